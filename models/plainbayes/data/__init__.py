@@ -1,0 +1,1 @@
+"""Reading tables, validating them, formulas, and reduction to sufficient statistics."""

@@ -1,0 +1,1 @@
+"""Probability distributions in batches: closed forms, mixtures, grids and draws."""
