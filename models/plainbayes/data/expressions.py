@@ -1,0 +1,336 @@
+"""The arithmetic inside a formula: a small tree, interpreted with NumPy and never run as code."""
+
+import ast
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.data.labels import factorize, locate
+from plainbayes.errors import DataError, FormulaError, choices
+from plainbayes.numerics.arrays import Array
+
+type DescribeRow = Callable[[int], str]
+
+MOST_DEGREE = 20
+
+_FUNCTIONS = ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
+_ARITHMETIC = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"}
+_ARITHMETIC |= {ast.Pow: "power"}
+_COMPARISONS = {ast.Lt: "less", ast.LtE: "less_equal", ast.Gt: "greater"}
+_COMPARISONS |= {ast.GtE: "greater_equal", ast.Eq: "equal", ast.NotEq: "not_equal"}
+_CONNECTIVES = {ast.And: "logical_and", ast.Or: "logical_or"}
+_TESTS = (*_COMPARISONS.values(), *_CONNECTIVES.values(), "logical_not")
+_UFUNCS = {name: getattr(np, name) for name in (*_FUNCTIONS, *_ARITHMETIC.values(), *_TESTS)}
+_WHOLE_TERMS = ("C", "factor", "poly", "bs", "offset")
+
+
+@dataclass(frozen=True)
+class Expression:
+    """An operation on its arguments.
+
+    Besides NumPy's functions there are `column` (named by `text`), `number`, `is` (the argument
+    has the label `text`), and `center`, `scale`, `poly` and `bs`, which `learn` turns into
+    arithmetic, a `polynomial` or a `spline` that holds the training values in `numbers`.
+    """
+
+    operation: str
+    arguments: tuple["Expression", ...] = ()
+    text: str = ""
+    numbers: tuple[float, ...] = ()
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The columns that it reads."""
+        if self.operation == "column":
+            return (self.text,)
+        return tuple(dict.fromkeys(name for part in self.arguments for name in part.variables))
+
+    @property
+    def is_test(self) -> bool:
+        """Whether its values are True and False."""
+        return self.operation in (*_TESTS, "is")
+
+    @property
+    def width(self) -> int:
+        """How many columns it gives, once learnt."""
+        size = len(self.numbers)
+        return {"polynomial": size // 2, "spline": size + 1}.get(self.operation, 1)
+
+
+def number(value: float) -> Expression:
+    """A constant."""
+    return Expression("number", numbers=(float(value),))
+
+
+def read(node: ast.expr, meanings: Mapping[str, Expression | str], source: str) -> Expression:
+    """Translate the allowed part of Python's syntax. A name stands for a leaf or quoted text."""
+
+    def inner(part: ast.expr) -> Expression:
+        return read(part, meanings, source)
+
+    def compare(left: ast.expr, operation: str, right: ast.expr) -> Expression:
+        for subject, other in ((left, right), (right, left)):
+            text = meanings.get(other.id) if isinstance(other, ast.Name) else None
+            if isinstance(text, str) and operation in ("equal", "not_equal"):
+                column = inner(subject)
+                if column.operation == "column":
+                    test = Expression("is", (column,), text)
+                    return test if operation == "equal" else Expression("logical_not", (test,))
+        return _apply(operation, source, inner(left), inner(right))
+
+    match node:
+        case ast.Name(id=name) if isinstance(leaf := meanings.get(name), Expression):
+            return leaf
+        case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+            return inner(operand)
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return _apply("multiply", source, number(-1), inner(operand))
+        case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
+            return _apply(_ARITHMETIC[type(op)], source, inner(left), inner(right))
+        case ast.Compare(left=left, ops=[test], comparators=[right]):
+            return compare(left, _COMPARISONS[type(test)], right)
+        case ast.BoolOp(op=connective, values=[first, *others]):
+            result = inner(first)
+            for other in others:
+                result = _apply(_CONNECTIVES[type(connective)], source, result, inner(other))
+            return result
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords) if (
+            name not in meanings
+        ):
+            if name in _WHOLE_TERMS:
+                raise FormulaError(f"{source}: {name}() cannot stand inside another function.")
+            if len(arguments) != 1 or keywords:
+                raise FormulaError(f"{source}: {name}() takes one argument, as in {name}(x).")
+            argument = inner(arguments[0])
+            if name in ("center", "scale"):
+                if not argument.variables:
+                    raise FormulaError(f"{source}: {name}() needs a column, as in {name}(x).")
+                return Expression(name, (argument,))
+            return argument if name == "I" else _apply(name, source, argument)
+    raise FormulaError(
+        f"{source} cannot be read. A function's brackets may hold columns, numbers, + - * / ^, "
+        'and comparisons such as x > 3 or area == "B", joined by & or |.'
+    )
+
+
+def function_name(written: str) -> str:
+    """The allowed function that is meant: `np.log` is `log`."""
+    if (name := written.removeprefix("np.")) in _FUNCTIONS:
+        return name
+    allowed = (*_FUNCTIONS, "I", "center", "scale", *_WHOLE_TERMS)
+    if written not in allowed:
+        raise FormulaError(
+            f"{written}() is not a function that formulas know. Compute it as a column of the "
+            f"table first, or use another. {choices(written, allowed)}"
+        )
+    return written
+
+
+def _apply(operation: str, source: str, *arguments: Expression) -> Expression:
+    """Constants are worked out at once, in floating point, so 9^9^9 overflows and never hangs."""
+    if any(argument.operation != "number" for argument in arguments):
+        return Expression(operation, arguments)
+    with np.errstate(all="ignore"):
+        value = _UFUNCS[operation](*(argument.numbers[0] for argument in arguments))
+    if not np.isfinite(value):
+        raise FormulaError(f"{source} holds a constant that is not a finite number.")
+    return number(value)
+
+
+def is_learnt(expression: Expression, *, outermost: bool = True) -> bool:
+    """Whether `evaluate` can take it. This is the check on a tree that comes from a file."""
+    operation, numbers = expression.operation, expression.numbers
+    count = len(expression.arguments)
+    match operation:
+        case "column":
+            sound = count == 0
+        case "number":
+            sound = count == 0 and len(numbers) == 1
+        case "is":
+            sound = count == 1 and expression.arguments[0].operation == "column"
+        case "polynomial":
+            sound = outermost and count == 1 and len(numbers) >= 3 and len(numbers) % 2 == 1
+        case "spline":
+            sound = outermost and count == 1 and len(numbers) >= 2 and all(np.diff(numbers) > 0)
+        case _:
+            sound = operation in _UFUNCS and count == _UFUNCS[operation].nin
+    return sound and all(is_learnt(part, outermost=False) for part in expression.arguments)
+
+
+def degrees(expression: Expression) -> Counter[Expression]:
+    """The leading term as a polynomial: (x - 3)^2 * log(z) has x twice and log(z) once."""
+    parts = [degrees(argument) for argument in expression.arguments]
+    last = expression.arguments[-1].numbers if parts and not parts[-1] else ()
+    match expression.operation:
+        case "number":
+            return Counter()
+        case "multiply":
+            return parts[0] + parts[1]
+        case "divide" if last:
+            return parts[0]
+        case "add" | "subtract" if parts[0] <= parts[1] or parts[1] <= parts[0]:
+            return parts[0] | parts[1]
+        case "power" if last and last[0] % 1 == 0 and 0 < last[0] * parts[0].total() <= MOST_DEGREE:
+            return Counter({base: count * int(last[0]) for base, count in parts[0].items()})
+    return Counter([expression])
+
+
+def is_dates(values: pd.Series) -> bool:
+    """Whether a column holds dates, times or durations."""
+    kinds = ("date", "time", "period")
+    return pd.api.types.infer_dtype(values).startswith(kinds)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table to evaluate on, with the words that errors use for its rows and for the term."""
+
+    frame: pd.DataFrame
+    describe_row: DescribeRow
+    source: str
+
+    def refuse(self, bad: Array, expression: Expression, rule: str) -> None:
+        """Raise for the first row marked as bad, if there is one."""
+        if bad.any():
+            row = int(np.argmax(bad))
+            cells = {name: self.frame[name].iloc[[row]].item() for name in expression.variables}
+            shown = ", ".join(f"{name} is {value!r}" for name, value in cells.items())
+            raise DataError(f"{self.source}, {self.describe_row(row)}: {shown}. {rule}")
+
+
+def evaluate(expression: Expression, rows: Rows) -> Array:
+    """The values of a learnt expression: (n,), or (n, width) for a polynomial or a spline."""
+    operation = expression.operation
+    if operation == "number":
+        return np.broadcast_to(expression.numbers[0], len(rows.frame))
+    if operation == "is":
+        return locate(rows.frame, expression.variables, "", (expression.text,)) == 0
+    arguments = [_floats(argument, rows) for argument in expression.arguments]
+    with np.errstate(all="ignore"):
+        if operation == "column":
+            values = _column(expression, rows)
+        elif operation == "polynomial":
+            values = _polynomial(arguments[0], expression.numbers)
+        elif operation == "spline":
+            values = _spline(arguments[0], expression, rows)
+        else:
+            values = _UFUNCS[operation](*arguments)
+    rule = "The term has no finite value there. Correct the row, or change the term."
+    if operation in ("log", "log2", "log10"):
+        rule = "A logarithm needs a value above 0. Correct the row, or try log1p() or sqrt()."
+    finite = np.isfinite(values)
+    rows.refuse(~(finite if finite.ndim == 1 else finite.all(axis=1)), expression, rule)
+    return values
+
+
+def _floats(expression: Expression, rows: Rows) -> Array:
+    return evaluate(expression, rows).astype(np.float64, copy=False)
+
+
+def _column(expression: Expression, rows: Rows) -> Array:
+    name = expression.text
+    values = rows.frame[name]
+    if values.dtype.kind not in "biuf":
+        if is_dates(values):
+            raise DataError(
+                f"{name} holds dates or times, which have no unit as a number. Add a column such "
+                f"as days since the start, or write C({name}) for one level a date."
+            )
+        numeric = [isinstance(value, Real | Decimal | np.bool_) for value in values.tolist()]
+        rule = f"A number is needed here. Correct the row, or fit C({name}) as categories."
+        rows.refuse(~np.array(numeric, dtype=bool), expression, rule)
+    return values.to_numpy(dtype=np.float64)
+
+
+def learn(expression: Expression, rows: Rows, weights: Array) -> Expression:
+    """Fix the training values, counting each row `weights` times."""
+    arguments = tuple(learn(argument, rows, weights) for argument in expression.arguments)
+    operation = expression.operation
+    if operation == "is":
+        labels = factorize(rows.frame, expression.variables, "")[1]
+        if expression.text not in labels:
+            raise FormulaError(
+                f"{rows.source}: no row has {expression.text!r}. {choices(expression.text, labels)}"
+            )
+    if operation not in ("center", "scale", "poly", "bs"):
+        return replace(expression, arguments=arguments)
+    values = _floats(arguments[0], rows)
+    if operation == "bs":
+        knots = _knots(values, weights, int(expression.numbers[0]), rows.source)
+        return Expression("spline", arguments, numbers=knots)
+    mean = float(values @ (weights / weights.sum()))
+    centred = Expression("subtract", (arguments[0], number(mean)))
+    if operation == "center":
+        return centred
+    degree = int(expression.numbers[0]) if operation == "poly" else 1
+    if (distinct := len(pd.unique(values))) <= degree:
+        raise DataError(
+            f"{rows.source} needs at least {degree + 1} different values, and the data have "
+            f"{distinct}. Use a simpler term, or leave it out."
+        )
+    deviations = _floats(centred, rows)
+    # Dividing by the largest deviation keeps the squares within floating point in any units.
+    reach = np.abs(deviations).max()
+    sd = reach * np.sqrt(weights @ (deviations / reach) ** 2 / (weights.sum() - 1))
+    scaled = Expression("divide", (centred, number(sd)))
+    if operation == "scale":
+        return scaled
+    recurrence = _recurrence(deviations / sd, weights, degree)
+    return Expression("polynomial", (scaled,), numbers=recurrence)
+
+
+def _recurrence(values: Array, weights: Array, degree: int) -> tuple[float, ...]:
+    """b0, a1, b1, a2, ... for orthonormal p0 = 1 / b0, b_k p_k = (x - a_k) p_k-1 - b_k-1 p_k-2."""
+    numbers = [float(np.sqrt(weights.sum()))]
+    before, current = np.zeros_like(values), np.full_like(values, 1 / numbers[0])
+    for _ in range(degree):
+        centre = float(weights @ (values * current**2))
+        following = (values - centre) * current - numbers[-1] * before
+        numbers += [centre, float(np.sqrt(weights @ following**2))]
+        before, current = current, following / numbers[-1]
+    return tuple(numbers)
+
+
+def _polynomial(values: Array, numbers: tuple[float, ...]) -> Array:
+    columns: list[Any] = [0.0, np.divide(1, numbers[0])]
+    for previous, centre, norm in zip(numbers[:-1:2], numbers[1::2], numbers[2::2], strict=True):
+        columns.append(((values - centre) * columns[-1] - previous * columns[-2]) / norm)
+    return np.array(columns[2:]).T
+
+
+def _knots(values: Array, weights: Array, size: int, source: str) -> tuple[float, ...]:
+    """The range and evenly spaced quantiles, as `np.quantile` gives them for repeated rows."""
+    order = np.argsort(values)
+    ends = np.cumsum(weights[order])
+    ranks = (ends[-1] - 1) * np.arange(size - 1) / (size - 2)
+    low, high = (
+        values[order[np.searchsorted(ends[:-1], rank, side="right")]]
+        for rank in (np.floor(ranks), np.ceil(ranks))
+    )
+    knots = low + (high - low) * (ranks % 1)
+    if len(pd.unique(values)) <= size or (np.diff(knots) <= 0).any():
+        raise DataError(
+            f"{source}: the data have too few different values, or too many ties, for a spline "
+            f"of {size} columns. Lower df, or use poly() or C()."
+        )
+    return tuple(knots.tolist())
+
+
+def _spline(values: Array, expression: Expression, rows: Rows) -> Array:
+    """Cubic B-splines, less the first, whose place the intercept takes."""
+    from scipy.interpolate import BSpline
+
+    low, high = expression.numbers[0], expression.numbers[-1]
+    rule = (
+        f"The spline is known only over its training range, {low:.15g} to {high:.15g}. "
+        "To go beyond it, fit a straight line or poly()."
+    )
+    rows.refuse((values < low) | (values > high), expression, rule)
+    knots = np.pad(expression.numbers, 3, mode="edge")
+    return BSpline(knots, np.eye(expression.width + 1)[:, 1:], 3)(values)
