@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, is_dataclass, replace
-from itertools import product
+from itertools import combinations, product
 from typing import Any, NamedTuple, Self, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -234,7 +234,8 @@ def _learn_predictor(factor: Factor, rows: Rows, weights: Array) -> Predictor:
         or expression.is_test
         or (plain and _is_labels(rows.frame[expression.text]))
     ):
-        evaluate(expression, rows)
+        if expression.width == 1:  # a basis must wait for the check of size
+            evaluate(expression, rows)
         return Predictor(factor.label, expression)
     index, levels = factorize(*_label_table(expression, rows), "")
     _require_levels(factor.label, levels)
@@ -350,24 +351,33 @@ def _blocks(
     terms: list[tuple[int, ...]], predictors: tuple[Predictor, ...], rows: int
 ) -> list[_Block]:
     """Have formulaic choose a coding of full rank, on a stand-in table of one row."""
-    terms = list({frozenset(term): term for term in reversed(terms)}.values())[::-1]
-    blocks = [dict.fromkeys(term, False) for term in terms]
-    used = {position for term in terms for position in term}
-    if any(predictors[position].levels for position in used):
-        import formulaic
+    terms = sorted({frozenset(term): term for term in terms}.values(), key=len)
+    used = sorted({position for term in terms for position in term})
+    _check_size(rows, _count_columns(terms, predictors), [predictors[i] for i in used])
+    if not any(predictors[position].levels for position in used):
+        return [dict.fromkeys(term, False) for term in terms]
+    import formulaic
 
-        two_levels = pd.Categorical(["a"], categories=["a", "b"])
-        table = pd.DataFrame({f"f{i}": two_levels if predictors[i].levels else [1.0] for i in used})
-        texts = [":".join(f"f{i}" for i in term) or "1" for term in sorted(terms, key=len)]
-        coded = formulaic.Formula(texts, _ordering="none").get_model_matrix(table, output="numpy")
-        blocks = [
-            {int(part.factor.expr[1:]): part.reduced for part in scoped.factors}
-            for term in coded.model_spec.structure
-            for scoped in term.scoped_terms
-        ]
-    widths = [[predictors[i].width - reduced for i, reduced in block.items()] for block in blocks]
-    _check_size(rows, sum(map(math.prod, widths)), [predictors[i] for i in used])
-    return blocks
+    two_levels = pd.Categorical(["a"], categories=["a", "b"])
+    table = pd.DataFrame({f"f{i}": two_levels if predictors[i].levels else [1.0] for i in used})
+    texts = [":".join(f"f{i}" for i in term) or "1" for term in terms]
+    coded = formulaic.Formula(texts, _ordering="none").get_model_matrix(table, output="numpy")
+    return [
+        {int(part.factor.expr[1:]): part.reduced for part in scoped.factors}
+        for term in coded.model_spec.structure
+        for scoped in term.scoped_terms
+    ]
+
+
+def _count_columns(terms: list[tuple[int, ...]], predictors: tuple[Predictor, ...]) -> int:
+    """A term spans its numeric factors times the contrasts of each subset of its categories."""
+    spanned = set()
+    for term in terms:
+        categories = [position for position in term if predictors[position].levels]
+        for size in range(len(categories) + 1):
+            spanned |= {frozenset(term).difference(out) for out in combinations(categories, size)}
+    widths = [item.width - bool(item.levels) for item in predictors]
+    return sum(math.prod(widths[position] for position in span) for span in spanned)
 
 
 class _Shape(NamedTuple):

@@ -164,7 +164,7 @@ def is_learnt(expression: Expression, *, outermost: bool = True) -> bool:
 
 
 def degrees(expression: Expression) -> Counter[Expression]:
-    """The leading term as a polynomial: (x - 3)^2 * log(z) has x twice and log(z) once."""
+    """The highest powers in it: (x - 3)^2 * log(z) has x twice and log(z) once."""
     parts = [degrees(argument) for argument in expression.arguments]
     last = expression.arguments[-1].numbers if parts and not parts[-1] else ()
     match expression.operation:
@@ -172,19 +172,14 @@ def degrees(expression: Expression) -> Counter[Expression]:
             return Counter()
         case "multiply":
             return parts[0] + parts[1]
-        case "divide" if last:
-            return parts[0]
-        case "add" | "subtract" if parts[0] <= parts[1] or parts[1] <= parts[0]:
+        case "divide":
+            reciprocal = replace(expression, arguments=(number(1), expression.arguments[1]))
+            return parts[0] if last else parts[0] + Counter([reciprocal])
+        case "add" | "subtract":
             return parts[0] | parts[1]
         case "power" if last and last[0] % 1 == 0 and 0 < last[0] * parts[0].total() <= MOST_DEGREE:
             return Counter({base: count * int(last[0]) for base, count in parts[0].items()})
     return Counter([expression])
-
-
-def is_dates(values: pd.Series) -> bool:
-    """Whether a column holds dates, times or durations."""
-    kinds = ("date", "time", "period")
-    return pd.api.types.infer_dtype(values).startswith(kinds)
 
 
 @dataclass(frozen=True)
@@ -237,7 +232,7 @@ def _column(expression: Expression, rows: Rows) -> Array:
     name = expression.text
     values = rows.frame[name]
     if values.dtype.kind not in "biuf":
-        if is_dates(values):
+        if pd.api.types.infer_dtype(values).startswith(("date", "time", "period")):
             raise DataError(
                 f"{name} holds dates or times, which have no unit as a number. Add a column such "
                 f"as days since the start, or write C({name}) for one level a date."

@@ -3,9 +3,9 @@
 import ast
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from plainbayes.errors import FormulaError, choices
 MOST_CHARACTERS = 50_000
 MOST_TERMS = 2_000
 MOST_ORDER = 8
+MOST_STEPS = 2_100_000  # enough to add up MOST_TERMS terms one by one
 MOST_DEPTH = 20
 MOST_CALL_TOKENS = 200
 
@@ -28,7 +29,24 @@ _TOKEN = re.compile(
     |(?P<symbol>\*\*|\|\||[<>=!]=|[~+\-*/:^|(),<>=&])|(?P<stray>\S)""",
     re.VERBOSE,
 )
+_OPERATORS = ("+", "-", "*", ":", "/", "**", "^")
 _PYTHON_SYMBOLS = {"^": "**", "&": "and", "|": "or"}
+_SIZES = {"poly": range(1, expressions.MOST_DEGREE + 1), "bs": range(3, 201)}
+_USAGE = {
+    "C": ("reference", 'C(x) or C(x, reference="b")'),
+    "factor": ("reference", 'factor(x) or factor(x, reference="b")'),
+    "poly": ("degree", f"poly(x, 2), with a degree from 1 to {_SIZES['poly'][-1]}"),
+    "bs": ("df", f"bs(x, df=5), with df from 3 to {_SIZES['bs'][-1]}"),
+    "offset": ("", "offset(x) or offset(log(x))"),
+}
+_MINUS_ADVICE = (
+    "A minus removes a term, and the term after this one is not in the model. For a difference "
+    "write I(a - b)."
+)
+_POWER_ADVICE = (
+    "For a power of a column write I(x^2), or poly(x, 2) for a curve. Outside I(), ^ and ** "
+    "cross a sum of terms up to a whole order, as in (a + b + c)^2."
+)
 _OUTCOME_ADVICE = (
     "The outcome, left of ~, must be one column as it stands. Compute a transformed outcome as a "
     'new column first. For successes out of trials, write "successes ~ ..." and give trials=.'
@@ -165,6 +183,10 @@ class _Reader:
     text: str
     columns: dict[str, None]
 
+    @cached_property
+    def algebra(self) -> "_Algebra":
+        return _Algebra()
+
     def sides(self) -> tuple[str, _Tokens]:
         """The outcome, and the tokens right of ~."""
         only_intercept = [_Token("number", "1")]
@@ -256,14 +278,11 @@ class _Reader:
 
     def expand(self, tokens: _Tokens) -> tuple[Term, ...]:
         """Multiply out the terms."""
-        from formulaic.errors import FormulaicError
-
+        if tokens[0].source == "-":
+            raise FormulaError(_MINUS_ADVICE)
         factors: dict[Factor, int] = {}
-        placeholders = " ".join(self.placeholders(tokens, factors))
-        try:
-            terms = _term_parser().get_terms(placeholders).root
-        except FormulaicError as error:
-            raise FormulaError(f"The terms of {self.text!r} cannot be read.") from error
+        text = " ".join(self.placeholders(tokens[tokens[0].source == "+" :], factors))
+        terms = self.algebra.parser.get_terms(text).root
         found = list(factors)
         expanded = [tuple(found[int(part.expr[1:])] for part in term.factors) for term in terms]
         return tuple(sorted(expanded, key=len))
@@ -272,9 +291,7 @@ class _Reader:
         """Terms and operators in turn, with each factor replaced by f0, f1, ..."""
         edge = _Token("symbol", "")
         for before, token in pairwise([edge, *tokens, edge]):
-            if (before.kind == "symbol") == (token.kind == "symbol") and not (
-                before is edge and token.source in ("+", "-")
-            ):
+            if (before.kind == "symbol") == (token.kind == "symbol"):
                 near = f"{before.source} {token.source}".strip() or "()"
                 raise FormulaError(
                     f"The formula cannot be read near {near!r}. Put one of + - * : / between "
@@ -283,7 +300,7 @@ class _Reader:
             if token.kind == "symbol":
                 if token.source == "~":
                     raise FormulaError("A formula has one ~, with the outcome on its left.")
-                if token.source not in ("", "+", "-", "*", ":", "/", "**", "^"):
+                if token.source not in ("", *_OPERATORS):
                     raise FormulaError(
                         f"{token.source} cannot join terms. A comparison goes inside I(), as in "
                         f"I(x > 3).{self.backtick_hint()}"
@@ -310,10 +327,9 @@ class _Reader:
             raise FormulaError(f"{token.source} is not a group term such as (1 | g) or (x | g).")
         if any(part.kind == "call" for part in _leaves(right)):
             raise FormulaError(f"{token.source}: right of | go plain columns, as in (1 | g).")
-        return [
-            Grouping(terms, tuple(factor.label for factor in term), bar == "|")
-            for term in self.expand(right)
-        ]
+        if not (nests := self.expand(right)):
+            raise FormulaError(f"{token.source} names no groups. Write, for example, (1 | g).")
+        return [Grouping(terms, tuple(part.label for part in nest), bar == "|") for nest in nests]
 
     def factor(self, token: _Token) -> Factor:
         """A column, or a function of columns."""
@@ -398,20 +414,6 @@ def _read_call(
     return Factor(source, Expression(name, (subject,), numbers=(setting,)))
 
 
-_SIZES = {"poly": range(1, expressions.MOST_DEGREE + 1), "bs": range(3, 201)}
-_USAGE = {
-    "C": ("reference", 'C(x) or C(x, reference="b")'),
-    "factor": ("reference", 'factor(x) or factor(x, reference="b")'),
-    "poly": ("degree", f"poly(x, 2), with a degree from 1 to {_SIZES['poly'][-1]}"),
-    "bs": ("df", f"bs(x, df=5), with df from 3 to {_SIZES['bs'][-1]}"),
-    "offset": ("", "offset(x) or offset(log(x))"),
-}
-_POWER_ADVICE = (
-    "For a power of a column write I(x^2), or poly(x, 2) for a curve. Outside I(), ^ and ** "
-    "cross a sum of terms up to a whole order, as in (a + b + c)^2."
-)
-
-
 def _split(tokens: _Tokens, *symbols: str) -> list[tuple[str, list[_Token]]]:
     """The runs of tokens between the symbols, each with the symbol before it."""
     runs: list[tuple[str, list[_Token]]] = [("", [])]
@@ -435,56 +437,54 @@ def _is_special(token: _Token) -> bool:
     return token.kind == "call" and token.value == "offset"
 
 
-@cache
-def _term_parser() -> Any:
-    """Formulaic's parser, made to refuse what it would ignore or would take hours to expand."""
-    from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
-    from formulaic.parser.types import Operator
+class _Algebra:
+    """Formulaic's operators, made to refuse what they would ignore or take hours to expand."""
 
-    usual = DefaultOperatorResolver().operators
-    binary = {operator.symbol: operator.to_terms for operator in usual if operator.arity == 2}
+    def __init__(self) -> None:
+        from formulaic.parser import DefaultFormulaParser, DefaultOperatorResolver
+        from formulaic.parser.types import Operator
 
-    def combine(symbol: str, left: Any, right: Any) -> Any:
+        self.steps = 0
+        self.usual = {
+            item.symbol: item
+            for item in DefaultOperatorResolver().operators
+            if item.arity == 2 and item.symbol in _OPERATORS
+        }
+        guarded = [
+            Operator(
+                symbol,
+                arity=2,
+                precedence=item.precedence,
+                associativity=item.associativity,
+                to_terms=partial(self.combine, symbol),
+            )
+            for symbol, item in self.usual.items()
+        ]
+
+        class Resolver(DefaultOperatorResolver):
+            operators = guarded
+
+        self.parser = DefaultFormulaParser(operator_resolver=Resolver(), include_intercept=False)
+
+    def combine(self, symbol: str, left: Any, right: Any) -> Any:
         if symbol in ("**", "^"):
             if len(left) < 2 or not (order := str(next(iter(right)))).isdigit():
                 raise FormulaError(_POWER_ADVICE)
             terms = left
             for _ in range(int(order) - 1):
-                terms = combine("*", terms, left)
+                terms = self.combine("*", terms, left)
             return terms
         if symbol == "-" and len(left - right) == len(left):
-            raise FormulaError(
-                "A minus removes a term, and the term after this one is not in the model. For a "
-                "difference write I(a - b)."
-            )
+            raise FormulaError(_MINUS_ADVICE)
         if symbol in "*:/" and (not left or not right or (len(left) == 1 and left == right)):
             raise FormulaError("A term is crossed with itself or with nothing. Try I(x^2).")
-        if symbol not in "*:" or len(left) * len(right) <= 5 * MOST_TERMS:
-            terms = binary[symbol](left, right)
+        # Making a product costs some forty times as much as copying a term.
+        self.steps += len(left) + len(right) if symbol in "+-" else 40 * len(left) * len(right)
+        if self.steps <= MOST_STEPS:
+            terms = self.usual[symbol].to_terms(left, right)
             if len(terms) <= MOST_TERMS and all(len(term.factors) <= MOST_ORDER for term in terms):
                 return terms
         raise FormulaError(
-            f"The formula expands to more than {MOST_TERMS:,} terms, or to an interaction of more "
-            f"than {MOST_ORDER} factors. Keep the interactions that matter, as in (a + b + c)^2."
+            f"The formula expands too far: the limits are {MOST_TERMS:,} terms and {MOST_ORDER} "
+            "factors an interaction. Keep the interactions that matter, as in (a + b + c)^2."
         )
-
-    def guarded(operator: Any) -> Any:
-        symbol = operator.symbol
-        to_terms: Callable[..., Any] = lambda left, right: combine(symbol, left, right)  # noqa: E731
-        if operator.arity == 1:
-            to_terms = lambda terms: terms if symbol == "+" else combine("-", terms - terms, terms)  # noqa: E731
-        return Operator(
-            symbol,
-            arity=operator.arity,
-            precedence=operator.precedence,
-            associativity=operator.associativity,
-            fixity=operator.fixity,
-            to_terms=to_terms,
-        )
-
-    class Resolver(DefaultOperatorResolver):
-        @property
-        def operators(self) -> list[Any]:
-            return [guarded(item) for item in usual if item.symbol in ("**", *"+-*:/^")]
-
-    return DefaultFormulaParser(operator_resolver=Resolver(), include_intercept=False)
