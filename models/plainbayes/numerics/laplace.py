@@ -7,8 +7,11 @@ import numpy as np
 
 from plainbayes.numerics.arrays import Array
 
-type Density = Callable[[Array], float]
+type Density = Callable[[Array], float | Array]
 type Derivatives = Callable[["Frame"], tuple[Array, Array]]
+
+# Axes grow tenfold a step, so this many steps that gain nothing allow for scales 1e15 too small.
+PATIENCE = 15
 
 
 @dataclass(frozen=True)
@@ -19,37 +22,68 @@ class Frame:
     axes: Array
 
 
+@np.errstate(all="ignore")
 def climb(density: Density, derivatives: Derivatives, frame: Frame, steps: int = 200) -> Frame:
     """Newton's method with a line search, in coordinates that are whitened again at each step.
 
     `derivatives(frame)` gives the gradient and Hessian of the log density with respect to v at
     v = 0. Because v is measured in standard deviations, finite differences serve at any scale.
+
+    A frame with centres (n, d) and axes (n, d, d) is n climbs at once. Those that have finished
+    are passed to both functions as NaN, so that they need cost nothing.
+
+    >>> def derivatives(frame):
+    ...     return (3 - frame.centre) / 4 @ frame.axes, -frame.axes.T @ frame.axes / 4
+    >>> peak = climb(lambda x: -((x[0] - 3) ** 2) / 8, derivatives, Frame(np.zeros(1), np.eye(1)))
+    >>> peak.centre, peak.axes
+    (array([3.]), array([[2.]]))
     """
-    height = density(frame.centre)
+    centre, axes = np.array(frame.centre, dtype=float), np.array(frame.axes, dtype=float)
+    height = np.asarray(density(centre))
+    active, idle = np.ones(height.shape, dtype=bool), np.zeros(height.shape, dtype=int)
     for _ in range(steps):
-        gradient, hessian = derivatives(frame)
-        if not (np.isfinite(gradient).all() and np.isfinite(hessian).all()):
-            frame = Frame(frame.centre, frame.axes / 8)  # a difference stepped over a wall
-            continue
-        curvature, directions = np.linalg.eigh(-(hessian + hessian.T) / 2)
-        rescale = directions / np.sqrt(np.maximum(np.abs(curvature), 0.01))
-        axes, slope = frame.axes @ rescale, gradient @ rescale
-        centre, reached = _line_search(density, frame.centre, axes @ slope, height)
-        frame, gain, height = Frame(centre, axes), reached - height, reached
-        if not gain > 1e-3 and np.all((np.abs(curvature) > 0.25) & (np.abs(curvature) < 4)):
+        gradient, hessian = derivatives(Frame(np.where(active[..., None], centre, np.nan), axes))
+        usable = active & np.isfinite(gradient).all(-1) & np.isfinite(hessian).all((-2, -1))
+        axes[active & ~usable] /= 8  # a difference stepped over a wall
+        step, whitened = np.full_like(centre, np.nan), np.zeros_like(usable)
+        if usable.any():
+            whitened = np.array(usable)
+            axes[usable], step[usable], whitened[usable] = _newton_step(
+                axes[usable], gradient[usable], hessian[usable]
+            )
+        centre, reached = _line_search(density, centre, step, height)
+        gained, height = reached - height > 1e-3, reached
+        idle = np.where(gained, 0, idle + 1)
+        active = active & (gained | ~whitened) & (idle < PATIENCE)
+        if not active.any():
             break
-    return frame
+    return Frame(centre, axes)
 
 
-def _line_search(density: Density, start: Array, step: Array, height: float) -> tuple[Array, float]:
-    """The highest point among the step, its doublings and its halvings."""
+def _newton_step(axes: Array, gradient: Array, hessian: Array) -> tuple[Array, Array, Array]:
+    """New axes, the step to the peak, and whether the old axes were already about right."""
+    curvature, directions = np.linalg.eigh(-hessian / 2 - hessian.mT / 2)
+    curvature = np.maximum(np.abs(curvature), 0.01)[:, None, :]
+    turned = axes @ directions
+    step = (turned / curvature) @ (gradient[:, None, :] @ directions).mT
+    whitened = ((curvature > 0.25) & (curvature < 4)).all((1, 2))
+    # A difference taken up the side of an exponential overstates the curvature without limit.
+    return turned / np.sqrt(np.minimum(curvature, 1e8)), step[..., 0], whitened
+
+
+def _line_search(density: Density, start: Array, step: Array, height: Array) -> tuple[Array, Array]:
+    """The highest point among the step and either its doublings or its halvings."""
     best, reached = start, height
-    factor = 2.0 if density(start + step) > height else 0.5
-    for power in range(60):
-        point = start + step * factor**power
-        value = density(point)
-        if np.isfinite(value) and value > reached:
-            best, reached = point, value
-        elif reached > height or np.array_equal(point, start):
+    searching, factor = np.isfinite(step).all(-1), np.ones(height.shape)
+    for attempt in range(40):
+        point = start + step * factor[..., None]
+        searching = searching & (point != start).any(-1)
+        if not searching.any():
             break
+        value = density(np.where(searching[..., None], point, np.nan))
+        better = searching & np.isfinite(value) & (value > reached)
+        best, reached = np.where(better[..., None], point, best), np.where(better, value, reached)
+        level = np.abs(value - height) < 1e-4
+        searching = searching & (better | ~((reached > height) | level))
+        factor = factor * np.where(better if attempt == 0 else factor > 1, 2.0, 0.5)
     return best, reached

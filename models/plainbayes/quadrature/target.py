@@ -1,0 +1,160 @@
+"""The density to integrate, as a function of unconstrained coordinates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import inf, log, prod
+from typing import NoReturn
+
+import numpy as np
+
+from plainbayes.errors import NoExactAnswerError
+from plainbayes.numerics.arrays import Array
+from plainbayes.numerics.bounds import Bounds
+
+type BatchDensity = Callable[[list[Array], Array], Array]
+
+BUDGET_CELLS = 2e8
+PIECE_CELLS = 1_000_000
+PIECE_POINTS = 100_000
+LOG_LARGEST = 300.0  # the squares of e^300 and e^-300 are still ordinary floats
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One parameter: its range, and the lowest order of moment that does not exist."""
+
+    bounds: Bounds
+    moments: float = inf
+
+    @property
+    def bounded(self) -> bool:
+        return any(self.bounds.finite)
+
+    @property
+    def order(self) -> int:
+        """The highest moment to compute: 2 for the sd, 1 for the mean alone, or 0."""
+        return int(self.moments > 1) + int(self.moments > 2)
+
+    @property
+    def reach(self) -> tuple[float, float]:
+        """The unconstrained range over which floats can tell the parameter from its bounds."""
+        if not self.bounded:
+            return -inf, inf
+        near = [
+            max(log(2 * np.spacing(abs(bound))), -LOG_LARGEST)
+            for bound in (self.bounds.lower, self.bounds.upper)
+            if np.isfinite(bound)
+        ]
+        if len(near) == 1:
+            return near[0], LOG_LARGEST
+        width = log(self.bounds.upper - self.bounds.lower)
+        return near[0] - width, width - near[1]
+
+
+class Target:
+    """A batch of log densities with the Jacobian added, and the work spent on each so far."""
+
+    def __init__(self, density: BatchDensity, axes: Sequence[Axis], size: int, cost: int) -> None:
+        self.density, self.axes, self.size, self.cost = density, tuple(axes), size, max(cost, 1)
+        self.budget = BUDGET_CELLS / self.cost
+        self.spent = np.zeros(size)
+        self.peak = np.full(size, inf)  # until the modes are found
+        self._reach = [axis.reach for axis in axes]
+        # Near a bound other than 0, rounding moves a value by much of its distance from the bound.
+        self._exact = [
+            (low + 20 * (low > 50 - LOG_LARGEST), high - 20 * (high < LOG_LARGEST - 50))
+            for low, high in self._reach
+        ]
+
+    @property
+    def lean(self) -> bool:
+        """Whether points are so dear that there are few to spare."""
+        return self.budget < 20_000
+
+    def refuse(self, member: int, reason: str) -> NoReturn:
+        which = f" for group {member + 1} of {self.size:,}" if self.size > 1 else ""
+        raise NoExactAnswerError(
+            f'Quadrature found no exact answer{which}: {reason}. Use method="nuts".'
+        )
+
+    def charge(self, members: Array, points: float) -> None:
+        """Count points against each member's budget before they are evaluated."""
+        np.add.at(self.spent, members, points)
+        over = self.spent[members] > self.budget
+        if over.any():
+            reason = f"it would take too long, with {self.cost:,} data cells behind each point"
+            self.refuse(members[over][0], reason)
+
+    def at(self, points: Array, members: Array) -> Array:
+        """The log density at points shaped (..., members, d), charged for. NaN rows are skipped."""
+        result = np.full(points.shape[:-1], -inf)
+        live = np.isfinite(points).all(-1).reshape(-1, len(members)).any(0)
+        if live.any():
+            self.charge(members[live], prod(points.shape[:-2]))
+            free = [points[..., live, k] for k in range(len(self.axes))]
+            result[..., live] = self(free, members[live])
+        return result
+
+    def __call__(self, free: list[Array], members: Array) -> Array:
+        """The log density on a mesh whose last axis runs over `members`, in small pieces."""
+        shape = np.broadcast_shapes(*(x.shape for x in free))
+        if prod(shape) <= max(1, min(PIECE_POINTS, PIECE_CELLS // self.cost)):
+            return self._evaluate(free, members, shape)
+        along = int(np.argmax(shape))
+        halves = []
+        for half in slice(shape[along] // 2), slice(shape[along] // 2, None):
+            index = (slice(None),) * along + (half,)
+            part = [x[index] if x.shape[along] > 1 else x for x in free]
+            halves.append(self(part, members[half] if along == len(shape) - 1 else members))
+        return np.concatenate(halves, axis=along)
+
+    def _evaluate(self, free: list[Array], members: Array, shape: tuple[int, ...]) -> Array:
+        values, jacobian, rounded = [], np.zeros(()), []
+        for k, (axis, x) in enumerate(zip(self.axes, free, strict=True)):
+            if axis.bounded:
+                jacobian = jacobian + axis.bounds.log_jacobian(x)
+                if (beyond := (x < self._exact[k][0]) | (x > self._exact[k][1])).any():
+                    rounded.append((k, np.broadcast_to(beyond, shape)))
+                    x = np.clip(x, *self._reach[k])
+            values.append(axis.bounds.constrain(x))
+        result = np.empty(shape)
+        result[...] = natural = self.density(values, members)
+        result += jacobian
+        for k, beyond in rounded:
+            *point, wanted, level, height, owners = (
+                np.broadcast_to(x, shape)[beyond]
+                for x in (*values, free[k], natural, result, members)
+            )
+            result[beyond] += self._power_law(k, point, wanted, level, height, owners)
+        result[~np.isfinite(result)] = -inf
+        return result
+
+    def _power_law(
+        self, k: int, point: list[Array], wanted: Array, level: Array, height: Array, members: Array
+    ) -> Array:
+        """The change in log density from the nearest float to where parameter k was wanted.
+
+        At a distance d from its bound (or at 1 / d, towards infinity) the log density is taken to
+        be a log d + b d + c. Values at d, 2d and 4d give a, and those at 2d, 4d and 8d check it.
+        """
+        bounds = self.axes[k].bounds
+        ends = [end for end in (bounds.lower, bounds.upper) if np.isfinite(end)]
+        upward = wanted > sum(self._reach[k]) / 2
+        end = np.where(upward, ends[-1], ends[0])
+        ratio = np.where(upward & (len(ends) == 1), 0.5, 2.0)
+        levels = [level]
+        for power in 1, 2, 3:
+            moved = end + (point[k] - end) * ratio**power
+            levels.append(self.density([*point[:k], moved, *point[k + 1 :]], members))
+        rises = np.diff(np.broadcast_arrays(*levels), axis=0)
+        slope, check = (2 * rises[:2] - rises[1:]) / np.log(ratio)
+        if len(ends) == 2:
+            wanted = np.log(bounds.upper - bounds.lower) - np.logaddexp(0, np.abs(wanted))
+        shift = wanted - np.log(np.abs(point[k] - end))
+        doubt = np.abs((slope - check) * shift) * np.exp(
+            np.minimum(height + slope * shift - self.peak[members], 0)
+        )
+        if (doubt > 2e-5).any():
+            reason = f"parameter {k + 1} has probability where floating point cannot follow it"
+            self.refuse(members[doubt > 2e-5][0], reason)
+        return slope * shift
