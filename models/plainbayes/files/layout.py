@@ -1,0 +1,208 @@
+"""Find the table among titles, units, empty rows and footnotes."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from plainbayes.errors import DataError
+from plainbayes.files.grid import Grid, flags, quoted
+from plainbayes.files.options import spelt
+from plainbayes.files.spelling import MISSING, UNIT, is_number, is_value
+
+HEAD_ROWS = 120
+_REMARK = re.compile(
+    r"#+ |```|sep=|[*†‡©]+ ?\w+ \w|[^:]{1,30}:$|"
+    r"(sources?|notes?|quelle|fuente|fonte|bron|nota|hinweis|anmerkung|remarque|exported) ?:",
+    re.IGNORECASE,
+)
+_UNITS = re.compile(
+    rf"[(\[][^0-9].*[)\]]|{UNIT}|[kmµμnc]?[glms]|[µμm]?(g|mol)/[dm]?l|km/h|m/s|°[cf]|mmhg|lbs?|"
+    r"h|min|sec|(year|month|day|hour|minute|second|mile|count|unit)s?|number|percent|per .*",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The table in a grid: its columns' names and places, its rows, and what was passed over."""
+
+    names: list[str]
+    places: list[int]
+    header: list[str]
+    body: Grid
+    notes: list[str]
+
+
+def find_table(grid: Grid, header_row: int | None, name: str) -> Layout:
+    """Separate the header and the data from the rest."""
+    filled = _filled(grid)
+    counts = filled.sum(axis=0)
+    if not counts.any():
+        raise DataError(f"{name} is empty.")
+    if header_row is None:
+        first = int(np.argmax(counts > 0))
+        top = first + _find_header(grid.keep(np.arange(len(grid)) >= first), name)
+    elif header_row > len(grid) or not counts[header_row - 1]:
+        raise DataError(f"{name}, row {header_row} is empty, so it cannot be the header.")
+    else:
+        top = header_row - 1
+    header = grid.line(top)
+    below = np.arange(len(grid)) > top
+    aside = (~below | _repeats(grid, header)) & (counts > 0)
+    aside[top] = False
+    aside[footnotes(grid, top + 1, header)] = True
+    wanted = below & (counts > 0) & ~aside
+    if wanted.sum() > 1:
+        first, second = np.flatnonzero(wanted)[:2]
+        if _is_units(grid.line(first), grid.line(second)):
+            aside[first], wanted[first] = True, False
+    if not wanted.any():
+        raise DataError(f"{name} has no rows of data under {quoted(header)}.")
+
+    notes = _left_out(grid, np.flatnonzero(aside))
+    places = [place for place, cell in enumerate(header) if cell or (filled[place] & wanted).any()]
+    body = grid.keep(wanted)
+    if grid.lengths is not None:
+        notes += _check_lengths(body, int(grid.lengths[top]), places[-1] + 1, name)
+    gaps = grid.rows[(counts == 0) & (grid.rows > body.rows[0]) & (grid.rows < body.rows[-1])]
+    if len(places) == 1 and len(gaps):  # in a lone column, an empty row may be a missing value
+        notes.append(f"Empty rows were passed over: {len(gaps):,}, first row {gaps[0]}.")
+    names = [" ".join(header[place].split()) or f"column_{place + 1}" for place in places]
+    return Layout(names, places, header, body, notes)
+
+
+def footnotes(grid: Grid, start: int, header: list[str]) -> list[int]:
+    """The positions of the remarks that end the grid, from `start` on."""
+    width, found = sum(map(bool, header)), []
+    for position in range(len(grid) - 1, max(start, len(grid) - HEAD_ROWS), -1):
+        cells = [cell for cell in grid.line(position) if cell]
+        if not cells:
+            continue
+        marked = _REMARK.match(cells[0]) and not (len(cells) > 1 and cells[0].endswith(":"))
+        words = len(cells[0].split())
+        apart = not any(grid.line(position - 1))
+        if marked and (len(cells) < width or len(cells) == 1 or not is_value(cells[-1])):
+            found.append(position)
+        elif len(cells) == 1 and not is_value(cells[0]) and cells[0].casefold() not in MISSING:
+            # A lone label is a row with missing values; a sentence is a remark.
+            prose = words > 3 or (apart and (words > 1 or width > 1))
+            if not prose or (width == 1 and not any(map(is_value, grid.line(start)))):
+                break
+            found.append(position)
+        else:
+            break
+    return found
+
+
+def _filled(grid: Grid) -> np.ndarray:
+    filled = [pc.binary_length(column).to_numpy() > 0 for column in grid.columns]
+    return np.array(filled, dtype=bool).reshape(len(grid.columns), len(grid))
+
+
+def _find_header(grid: Grid, name: str) -> int:
+    """The fullest row above the first values; of equals, the first that no gap cuts off."""
+    lines = grid.head(HEAD_ROWS)
+    rows = [i for i, line in enumerate(lines) if any(line) and not _is_remark(line)] or [0]
+    filled = np.array([[bool(cell) for cell in line] for line in lines])
+    values = np.array([[is_value(cell) for cell in line] for line in lines])
+    later = rows[len(rows) // 2 :]
+    used = 2 * filled[later].sum(axis=0) >= len(later)
+    numeric = 2 * values[later].sum(axis=0) > filled[later].sum(axis=0)
+    cover = (filled & used).sum(axis=1)
+    wide = [i for i in rows if 2 * cover[i] > used.sum()] or rows
+    data = next((i for i in wide if (values[i] & numeric).any()), None)
+    if data is None:
+        return wide[0]
+    above = [i for i in rows if i < data]
+    after_gap = [i for i in wide if data < i < 12 and not filled[i - 1].any() and i != wide[-1]]
+    if not above and after_gap and not values[after_gap[0]].any():
+        return after_gap[0]  # under details such as "Year, 2020"
+    if not above or (2 * cover[above].max() < used.sum() and _are_names(lines[data], numeric)):
+        if _are_names(lines[data], numeric):
+            return data
+        row = str(grid.rows[data])
+        raise DataError(
+            f"{name}, row {row}: {quoted(lines[data])} looks like data, and no column names are "
+            f"above it. Add a row of names or, if these are the names, give "
+            f"{spelt('header_row', row)}."
+        )
+    # A row with no values but a label is data whose values are missing.
+    named = [i for i in above if not _only_gaps(lines[i], numeric)] or above
+    best = [i for i in named if cover[i] == cover[named].max()]
+    while len(best) > 1 and (
+        not filled[best[0] : best[1]].any(axis=1).all()
+        or (used.sum() == 1 and _is_title(lines[best[0]], lines[best[1]]))
+    ):
+        best.pop(0)
+    return best[0]
+
+
+def _is_remark(line: list[str]) -> bool:
+    cells = [cell for cell in line if cell]
+    if cells[0].startswith("#") and len(cells) > 1 and len(cells) == len(line):
+        return ":" in cells[0]  # "# of cases" is a name
+    return bool(_REMARK.match(cells[0])) and len(cells) <= 2
+
+
+def _is_title(line: list[str], next_line: list[str]) -> bool:
+    name = "".join(next_line)
+    return " " in "".join(line) and name.isidentifier() and not _UNITS.fullmatch(name)
+
+
+def _only_gaps(line: list[str], numeric: np.ndarray) -> bool:
+    return all(line[place].casefold() in MISSING for place in np.flatnonzero(numeric))
+
+
+def _are_names(line: list[str], numeric: np.ndarray) -> bool:
+    """Whether a row with numbers in it can be a header, as in `region, 2019, 2020`."""
+    cells = [line[place] for place in np.flatnonzero(numeric)]
+    if any(not is_value(cell) and cell.casefold() not in MISSING for cell in cells):
+        return True
+    return len(cells) > 1 and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
+
+
+def _is_units(line: list[str], next_line: list[str]) -> bool:
+    said = [(a, b) for a, b in zip(line, next_line, strict=True) if a.casefold() not in MISSING]
+    if not said:
+        return "-" in line and "" in line
+    return all(_UNITS.fullmatch(cell) for cell, _ in said) and any(is_number(b) for _, b in said)
+
+
+def _repeats(grid: Grid, header: list[str]) -> np.ndarray:
+    """The rows that repeat the header, as where two files were joined."""
+    same = np.full(len(grid), sum(map(bool, header)) > 1)
+    for column, cell in zip(grid.columns, header, strict=True):
+        if same.sum() > 1:
+            same &= flags(pc.equal(column, cell))
+    return same
+
+
+def _left_out(grid: Grid, positions: np.ndarray) -> list[str]:
+    notes = [
+        f"Row {grid.rows[position]} is not data and was left out: {quoted(grid.line(position))}."
+        for position in positions[:8]
+    ]
+    more = len(positions) - len(notes)
+    return [*notes, f"So were {more:,} more rows of text."] if more else notes
+
+
+def _check_lengths(body: Grid, fields: int, width: int, name: str) -> list[str]:
+    """Refuse cells past the header's end: a stray delimiter has shifted that row."""
+    assert body.lengths is not None
+    if width > fields:
+        position = int(np.argmax(_filled(body)[fields:].any(axis=0)))
+        raise DataError(
+            f"{name}, row {body.rows[position]}: {quoted(body.line(position))} has "
+            f"{body.lengths[position]} cells, but the header has {fields}. Put quotes around "
+            f"cells that hold the delimiter, name every column, or say which row has the names: "
+            f"{spelt('header_row', 'N')}."
+        )
+    short = body.rows[body.lengths < width]
+    if not len(short):
+        return []
+    return [
+        f"Rows with fewer cells than the header were read as ending in blanks: {len(short):,}, "
+        f"first row {short[0]}."
+    ]

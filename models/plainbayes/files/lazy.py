@@ -1,0 +1,246 @@
+"""DuckDB relations over files too large to load.
+
+The file's head decides the dialect and the types. The query then holds every other row to those
+decisions, and fails on a cell that breaks them. Names and cells enter it only through `_name`
+and `_text`.
+"""
+
+import atexit
+import glob
+import io
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from plainbayes.errors import DataError
+from plainbayes.files import spelling
+from plainbayes.files.columns import Column, read_numbers
+from plainbayes.files.delimited import split
+from plainbayes.files.grid import PADDING, Grid, matches, quoted
+from plainbayes.files.layout import Layout, footnotes
+from plainbayes.files.options import spelt
+from plainbayes.files.source import is_gzip, reading, unpacked
+from plainbayes.files.totals import PHRASE, TOTAL, WAY_OUT
+
+TAIL_BYTES = 65_536
+
+
+@dataclass(frozen=True)
+class LargeText:
+    """A large file of UTF-8 text, with the layout of its first rows."""
+
+    path: Path
+    name: str
+    delimiter: str
+    head: Layout
+
+
+def _connect() -> Any:
+    import duckdb
+
+    connection = duckdb.connect(
+        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    )
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def _name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _text(text: str) -> str:
+    return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def _literal_path(path: Path) -> str:
+    return _text(glob.escape(str(path)))
+
+
+def parquet_relation(path: Path, names: Sequence[str], places: Sequence[int]) -> Any:
+    """A bare projection. Columns go by place, since DuckDB renames those alike but for case."""
+    columns = ", ".join(f"#{p + 1} AS {_name(n)}" for n, p in zip(names, places, strict=True))
+    scan = f"read_parquet({_literal_path(path)}, hive_partitioning = false)"
+    return _connect().sql(f"SELECT {columns} FROM {scan}")
+
+
+def as_utf8(path: Path, encoding: str, name: str) -> Path:
+    """The file itself if it is plain UTF-8, else such a copy, which lasts until Python exits."""
+    if encoding in ("ascii", "utf-8", "utf-8-sig") and not is_gzip(path):
+        return path
+    folder = tempfile.mkdtemp(prefix="plainbayes-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    copy = Path(folder, "table.csv")
+    encoding = "utf-8" if encoding == "ascii" else encoding
+    with (
+        reading(name),
+        io.TextIOWrapper(unpacked(path), encoding) as text,
+        copy.open("w", encoding="utf-8") as target,
+    ):
+        shutil.copyfileobj(text, target, 1 << 22)
+    return copy
+
+
+def whole_lines(text: str) -> str:
+    """A file's head up to the end of a row, which is not inside quotes if that can be helped."""
+    last = end = max(text.rfind("\n"), text.rfind("\r"))
+    for _ in range(50):
+        if end < 0 or text.count('"', 0, end) % 2 == 0:
+            break
+        end = text.rfind("\n", 0, end)
+    return text[: end if end > 0 and text.count('"', 0, end) % 2 == 0 else last]
+
+
+def text_relation(
+    file: LargeText, columns: dict[str, tuple[int, Column]], totals: str | None
+) -> Any:
+    """The typed columns of the rows that are data. `columns` maps names to places and types."""
+    head, tail = file.head, _tail(file)
+    assert head.body.lengths is not None and tail.lengths is not None
+    width = max(len(head.header), len(tail.columns))
+    remarks = footnotes(tail, 0, head.header)
+    ragged = bool(
+        (head.body.lengths != width).any() or (tail.lengths[tail.lengths > 0] != width).any()
+    )
+    types = ", ".join(f"c{place}: 'VARCHAR'" for place in range(width))
+    # DuckDB cannot both pad short rows and split the work if a cell has a line break.
+    scan = (
+        f"read_csv({_literal_path(file.path)}, columns = {{{types}}}, auto_detect = false, "
+        f"header = false, skip = {head.body.rows[0] - 1}, delim = {_text(file.delimiter)}, "
+        f"quote = '\"', escape = '\"', compression = 'none', hive_partitioning = false, "
+        f"null_padding = {ragged}, parallel = {not ragged})"
+    )
+    not_data = [[""] * width, head.header, *map(tail.line, remarks)]
+    rows = f"FROM {scan} WHERE " + " AND ".join(f"NOT ({_equals(line)})" for line in not_data)
+    for place in range(len(head.header), width):
+        rows += f" AND ({_cell(place)} = '' OR error('A row has more cells than the header.'))"
+    connection = _connect()
+    if totals != "keep":
+        data = np.array([any(tail.line(i)) and i not in remarks for i in range(len(tail))])
+        rows += _total_filter(file, connection, rows, tail.keep(data), totals)
+    typed = [
+        f"{_typed(name, place, column, file.delimiter)} AS {_name(name)}"
+        for name, (place, column) in columns.items()
+    ]
+    return connection.sql(f"SELECT {', '.join(typed)} {rows}")
+
+
+def _tail(file: LargeText) -> Grid:
+    with reading(file.name), file.path.open("rb") as stream:
+        stream.seek(max(file.path.stat().st_size - TAIL_BYTES, 0))
+        lines = stream.read().decode(errors="replace").splitlines(keepends=True)[1:][-100:]
+    # The cut may fall inside quotes; counted from the end, they pair up.
+    start = next((i for i in range(len(lines)) if "".join(lines[i:]).count('"') % 2 == 0), 0)
+    return split("".join(lines[start:]), file.delimiter, f"The end of {file.name}")
+
+
+def _cell(place: int) -> str:
+    """A stripped cell. Trimming is slow, so it is kept for cells that start or end oddly."""
+    cell = f"c{place}"
+    clean = f"strlen({cell}) = length({cell}) AND {cell} >= '!' AND NOT suffix({cell}, ' ')"
+    trimmed = f"nfc_normalize(trim({cell}, {_text(PADDING)}))"
+    return f"(CASE WHEN {clean} THEN {cell} ELSE coalesce({trimmed}, '') END)"
+
+
+def _equals(line: list[str]) -> str:
+    tests = " AND ".join(f"{_cell(place)} = {_text(cell)}" for place, cell in enumerate(line))
+    return f"CASE WHEN {_cell(0)} = {_text(line[0])} THEN {tests} ELSE false END"
+
+
+def _matches(cell: str, pattern: str) -> str:
+    return f"regexp_full_match({cell}, {_text(pattern)}, 'i')"
+
+
+def _rewritten(cell: str, rewrites: Sequence[tuple[str, str]]) -> str:
+    for pattern, replacement in rewrites:
+        cell = f"regexp_replace({cell}, {_text(pattern)}, {_text(replacement)}, 'g')"
+    return cell
+
+
+def _typed(name: str, place: int, column: Column, delimiter: str) -> str:
+    cell = _cell(place)
+
+    def refuse(reason: str) -> str:
+        return f"error({_text(name + ': ')} || chr(39) || {cell} || chr(39) || {_text(reason)})"
+
+    missing = f"lower({cell}) IN ({', '.join(map(_text, spelling.MISSING))})"
+    if column.truths:
+        true, false = column.truths
+        return (
+            f"CASE lower({cell}) WHEN {_text(true)} THEN true WHEN {_text(false)} THEN false ELSE "
+            f"CASE WHEN {missing} THEN NULL ELSE {refuse(f' is neither {true} nor {false}.')} END END"
+        )
+    if not column.is_numeric:
+        return f"nullif({cell}, '')"
+    # Always DOUBLE: a cast to an integer would round a 2.5 that comes after the head.
+    mark = column.decimal or ("," if delimiter == ";" else ".")
+    number = _rewritten(cell, spelling.REWRITES)
+    valid = _matches(number, spelling.number_pattern(mark))
+    unit = f"regexp_extract({cell}, {_text(spelling.UNIT)})"
+    valid += f" AND ({unit} = {_text(column.unit)} OR " + (
+        f"{cell} = '0')" if column.unit == "%" else f"{unit} = '')"
+    )
+    simple = "-?[0-9]+"
+    if column.decimal or delimiter == ",":
+        simple += f"(?:[{mark}][0-9]+)?"
+    branches = []
+    if column.unit != "%":
+        plain = f"c{place}" if mark == "." else f"replace(c{place}, ',', '.')"
+        branches.append(f"WHEN regexp_full_match(c{place}, '{simple}') THEN {plain}::DOUBLE")
+    branches.append(f"WHEN {missing} THEN NULL")
+    way_out = spelt("decimal", "MARK")
+    if column.decimal is None:
+        doubt = refuse(f" could have a decimal or a thousands separator. Give {way_out}.")
+        branches.append(f"WHEN {_matches(number, spelling.AMBIGUOUS)} THEN {doubt}")
+    branches.append(f"WHEN {valid} THEN {_rewritten(number, spelling.to_plain(mark))}::DOUBLE")
+    if column.decimal is None and mark == ",":
+        point = _matches(cell, r"-?[0-9]+\.[0-9]+(?:e[+-]?[0-9]+)?")
+        branches.append(f"WHEN {point} THEN {cell}::DOUBLE")
+    stray = refuse(
+        " is not a number like those at the top of the column. Correct it, or leave it blank "
+        "if it is missing."
+    )
+    return f"CASE {' '.join(branches)} ELSE {stray} END"
+
+
+def _total_filter(
+    file: LargeText, connection: Any, rows: str, tail: Grid, totals: str | None
+) -> str:
+    """A condition that drops the totals, or fails on one: their sums are not checked here."""
+    body, condition = file.head.body, ""
+    if len(tail) and _ends_in_total(file, connection, rows, tail):
+        last = tail.line(-1)
+        if totals is None:
+            raise DataError(f"The last row of {file.name} ({quoted(last)}) is a total. {WAY_OUT}")
+        condition = f" AND NOT ({_equals(last)})"
+    words = [p for p in file.head.places if not read_numbers(body.columns[p][:100]).numbers.all()]
+    for place in sorted({file.head.places[0], *words}):
+        action = (
+            "false" if totals else f"error({_text(f'A row is labelled as a total. {WAY_OUT}')})"
+        )
+        total = _matches(f"c{place}", f" *(?:{TOTAL}) *")
+        condition += f" AND CASE WHEN c{place} >= 'A' AND {total} THEN {action} ELSE true END"
+    return condition
+
+
+def _ends_in_total(file: LargeText, connection: Any, rows: str, tail: Grid) -> bool:
+    """By its label, or because a value larger than the whole head is its column's sum."""
+    for place, (first, cells) in enumerate(zip(file.head.body.columns, tail.columns, strict=False)):
+        if matches(cells[-1:], TOTAL)[0]:
+            return True
+        if matches(cells[-1:], PHRASE)[0] and not matches(first, PHRASE).any():
+            return True
+        for mark in ".,":
+            last = read_numbers(cells[-1:]).under(mark)[0]
+            near = np.nansum(np.abs(read_numbers(cells[:-1]).under(mark)))
+            if np.isfinite(last) and abs(last) > near > 0:
+                number = _rewritten(_cell(place), (*spelling.REWRITES, *spelling.to_plain(mark)))
+                query = f"SELECT sum(try_cast({number} AS DOUBLE)) {rows}"
+                if np.isclose(connection.sql(query).fetchone()[0] or 0, 2 * last, rtol=1e-6):
+                    return True
+    return False

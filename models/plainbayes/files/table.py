@@ -1,0 +1,174 @@
+"""Open a table in a file, and type the columns that are asked for."""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+
+from plainbayes.errors import DataError, choices
+from plainbayes.files import delimited, lazy, parquet
+from plainbayes.files.columns import Column, as_labels, type_column
+from plainbayes.files.grid import Grid
+from plainbayes.files.layout import Layout, find_table
+from plainbayes.files.options import Options
+from plainbayes.files.source import PARQUET, WORKBOOKS, Origin, Source, decode, load
+from plainbayes.files.totals import without_totals
+from plainbayes.files.workbook import read_sheet
+
+
+@dataclass(frozen=True)
+class FileTable(ABC):
+    """A table whose columns are known by name, but not yet typed.
+
+    `notes` says what was passed over in finding it.
+    """
+
+    name: str
+    columns: list[str]
+    notes: list[str]
+    options: Options = field(repr=False)
+
+    def select(self, columns: Iterable[str], labels: Iterable[str] = ()) -> Any:
+        """The named columns, typed; those also in `labels` stay text.
+
+        The result is a pandas table indexed by the spreadsheet's row numbers, with remarks in
+        `attrs["notes"]`, or a lazy DuckDB relation if the file is large.
+        """
+        places = {name: self._place(name) for name in _names(columns)}
+        if not places:
+            raise DataError(f"Name at least one column of {self.name}.")
+        return self._select(places, {self._place(name) for name in _names(labels)})
+
+    @abstractmethod
+    def _select(self, places: dict[str, int], labels: set[int]) -> Any: ...
+
+    def _place(self, name: str) -> int:
+        spellings = (name, unicodedata.normalize("NFC", str(name)))
+        found = [place for place, column in enumerate(self.columns) if column in spellings]
+        if not found:
+            raise DataError(f"{self.name} has no column {name!r}. {choices(name, self.columns)}")
+        if len(found) > 1:
+            raise DataError(f"{self.name} has {len(found)} columns named {name!r}. Rename one.")
+        return found[0]
+
+
+@dataclass(frozen=True)
+class _CellTable(FileTable):
+    """Delimited text or a sheet. For a large file, `layout` covers only its head."""
+
+    layout: Layout = field(repr=False)
+    delimiter: str | None = None
+    large: lazy.LargeText | None = field(default=None, repr=False)
+
+    def _select(self, places: dict[str, int], labels: set[int]) -> Any:
+        where, totals = self.layout.places, self.options.totals
+        used = [where[place] for place in places.values() if place not in labels]
+        body, notes = without_totals(self.layout.body, used, totals)
+        typed = {
+            name: self._typed(body, name, where[place], place in labels)
+            for name, place in places.items()
+        }
+        if self.large:
+            columns = {name: (where[places[name]], column) for name, column in typed.items()}
+            return lazy.text_relation(self.large, columns, totals)
+        values = {name: column.values for name, column in typed.items()}
+        frame = pd.DataFrame(values, index=pd.Index(body.rows, name="row"), copy=False)
+        notes += [note for column in typed.values() for note in column.notes]
+        frame.attrs["notes"] = self.notes + notes
+        return frame
+
+    def _typed(self, body: Grid, name: str, place: int, is_label: bool) -> Column:
+        if is_label:
+            return as_labels(body.columns[place])
+        return type_column(body, place, name, self.options.decimal, self.delimiter)
+
+
+@dataclass(frozen=True)
+class _ParquetTable(FileTable):
+    source: Source = field(repr=False)
+    is_large: bool
+
+    def _select(self, places: dict[str, int], labels: set[int]) -> Any:
+        if self.is_large and self.source.path:
+            return lazy.parquet_relation(self.source.path, list(places), list(places.values()))
+        names = [self.columns[place] for place in places.values()]
+        return parquet.read_columns(self.source, names, self.options.totals)
+
+
+def open_table(
+    source: Origin,
+    *,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    delimiter: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    totals: str | None = None,
+) -> FileTable:
+    r"""Find the table in delimited text, a workbook or Parquet.
+
+    `source` is a local path, "-" for standard input, or an open file. Its content tells the
+    format. The options are needed only where the file is ambiguous, and an error then says so.
+
+    >>> import io
+    >>> table = open_table(io.StringIO("Trial 7\n\nsite;dose;remark\n007;1,5;<5\n012;2,25;3\n"))
+    >>> table.columns
+    ['site', 'dose', 'remark']
+    >>> table.select(["dose"])["dose"].to_dict()
+    {4: 1.5, 5: 2.25}
+    """
+    options = Options(sheet, decimal, delimiter, encoding, header_row, totals)
+    return _open(load(source), options)
+
+
+def read_table(source: Origin, *, labels: Iterable[str] = (), **options: Any) -> pd.DataFrame:
+    r"""Load every column of a table, however large. Columns in `labels` stay text.
+
+    The options are `sheet`, `decimal`, `delimiter`, `encoding`, `header_row` and `totals`. The
+    index is the row number that a spreadsheet shows, and `attrs["notes"]` lists any remarks.
+
+    >>> import io
+    >>> table = read_table(io.StringIO('arm,visitors\nA,"1,200.0"\nB,950\nTotal,2150\n'))
+    >>> table["visitors"].tolist()
+    [1200, 950]
+    >>> table.attrs["notes"]
+    ["Row 4 ('Total, 2150') is a total and was left out."]
+    """
+    table = _open(load(source, whole=True), Options(**options))
+    if isinstance(table, _ParquetTable):
+        table = replace(table, is_large=False)
+    return table.select(table.columns, labels)
+
+
+def _names(names: Iterable[str]) -> Iterable[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _open(source: Source, options: Options) -> FileTable:
+    name = source.name
+    if source.data.startswith(WORKBOOKS):
+        grid, notes = read_sheet(source, options.sheet)
+        layout = find_table(grid, options.header_row, name)
+        return _CellTable(name, layout.names, notes + layout.notes, options, layout)
+    if options.sheet is not None:
+        raise DataError(f"{name} is not a workbook, so it has no sheet {options.sheet!r}.")
+    if not source.data:
+        raise DataError(f"{name} is empty.")
+    if source.data.startswith(PARQUET):
+        with parquet.opened(source) as file:
+            names, rows = file.schema_arrow.names, file.metadata.num_rows
+        if not rows:
+            raise DataError(f"{name} has no rows of data.")
+        return _ParquetTable(name, names, [], options, source, rows > parquet.LARGE_ROWS)
+    text, encoding, notes = decode(source, options.encoding)
+    if source.path:
+        text = lazy.whole_lines(text)
+    delimiter = options.delimiter or delimited.find_delimiter(text)
+    layout = find_table(delimited.split(text, delimiter, name), options.header_row, name)
+    large = None
+    if source.path:
+        large = lazy.LargeText(lazy.as_utf8(source.path, encoding, name), name, delimiter, layout)
+    return _CellTable(name, layout.names, notes + layout.notes, options, layout, delimiter, large)
