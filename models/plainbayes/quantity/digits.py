@@ -1,0 +1,84 @@
+"""Numbers as text, rounded to the digits that mean something."""
+
+from math import floor, isfinite, log10
+
+FLOAT_DIGITS = 16
+
+
+def format_number(x: float, digits: int = 4) -> str:
+    """Significant digits, but every digit before the point up to a billion.
+
+    >>> [format_number(x) for x in (0.772751, 4e-11, 121348.2, 22.0, 5.7158694e12, 0.999996)]
+    ['0.7728', '4e-11', '121348', '22', '5.716e12', '0.999996']
+    """
+    if not isfinite(x):
+        return "NaN" if x != x else str(float(x))
+    if x == 0:
+        return "0"
+    if 10 ** (digits - 1) <= abs(x) < 1e9:
+        return f"{x:.0f}"
+    text = _short_exponent(f"{x:.{digits}g}")
+    return format_probability(x) if text == "1" and x < 1 else text
+
+
+def format_probability(p: float) -> str:
+    """Three decimals, or more where those would hide the distance from 0 or 1.
+
+    >>> [format_probability(p) for p in (0.950345, 0.0032, 1.1e-44, 0.99996, 0, 1)]
+    ['0.950', '0.0032', '1.1e-44', '0.99996', '0', '1']
+    """
+    if not 0 < p < 1:
+        return format_number(p)
+    if p < 0.5:
+        return _to_place(p, min(-3, _exponent(p) - 1))
+    return f"{p:.{max(3, -_exponent(1 - p))}f}"
+
+
+def format_interval(estimate: float, lower: float, upper: float) -> tuple[str, str, str]:
+    """An estimate and its interval, down to the third digit of the interval's length.
+
+    >>> format_interval(121.9503, 120.3751, 123.5068)
+    ('121.95', '120.38', '123.51')
+    >>> format_interval(4.166e-11, 3.66e-11, 4.719e-11)
+    ('4.17e-11', '3.66e-11', '4.72e-11')
+    >>> format_interval(24.0, 14.0, 34.0)
+    ('24', '14', '34')
+    """
+    values = estimate, lower, upper
+    if all(float(x).is_integer() and abs(x) < 1e15 for x in values) and (upper - lower < 1e9):
+        return str(int(estimate)), str(int(lower)), str(int(upper))
+    middle, low, high = (format_within(x, lower, upper) for x in values)
+    return middle, low, high
+
+
+def format_within(x: float, lower: float, upper: float) -> str:
+    """A number on the scale of an interval, to the digits that the interval supports."""
+    length = float(upper) - float(lower)
+    if x == 0 or not isfinite(x) or not isfinite(length):
+        return format_number(x)
+    if length <= 0:
+        return format_number(x, 10 if x == lower else 4)
+    place = _exponent(length) - 2
+    if not (lower < 0 < upper and lower < x < upper):
+        # A skewed interval's small end, or an end just past zero, must not read as zero.
+        place = min(place, _exponent(x) - 1)
+    elif abs(x) < 10.0**place / 2:
+        return "0"
+    return _to_place(x, max(place, _exponent(x) - FLOAT_DIGITS))
+
+
+def _to_place(x: float, place: int) -> str:
+    """Round at the digit worth 10^place, with an exponent where that saves a run of zeros."""
+    exponent = _exponent(x)
+    if exponent < -4 or exponent >= 15 or (exponent >= 9 and place > 0):
+        return _short_exponent(f"{x:.{max(0, exponent - place)}e}")
+    return f"{x:.{max(0, -place)}f}"
+
+
+def _exponent(x: float) -> int:
+    return floor(log10(abs(x)))
+
+
+def _short_exponent(text: str) -> str:
+    mantissa, _, exponent = text.partition("e")
+    return f"{mantissa}e{int(exponent)}" if exponent else mantissa

@@ -1,0 +1,299 @@
+"""An uncertain quantity: a parameter, a forecast or a contrast."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+from math import isfinite, prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from plainbayes.distributions.base import Distribution
+from plainbayes.distributions.empirical import Draws, Simulated
+from plainbayes.errors import InputError, UnknownNameError, choices
+from plainbayes.numerics.arrays import Array
+from plainbayes.quantity import transforms
+from plainbayes.quantity.arguments import (
+    as_number,
+    as_numbers,
+    as_widths,
+    check_option,
+    check_whole,
+)
+from plainbayes.quantity.foreign import read_draws
+from plainbayes.quantity.hills import take
+from plainbayes.quantity.probability import cuts, probability
+from plainbayes.quantity.summary import INTERVALS, POINTS, pieces, summarise
+from plainbayes.quantity.table import Table
+
+DEFAULT_DRAWS = 4000
+
+type Joint = Callable[[Array, int | None, int | None], Array]
+type Diagnostics = Callable[[Array], pd.DataFrame]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Quantity:
+    """One or many named variables, with a distribution, a grid or draws behind them.
+
+    `joint(index, n, seed)` gives draws aligned with a fit's other quantities, and
+    `diagnostics(index)` the sampler's columns of the summary. `label` names a plot's axis, and
+    `notes` are shown beside every summary.
+
+    >>> from plainbayes.distributions.continuous import Beta
+    >>> p = Quantity(["p"], Beta(10, 7))
+    >>> round(p.prob(above=0.5), 5)
+    0.77275
+    >>> (100 * p).median_qi([0.5, 0.8])
+    variable estimate lower upper width mean   sd
+           p     59.2  50.9  67.1   0.5 58.8 11.6
+           p     59.2  43.5  73.7   0.8 58.8 11.6
+    """
+
+    names: Sequence[str]
+    distribution: Distribution
+    joint: Joint | None = None
+    label: str = ""
+    notes: Sequence[str] = ()
+    diagnostics: Diagnostics | None = None
+
+    # Makes NumPy's numbers defer to the arithmetic below.
+    __array_ufunc__ = None
+
+    def __post_init__(self) -> None:
+        shape = self.distribution.shape
+        if len(shape) > 1 or prod(shape) != len(self.names):
+            raise InputError(f"{len(self.names)} names do not suit a batch shaped {shape}.")
+
+    def summary(
+        self, widths: ArrayLike = 0.95, point: str = "median", interval: str = "qi"
+    ) -> Table:
+        """One row for each variable and width, and for each piece of an HDI.
+
+        `point` is "median", "mean" or "mode". `interval` is "qi" (equal tails) or "hdi" (highest
+        density). The HDI of a discrete quantity has a column `mass`: the probability of all its
+        pieces together, which is at least `width`.
+        """
+        check_option("point", point, POINTS)
+        check_option("interval", interval, INTERVALS)
+        rows = summarise(self.distribution, as_widths(widths), point, interval)
+        members = rows.index.to_numpy()
+        rows.insert(0, "variable", self._index[members])
+        rows = rows.reset_index(drop=True)
+        if self.diagnostics is not None:
+            diagnostics = self.diagnostics(np.arange(len(self)))
+            rows = rows.join(diagnostics.iloc[members].reset_index(drop=True))
+        return Table(rows, notes=self.notes)
+
+    def median_qi(self, widths: ArrayLike = 0.95) -> Table:
+        """The median, and intervals with equal tails."""
+        return self.summary(widths)
+
+    def mode_hdi(self, widths: ArrayLike = 0.95) -> Table:
+        """The mode, and the regions of highest density."""
+        return self.summary(widths, "mode", "hdi")
+
+    def prob(
+        self,
+        *,
+        above: float | None = None,
+        below: float | None = None,
+        at_least: float | None = None,
+        at_most: float | None = None,
+    ) -> Any:
+        """The probability of a tail or a range: a float, or for many variables a Series.
+
+        `above` and `below` are strict; `at_least` and `at_most` are not.
+        """
+        lower, upper = cuts(above, below, at_least, at_most)
+        found = [probability(piece, lower, upper) for piece in pieces(self.distribution)]
+        return self._by_name(np.hstack(found))
+
+    def density(self, x: ArrayLike) -> Any:
+        """The density, or for a discrete quantity the probability, at x. Shaped as `quantile`."""
+        return self._at(self.distribution.density, as_numbers("x", x))
+
+    def quantile(self, q: ArrayLike) -> Any:
+        """A float, or for many variables a Series. A list gives an array, or a column for each."""
+        levels = as_numbers("q", q)
+        for level in levels[(levels < 0) | (levels > 1)]:
+            raise InputError(f"q: {level:g} is not between 0 and 1. For the median, give 0.5.")
+        return self._at(self.distribution.quantile, levels)
+
+    def mean(self) -> Any:
+        """The mean: inf or NaN where it does not exist."""
+        return self._by_name(self.distribution.mean())
+
+    def sd(self) -> Any:
+        """The standard deviation: inf or NaN where it does not exist."""
+        return self._by_name(self.distribution.sd())
+
+    def draws(self, n: int | None = None, seed: int | None = None) -> Array:
+        """Draws shaped (n,), or (n, k) for k variables. By default, those of the fit."""
+        check_whole("n", n, 1)
+        check_whole("seed", seed, 0)
+        source, everyone = self.distribution, np.arange(len(self))
+        rng = np.random.default_rng(seed)
+        if self.joint is not None:
+            values = self.joint(everyone, n, seed)
+        elif isinstance(source, Draws | Simulated):
+            rows = slice(None) if n is None else rng.choice(source.n, n, replace=n > source.n)
+            parts = source.pieces() if isinstance(source, Simulated) else [(None, source)]
+            values = np.hstack([part.values[rows] for _, part in parts])
+        else:
+            values = source.sample(n or DEFAULT_DRAWS, rng)
+        return values.reshape(-1) if len(self) == 1 else values
+
+    def plot(self, **options: Any) -> Any:
+        """Draw the distribution with its intervals, and return the figure."""
+        return import_module("plainbayes.plots.quantity").plot_quantity(self, **options)
+
+    def exp(self) -> "Quantity":
+        """exp(X): a rate ratio or an odds ratio, from a coefficient on the link scale."""
+        changed = self._transformed(
+            transforms.exponential(self.distribution),
+            transforms.exp,
+            lambda index: transforms.exp(take(self.distribution, index).quantile(0.5)),
+        )
+        names = [f"exp({name})" for name in self.names]
+        return replace(changed, names=names, label=self.label and f"exp({self.label})")
+
+    def __mul__(self, number: float) -> "Quantity":
+        return self._affine(_factor(number), 0)
+
+    def __truediv__(self, number: float) -> "Quantity":
+        return self * (1 / _factor(number))
+
+    def __add__(self, number: float) -> "Quantity":
+        return self._affine(1, _operand(number))
+
+    def __sub__(self, number: float) -> "Quantity":
+        return self._affine(1, -_operand(number))
+
+    def __rsub__(self, number: float) -> "Quantity":
+        return self._affine(-1, _operand(number))
+
+    def __neg__(self) -> "Quantity":
+        return self._affine(-1, 0)
+
+    __rmul__ = __mul__
+    __radd__ = __add__
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator["Quantity"]:
+        return (self[position] for position in range(len(self)))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._index
+
+    def __getitem__(self, key: Any) -> "Quantity":
+        """Some of the variables: by name, by position, by a list of those or by a slice."""
+        if isinstance(key, slice):
+            positions = list(range(len(self))[key])
+        else:
+            keys = key if pd.api.types.is_list_like(key) else [key]
+            positions = [position for one in keys for position in self._positions(one)]
+        if not positions:
+            raise InputError(f"{key!r} selects no variable. {choices('', self.names)}")
+        chosen, joint, diagnostics = np.array(positions), self.joint, self.diagnostics
+        return replace(
+            self,
+            names=self._index[chosen].tolist(),
+            distribution=take(self.distribution, chosen),
+            joint=joint and (lambda index, n, seed: joint(chosen[index], n, seed)),
+            diagnostics=diagnostics and (lambda index: diagnostics(chosen[index])),
+        )
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.names, dtype=str, name="variable")
+
+    def _positions(self, key: object) -> Sequence[int]:
+        if isinstance(key, int | np.integer) and not isinstance(key, bool):
+            if -len(self) <= key < len(self):
+                return [int(key) % len(self)]
+            raise UnknownNameError(f"No variable is at {key}: positions are 0 to {len(self) - 1}.")
+        if not isinstance(key, str) or key not in self:
+            raise UnknownNameError(f"No variable is named {key!r}. {choices(key, self.names)}")
+        found = self._index.get_loc(key)
+        return [found] if isinstance(found, int) else np.arange(len(self))[found].tolist()
+
+    def _by_name(self, values: Array) -> Any:
+        return np.asarray(values).item() if len(self) == 1 else pd.Series(values, self._index)
+
+    def _at(self, function: Callable[[Array], Array], x: Array) -> Any:
+        if x.ndim == 0:
+            return self._by_name(function(x))
+        values = function(x[:, None])
+        return values[:, 0] if len(self) == 1 else pd.DataFrame(values, x, self._index)
+
+    def _affine(self, scale: float, shift: float) -> "Quantity":
+        distribution = transforms.affine(self.distribution, scale, shift)
+        return self._transformed(distribution, lambda x: scale * x + shift, lambda _: abs(scale))
+
+    def _transformed(
+        self,
+        distribution: Distribution,
+        function: Callable[[Array], Array],
+        slope: Callable[[Array], ArrayLike],
+    ) -> "Quantity":
+        """R-hat and ESS go by ranks and so carry over; the Monte Carlo error takes the slope."""
+        joint, diagnostics = self.joint, self.diagnostics
+        return replace(
+            self,
+            distribution=distribution,
+            joint=joint and (lambda index, n, seed: function(joint(index, n, seed))),
+            diagnostics=diagnostics
+            and (lambda index: diagnostics(index).assign(mcse=lambda t: t["mcse"] * slope(index))),
+        )
+
+
+def median_qi(draws: Any, widths: ArrayLike = 0.95) -> Table:
+    """The median and equal-tailed intervals of a quantity, or of anybody's draws.
+
+    A (chain, draw) array is pooled. A DataFrame has a variable in each column.
+
+    >>> median_qi(range(1, 101), 0.9)
+    variable estimate lower upper width mean sd
+           x       50     5    95   0.9 50.5 29
+    """
+    return pd.concat([one.median_qi(widths) for one in _quantities(draws)], ignore_index=True)
+
+
+def mode_hdi(draws: Any, widths: ArrayLike = 0.95) -> Table:
+    """The mode and highest-density regions of whatever `median_qi` takes, a row for each piece."""
+    return pd.concat([one.mode_hdi(widths) for one in _quantities(draws)], ignore_index=True)
+
+
+def _quantities(draws: Any) -> list[Quantity]:
+    if isinstance(draws, Quantity):
+        return [draws]
+    return [Quantity(names, values) for names, values in read_draws(draws)]
+
+
+def _operand(number: object) -> float:
+    if isinstance(number, Quantity):
+        raise InputError(
+            "Two quantities cannot be combined directly, because they may depend on each other. "
+            "Combine draws from one fit instead: median_qi(a.draws() - b.draws())."
+        )
+    if not isfinite(value := as_number("arithmetic on a quantity", number)):
+        raise InputError(f"arithmetic on a quantity: {value} is not a finite number.")
+    return value
+
+
+def _factor(number: object) -> float:
+    if (value := _operand(number)) == 0:
+        raise InputError("A quantity cannot be multiplied or divided by 0. Check the factor.")
+    return value

@@ -1,0 +1,58 @@
+"""Point estimates and intervals of a batch of distributions, as a long table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.distributions.base import Distribution
+from plainbayes.distributions.empirical import Simulated
+from plainbayes.numerics.arrays import Array
+from plainbayes.quantity.hdi import highest_density, mode
+
+POINTS = ("median", "mean", "mode")
+INTERVALS = ("qi", "hdi")
+
+
+def pieces(distribution: Distribution) -> Iterator[Distribution]:
+    """The batch in consecutive parts, so that simulated draws are made only once."""
+    if isinstance(distribution, Simulated):
+        return (draws for _, draws in distribution.pieces())
+    return iter([distribution])
+
+
+def summarise(distribution: Distribution, widths: Array, point: str, interval: str) -> pd.DataFrame:
+    """One row for each member, width and piece of an interval, indexed by the member's position."""
+    tables, start = [], 0
+    for piece in pieces(distribution):
+        table = _summarise(piece, widths, point, interval)
+        table.index += start
+        start += int(np.prod(piece.shape))
+        tables.append(table)
+    return pd.concat(tables)
+
+
+def _summarise(
+    distribution: Distribution, widths: Array, point: str, interval: str
+) -> pd.DataFrame:
+    size = int(np.prod(distribution.shape))
+    mean, sd = (np.broadcast_to(x, size) for x in (distribution.mean(), distribution.sd()))
+    if point == "mean":
+        estimate = mean
+    else:
+        found = mode(distribution) if point == "mode" else distribution.quantile(0.5)
+        estimate = np.broadcast_to(found, size)
+    if interval == "hdi":
+        rows = highest_density(distribution, widths)
+    else:
+        tails = (1 - widths[:, None]) / 2
+        lower, upper = distribution.quantile(tails), distribution.quantile(1 - tails)
+        rows = pd.DataFrame(
+            {"lower": lower.T.ravel(), "upper": upper.T.ravel(), "width": np.tile(widths, size)},
+            index=np.repeat(np.arange(size), len(widths)),
+        )
+    member = rows.index.to_numpy()
+    rows.insert(0, "estimate", estimate[member])
+    rows.insert(4, "mean", mean[member])
+    rows.insert(5, "sd", sd[member])
+    return rows
