@@ -94,7 +94,7 @@ class Fieldwise(Distribution):
 
     def _full(self, values: ArrayLike) -> Array:
         """Values spread over the batch."""
-        return values + np.zeros(self.shape)
+        return floats(values) + np.zeros(self.shape)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -81,25 +81,37 @@ def quantile_moments(
 ) -> tuple[Array, Array]:
     """The mean and sd of transform(X), as tanh-sinh integrals over the quantiles of X.
 
-    The nodes reach tail probabilities of 1e-275. An integrand still alive there diverges.
+    Beyond tail probabilities of 1e-275 the values are continued as a power law, whose exponent
+    also tells which moments diverge.
     """
-    step = 1 / 24
-    t = np.arange(step / 2, 6, step).reshape(-1, *[1] * len(shape))
-    q = special.expit(-np.pi * np.sinh(t))
-    weights = step * np.pi * np.cosh(t) * q * (1 - q)
+    step, known = 1 / 24, 144
+    t = np.arange(step / 2, 16, step).reshape(-1, *[1] * len(shape))
+    log_q = special.log_expit(-np.pi * np.sinh(t))
+    log_weights = np.log(step * np.pi * np.cosh(t) * -np.expm1(log_q)) + log_q
+    q, weights = np.exp(log_q[:known]), np.exp(log_weights[:known])
     centre = transform(distribution.quantile(0.5))
     first, second = np.zeros(shape), np.zeros(shape)
-    last_first, last_second = np.zeros(shape), np.zeros(shape)
     for quantile in (distribution.quantile, distribution.upper_quantile):
-        for piece in chunks(len(q), first.size):
+        for piece in chunks(known, first.size):
             offset = transform(quantile(q[piece])) - centre
             terms = weights[piece] * offset
             first, second = first + terms.sum(0), second + (terms * offset).sum(0)
-        last_first, last_second = last_first + terms[-1], last_second + (terms * offset)[-1]
-    diverges = np.abs(last_first) > 1e-4 * (np.abs(first) + np.abs(centre))
-    mean = np.where(diverges, last_first * np.inf, centre + first)
-    finite = np.isfinite(mean) & np.isfinite(second) & (last_second <= 1e-4 * second)
-    return mean, np.where(finite, np.sqrt(np.maximum(second - first**2, 0)), np.inf)
+        before, last = transform(quantile(q[-2:])) - centre
+        exponent = np.log(last / before) / (log_q[known - 2] - log_q[known - 1])
+        exponent = np.where(np.isinf(last), np.inf, np.nan_to_num(exponent))
+        if np.any(exponent > 0.4):
+            logs = np.log(np.abs(last)) + exponent * (log_q[known - 1] - log_q[known:])
+            rest = [
+                np.where(
+                    order * exponent < 1 - 1e-6,
+                    np.exp(log_weights[known:] + order * logs).sum(0),
+                    np.inf,
+                )
+                for order in (1, 2)
+            ]
+            first, second = first + np.sign(last) * rest[0], second + rest[1]
+    sd = np.where(np.isfinite(second), np.sqrt(np.maximum(second - first**2, 0)), np.inf)
+    return centre + first, sd
 
 
 @quiet
@@ -138,3 +150,13 @@ def _log_integral(log_density: Callable[[Array], Array], lower: Array, upper: Ar
     squeeze = 1 / (1 + stretch / width)
     terms = log_density(origin + direction * stretch * squeeze) + np.log(stretch * squeeze**2)
     return special.logsumexp(np.where(terms < np.inf, terms, -np.inf), axis=0) + np.log(step)
+
+
+def missing_mean(distribution: Distribution, if_bounded: Array) -> Array:
+    """The mean when every unbounded tail is too heavy to have one."""
+    left, right = np.isinf(distribution.support())
+    return np.select([left & right, left, right], [np.nan, -np.inf, np.inf], if_bounded)
+
+
+def missing_sd(distribution: Distribution, if_bounded: Array) -> Array:
+    return np.where(np.isinf(distribution.support()).any(axis=0), np.inf, if_bounded)

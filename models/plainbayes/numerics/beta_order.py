@@ -9,7 +9,7 @@ from plainbayes.numerics.special import log1p_cubic, log_gamma_rest, quiet
 # Trapezoid nodes in standard deviations: even near the peak, spreading out to ±100.
 _STEP = 0.1
 _NODES = 3 * np.sinh(_STEP * np.arange(-42, 43))[:, None]
-_WEIGHTS = 3 * _STEP * np.cosh(_STEP * np.arange(-42, 43))
+_WEIGHTS = 3 * _STEP * np.cosh(_STEP * np.arange(-42, 43))[:, None]
 
 
 @quiet
@@ -39,7 +39,7 @@ def _integrate(a: Array, b: Array, c: Array, d: Array) -> Array:
     fall = _deviance(c, rest * change, odds / total) + _deviance(d, -mode * change, 1 / total)
     peak = log_gamma_rest(c + d) - log_gamma_rest(c) - log_gamma_rest(d)
     tail = beta_cdf(a, b, mode * odds / total, rest / total)
-    return _WEIGHTS @ (np.exp(peak + np.log(width) - fall) * tail)
+    return (_WEIGHTS * np.exp(peak + np.log(width) - fall) * tail).sum(axis=0)
 
 
 def _deviance(shape: Array, t: Array, ratio: Array) -> Array:

@@ -8,7 +8,7 @@ altogether at some shapes, such as (1000, 1e9).
 import numpy as np
 from scipy import special
 
-from plainbayes.numerics.arrays import Array
+from plainbayes.numerics.arrays import Array, chunks
 from plainbayes.numerics.roots import solve_increasing
 from plainbayes.numerics.special import (
     LOG_TWO_PI,
@@ -44,14 +44,14 @@ def beta_cdf(a: Array, b: Array, x: Array, y: Array) -> Array:
 
     The upper tail is `beta_cdf(b, a, y, x)`.
     """
-    if np.all(np.maximum(a, b) < LARGE_SHAPE) and not np.any(y < 1e-3):
+    if np.all(np.maximum(a, b) < LARGE_SHAPE) and not np.any(y < 1e-5):
         return special.betainc(a, b, x)
     a, b, x, y = np.broadcast_arrays(a, b, x, y)
     tail = np.empty(a.shape)
     large = np.minimum(a, b) >= LARGE_SHAPE
     near_zero, near_one = ~large & (b > 1e30), ~large & (a > 1e30)
     others = ~(large | near_zero | near_one)
-    mirrored = others & (y < 1e-3)
+    mirrored = others & (y < 1e-5)
     for at, formula in (
         (large, lambda a, b, x, y: _saddle_point_tail(a, b, b * x - a * y, upper=False)),
         (near_zero, lambda a, b, x, y: gamma_tail(a, b * x / y)),
@@ -77,7 +77,7 @@ def _saddle_point_tail(a: Array, b: Array, excess: Array, upper: bool) -> Array:
 
     For Beta(a, b) the excess is (a + b) x − a. Gamma(a) is the case b = inf, excess x − a.
     """
-    spread = np.sqrt(1 / (1 / a + 1 / b))
+    spread = np.sqrt(a / (1 + a / b))
     u = np.clip(excess / spread, -45, 45)
     by_a, by_b = spread / a, spread / b
     skew = spread * (by_a**2 * log1p_cubic(u * by_a) - by_b**2 * log1p_cubic(-u * by_b))
@@ -123,29 +123,30 @@ def gamma_quantile(a: Array, q: Array, upper: bool = False) -> Array:
 @quiet
 def beta_quantile(a: Array, b: Array, q: Array, upper: bool = False) -> Array:
     """The x with probability q below it, or above it if `upper`, under Beta(a, b)."""
-    a, b, q = np.broadcast_arrays(a, b, q)
-    mirrored = (q > 0.5) != upper
-    a, b = np.where(mirrored, b, a), np.where(mirrored, a, b)
-    logit = _logit_quantile(a.ravel(), b.ravel(), np.minimum(q, 1 - q).ravel()).reshape(q.shape)
+    mirrored, q = (q > 0.5) != upper, np.minimum(q, 1 - q)
+    spread = np.broadcast_arrays(
+        np.where(mirrored, b, a), np.where(mirrored, a, b), log_beta(a, b), q, special.ndtri(q)
+    )
+    columns, logit = [v.ravel() for v in spread], np.empty(spread[0].shape)
+    for piece in chunks(logit.size, 200):  # small enough to stay in the processor's cache
+        logit.reshape(-1)[piece] = _logit_quantile(*(v[piece] for v in columns))
     return special.expit(np.where(mirrored, -logit, logit))
 
 
-def _logit_quantile(a: Array, b: Array, q: Array) -> Array:
-    """The logit of the quantile, for q ≤ ½."""
+def _logit_quantile(a: Array, b: Array, normaliser: Array, q: Array, z: Array) -> Array:
+    """The logit of the quantile at q ≤ ½, given log B(a, b) and the normal score of q."""
     # The density of the logit t is below exp(a t) / B and exp(−b t) / B, and far out equals them.
-    normaliser, reach = log_beta(a, b), 37 + np.log1p(a + b)
+    reach = 37 + np.log1p(a + b)
     least = (np.log(q) + np.log(a) + normaliser) / a
     most = -(np.log1p(-q) + np.log(b) + normaliser) / b
-    t = np.fmin(np.fmax(_logit_guess(a, b, q), least), most)
+    t = np.fmin(np.fmax(_logit_guess(a, b, z), least), most)
     t = np.where(least < -reach, least, np.where(most > reach, most, t))
     left = np.flatnonzero((least >= -reach) & (most <= reach))
 
     def tail_and_density(t: Array, at: Array) -> tuple[Array, Array, Array, Array]:
         first, second, x, y = a[at], b[at], special.expit(t), special.expit(-t)
-        if np.all(np.minimum(first, second) < 1000):
-            log_y = -np.logaddexp(0, t)
-            log_x = np.where(t < 0, t + log_y, np.log1p(-y))
-            kernel = first * log_x + second * log_y - normaliser[at]
+        if np.all(first + second < 1e6):
+            kernel = first * np.log(x) + second * np.log(y) - normaliser[at]
         else:
             kernel = beta_log_kernel(first, second, x, y)
         return beta_cdf(first, second, x, y), np.exp(kernel), x, y
@@ -173,9 +174,8 @@ def _logit_quantile(a: Array, b: Array, q: Array) -> Array:
     return t
 
 
-def _logit_guess(a: Array, b: Array, q: Array) -> Array:
+def _logit_guess(a: Array, b: Array, z: Array) -> Array:
     """Abramowitz and Stegun 26.5.22, or with a small shape a cube-root normal for its gamma."""
-    z = special.ndtri(q)
     by_a, by_b, shift = 1 / (2 * a - 1), 1 / (2 * b - 1), (z**2 - 3) / 6
     h = 2 / (by_a + by_b)
     w = -z * np.sqrt(h + shift) / h - (by_b - by_a) * (shift + 5 / 6 - 2 / (3 * h))
