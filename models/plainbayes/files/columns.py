@@ -111,7 +111,7 @@ def type_column(
             f"is not a number, but {numbers.sum():,} other cells of the column are. Correct it, "
             f"or leave it blank if it is missing. If the column holds labels, read it with "
             f"`pb.read_table(..., labels=[{name!r}])` or group by it (`by=`, `--by`)."
-            + (header if stray[0] else ""),
+            + (header if stray[0] and not any(map(spelling.is_value, body.line(0))) else ""),
         )
 
     mark = decimal or _decimal_mark(body, place, readings, delimiter, refuse)

@@ -4,33 +4,37 @@ import csv
 import io
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from plainbayes.errors import DataError
 from plainbayes.files.grid import Grid, grid_of, stripped
 from plainbayes.files.options import spelt
 from plainbayes.files.spelling import is_number
 
-SAMPLE_CHARACTERS = 100_000
+SAMPLE_BYTES = 100_000
 NO_DELIMITER = "\x1f"  # for a single column, in which a comma belongs to the number
 _END = "\x1e"
+_MARKUP = re.compile(r'\s*(<(!doctype|html|\?xml|table)|\[?\s*\{\s*"|%PDF)', re.IGNORECASE)
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(\r\n|\r|\n)', re.IGNORECASE)
 
 
-def find_delimiter(text: str) -> str:
+def find_delimiter(data: bytes) -> str:
     r"""The mark that splits the most lines alike, one of them into names alone.
 
     `csv.Sniffer` is no use here: titles defeat it, and it takes decimal commas for delimiters.
 
-    >>> find_delimiter("Weights, in kg\nname;weight\nA;1,5\nB;2,5\n")
+    >>> find_delimiter(b"Weights, in kg\nname;weight\nA;1,5\nB;2,5\n")
     ';'
     """
-    if declared := _DECLARED.match(text):
+    sample = _sample(data)
+    if declared := _DECLARED.match(sample):
         return declared[1]
-    sample = text[:SAMPLE_CHARACTERS]
     scores = {}
     for mark in "\t;|, ":
         lines = [line for line in islice(_reader(sample, mark), 200) if "".join(line).strip()]
@@ -49,14 +53,14 @@ def find_delimiter(text: str) -> str:
     return max(scores, key=scores.__getitem__, default=NO_DELIMITER)
 
 
-def split(text: str, delimiter: str, name: str) -> Grid:
-    """Every line of the text as a row of cells."""
-    if re.match(r"\s*(<(!doctype|html|\?xml|table)|\[?\s*\{\s*\"|%PDF)", text[:200], re.IGNORECASE):
+def split(data: bytes, delimiter: str, name: str) -> Grid:
+    """Every line of UTF-8 text as a row of cells."""
+    if _MARKUP.match(_sample(data)):
         raise DataError(f"{name} holds HTML, XML, JSON or PDF. Save the table as CSV or .xlsx.")
-    text = text.removesuffix("\x1a")
+    data = data.removesuffix(b"\x1a")
     try:
-        regular = _split_regular(text, delimiter) if len(text) > SAMPLE_CHARACTERS else None
-        return regular or grid_of(_split_any(text, delimiter, name))
+        regular = _split_regular(data, delimiter) if len(data) > SAMPLE_BYTES else None
+        return regular or grid_of(_split_any(data.decode(), delimiter, name))
     except csv.Error as error:
         raise DataError(
             f"{name} cannot be split into cells ({error}). Look for a quote mark that is never "
@@ -64,7 +68,11 @@ def split(text: str, delimiter: str, name: str) -> Grid:
         ) from None
 
 
-def _reader(text: str, delimiter: str, strict: bool = False) -> "csv._reader":  # type: ignore[name-defined]
+def _sample(data: bytes) -> str:
+    return data[:SAMPLE_BYTES].decode(errors="ignore")
+
+
+def _reader(text: str, delimiter: str, strict: bool = False) -> Any:
     stream = io.StringIO(text, newline="")
     return csv.reader(stream, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
@@ -87,15 +95,13 @@ def _split_any(text: str, delimiter: str, name: str) -> list[list[str]]:
     return lines[:-1]
 
 
-def _split_regular(text: str, delimiter: str) -> Grid | None:
+def _split_regular(data: bytes, delimiter: str) -> Grid | None:
     """The same cells many times faster, if each line is one row and all are equally long."""
     from pyarrow import csv as arrow_csv
 
-    if delimiter == " " or not delimiter.isascii() or ('"' in text and f'{delimiter} "' in text):
+    if delimiter == " " or not delimiter.isascii():
         return None
-    width = len(next(_reader(text[:SAMPLE_CHARACTERS], delimiter)))
-    names = [str(place) for place in range(max(width, 1))]
-    data = text.encode()
+    names = [str(place) for place in range(len(next(_reader(_sample(data), delimiter))) or 1)]
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(data),
@@ -107,7 +113,12 @@ def _split_regular(text: str, delimiter: str) -> Grid | None:
         )
     except pa.ArrowInvalid:
         return None
-    if len(table) != data.count(b"\n") + (not data.endswith(b"\n")):
+    lines = np.count_nonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n")) + 1
+    if len(table) != lines:
         return None
-    columns = [stripped(column).combine_chunks() for column in table.columns]
-    return Grid(columns, np.arange(1, len(table) + 1), np.full(len(table), width))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        columns = list(pool.map(lambda column: stripped(column).combine_chunks(), table.columns))
+    # Arrow takes a quote mark after a space for part of the cell.
+    if any(pc.any(pc.starts_with(column, '"')).as_py() for column in columns):
+        return None
+    return Grid(columns, np.arange(1, len(table) + 1), np.full(len(table), len(names)))

@@ -77,7 +77,8 @@ def footnotes(grid: Grid, start: int, header: list[str]) -> list[int]:
     """The positions of the remarks that end the grid, from `start` on."""
     width, found = sum(map(bool, header)), []
     for position in range(len(grid) - 1, max(start, len(grid) - HEAD_ROWS), -1):
-        cells = [cell for cell in grid.line(position) if cell]
+        line = grid.line(position)
+        cells = [cell for cell in line if cell]
         if not cells:
             continue
         marked = _REMARK.match(cells[0]) and not (len(cells) > 1 and cells[0].endswith(":"))
@@ -87,7 +88,8 @@ def footnotes(grid: Grid, start: int, header: list[str]) -> list[int]:
             found.append(position)
         elif len(cells) == 1 and not is_value(cells[0]) and cells[0].casefold() not in MISSING:
             # A lone label is a row with missing values; a sentence is a remark.
-            prose = words > 3 or (apart and (words > 1 or width > 1))
+            under_number = is_number(grid.line(min(start + 1, position - 1))[line.index(cells[0])])
+            prose = words > (2 if under_number else 6) or (apart and (words > 1 or width > 1))
             if not prose or (width == 1 and not any(map(is_value, grid.line(start)))):
                 break
             found.append(position)

@@ -71,12 +71,11 @@ def parquet_relation(path: Path, names: Sequence[str], places: Sequence[int]) ->
 
 def as_utf8(path: Path, encoding: str, name: str) -> Path:
     """The file itself if it is plain UTF-8, else such a copy, which lasts until Python exits."""
-    if encoding in ("ascii", "utf-8", "utf-8-sig") and not is_gzip(path):
+    if encoding in ("utf-8", "utf-8-sig") and not is_gzip(path):
         return path
     folder = tempfile.mkdtemp(prefix="plainbayes-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     copy = Path(folder, "table.csv")
-    encoding = "utf-8" if encoding == "ascii" else encoding
     with (
         reading(name),
         io.TextIOWrapper(unpacked(path), encoding) as text,
@@ -86,14 +85,14 @@ def as_utf8(path: Path, encoding: str, name: str) -> Path:
     return copy
 
 
-def whole_lines(text: str) -> str:
+def whole_lines(data: bytes) -> bytes:
     """A file's head up to the end of a row, which is not inside quotes if that can be helped."""
-    last = end = max(text.rfind("\n"), text.rfind("\r"))
+    last = end = max(data.rfind(b"\n"), data.rfind(b"\r"))
     for _ in range(50):
-        if end < 0 or text.count('"', 0, end) % 2 == 0:
-            break
-        end = text.rfind("\n", 0, end)
-    return text[: end if end > 0 and text.count('"', 0, end) % 2 == 0 else last]
+        if end > 0 and data.count(b'"', 0, end) % 2 == 0:
+            return data[:end]
+        end = data.rfind(b"\n", 0, max(end, 0))
+    return data[:last]
 
 
 def text_relation(
@@ -116,7 +115,9 @@ def text_relation(
         f"null_padding = {ragged}, parallel = {not ragged})"
     )
     not_data = [[""] * width, head.header, *map(tail.line, remarks)]
-    rows = f"FROM {scan} WHERE " + " AND ".join(f"NOT ({_equals(line)})" for line in not_data)
+    firsts = ", ".join(_text(line[0]) for line in not_data)
+    unlike = " AND ".join(f"NOT ({_equals(line)})" for line in not_data)
+    rows = f"FROM {scan} WHERE CASE WHEN {_cell(0)} IN ({firsts}) THEN {unlike} ELSE true END"
     for place in range(len(head.header), width):
         rows += f" AND ({_cell(place)} = '' OR error('A row has more cells than the header.'))"
     connection = _connect()
@@ -136,20 +137,20 @@ def _tail(file: LargeText) -> Grid:
         lines = stream.read().decode(errors="replace").splitlines(keepends=True)[1:][-100:]
     # The cut may fall inside quotes; counted from the end, they pair up.
     start = next((i for i in range(len(lines)) if "".join(lines[i:]).count('"') % 2 == 0), 0)
-    return split("".join(lines[start:]), file.delimiter, f"The end of {file.name}")
+    return split("".join(lines[start:]).encode(), file.delimiter, f"The end of {file.name}")
 
 
 def _cell(place: int) -> str:
     """A stripped cell. Trimming is slow, so it is kept for cells that start or end oddly."""
     cell = f"c{place}"
-    clean = f"strlen({cell}) = length({cell}) AND {cell} >= '!' AND NOT suffix({cell}, ' ')"
-    trimmed = f"nfc_normalize(trim({cell}, {_text(PADDING)}))"
-    return f"(CASE WHEN {clean} THEN {cell} ELSE coalesce({trimmed}, '') END)"
+    ends = f"unicode({cell})", f"unicode(right({cell}, 1))"
+    clean = " AND ".join(f"{end} > 32 AND {end} < 8192 AND {end} != 160" for end in ends)
+    trimmed = f"coalesce(trim({cell}, {_text(PADDING)}), '')"
+    return f"nfc_normalize(CASE WHEN {clean} THEN {cell} ELSE {trimmed} END)"
 
 
 def _equals(line: list[str]) -> str:
-    tests = " AND ".join(f"{_cell(place)} = {_text(cell)}" for place, cell in enumerate(line))
-    return f"CASE WHEN {_cell(0)} = {_text(line[0])} THEN {tests} ELSE false END"
+    return " AND ".join(f"{_cell(place)} = {_text(cell)}" for place, cell in enumerate(line))
 
 
 def _matches(cell: str, pattern: str) -> str:
@@ -171,9 +172,11 @@ def _typed(name: str, place: int, column: Column, delimiter: str) -> str:
     missing = f"lower({cell}) IN ({', '.join(map(_text, spelling.MISSING))})"
     if column.truths:
         true, false = column.truths
+        neither = refuse(f" is neither {true} nor {false}.")
         return (
-            f"CASE lower({cell}) WHEN {_text(true)} THEN true WHEN {_text(false)} THEN false ELSE "
-            f"CASE WHEN {missing} THEN NULL ELSE {refuse(f' is neither {true} nor {false}.')} END END"
+            f"CASE WHEN lower({cell}) = {_text(true)} THEN true "
+            f"WHEN lower({cell}) = {_text(false)} THEN false "
+            f"WHEN {missing} THEN NULL ELSE {neither} END"
         )
     if not column.is_numeric:
         return f"nullif({cell}, '')"
@@ -185,13 +188,14 @@ def _typed(name: str, place: int, column: Column, delimiter: str) -> str:
     valid += f" AND ({unit} = {_text(column.unit)} OR " + (
         f"{cell} = '0')" if column.unit == "%" else f"{unit} = '')"
     )
-    simple = "-?[0-9]+"
-    if column.decimal or delimiter == ",":
-        simple += f"(?:[{mark}][0-9]+)?"
     branches = []
     if column.unit != "%":
-        plain = f"c{place}" if mark == "." else f"replace(c{place}, ',', '.')"
-        branches.append(f"WHEN regexp_full_match(c{place}, '{simple}') THEN {plain}::DOUBLE")
+        # The quick way for nearly every cell, closed to what DuckDB reads more loosely than we do.
+        raw = f"c{place}" if mark == "." else f"replace(c{place}, ',', '.')"
+        settled = column.decimal or ("." if delimiter == "," else None)
+        barred = {".": "_", ",": "_.", None: "_.,"}[settled]
+        quick = " AND ".join(f"NOT contains(c{place}, '{sign}')" for sign in barred)
+        branches.append(f"WHEN {quick} AND isfinite(try_cast({raw} AS DOUBLE)) THEN {raw}::DOUBLE")
     branches.append(f"WHEN {missing} THEN NULL")
     way_out = spelt("decimal", "MARK")
     if column.decimal is None:
@@ -224,7 +228,7 @@ def _total_filter(
             "false" if totals else f"error({_text(f'A row is labelled as a total. {WAY_OUT}')})"
         )
         total = _matches(f"c{place}", f" *(?:{TOTAL}) *")
-        condition += f" AND CASE WHEN c{place} >= 'A' AND {total} THEN {action} ELSE true END"
+        condition += f" AND CASE WHEN {total} THEN {action} ELSE true END"
     return condition
 
 
@@ -241,6 +245,6 @@ def _ends_in_total(file: LargeText, connection: Any, rows: str, tail: Grid) -> b
             if np.isfinite(last) and abs(last) > near > 0:
                 number = _rewritten(_cell(place), (*spelling.REWRITES, *spelling.to_plain(mark)))
                 query = f"SELECT sum(try_cast({number} AS DOUBLE)) {rows}"
-                if np.isclose(connection.sql(query).fetchone()[0] or 0, 2 * last, rtol=1e-6):
+                if np.isclose(connection.sql(query).fetchall()[0][0] or 0, 2 * last, rtol=1e-6):
                     return True
     return False

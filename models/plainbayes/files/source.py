@@ -103,15 +103,11 @@ def _from_stream(name: str, stream: Any) -> Source:
         return Source(name, gzip.decompress(data) if data.startswith(GZIP) else data)
 
 
-def decode(source: Source, encoding: str | None) -> tuple[str, str, list[str]]:
-    """The text, the name of its encoding, and a note if that name is a guess."""
-    import chardet
-
+def decode(source: Source, encoding: str | None) -> tuple[bytes, str, list[str]]:
+    """The text as composed UTF-8, the encoding it had, and a note if that is a guess."""
     data, way_out = source.data, spelt("encoding", "NAME")
     told = source.encoding or encoding
-    found = told or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS).get(
-        "encoding"
-    )
+    found = told or _detect(data)
     if found is None:
         raise DataError(
             f"{source.name} is not text, a workbook or Parquet, or it is damaged. "
@@ -119,13 +115,24 @@ def decode(source: Source, encoding: str | None) -> tuple[str, str, list[str]]:
         )
     try:
         b"\0\0\0\0".decode(found)  # refuses codecs that do not make text, such as "hex"
-        found = codecs.lookup(found).name
+        found = codecs.lookup(found).name.replace("ascii", "utf-8")
         text = codecs.getincrementaldecoder(found)().decode(data, final=source.path is None)
     except (LookupError, UnicodeError) as error:
         raise DataError(
             f"{source.name} cannot be read as {found} ({error}). Name its encoding: {way_out}."
         ) from None
     notes = []
-    if not told and not found.startswith(("utf", "ascii")):
+    if not told and not found.startswith("utf"):
         notes = [f"The text was read as {found}. If letters look wrong, give {way_out}."]
-    return unicodedata.normalize("NFC", text.removeprefix("\ufeff")), found, notes
+    composed = unicodedata.normalize("NFC", text)
+    if composed is not text or not found.startswith("utf-8"):
+        data = composed.encode()
+    return data.removeprefix(codecs.BOM_UTF8), found, notes
+
+
+def _detect(data: bytes) -> str | None:
+    if data.isascii() and b"\0" not in data:
+        return "ascii"  # nothing to detect, and chardet takes 0.1 s to load its models
+    import chardet
+
+    return chardet.detect(data, max_bytes=10 * HEAD_BYTES, include_encodings=ENCODINGS)["encoding"]

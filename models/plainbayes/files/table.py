@@ -3,10 +3,12 @@
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from plainbayes.errors import DataError, choices
 from plainbayes.files import delimited, lazy, parquet
@@ -67,10 +69,12 @@ class _CellTable(FileTable):
         where, totals = self.layout.places, self.options.totals
         used = [where[place] for place in places.values() if place not in labels]
         body, notes = without_totals(self.layout.body, used, totals)
-        typed = {
-            name: self._typed(body, name, where[place], place in labels)
-            for name, place in places.items()
-        }
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            jobs = {
+                name: pool.submit(self._typed, body, name, where[place], place in labels)
+                for name, place in places.items()
+            }
+        typed = {name: job.result() for name, job in jobs.items()}
         if self.large:
             columns = {name: (where[places[name]], column) for name, column in typed.items()}
             return lazy.text_relation(self.large, columns, totals)
@@ -155,7 +159,7 @@ def _open(source: Source, options: Options) -> FileTable:
         return _CellTable(name, layout.names, notes + layout.notes, options, layout)
     if options.sheet is not None:
         raise DataError(f"{name} is not a workbook, so it has no sheet {options.sheet!r}.")
-    if not source.data:
+    if not source.data.lstrip(b" \t\r\n,;"):
         raise DataError(f"{name} is empty.")
     if source.data.startswith(PARQUET):
         with parquet.opened(source) as file:
@@ -163,11 +167,11 @@ def _open(source: Source, options: Options) -> FileTable:
         if not rows:
             raise DataError(f"{name} has no rows of data.")
         return _ParquetTable(name, names, [], options, source, rows > parquet.LARGE_ROWS)
-    text, encoding, notes = decode(source, options.encoding)
+    data, encoding, notes = decode(source, options.encoding)
     if source.path:
-        text = lazy.whole_lines(text)
-    delimiter = options.delimiter or delimited.find_delimiter(text)
-    layout = find_table(delimited.split(text, delimiter, name), options.header_row, name)
+        data = lazy.whole_lines(data)
+    delimiter = options.delimiter or delimited.find_delimiter(data)
+    layout = find_table(delimited.split(data, delimiter, name), options.header_row, name)
     large = None
     if source.path:
         large = lazy.LargeText(lazy.as_utf8(source.path, encoding, name), name, delimiter, layout)

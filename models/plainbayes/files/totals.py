@@ -11,6 +11,7 @@ from plainbayes.errors import DataError
 from plainbayes.files.columns import plain_numbers, read_numbers
 from plainbayes.files.grid import Cells, Grid, flags, matches, quoted
 from plainbayes.files.options import spelt
+from plainbayes.files.spelling import MISSING, is_number
 
 _WORDS = (
     "(?:grand |sub[- ]?|sous[- ])?(?:totals?|totale|totaal|totalt|totaux)|total g[ée]n[ée]ral|"
@@ -39,12 +40,13 @@ def without_totals(body: Grid, used: Sequence[int], totals: str | None) -> tuple
     def shown(position: int) -> str:
         return f"Row {body.rows[position]} ({quoted(body.line(position))})"
 
-    def first_misfit(rows: np.ndarray, others: np.ndarray) -> int | None:
-        places = (int(position) for position in np.flatnonzero(rows))
-        return next((p for p in places if not _adds_up(body, numbers, used, p, others)), None)
+    def first_misfit(rows: np.ndarray, others: np.ndarray, places: Sequence[int]) -> int | None:
+        positions = map(int, np.flatnonzero(rows))
+        return next((p for p in positions if not _adds_up(body, numbers, places, p, others)), None)
 
     for maybe in (phrase & ~drop, vague & ~drop, _unlabelled(body) & ~drop & ~phrase):
-        misfit = first_misfit(maybe, drop | maybe)
+        # With a weaker label, every column has to bear the total out.
+        misfit = first_misfit(maybe, drop | maybe, range(len(body.columns)))
         if misfit is None and maybe.sum() < (~drop & ~maybe).sum():
             drop = drop | maybe
     if (doubtful := phrase & ~drop).any():
@@ -53,7 +55,7 @@ def without_totals(body: Grid, used: Sequence[int], totals: str | None) -> tuple
         else:
             first = shown(int(np.argmax(doubtful)))
             notes.append(f"{first} was counted as data: it is not the sum of other rows.")
-    if totals is None and (misfit := first_misfit(drop, drop)) is not None:
+    if totals is None and (misfit := first_misfit(drop, drop, used)) is not None:
         raise DataError(
             f"{shown(misfit)} is labelled as a total, but is not the sum of the rows above it. "
             f"{WAY_OUT}"
@@ -64,8 +66,10 @@ def without_totals(body: Grid, used: Sequence[int], totals: str | None) -> tuple
                 raise DataError(f"{shown(position)} is the average of the other rows. {WAY_OUT}")
             drop[position] = True
     if not drop.any() and (evidence := _last_row_evidence(body, numbers)):
-        if evidence >= 6 or totals == "drop":
+        if totals == "drop" or (evidence >= 6 and not _has_label(body, -1)):
             drop[-1] = True
+        elif evidence >= 6:
+            raise DataError(f"{shown(-1)} equals the sum of the rows above it. {WAY_OUT}")
         elif evidence >= 3:
             notes.append(
                 f"{shown(-1)} was counted as data, though it equals the sum of the rows above. "
@@ -105,7 +109,13 @@ def _unlabelled(body: Grid) -> np.ndarray:
     if blanks and not blanks[0][:2].any():
         rows |= blanks[0]
     rows[-1] |= any(blank[-1] and blank.sum() == 1 for blank in blanks)
+    rows[-1] &= len(body) > 2 and not _has_label(body, -1)
     return rows
+
+
+def _has_label(body: Grid, position: int) -> bool:
+    cells = (cell for cell in body.line(position) if isinstance(cell, str))
+    return any(cell.casefold() not in MISSING and not is_number(cell) for cell in cells)
 
 
 def _numbers(cells: Cells) -> list[np.ndarray]:

@@ -22,9 +22,9 @@ def read_sheet(source: Source, sheet: str | int | None) -> tuple[Grid, list[str]
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(source.data))
         if sheet is not None:
-            return _grid(book.get_sheet_by_name(_named(sheet, book.sheet_names, source.name))), []
+            return _grid(book, _named(sheet, book.sheet_names, source.name)), []
         grids = {
-            entry.name: _grid(book.get_sheet_by_name(entry.name))
+            entry.name: _grid(book, entry.name)
             for entry in book.sheets_metadata
             if entry.typ == calamine.SheetTypeEnum.WorkSheet
             and entry.visible == calamine.SheetVisibleEnum.Visible
@@ -63,16 +63,17 @@ def _is_table(grid: Grid) -> bool:
     return sum(is_value(cell) for line in grid.head(200) for cell in line) >= 2
 
 
-def _grid(sheet: Any) -> Grid:
+def _grid(book: Any, name: str) -> Grid:
     import python_calamine as calamine
 
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except calamine.MergedCellsNotSupported:  # OpenDocument
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     if sheet.start is None:
         return grid_of([])
     lines = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    try:
-        merged = sheet.merged_cell_ranges
-    except calamine.MergedCellsNotSupported:
-        merged = []
     for (top, left), (bottom, _) in merged:
         # A label merged down a column stands for each of its rows. A number might be their sum.
         if top < len(lines) and left < len(lines[top]) and isinstance(lines[top][left], str):
