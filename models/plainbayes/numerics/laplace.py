@@ -72,7 +72,7 @@ def _newton_step(axes: Array, gradient: Array, hessian: Array) -> tuple[Array, A
 
 
 def _line_search(density: Density, start: Array, step: Array, height: Array) -> tuple[Array, Array]:
-    """The highest point among the step and either its doublings or its halvings."""
+    """The highest point among the step and either its doublings or its quarterings."""
     best, reached = start, height
     searching, factor = np.isfinite(step).all(-1), np.ones(height.shape)
     for attempt in range(40):
@@ -85,5 +85,5 @@ def _line_search(density: Density, start: Array, step: Array, height: Array) -> 
         best, reached = np.where(better[..., None], point, best), np.where(better, value, reached)
         level = np.abs(value - height) < 1e-4
         searching = searching & (better | ~((reached > height) | level))
-        factor = factor * np.where(better if attempt == 0 else factor > 1, 2.0, 0.5)
+        factor = factor * np.where(better if attempt == 0 else factor > 1, 2.0, 0.25)
     return best, reached

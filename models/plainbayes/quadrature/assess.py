@@ -42,14 +42,15 @@ def assess(log_weights: Array, lead: int, axis: Axis, free: Array) -> Assessment
     log_marginal -= log_marginal.max(0)
     log_marginal -= np.log(np.exp(log_marginal).sum(0))
     weights = np.exp(log_marginal)
-    mean, sd, shares = _moments(axis, free, log_marginal)
+    mean, sd, signed = _moments(axis, free, log_marginal)
+    shares = np.abs(signed)
 
     errors, mass, moment = [], [], []
     for k in range(d):
         signs = (-1.0) ** np.arange(log_weights.shape[k])
         if k == lead:
             change = signs[:, None]
-            error = np.maximum(np.abs((weights * change).sum(0)), _cell_error(log_marginal))
+            error = np.maximum(np.abs((weights * change).sum(0)), _roughness(log_marginal))
             mass.append(weights)
             moment.append(shares)
         else:
@@ -60,12 +61,12 @@ def assess(log_weights: Array, lead: int, axis: Axis, free: Array) -> Assessment
             error = _tail_error(weights, weights * (1 + change))
             mass.append(np.einsum("ikm,im->km", pair, weights / totals))
             moment.append(np.einsum("ikm,im->km", pair, shares / totals))
-        errors.append(np.maximum(error, np.abs((shares * change).sum(0))))
+        errors.append(np.maximum(error, np.abs((signed * change).sum(0))))
     return Assessment(log_marginal, mean, sd, np.array(errors), mass, moment)
 
 
 def _moments(axis: Axis, free: Array, log_weights: Array) -> tuple[Array, Array, Array]:
-    """The mean, the sd, and each node's share of the highest absolute moment that exists."""
+    """The mean, the sd, and each node's signed share of the highest moment that exists."""
     bounds, size = axis.bounds, free.shape[-1]
     if axis.order == 0:
         mean = {(True, False): inf, (False, True): -inf}.get(bounds.finite, nan)
@@ -83,20 +84,28 @@ def _moments(axis: Axis, free: Array, log_weights: Array) -> tuple[Array, Array,
 
     peak = values[log_weights.argmax(0), np.arange(size)]
     factor, shares = terms(peak, 1)
-    mean = peak + np.exp(factor) * (np.sign(values - peak) * shares).sum(0)
+    shares *= np.sign(values - peak)
+    mean = peak + np.exp(factor) * shares.sum(0)
     sd = np.full(size, inf)
     if axis.order == 2:
         factor, shares = terms(np.where(np.isfinite(mean), mean, peak), 2)
         sd = np.exp(factor / 2) * np.sqrt(shares.sum(0))
-    return mean, sd, shares / shares.sum(0)
+    return mean, sd, shares / np.abs(shares).sum(0)
 
 
-def _cell_error(log_weights: Array) -> Array:
-    """The error of interpolating between nodes, from doing so with every other one."""
-    fine = cells.masses(cells.padded_roots(log_weights))
-    coarse = cells.masses(cells.padded_roots(log_weights[::2]))
-    # The rule is of order 8, so halving the step divides its error by 256. Count on 16.
-    return _tail_error(fine[::2] + fine[1::2], coarse) / 16
+def _roughness(log_weights: Array) -> Array:
+    """The error that noise of this roughness would cause, relative to the nearer tail.
+
+    Where the density is smooth instead, this is five or more times the error of interpolating it.
+    """
+    squares = cells.roughness(cells.padded_roots(log_weights)) ** 2
+    weights = np.exp(log_weights[1:-1])
+    errors = [
+        np.sqrt(np.cumsum(squares[::way], axis=0))
+        / np.maximum(np.cumsum(weights[::way], axis=0), SMALLEST_TAIL)
+        for way in (1, -1)
+    ]
+    return np.max(errors, axis=(0, 1))
 
 
 def _tail_error(masses: Array, others: Array) -> Array:

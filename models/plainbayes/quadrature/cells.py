@@ -5,6 +5,7 @@ density and keeps tails accurate; unlike it, it stays finite where the density d
 """
 
 from collections.abc import Callable
+from math import comb, sqrt
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -38,6 +39,16 @@ def masses(roots: Array) -> Array:
     windows = sliding_window_view(roots, len(STENCIL), axis=0)
     values = _raised(_TO_POINTS @ np.moveaxis(windows, -1, 0).reshape(len(STENCIL), -1))
     return (_WEIGHTS @ values).reshape(windows.shape[:-1])
+
+
+def roughness(roots: Array) -> Array:
+    """The sd of noise in the density that would explain the roots' eighth differences.
+
+    It is given at every node but the first and last.
+    """
+    order, inner = len(STENCIL), roots[PAD + 1 : -PAD - 1]
+    noise = np.abs(np.diff(roots, order, axis=0)) / sqrt(comb(2 * order, order))
+    return _raised(inner + noise) - _raised(inner)
 
 
 def polynomial(stencil_roots: Array) -> Array:

@@ -11,7 +11,7 @@ from plainbayes.errors import NoExactAnswerError
 from plainbayes.numerics.arrays import Array, chunks
 from plainbayes.numerics.laplace import Frame
 from plainbayes.quadrature.joint import draw, normal_scores
-from plainbayes.quadrature.layout import first_grids
+from plainbayes.quadrature.layout import Grid, first_grids
 from plainbayes.quadrature.marginal import tabulate
 from plainbayes.quadrature.modes import find_modes
 from plainbayes.quadrature.refine import RULES, Solution, converge
@@ -34,8 +34,8 @@ class BatchIntegral:
             grid = solution.grid
             tables = normal_scores(grid.weigh(self._target, grid.nodes(solution.counts)))
             for rows in chunks(len(uniforms), 100 * len(grid.members)):
-                free = draw(grid, tables, uniforms[rows, grid.members])
-                result[rows, grid.members] = _natural(self._target.axes, free)
+                own = uniforms[rows, grid.members]
+                result[rows, grid.members] = _draw(self._target.axes, grid, tables, own)
         return result
 
 
@@ -53,8 +53,8 @@ class Integral:
         """Joint draws from uniforms, both (n, d), by the inverse Rosenblatt map."""
         result = np.empty(uniforms.shape)
         for rows in chunks(len(uniforms), 400):
-            free = draw(self._solution.grid, self._tables, uniforms[rows, None])
-            result[rows] = _natural(self._axes, free)[:, 0]
+            own = uniforms[rows, None]
+            result[rows] = _draw(self._axes, self._solution.grid, self._tables, own)[:, 0]
         return result
 
     @np.errstate(all="ignore")
@@ -146,10 +146,15 @@ def _solve(
         for grid, wanted in first_grids(target, members, modes):
             solutions.extend(converge(target, grid, wanted))
     marginals: list[Distribution] = [
-        tabulate(solutions, k, axis.bounds, target.size) for k, axis in enumerate(target.axes)
+        tabulate(solutions, k, axis, target.size) for k, axis in enumerate(target.axes)
     ]
     leading = [solution for solution in solutions if 0 in solution.marginals]
     return marginals, [Solution(s.grid, s.counts, {}, s.log_weights) for s in leading]
+
+
+def _draw(axes: Sequence[Axis], grid: Grid, tables: list[Array], uniforms: Array) -> Array:
+    uniforms = np.where([axis.falls for axis in axes], 1 - uniforms, uniforms)
+    return _natural(axes, draw(grid, tables, uniforms))
 
 
 def _natural(axes: Sequence[Axis], free: Sequence[Array]) -> Array:

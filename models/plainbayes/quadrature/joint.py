@@ -19,7 +19,7 @@ _TO_CUBIC = np.linalg.inv(np.vander(_FOUR.astype(float)))
 
 
 def normal_scores(log_weights: Array) -> list[Array]:
-    """For each axis k, Φ⁻¹ of its cdf given the earlier axes, shaped (*counts[: k + 1], members)."""
+    """For each axis k, Φ⁻¹ of its cdf given the earlier axes, as (*counts[: k + 1], members)."""
     tables = []
     for k in reversed(range(log_weights.ndim - 1)):
         scale = np.maximum(log_weights.max(k, keepdims=True), -1e300)

@@ -56,7 +56,7 @@ class Grid:
     def weigh(self, target: Target, nodes: Sequence[Array]) -> Array:
         """The log density with respect to t at every node, shaped (*counts, members)."""
         d = len(nodes)
-        y = [np.expand_dims(nodes[k], [j for j in range(d) if j != k]) for k in range(d)]
+        y = [np.expand_dims(nodes[k], tuple({*range(d)} - {k})) for k in range(d)]
         log_weights = target(self.free(y), self.members)
         log_weights -= target.peak[self.members]
         for stretch, along in zip(self.stretches, y, strict=True):

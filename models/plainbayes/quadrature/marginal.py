@@ -12,6 +12,7 @@ from plainbayes.numerics.bounds import Bounds
 from plainbayes.quadrature import cells
 from plainbayes.quadrature.refine import Solution
 from plainbayes.quadrature.stretch import Stretch
+from plainbayes.quadrature.target import Axis
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,17 @@ class Table:
 class Marginal(Distribution):
     """Some members of a table, on the parameter's natural scale."""
 
-    bounds: Bounds
+    axis: Axis
     table: Table
     members: Array
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.members.shape
+
+    @property
+    def bounds(self) -> Bounds:
+        return self.axis.bounds
 
     def take(self, index: Array | slice) -> "Marginal":
         return replace(self, members=self.members[..., index])
@@ -94,11 +99,6 @@ class Marginal(Distribution):
             result[piece] = function(values.flat[piece], members.flat[piece])
         return np.where(np.isnan(values), np.nan, result.reshape(values.shape))
 
-    @property
-    def _sign(self) -> int:
-        """Under an upper bound alone, the unconstrained coordinate falls as the value rises."""
-        return -1 if self.bounds.finite == (False, True) else 1
-
     def _free(self, x: Array) -> Array:
         return self.bounds.unconstrain(np.clip(x, self.bounds.lower, self.bounds.upper))
 
@@ -106,7 +106,7 @@ class Marginal(Distribution):
         row, share, outside = self.table.locate(self._free(x), member)
         start, mass = self.table.tails[row], cells.partial_mass(self.table.polynomial(row), share)
         tail = np.where(outside, -0.0 * outside, np.copysign(start + mass, start))
-        return self._sign * tail
+        return -tail if self.axis.falls else tail
 
     def _log_density(self, x: Array, member: Array) -> Array:
         table, stretch = self.table, self.table.stretch.take(member)
@@ -132,7 +132,7 @@ class Marginal(Distribution):
 
     def _quantile(self, q: Array, member: Array) -> Array:
         table = self.table
-        below, above = (q, 1 - q)[:: self._sign]
+        below, above = (1 - q, q) if self.axis.falls else (q, 1 - q)
 
         def shortfall(row: Array) -> Array:
             tail = table.tails[row]
@@ -153,11 +153,11 @@ class Marginal(Distribution):
         guess = np.fmax(np.minimum(mass / (mass - shortfall(row + 1)), 1), 0)
         share = cells.solve(excess, np.zeros_like(q), np.ones_like(q), guess)
         x = self.bounds.constrain(table.point(row, share, member))
-        ends = [self.bounds.lower, self.bounds.upper, x]
-        return np.select([q == 0, q == 1, (q > 0) & (q < 1)], ends, np.nan)
+        x = np.where(q == 0, self.bounds.lower, np.where(q == 1, self.bounds.upper, x))
+        return np.where((q >= 0) & (q <= 1), x, np.nan)
 
 
-def tabulate(solutions: Sequence[Solution], k: int, bounds: Bounds, size: int) -> Marginal:
+def tabulate(solutions: Sequence[Solution], k: int, axis: Axis, size: int) -> Marginal:
     """Gather parameter k's marginal from the solutions that hold it."""
     solutions = [solution for solution in solutions if k in solution.marginals]
     modes = max(len(solution.grid.stretches[k].centres) for solution in solutions)
@@ -180,7 +180,7 @@ def tabulate(solutions: Sequence[Solution], k: int, bounds: Bounds, size: int) -
         stretch.widths[: len(own.widths), members] = own.widths
         start = span.stop
     table = Table(stretch, lower, step, first, count, mean, sd, roots, tails)
-    return Marginal(bounds, table, np.arange(size))
+    return Marginal(axis, table, np.arange(size))
 
 
 def _columns(log_weights: Array) -> tuple[Array, Array]:

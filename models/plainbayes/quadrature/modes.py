@@ -44,7 +44,8 @@ def find_modes(target: Target, members: Array, centres: Array, axes: Array) -> M
         )
     if len(peaks.centre) > MOST_MODES:
         crowded = np.isfinite(peaks.centre[-1, :, 0])
-        target.refuse(members[crowded][0], f"the posterior has more than {MOST_MODES} modes")
+        reason = f"the posterior has more than {MOST_MODES} modes, or is flat along a ridge"
+        target.refuse(members[crowded][0], reason)
     top = target.at(peaks.centre[0], members)
     target.peak[members] = top
     matters = heights - top + _leverage(target, points, peaks.centre[0], peaks.axes[0]) > -18
@@ -143,7 +144,7 @@ def _scan(target: Target, members: Array, peaks: Frame, starts: Array) -> tuple[
     lines = np.geomspace(1, 2000, steps).reshape(-1, 1, 1, 1) * np.concatenate([along, -along])
     ends = np.concatenate([starts, peaks.centre[1:]]) - centre
     near = np.geomspace(1e-6, 0.1, steps // 4, endpoint=False)
-    shares = np.concatenate([near, np.linspace(0.1, 0.9, steps // 2), 1 - near[:0:-1], [1]])
+    shares = np.concatenate([near, np.linspace(0.1, 0.9, steps // 2), 1 - near[:1:-1], [1, 1.1]])
     points = centre + np.concatenate([lines, shares.reshape(-1, 1, 1, 1) * ends], axis=1)
     points = np.clip(points, *np.transpose([axis.reach for axis in target.axes]))
     return points, target.at(points, members)
@@ -154,6 +155,7 @@ def _bumps(points: Array, heights: Array, peaks: Frame) -> Frame:
     dip = heights - np.minimum.accumulate(heights) > 0.01 + 1e-13 * np.abs(heights)
     around = np.pad(heights, [(1, 1), (0, 0), (0, 0)], mode="edge")
     bump = dip & (heights > around[:-2]) & (heights >= around[2:])
+    bump[-1, 2 * points.shape[-1] :] = False  # beyond a start, which has been climbed from
     step, line, member = np.nonzero(bump)
     distance = np.abs(points[bump] - peaks.centre[:, member])
     bump[bump] = new = ~(distance < _sd(peaks.axes)[:, member]).all(-1).any(0)

@@ -14,7 +14,10 @@ from plainbayes.quadrature.target import Target
 
 @dataclass(frozen=True)
 class Rule:
-    """How hard to try. `survey` is the step while the range is sought, and `step` the next."""
+    """How hard to try. `survey` is the step while the range is sought.
+
+    `step` is the largest accepted along a wanted marginal, and half as much again along others.
+    """
 
     tolerance: float
     lost_mass: float
@@ -25,9 +28,9 @@ class Rule:
 
 
 RULES = {
-    1: Rule(1e-4, 1e-16, 1e-9, 0.1, 0.1, 200_000),
-    2: Rule(1e-4, 1e-10, 1e-6, 0.45, 0.2, 6_000_000),
-    3: Rule(1e-3, 1e-8, 1e-5, 0.5, 0.22, 8_000_000),
+    1: Rule(3e-5, 1e-16, 1e-9, 0.1, 0.1, 1_000_000),
+    2: Rule(1e-4, 1e-10, 1e-6, 0.45, 0.13, 6_000_000),
+    3: Rule(1e-3, 1e-8, 1e-5, 0.5, 0.16, 8_000_000),
 }
 # Sizes come from a short list so that members of a batch share them. Odd ones halve evenly.
 COUNTS = np.unique(2 * np.round(5 * 1.12 ** np.arange(130)).astype(int) + 1)
@@ -47,8 +50,9 @@ class Solution:
 def converge(target: Target, grid: Grid, wanted: list[int]) -> Iterator[Solution]:
     """Solutions for all of the grid's members, or a refusal."""
     d, rule = len(target.axes), RULES[len(target.axes)]
-    tolerance = rule.tolerance + 2 * _rounding(target, grid)
+    tolerance = rule.tolerance + _rounding(target, grid)
     steps = np.full(grid.lower.shape, rule.survey)
+    largest = rule.step * np.array([[1 if k in wanted else 1.5] for k in range(d)])
     widening = np.zeros(len(grid.members), dtype=bool)
     for _ in range(MOST_ROUNDS):
         needed = np.searchsorted(COUNTS, (grid.upper - grid.lower) / steps + 1)
@@ -66,10 +70,11 @@ def converge(target: Target, grid: Grid, wanted: list[int]) -> Iterator[Solution
                 used = (part.upper - part.lower) / (np.array(counts)[:, None] - 1)
                 spare = _spare_nodes(rule, list(found.values()))
                 widening[index] = wide = (spare < 0).any((0, 1))
-                done[index] = good = ~wide & (errors <= 1).all(0) & (used <= rule.step).all(0)
+                done[index] = good = ~wide & (errors <= 1).all(0) & (used <= largest).all(0)
                 lower[:, index] += spare[0] * used
                 upper[:, index] -= spare[1] * used
-                steps[:, index] = np.where(wide, steps[:, index], _finer(rule, used, errors))
+                finer = np.minimum(_finer(rule, used, errors), largest)
+                steps[:, index] = np.where(wide, steps[:, index], finer)
                 if good.any():
                     yield _solution(target, part, counts, found, log_weights, good)
         if done.all():
@@ -97,21 +102,24 @@ def _finer(rule: Rule, steps: Array, errors: Array) -> Array:
     """The next steps. An error that is exp(−c / step) predicts them, with c from its size now."""
     digits = -np.log(rule.tolerance)
     factor = np.fmax(0.85 * (1 - np.log(errors) / digits), 0.45)
-    return np.minimum(steps * np.where(errors <= 0.5, 1, np.minimum(factor, 0.8)), rule.step)
+    return steps * np.where(errors <= 0.5, 1, np.minimum(factor, 0.8))
 
 
 def _spare_nodes(rule: Rule, found: list[Assessment]) -> Array:
-    """Nodes that each end of each axis can lose, shaped (2, d, members). Negative: it lacks some."""
+    """Nodes that each end of each axis can lose (or lacks, if negative), as (2, d, members)."""
     spare = []
     for k, mass in enumerate(found[0].mass):
-        importance = mass / rule.lost_mass + sum(a.moment[k] for a in found) / rule.lost_moment
+        moment = np.nansum([assessment.moment[k] for assessment in found], axis=0)
+        importance = mass / rule.lost_mass + moment / rule.lost_moment
         spare.append([_spare_at_start(importance), _spare_at_start(importance[::-1])])
     return np.swapaxes(spare, 0, 1)
 
 
 def _spare_at_start(importance: Array) -> Array:
     """Less than 1 of importance may be lost, taking the tail to go on falling geometrically."""
-    decay = np.log(importance[1] / importance[0])
+    # The steepest of several baselines, because a far tail is too coarsely summed to be smooth.
+    inward = np.arange(1, max(2, len(importance) // 8))
+    decay = np.fmax.reduce(np.log(importance[inward] / importance[0]) / inward[:, None])
     beyond = np.where(decay > 0, importance[0] / np.expm1(decay), np.inf)
     beyond = np.where(importance[0] > 1e-6, beyond, 0)
     # Both margins are wider than the test, so that a finer grid does not fail it by a hair.
@@ -123,17 +131,17 @@ def _spare_at_start(importance: Array) -> Array:
 def _rounding(target: Target, grid: Grid) -> Array:
     """The spacing of floats at the heaviest mode, in standard deviations of each parameter."""
     shares = []
-    for k, x in enumerate(grid.free([stretch.centres[0] for stretch in grid.stretches])):
-        axis, sd = target.axes[k], grid.stretches[k].widths[0] / 2
+    for k, x in enumerate(grid.free([stretch.centres for stretch in grid.stretches])):
+        axis, sd = target.axes[k], grid.stretches[k].widths / 2
         natural = np.spacing(np.abs(axis.bounds.constrain(x))) / np.exp(axis.bounds.log_jacobian(x))
         shares.append(np.fmax(np.spacing(np.abs(x)), natural) / sd)
-        if (coarse := ~(shares[k] < 0.03)).any():
+        if (coarse := ~(shares[k] < 0.03).all(0)).any():
             reason = (
-                f"floating point cannot resolve the peak of parameter {k + 1}, "
+                f"floating point cannot resolve a peak of parameter {k + 1}, "
                 "or the posterior is improper and has none"
             )
             target.refuse(grid.members[coarse][0], reason)
-    return np.array(shares)
+    return np.array(shares)[:, 0]
 
 
 def _afford(target: Target, grid: Grid, points: Array, widening: Array) -> None:

@@ -31,6 +31,11 @@ class Axis:
         return any(self.bounds.finite)
 
     @property
+    def falls(self) -> bool:
+        """Under an upper bound alone, the unconstrained coordinate falls as the value rises."""
+        return self.bounds.finite == (False, True)
+
+    @property
     def order(self) -> int:
         """The highest moment to compute: 2 for the sd, 1 for the mean alone, or 0."""
         return int(self.moments > 1) + int(self.moments > 2)
@@ -77,7 +82,7 @@ class Target:
             f'Quadrature found no exact answer{which}: {reason}. Use method="nuts".'
         )
 
-    def charge(self, members: Array, points: float) -> None:
+    def charge(self, members: Array, points: Array | int) -> None:
         """Count points against each member's budget before they are evaluated."""
         np.add.at(self.spent, members, points)
         over = self.spent[members] > self.budget
@@ -86,13 +91,18 @@ class Target:
             self.refuse(members[over][0], reason)
 
     def at(self, points: Array, members: Array) -> Array:
-        """The log density at points shaped (..., members, d), charged for. NaN rows are skipped."""
+        """The log density for a search, at points shaped (..., members, d). NaN is skipped.
+
+        It falls away beyond each axis's reach, so that no search follows an extrapolation.
+        """
         result = np.full(points.shape[:-1], -inf)
         live = np.isfinite(points).all(-1).reshape(-1, len(members)).any(0)
         if live.any():
             self.charge(members[live], prod(points.shape[:-2]))
-            free = [points[..., live, k] for k in range(len(self.axes))]
-            result[..., live] = self(free, members[live])
+            wanted = [points[..., live, k] for k in range(len(self.axes))]
+            free = [x.clip(*reach) for x, reach in zip(wanted, self._reach, strict=True)]
+            excess = sum(np.abs(x - y) for x, y in zip(wanted, free, strict=True))
+            result[..., live] = np.fmax(self(free, members[live]) - excess, -inf)
         return result
 
     def __call__(self, free: list[Array], members: Array) -> Array:
