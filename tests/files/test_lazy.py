@@ -81,6 +81,11 @@ def test_a_final_total_is_not_counted(large, last):
     assert open_table(path, totals="keep").select(["y"]).sum("y").fetchall() == [(3000,)]
 
 
+def test_subtotals_are_not_counted(large):
+    path = large("g,y\n" + "a,1\na,2\na total,3\n" * 500 + "Grand total,1500\n")
+    assert open_table(path, totals="drop").select(["y"]).sum("y").fetchall() == [(1500,)]
+
+
 def test_large_parquet_is_grouped_through_narwhals(tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "LARGE_ROWS", 2)
     path = tmp_path / "g=x" / "it's [1].parquet"

@@ -183,7 +183,7 @@ def test_data_rows_are_kept_and_no_others(text, options, values):
 def test_rows_and_notes_follow_the_spreadsheet():
     table = read('Trial 7\n\ng,y\n"two\nlines",1\n\nb,2\nTotal,3\n')
     assert (table.index.name, table.index.tolist()) == ("row", [4, 6])
-    assert [note[:5] for note in table.attrs["notes"]] == ["Row 1", "Row 7"]
+    assert [note[:5] for note in table.attrs["notes"]] == ["Row 1", "Empty", "Row 7"]
 
 
 def test_unused_columns_never_matter():

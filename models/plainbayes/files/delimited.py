@@ -35,7 +35,7 @@ def find_delimiter(data: bytes) -> str:
     sample = _sample(data)
     if declared := _DECLARED.match(sample):
         return declared[1]
-    scores = {}
+    scores: dict[str, tuple[int, bool]] = {}
     for mark in "\t;|, ":
         lines = [line for line in islice(_reader(sample, mark), 200) if "".join(line).strip()]
         split = [line for line in lines if len(line) > 1]

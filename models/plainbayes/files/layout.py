@@ -67,7 +67,7 @@ def find_table(grid: Grid, header_row: int | None, name: str) -> Layout:
     if grid.lengths is not None:
         notes += _check_lengths(body, int(grid.lengths[top]), places[-1] + 1, name)
     gaps = grid.rows[(counts == 0) & (grid.rows > body.rows[0]) & (grid.rows < body.rows[-1])]
-    if len(places) == 1 and len(gaps):  # in a lone column, an empty row may be a missing value
+    if len(gaps):  # each may be a record whose values are all missing
         notes.append(f"Empty rows were passed over: {len(gaps):,}, first row {gaps[0]}.")
     names = [" ".join(header[place].split()) or f"column_{place + 1}" for place in places]
     return Layout(names, places, header, body, notes)

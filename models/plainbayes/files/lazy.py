@@ -25,7 +25,7 @@ from plainbayes.files.grid import PADDING, Grid, matches, quoted
 from plainbayes.files.layout import Layout, footnotes
 from plainbayes.files.options import spelt
 from plainbayes.files.source import is_gzip, reading, unpacked
-from plainbayes.files.totals import PHRASE, TOTAL, WAY_OUT
+from plainbayes.files.totals import PHRASE, TOTAL, WAY_OUT, without_totals
 
 TAIL_BYTES = 65_536
 
@@ -115,9 +115,11 @@ def text_relation(
         f"null_padding = {ragged}, parallel = {not ragged})"
     )
     not_data = [[""] * width, head.header, *map(tail.line, remarks)]
-    firsts = ", ".join(_text(line[0]) for line in not_data)
+    # The first cell alone clears nearly every row.
+    starts = [f"starts_with(c0, {_text(line[0])})" for line in not_data if line[0]]
+    suspect = " OR ".join(["c0 IS NULL", "unicode(c0) NOT BETWEEN 33 AND 126", *starts])
     unlike = " AND ".join(f"NOT ({_equals(line)})" for line in not_data)
-    rows = f"FROM {scan} WHERE CASE WHEN {_cell(0)} IN ({firsts}) THEN {unlike} ELSE true END"
+    rows = f"FROM {scan} WHERE CASE WHEN {suspect} THEN {unlike} ELSE true END"
     for place in range(len(head.header), width):
         rows += f" AND ({_cell(place)} = '' OR error('A row has more cells than the header.'))"
     connection = _connect()
@@ -141,12 +143,11 @@ def _tail(file: LargeText) -> Grid:
 
 
 def _cell(place: int) -> str:
-    """A stripped cell. Trimming is slow, so it is kept for cells that start or end oddly."""
+    """A stripped, composed cell. That is slow, so cells of Latin-1 with clean ends skip it."""
     cell = f"c{place}"
-    ends = f"unicode({cell})", f"unicode(right({cell}, 1))"
-    clean = " AND ".join(f"{end} > 32 AND {end} < 8192 AND {end} != 160" for end in ends)
-    trimmed = f"coalesce(trim({cell}, {_text(PADDING)}), '')"
-    return f"nfc_normalize(CASE WHEN {clean} THEN {cell} ELSE {trimmed} END)"
+    clean = f"regexp_full_match({cell}, '[!-~¡-ÿ](?:[ -ÿ]*[!-~¡-ÿ])?')"
+    tidied = f"nfc_normalize(coalesce(trim({cell}, {_text(PADDING)}), ''))"
+    return f"(CASE WHEN {clean} THEN {cell} ELSE {tidied} END)"
 
 
 def _equals(line: list[str]) -> str:
@@ -223,11 +224,14 @@ def _total_filter(
             raise DataError(f"The last row of {file.name} ({quoted(last)}) is a total. {WAY_OUT}")
         condition = f" AND NOT ({_equals(last)})"
     words = [p for p in file.head.places if not read_numbers(body.columns[p][:100]).numbers.all()]
+    # If the head has subtotals, labels such as "Kent total" are not data anywhere.
+    subtotals = len(without_totals(body, [], totals)[0]) < len(body)
+    pattern = f"{TOTAL}|{PHRASE}" if subtotals else TOTAL
     for place in sorted({file.head.places[0], *words}):
         action = (
             "false" if totals else f"error({_text(f'A row is labelled as a total. {WAY_OUT}')})"
         )
-        total = _matches(f"c{place}", f" *(?:{TOTAL}) *")
+        total = _matches(f"c{place}", f" *(?:{pattern}) *")
         condition += f" AND CASE WHEN {total} THEN {action} ELSE true END"
     return condition
 

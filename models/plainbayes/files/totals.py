@@ -60,7 +60,7 @@ def without_totals(body: Grid, used: Sequence[int], totals: str | None) -> tuple
             f"{shown(misfit)} is labelled as a total, but is not the sum of the rows above it. "
             f"{WAY_OUT}"
         )
-    for position in np.flatnonzero(average[-3:]) + max(len(body) - 3, 0):
+    for position in map(int, np.flatnonzero(average[-3:]) + max(len(body) - 3, 0)):
         if average.sum() == 1 and _is_average(numbers, used, position, ~drop & ~average):
             if totals is None:
                 raise DataError(f"{shown(position)} is the average of the other rows. {WAY_OUT}")
