@@ -58,7 +58,8 @@ def format_within(x: float, lower: float, upper: float) -> str:
         return format_number(x)
     if length <= 0:
         return format_number(x, 10 if x == lower else 4)
-    place = _exponent(length) - 2
+    # A mean far from one piece of an interval gains no digits from that piece being short.
+    place = _exponent(max(length, lower - x, x - upper)) - 2
     if not (lower < 0 < upper and lower < x < upper):
         # A skewed interval's small end, or an end just past zero, must not read as zero.
         place = min(place, _exponent(x) - 1)

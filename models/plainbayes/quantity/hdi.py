@@ -61,9 +61,9 @@ def highest_density(distribution: Distribution, widths: Array) -> pd.DataFrame:
 def _pieces(distribution: Distribution, widths: Array) -> Iterator[Array]:
     if isinstance(distribution, Affine):
         rows = np.vstack(list(_pieces(_base(distribution), widths)))
-        size, member = int(np.prod(distribution.shape)), rows[:, :1].astype(int)
+        size, owner = int(np.prod(distribution.shape)), rows[:, :1].astype(int)
         scale, shift = (np.broadcast_to(x, size) for x in (distribution.scale, distribution.shift))
-        rows[:, 2:4] = np.sort(scale[member] * rows[:, 2:4] + shift[member])
+        rows[:, 2:4] = np.sort(scale[owner] * rows[:, 2:4] + shift[owner])
         yield rows
     elif isinstance(distribution, Draws):
         for member, ordered in enumerate(distribution.ordered.T):

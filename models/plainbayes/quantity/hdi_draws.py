@@ -19,16 +19,23 @@ STANDARD_ERRORS = 5.5
 FEWEST = 10
 # Counts spread over more values than this are too thin for the commonest to mean much.
 FEW_VALUES = 25
+# Chance alone makes the estimate of a flat density vary by up to about this over √n.
+FLAT = 20
 
 
 def draws_mode(ordered: Array, bounds: Bounds, discrete: bool) -> float:
-    """The commonest value of counts or heavily tied draws, else the peak of the density."""
+    """The commonest value of counts or heavily tied draws, else the peak of the density.
+
+    The middle of a flat density stands for its peak.
+    """
     values, counts = np.unique(ordered, return_counts=True)
     if len(values) == 1 or (discrete and len(values) <= FEW_VALUES):
         return values[counts.argmax()]
     if counts.max() > max(FEWEST, len(ordered) / 10):
         return values[counts.argmax()]
     points, heights = kernel_density(ordered, bounds)
+    if heights.max() < heights.min() * (1 + FLAT / np.sqrt(len(ordered))):
+        return ordered[len(ordered) // 2]
     peak = points[-1] if heights[-1] == heights.max() else points[heights.argmax()]
     return values[np.abs(values - peak).argmin()] if discrete else peak
 

@@ -53,7 +53,7 @@ def level_set(hills: Hills, width: float) -> tuple[Array, Array, Array]:
     if distribution.discrete:
         ends = _without_spare_ties(hills, ends, large.present, small, width)
     keep = large.present & (ends[0] <= ends[1])
-    return _joined(member[keep], *ends[:, keep], gap=float(distribution.discrete))
+    return _joined(member[keep], ends[0, keep], ends[1, keep], float(distribution.discrete))
 
 
 class _Region:

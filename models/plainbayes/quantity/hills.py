@@ -10,7 +10,7 @@ from plainbayes.numerics.arrays import Array, chunks
 
 # A dip of less than this in log density is taken for rounding or interpolation error.
 SHALLOW = 1e-3
-COARSE, FINE = 64, 1024
+COARSE, FINE = 32, 1024
 STEPS_PER_CELL = 4
 
 
@@ -42,7 +42,7 @@ def find_hills(distribution: Distribution) -> Iterator[tuple[Array, Hills]]:
         if simple.any():
             chosen = members[simple]
             yield chosen, _hills(take(distribution, chosen), x[:, simple], height[:, simple])
-        for piece in chunks(np.sum(~simple), 16 * FINE):
+        for piece in chunks(int(np.sum(~simple)), 16 * FINE):
             chosen = members[~simple][piece]
             some = take(distribution, chosen)
             yield chosen, _hills(some, *_tabulate(some, FINE)[:2])

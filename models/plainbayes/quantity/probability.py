@@ -58,13 +58,13 @@ def _place(distribution: Distribution, x: float, past: bool) -> float | Array:
     """A point just past or just before x, so that ≤ and > at that point give the strictness."""
     if not np.isfinite(x):
         return x
-    if not distribution.discrete:
-        return np.nextafter(x, -inf) if isinstance(distribution, Draws) and not past else x
+    if not distribution.discrete and not isinstance(distribution, Draws):
+        return x
     size: float | Array = abs(x)
     if isinstance(distribution, Affine):
         size += np.abs(distribution.shift)
-    elif isinstance(distribution, Atoms | Draws):
+    elif isinstance(distribution, Atoms | Draws) and distribution.discrete:
         size += np.ptp(distribution.values, axis=0)
     # A grid's 0.30000000000000004, and a count of 3 times 0.1, are both the user's 0.3.
-    slack = np.minimum(2e-15 * size, 0.25)
+    slack = np.minimum((2e-15 if distribution.discrete else 3e-16) * size, 0.25)
     return x + slack if past else np.minimum(x - slack, np.nextafter(x, -inf))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from math import isfinite, prod
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -179,6 +179,13 @@ class Quantity:
     def __neg__(self) -> "Quantity":
         return self._affine(-1, 0)
 
+    def __rtruediv__(self, number: float) -> NoReturn:
+        raise InputError("A number cannot be divided by a quantity. Use median_qi(1 / q.draws()).")
+
+    def __gt__(self, other: object) -> NoReturn:
+        raise InputError("A quantity is uncertain, so compare it by probability: q.prob(above=0).")
+
+    __lt__ = __le__ = __ge__ = __gt__
     __rmul__ = __mul__
     __radd__ = __add__
 

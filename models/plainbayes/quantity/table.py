@@ -18,8 +18,8 @@ class Table(pd.DataFrame):
     """A DataFrame with `notes`, sentences that are printed below it.
 
     >>> Table({"estimate": [0.59177], "lower": [0.35435], "upper": [0.80247]}, notes=["Exact."])
-     estimate lower upper
-        0.592 0.354 0.802
+    estimate lower upper
+       0.592 0.354 0.802
     Exact.
     """
 
