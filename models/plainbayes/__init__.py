@@ -1,0 +1,67 @@
+"""Bayesian answers about proportions, rates and measurements, checked against the exact answer.
+
+>>> import plainbayes as pb
+>>> pb.binomial(6, trials=9, priors={"p": "beta(4, 4)"}).fit()["p"].median_qi(0.8)
+variable estimate lower upper width  mean    sd
+       p    0.592 0.435 0.737   0.8 0.588 0.116
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from plainbayes.builders import (
+        beta_binomial,
+        binomial,
+        negative_binomial,
+        normal,
+        poisson,
+        student_t,
+    )
+    from plainbayes.comparison import compare
+    from plainbayes.errors import (
+        DataError,
+        FitError,
+        FormulaError,
+        InputError,
+        LimitError,
+        NoExactAnswerError,
+        PlainbayesError,
+        PlainbayesWarning,
+        PriorError,
+        SavedFitError,
+    )
+    from plainbayes.files import open_table, read_table, write_table
+    from plainbayes.fit import Fit
+    from plainbayes.model import Model
+    from plainbayes.priors.elicit import find_prior
+    from plainbayes.quantity.quantity import Quantity, median_qi, mode_hdi
+    from plainbayes.storage import load
+
+# Names load on first use, so that the command line's --help needs no NumPy.
+_HOMES = {
+    "builders": "beta_binomial binomial negative_binomial normal poisson student_t",
+    "comparison": "compare",
+    "errors": "DataError FitError FormulaError InputError LimitError NoExactAnswerError "
+    "PlainbayesError PlainbayesWarning PriorError SavedFitError",
+    "files": "open_table read_table write_table",
+    "fit": "Fit",
+    "model": "Model",
+    "priors.elicit": "find_prior",
+    "quantity.quantity": "Quantity median_qi mode_hdi",
+    "storage": "load",
+}
+_MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'plainbayes' has no attribute {name!r}")
+    return getattr(import_module(f"plainbayes.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,160 @@
+"""Whatever the user hands over as a table, behind one small interface."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from plainbayes.errors import DataError, choices
+
+type Frame = pd.DataFrame | nw.LazyFrame[Any]
+
+IN_MEMORY_ROWS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Source:
+    """`fetch(columns, labels)` gives those columns; a file leaves its `labels` as text."""
+
+    columns: tuple[str, ...]
+    fetch: Callable[[Sequence[str], Sequence[str]], Frame]
+
+    def select(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Frame:
+        wanted = list(dict.fromkeys(columns))
+        for name in wanted:
+            if name not in self.columns:
+                raise DataError(f"The table has no column {name!r}. {choices(name, self.columns)}")
+            if self.columns.count(name) > 1:
+                raise DataError(f"The table has more than one column {name!r}. Rename the others.")
+        return self.fetch(wanted, labels)
+
+    def with_column(self, name: str, values: object) -> "Source":
+        """The table with one more column: a single number for every row, or one value a row."""
+        column = as_column(name, values)
+
+        def fetch(columns: Sequence[str], labels: Sequence[str]) -> Frame:
+            others = [other for other in columns if other != name]
+            frame = self.fetch(others, labels)
+            if name not in columns:
+                return frame
+            if isinstance(frame, pd.DataFrame):
+                return frame.assign(**{name: _aligned(name, values, column, frame.index)})
+            if len(column) != 1:
+                raise DataError(f"With a lazy table, {name} must be a column's name or one number.")
+            return frame.with_columns(nw.lit(column.tolist()[0]).alias(name))
+
+        return Source((*(other for other in self.columns if other != name), name), fetch)
+
+
+def as_source(table: object) -> Source:
+    """A pandas, Polars, Arrow, DuckDB, Dask or Spark table, a dict of columns, or a file."""
+    if isinstance(table, Source):
+        return table
+    if isinstance(table, Mapping):
+        table = _from_columns(table)
+    elif isinstance(table, list) and table and all(isinstance(row, Mapping) for row in table):
+        table = pd.DataFrame(table)
+    if isinstance(table, pd.DataFrame):
+        return _from_pandas(table)
+    engine = nw.from_native(table, pass_through=True)
+    if isinstance(engine, nw.DataFrame | nw.LazyFrame):
+        return Source(tuple(engine.collect_schema()), lambda names, _: _project(engine, names))
+    from plainbayes.files import FileTable, open_table
+
+    file = open_table(table) if isinstance(table, str | os.PathLike) else table
+    if not isinstance(file, FileTable):
+        raise DataError(
+            f"The data must be a table, a dict of columns or a file's path, not "
+            f"{type(table).__name__}. Give trials= and exposure= by name."
+        )
+    return Source(tuple(file.columns), lambda names, labels: _frame(file.select(names, labels)))
+
+
+def as_column(name: str, values: object) -> pd.Series:
+    """A number, list or one-dimensional array as a column."""
+    if isinstance(values, pd.Series):
+        return values
+    if isinstance(values, pd.Categorical | np.ma.MaskedArray) and values.ndim == 1:
+        return pd.Series(values)
+    listed = isinstance(values, list | tuple)
+    array = np.atleast_1d(np.asarray(values, dtype=object if listed else None))
+    nested = array.dtype == object and any(pd.api.types.is_list_like(item) for item in array[:9])
+    if array.ndim != 1 or nested:
+        raise DataError(f"{name} must be a number, or a flat list or array with one value a row.")
+    return pd.Series(array).infer_objects()
+
+
+def _from_columns(columns: Mapping[Any, object]) -> pd.DataFrame:
+    series = {name: as_column(str(name), values) for name, values in columns.items()}
+    longest = max(series.values(), key=len, default=pd.Series([0])).index
+    return pd.DataFrame(
+        {name: _aligned(str(name), columns[name], series[name], longest) for name in series},
+        index=longest,
+    )
+
+
+def _aligned(name: str, given: object, column: pd.Series, rows: pd.Index) -> Any:
+    if not pd.api.types.is_list_like(given):
+        return column.iloc[0]
+    if len(column) != len(rows):
+        raise DataError(f"{name} has {len(column):,} values, and there are {len(rows):,} rows.")
+    reordered = isinstance(given, pd.Series) and not given.index.equals(rows)
+    if reordered and column.index.isin(rows).any():
+        raise DataError(
+            f"{name} is indexed differently from the other data. Put them in one table, or pass "
+            f"plain arrays to match them by position."
+        )
+    return column.array
+
+
+def _from_pandas(table: pd.DataFrame) -> Source:
+    # The copy is shallow, and copy-on-write keeps the user's later edits out of it.
+    frame = table.set_axis([str(name) for name in table.columns], axis=1)
+    for level in frame.index.names:
+        if isinstance(level, str) and level != "row" and level not in frame.columns:
+            frame[level] = frame.index.get_level_values(level)
+    return Source(tuple(frame.columns), lambda names, _: frame[list(names)])
+
+
+def _project(engine: nw.DataFrame[Any] | nw.LazyFrame[Any], names: Sequence[str]) -> Frame:
+    if isinstance(engine, nw.LazyFrame) or len(engine) > IN_MEMORY_ROWS:
+        return engine.select(names or engine.collect_schema().names()[:1]).lazy()
+    return to_pandas(engine.select(names)) if names else pd.DataFrame(index=range(len(engine)))
+
+
+def _frame(native: Any) -> Frame:
+    return native if isinstance(native, pd.DataFrame) else nw.from_native(native)
+
+
+def to_pandas(frame: Frame | nw.DataFrame[Any]) -> pd.DataFrame:
+    """Run the query, if there is one, and bring the result into memory."""
+    if isinstance(frame, pd.DataFrame):
+        return frame
+    eager = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    return eager.to_pandas().reset_index(drop=True)
+
+
+def sample_rows(frame: nw.LazyFrame[Any], total: int, size: int) -> pd.DataFrame:
+    """All the rows if there are few; otherwise about `size` of them, drawn by the engine."""
+    if total <= size:
+        return to_pandas(frame)
+    native, share = frame.to_native(), size / total
+    if frame.implementation.is_duckdb():
+        native = native.query(
+            "source", f"FROM source USING SAMPLE {100 * share:.12f} PERCENT (bernoulli, 1)"
+        )
+    elif frame.implementation.is_dask():
+        native = native.sample(frac=share, random_state=1)
+    elif frame.implementation.is_spark_like():
+        native = native.sample(fraction=share, seed=1)
+    else:
+        # Multiples of the golden ratio fall evenly on rows, whatever their order or period.
+        position = nw.generate_temporary_column_name(8, frame.collect_schema().names())
+        numbered = frame.with_row_index(position, order_by=None)  # type: ignore[arg-type]
+        chosen = numbered.filter(nw.col(position) * 0.6180339887498949 % 1 < share)
+        return to_pandas(chosen.drop(position))
+    return to_pandas(nw.from_native(native))

@@ -1,0 +1,109 @@
+"""The rules that rows must keep. Each is written once, and runs in whichever engine holds them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from math import inf
+from numbers import Real
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from plainbayes.errors import DataError
+
+LARGEST_COUNT = 1e15
+LARGEST_NUMBER = 1e100
+
+type RowNamer = Callable[[int], str]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`broken` is true in a bad row. `reason` follows the value; `other` is a column it quotes."""
+
+    column: str
+    broken: nw.Expr
+    reason: str
+    other: str | None = None
+
+
+def finite(column: str) -> list[Rule]:
+    size = nw.col(column).abs()
+    return [
+        Rule(column, size == inf, "is not finite. Correct the value or leave out the row."),
+        Rule(column, size > LARGEST_NUMBER, "is past the limit of 1e100. Use larger units."),
+    ]
+
+
+def counts(column: str, advice: str) -> list[Rule]:
+    value = nw.col(column)
+    return [
+        Rule(column, value < 0, "is negative, and a count cannot be."),
+        Rule(column, value > LARGEST_COUNT, "is past the limit of 1e15 for a count."),
+        Rule(column, value != value.floor(), f"is not a whole number. {advice}"),
+    ]
+
+
+def row_namer(frame: pd.DataFrame) -> RowNamer:
+    """Rows go by the table's index, which for a file is the row that the spreadsheet shows."""
+    return lambda position: f"row {frame.index[position]}"
+
+
+def as_numbers(frame: pd.DataFrame, column: str, name_row: RowNamer) -> pd.Series:
+    """A column as float64, with True and False as 1 and 0. Text is never cast."""
+    values = frame[column]
+    if values.dtype.kind not in "biuf":
+        values = values.astype(object)
+        usable = values.map(lambda value: isinstance(value, Real | Decimal | np.bool_))
+        unusable = ~(usable.to_numpy(bool) | values.isna().to_numpy())
+        if unusable.any():
+            text = pd.to_numeric(values.astype(str), errors="coerce").isna().to_numpy() & unusable
+            position = int(np.argmax(text if text.any() else unusable))
+            raise DataError(
+                f"{column}, {name_row(position)}: {values.iloc[position]!r} is not a number. "
+                f"Give numbers or True and False; pb.read_table reads them from files."
+            )
+        values = values.where(values.notna(), np.nan)
+    try:
+        return pd.Series(values.to_numpy(float, na_value=np.nan), frame.index, copy=False)
+    except OverflowError:
+        raise DataError(f"{column} holds a number past the limit of 1e100.") from None
+
+
+def refuse_missing(frame: pd.DataFrame, name_row: RowNamer, way_out: str) -> None:
+    for column in frame.columns:
+        gaps = frame[column].isna().to_numpy()
+        if gaps.any():
+            raise DataError(
+                f"{column}, {name_row(int(np.argmax(gaps)))}: the value is missing (NaN)"
+                f"{_and_others(gaps)}. {way_out}"
+            )
+
+
+def enforce(frame: pd.DataFrame, rules: Sequence[Rule], name_row: RowNamer) -> None:
+    """Raise DataError for the first rule that a row breaks."""
+    columns = dict.fromkeys(name for rule in rules for name in (rule.column, rule.other) if name)
+    table = nw.from_native(frame[list(columns)].reset_index(drop=True))
+    for rule in rules:
+        broken = table.select(rule.broken.alias("broken"))["broken"].to_numpy()
+        if broken.any():
+            position = int(np.argmax(broken))
+            value = _exactly(frame[rule.column].iloc[position])
+            quoted = (
+                f"{rule.other} is {_exactly(frame[rule.other].iloc[position])}"
+                if rule.other
+                else ""
+            )
+            reason = rule.reason.replace("{other}", quoted)
+            where = f"{rule.column}, {name_row(position)}{_and_others(broken)}"
+            raise DataError(f"{where}: {value} {reason}")
+
+
+def _exactly(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def _and_others(flags: np.ndarray) -> str:
+    others = int(flags.sum()) - 1
+    return f" (and {others:,} more)" if others else ""

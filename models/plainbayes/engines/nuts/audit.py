@@ -1,0 +1,121 @@
+"""Hold NUTS draws against the exact answer, in units of Monte Carlo error.
+
+If the draws follow the exact posterior F, then F(draw) is uniform. Each variable gets nine tests
+of that: the share of draws below seven exact quantiles, and the mean and spread of F(draw). All
+are bounded, so they hold where moments do not exist. The threshold allows for their number.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from plainbayes.distributions.base import Distribution
+from plainbayes.engines.nuts.diagnostics import effective_size
+from plainbayes.families.base import Values
+from plainbayes.numerics.arrays import Array
+from plainbayes.quantity.table import Table
+from plainbayes.structures.base import Block
+
+LEVELS = np.array([0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975])
+FALSE_ALARMS = 1e-4  # nominal; the margin to 1 in 1,000 covers the error of the ESS itself
+MOST_COMPARED = 200  # members of one block, evenly spread
+TABLE_COLUMNS = ["variable", "nuts_median", "exact_median", "nuts_sd", "exact_sd", "z"]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What was checked of a NUTS fit, and what was found.
+
+    `table` has a row for each variable that was compared with the exact answer; `z` is its largest
+    discrepancy in Monte Carlo errors. `failures` make the fit an error, and `warnings` are shown
+    beside every summary.
+    """
+
+    table: Table
+    threshold: float
+    r_hat: float
+    ess: float
+    divergences: int
+    attempts: int
+    warnings: tuple[str, ...] = ()
+    failures: tuple[str, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    @property
+    def compared(self) -> bool:
+        """Whether there was an exact answer to compare with."""
+        return len(self.table) > 0
+
+    def sentences(self) -> list[str]:
+        if not self.compared:
+            comparison = "There is no exact answer to compare NUTS with."
+        else:
+            worst = self.table["z"].max()
+            verb = "agrees with" if worst <= self.threshold else "contradicts"
+            comparison = (
+                f"NUTS {verb} the exact answer: the largest gap is {worst:.1f} Monte Carlo errors "
+                f"(limit {self.threshold:.1f})."
+            )
+        health = (
+            f"R-hat at most {self.r_hat:.3f}, effective sample size at least {self.ess:,.0f}, "
+            f"{self.divergences} divergent draws."
+        )
+        return [comparison, health, *self.failures, *self.warnings]
+
+    def __repr__(self) -> str:
+        return "\n".join(self.sentences())
+
+    def _repr_html_(self) -> str:
+        return Table(self.table, notes=self.sentences())._repr_html_()
+
+
+@np.errstate(all="ignore")
+def compare(
+    values: Values, chains: int, blocks: Sequence[Block], exact: Mapping[str, Distribution]
+) -> tuple[Table, float]:
+    """The audit's table, and the z that a correct sampler stays below."""
+    rows: list[dict[str, Any]] = []
+    for block in blocks:
+        if block.name not in exact or exact[block.name].discrete:
+            continue
+        members = np.unique(np.linspace(0, len(block) - 1, MOST_COMPARED).round().astype(int))
+        truth, drawn = exact[block.name].take(members), values[block.name][:, members]
+        quantiles = truth.quantile(LEVELS[:, None])
+        figures = (np.median(drawn, axis=0), quantiles[3], drawn.std(axis=0, ddof=1), truth.sd())
+        for k, member in enumerate(members):
+            z = _discrepancy(drawn[:, k], truth.take(np.array([k])), quantiles[:, k], chains)
+            nuts_median, median, nuts_sd, sd = (figure[k] for figure in figures)
+            row = (
+                block.names[member],
+                nuts_median,
+                median,
+                nuts_sd if np.isfinite(sd) else sd,
+                sd,
+                z,
+            )
+            rows.append(dict(zip(TABLE_COLUMNS, row, strict=True)))
+    tests = max(1, len(rows)) * (len(LEVELS) + 2)
+    return Table(pd.DataFrame(rows, columns=TABLE_COLUMNS)), float(
+        -special.ndtri(FALSE_ALARMS / tests / 2)
+    )
+
+
+def _discrepancy(drawn: Array, truth: Distribution, quantiles: Array, chains: int) -> float:
+    if not np.isfinite(drawn).all():
+        return np.inf
+    uniform = truth.cdf(drawn[:, None])[:, 0]
+    series = np.vstack([drawn <= quantiles[:, None], uniform, np.abs(2 * uniform - 1)])
+    size = np.minimum(effective_size(series.reshape(len(series), chains, -1)), len(drawn))
+    seen = series.mean(axis=1)
+    # The likelihood-ratio form of a share's z-score stays Normal where few draws fall beyond.
+    share = seen[: len(LEVELS)]
+    divergence = special.rel_entr(share, LEVELS) + special.rel_entr(1 - share, 1 - LEVELS)
+    gaps = np.concatenate([np.sqrt(2 * np.abs(divergence)), np.abs(seen[-2:] - 0.5) * np.sqrt(12)])
+    return float(np.nan_to_num(gaps * np.sqrt(size), nan=np.inf).max())

@@ -1,0 +1,100 @@
+"""One run of nutpie on a whitened model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import nutpie
+import pyarrow as pa
+from nutpie.compile_pymc import CompiledPyMCModel
+
+from plainbayes.engines.nuts.whitening import Whitened
+from plainbayes.errors import FitError
+from plainbayes.families.base import Values
+from plainbayes.numerics.arrays import Array
+
+STATISTICS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "logp": "lp",
+    "depth": "tree_depth",
+    "maxdepth_reached": "reached_max_treedepth",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "mean_tree_accept": "acceptance_rate",
+}
+
+
+@dataclass(frozen=True)
+class Effort:
+    """One draw in `thin` is kept."""
+
+    tune: int
+    target_accept: float
+    thin: int = 1
+
+
+def run_chains(
+    state: Whitened, chains: int, draws: int, seed: int, effort: Effort, progress: bool
+) -> tuple[Values, Values]:
+    """Named draws shaped (chains × draws, k), and sampler statistics shaped (chains, draws)."""
+    layout = state.layout
+    kept = max(layout.size, len(state.axes))
+    model = _nutpie_model(state, kept + sum(layout.term_sizes))
+    sampler = nutpie.sample(
+        model,
+        draws=draws * effort.thin,
+        tune=effort.tune,
+        chains=chains,
+        seed=seed,
+        target_accept=effort.target_accept,
+        progress_bar=progress,
+        return_raw_trace=True,
+        blocking=False,  # a blocking call would swallow Ctrl-C and return a partial trace
+    )
+    try:
+        positions, statistics = sampler.wait().get_arrow_trace()
+    except BaseException as error:
+        sampler.cancel()
+        if isinstance(error, RuntimeError) or type(error).__name__ == "PanicException":
+            raise FitError(f"The sampler failed: {str(error).splitlines()[0]}") from error
+        raise
+
+    def by_chain(batches: list[Any], name: str) -> list[Array]:
+        columns = (pa.array(batch.column(name)) for batch in batches)
+        flat = (column.flatten() if hasattr(column, "flatten") else column for column in columns)
+        shape = (effort.tune + draws * effort.thin, -1)
+        return [part.to_numpy(zero_copy_only=False).reshape(shape)[effort.tune :] for part in flat]
+
+    expanded = np.vstack([part[:: effort.thin] for part in by_chain(positions, "expanded")])
+    values = layout.values(state.unwhiten(expanded[:, :kept]))
+    for term, effects in zip(layout.terms, layout.split_effects(expanded[:, kept:]), strict=True):
+        values |= term.at_zero(effects)
+    found = {
+        ours: np.stack(by_chain(statistics, name))[..., 0] for name, ours in STATISTICS.items()
+    }
+    diverging = found["diverging"].reshape(chains, draws, effort.thin).any(axis=-1)
+    return values, {name: value[:, :: effort.thin] for name, value in found.items()} | {
+        "diverging": diverging
+    }
+
+
+def _nutpie_model(state: Whitened, expanded: int) -> Any:
+    """nutpie's compiled PyMC model, filled in by hand because it compiles afresh in each process."""
+    program, size = state.program(), len(state.centre)
+    return CompiledPyMCModel(
+        dims={},
+        compiled_logp_func=program.callbacks.log_density,
+        compiled_expand_func=program.callbacks.expand,
+        initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
+        shared_data={},
+        shared_var_keys={},
+        user_data=program.table,
+        n_expanded=expanded,
+        shape_info=(["expanded"], None, [(expanded,)]),
+        logp_func=program,  # keeps the inputs alive while the sampler reads them
+        expand_func=None,
+        _n_dim=size,
+        _shapes={"expanded": (expanded,)},
+        _coords={},
+    )

@@ -1,0 +1,170 @@
+"""Move the posterior's peak to the origin and make its curvature there 1.
+
+The change of variables is linear, so the posterior is unchanged, but raw years, counts of 1e12 and
+correlated predictors all become the same easy problem, and warm-up can be short.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from plainbayes.engines.nuts.compiled import Program
+from plainbayes.engines.nuts.inputs import Layout
+from plainbayes.errors import FitError
+from plainbayes.families.base import Values
+from plainbayes.numerics.arrays import Array
+from plainbayes.numerics.laplace import Frame, climb
+from plainbayes.structures.effects import Effects
+from plainbayes.structures.regression import Regression
+from plainbayes.structures.starts import as_frame, starts
+
+MOST_DENSE = 400
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """x = centre + [axes @ v[:d], scale × v[d:]]. `split` says that a second peak lies far off."""
+
+    layout: Layout
+    inputs: Values
+    centre: Array
+    axes: Array
+    scale: Array
+    split: bool = False
+
+    def program(self) -> Program:
+        inputs = {**self.inputs, "centre": self.centre, "axes": self.axes}
+        if len(self.scale):
+            inputs["scale"] = self.scale
+        return Program(self.layout.recipe(inputs), inputs)
+
+    def unwhiten(self, v: Array) -> Array:
+        """From the first columns of v to as many of x."""
+        d, kept = len(self.axes), v.shape[1]
+        return self.centre[:kept] + np.hstack(
+            [v[:, :d] @ self.axes.T, v[:, d:] * self.scale[: kept - d]]
+        )
+
+    def at(self, frame: Frame) -> "Whitened":
+        centre = np.concatenate([frame.centre, self.centre[len(frame.centre) :]])
+        return replace(self, centre=centre, axes=frame.axes)
+
+    def height(self) -> float:
+        return self.program().density(np.zeros(len(self.centre)))[0]
+
+
+def whiten(layout: Layout) -> Whitened:
+    found = starts(layout.structure)
+    if layout.structure.members > 1:  # independent groups: warm-up can find their scales
+        centre, scale = (
+            part[:, layout.order].T.ravel() for part in (found[0].centre, found[0].scale)
+        )
+        return Whitened(layout, layout.inputs, centre, np.empty((0, 0)), scale)
+    peaks = [_peak(layout, as_frame(start, layout.order)) for start in found]
+    mass = np.array([peak.height() + np.linalg.slogdet(peak.axes)[1] for peak in peaks])
+    mass[~np.isfinite(mass)] = -np.inf
+    if not np.isfinite(mass.max()):
+        raise FitError("The model gives these data no probability. Check the priors' ranges.")
+    best = peaks[int(np.argmax(mass))]
+    rivals = [peak for peak, own in zip(peaks, mass, strict=True) if own > mass.max() - 5]
+    return replace(
+        best, split=any(_distance(best, peak) > 8 and _distance(peak, best) > 8 for peak in rivals)
+    )
+
+
+def _distance(origin: Whitened, other: Whitened) -> float:
+    gap = (other.centre - origin.centre)[: len(origin.axes)]
+    return float(np.linalg.norm(np.linalg.solve(origin.axes, gap)))
+
+
+def _peak(layout: Layout, frame: Frame) -> Whitened:
+    if not isinstance(structure := layout.structure, Regression) or not layout.terms:
+        return _climb(Whitened(layout, layout.inputs, frame.centre, frame.axes, np.empty(0)))
+    # Crossed and nested effects lean on each other, so all but the largest term's are rotated too.
+    extra = sum(layout.term_sizes[:-1]) * (sum(layout.term_sizes[:-1]) <= MOST_DENSE)
+    axes = np.eye(layout.size + extra)
+    axes[: layout.size, : layout.size] = frame.axes
+    centre = np.concatenate([frame.centre, np.zeros(sum(layout.term_sizes))])
+    state = Whitened(layout, layout.inputs, centre, axes, np.ones(len(centre) - len(axes)))
+    typical = structure.family.typical(structure.overview)[0]
+    eta = structure.link.apply(structure.family.smoothed(structure.cells, typical))
+    parts = [np.zeros(len(eta)) for _ in layout.terms]
+    for _ in range(15):
+        state = _climb(
+            replace(state, inputs={**layout.inputs, **_working(structure, state, eta, parts)})
+        )
+        joined = state.program().effects(np.zeros(len(centre)), sum(layout.term_sizes))
+        parts = [
+            sum(
+                effect[term.matrix.index] * x
+                for effect, x in zip(effects, term.columns.T, strict=True)
+            )  # type: ignore[misc]
+            for term, effects in zip(layout.terms, layout.split_effects(joined), strict=True)
+        ]
+        values = layout.values(state.centre[None])
+        slopes = np.array([values[one.name].item() for one in structure.free_coefficients])
+        before, eta = eta, structure.linear.columns @ slopes + structure.linear.offset + sum(parts)
+        change = np.abs(eta - before).max() / (
+            np.ptp(eta) + 1e-300 if structure.link.name == "identity" else 1
+        )
+        if not change > 0.02:
+            break
+    return state
+
+
+def _working(structure: Regression, state: Whitened, eta: Array, parts: list[Array]) -> Values:
+    """The Gaussian approximation to each group's likelihood, taken about `eta`."""
+    cells, family, terms = structure.cells, structure.family, structure.effects
+    values = state.layout.values(state.centre[None])
+    others = {name: values[name][0] for name in family.others}
+    location = structure.link.invert(eta)
+    if family.counts:
+        location = np.clip(
+            location, 1e-12 * family.typical(structure.overview)[0], family.range.upper - 1e-15
+        )
+    slope = structure.link.slope(location)
+    weight = family.information(cells, location, others) * slope**2
+    response = eta + np.clip((cells.mean - location) / slope, -1e150, 1e150)
+    inputs = {}
+    for number, term in reversed(list(enumerate(terms))):
+        later = [k for k in range(number + 1, len(terms)) if not _nested(terms[k], term)]
+        own = weight
+        for inner in (inner for inner in terms[number + 1 :] if _nested(inner, term)):
+            # A nested term's effects can absorb a shift, which leaves this term less information.
+            if inner.term.names[0] in term.term.names:
+                held = np.bincount(inner.matrix.index, own * inner.columns[:, 0] ** 2)
+                own = own / (1 + values[inner.sd_priors[0]].item() ** 2 * held[inner.matrix.index])
+        own = own * others.get("sigma", 1.0) ** 2  # the graph divides by the current sigma²
+        inputs[f"working{number}"] = response - sum(parts[k] for k in later)
+        for i, x in enumerate(term.columns.T):
+            inputs[f"pull{number}_{i}"] = own * x
+            for j in range(i + 1):
+                inputs[f"gram{number}_{i}_{j}"] = np.bincount(
+                    term.matrix.index, own * x * term.columns[:, j]
+                )
+    return inputs
+
+
+def _nested(inner: Effects, outer: Effects) -> bool:
+    parent = np.zeros(inner.matrix.size, int)
+    parent[inner.matrix.index] = outer.matrix.index
+    return bool((parent[inner.matrix.index] == outer.matrix.index).all())
+
+
+def _climb(state: Whitened) -> Whitened:
+    d, size = len(state.axes), len(state.centre)
+    # The program reads these two arrays in place, so each evaluation costs one call.
+    moving = replace(state, centre=state.centre.copy(), axes=np.array(state.axes, order="C"))
+    program = moving.program()
+
+    def density(x: Array) -> float:
+        moving.centre[:d] = x
+        return program.density(np.zeros(size))[0]
+
+    def derivatives(frame: Frame) -> tuple[Array, Array]:
+        moving.centre[:d], moving.axes[:] = frame.centre, frame.axes
+        steps = 0.05 * np.eye(d, size)
+        hessian = [(program.density(v)[1] - program.density(-v)[1])[:d] / 0.1 for v in steps]
+        return program.density(np.zeros(size))[1][:d], np.reshape(hessian, (d, d))
+
+    return state.at(climb(density, derivatives, Frame(state.centre[:d], state.axes)))

@@ -1,0 +1,14 @@
+"""One file for each family of outcomes: its support, default priors, likelihood and closed forms."""
+
+from plainbayes.families.base import Family
+from plainbayes.families.beta_binomial import BetaBinomial
+from plainbayes.families.binomial import Binomial
+from plainbayes.families.negative_binomial import NegativeBinomial
+from plainbayes.families.normal import Normal
+from plainbayes.families.poisson import Poisson
+from plainbayes.families.student_t import StudentT
+
+FAMILIES: dict[str, Family] = {
+    family.name: family
+    for family in (Binomial(), Poisson(), Normal(), NegativeBinomial(), BetaBinomial(), StudentT())
+}

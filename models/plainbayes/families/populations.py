@@ -1,0 +1,167 @@
+"""The conjugate hierarchies behind pool=True: beta-binomial, gamma-Poisson and normal-normal.
+
+Each group's parameter is integrated out, which leaves a likelihood of two or three population
+parameters. Given those, each group has a closed-form conditional posterior.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from math import inf
+from typing import Any, ClassVar
+
+import numpy as np
+
+from plainbayes.data.cells import Cells
+from plainbayes.distributions import continuous
+from plainbayes.distributions.base import Distribution
+from plainbayes.errors import DataError
+from plainbayes.families.base import Family, Overview, Tails, Tensor, Values, whole_total
+from plainbayes.families.beta_binomial import BetaBinomial
+from plainbayes.families.negative_binomial import NegativeBinomial
+from plainbayes.families.normal import Normal, spread_tails, weak_prior
+from plainbayes.numerics.arrays import Array
+from plainbayes.numerics.bounds import POSITIVE
+from plainbayes.priors.parameter import Offer, Parameter
+
+MEAN = "population_mean"
+
+
+class Population(ABC):
+    """`marginal` is the family that a group's totals follow once its parameter is integrated out."""
+
+    title: ClassVar[str]
+    marginal: ClassVar[Family]
+    instead: ClassVar[tuple[str, ...]] = ()
+
+    def offers(self, data: Overview) -> list[Offer]:
+        mean = replace(self.marginal.location_offer(data), name=MEAN, instead=self.instead)
+        return [mean, *self.marginal.other_offers(data, predictors=False)]
+
+    def tails(self, cells: Cells, priors: Mapping[str, Parameter]) -> Tails:
+        tails = self.marginal.tails(cells, whole_total, priors)
+        mean = tails.pop(self.marginal.location)
+        # The Gamma's rate is shape / mean, so its two ends are the mean's, swapped.
+        swapped = (np.negative(mean[1]), np.negative(mean[0]))
+        return {MEAN: mean if priors[MEAN].name == MEAN else swapped, **tails}
+
+    def guess(self, cells: Cells, typical: float) -> Values:
+        mean = np.array([typical])
+        return {MEAN: mean, **self.marginal.guess_others(cells, mean, whole_total)}
+
+    def information(self, cells: Cells, values: Values) -> Array:
+        return self.marginal.information(cells, values[MEAN], values)
+
+    def log_likelihood(self, cells: Cells, values: Values) -> Array:
+        return self.marginal.log_likelihood(cells, values[MEAN], values)
+
+    def statistics(self, cells: Cells) -> Values:
+        return self.marginal.statistics(cells, common=True)
+
+    def kernel(self, data: dict[str, Tensor], eta: Tensor, others: dict[str, Tensor]) -> Tensor:
+        return self.marginal.kernel(data, eta, others)
+
+    @abstractmethod
+    def member(self, values: Values, outcome: Array, size: Array) -> Distribution:
+        """A group's parameter, given its totals. With no data it is the population itself."""
+
+    @abstractmethod
+    def declare(self, name: str, values: dict[str, Tensor], **options: Any) -> Tensor:
+        """The groups' parameters in the ordinary PyMC model."""
+
+
+class BetaPopulation(Population):
+    title = "Beta"
+    marginal = BetaBinomial()
+
+    def member(self, values: Values, outcome: Array, size: Array) -> Distribution:
+        a, b = values[MEAN] * values["concentration"], (1 - values[MEAN]) * values["concentration"]
+        return continuous.Beta(
+            np.maximum(a + outcome, 1e-300), np.maximum(b + (size - outcome), 1e-300)
+        )
+
+    def declare(self, name: str, values: dict[str, Tensor], **options: Any) -> Tensor:
+        import pymc as pm
+
+        return pm.Beta(name, mu=values[MEAN], nu=values["concentration"], **options)
+
+
+class GammaPopulation(Population):
+    title = "Gamma"
+    marginal = NegativeBinomial()
+    instead = ("population_rate",)
+
+    def member(self, values: Values, outcome: Array, size: Array) -> Distribution:
+        return continuous.Gamma(values["shape"] + outcome, values["shape"] / values[MEAN] + size)
+
+    def declare(self, name: str, values: dict[str, Tensor], **options: Any) -> Tensor:
+        import pymc as pm
+
+        return pm.Gamma(name, alpha=values["shape"], beta=values["shape"] / values[MEAN], **options)
+
+
+class NormalPopulation(Population):
+    """A group's mean is Normal(population_mean, √(population_sd² + sigma² / n))."""
+
+    title = "Normal"
+    marginal = Normal()
+
+    def offers(self, data: Overview) -> list[Offer]:
+        observations = data.observations
+        if observations.columns.size is None and observations.count == len(observations.cells):
+            raise DataError(
+                "Every group has one row, so the spread within groups cannot be told from the "
+                "spread between them. Give each row's standard error with se=."
+            )
+        mean, *others = super().offers(data)
+        return [mean, Offer("population_sd", POSITIVE, weak_prior(data, 0, data.sd)), *others]
+
+    def tails(self, cells: Cells, priors: Mapping[str, Parameter]) -> Tails:
+        flat, count = max(0, priors[MEAN].prior.far_out + 1), cells.count.sum()
+        between = spread_tails(len(cells), 0, flat, priors["population_sd"])
+        collapse = inf if cells.squares.any() else len(cells) - count
+        within = spread_tails(count, collapse, flat, priors["sigma"])
+        return {MEAN: between["mu"], "population_sd": between["sigma"], "sigma": within["sigma"]}
+
+    def guess(self, cells: Cells, typical: float) -> Values:
+        spare = cells.count.sum() - len(cells)
+        sigma = np.sqrt(cells.squares.sum() / spare) if spare else 1.0
+        spread = np.sqrt(cells.mean.var() + sigma**2 / cells.size.sum())
+        guesses = {MEAN: cells.mean.mean(), "population_sd": spread, "sigma": sigma}
+        return {name: np.array([value]) for name, value in guesses.items()}
+
+    def information(self, cells: Cells, values: Values) -> Array:
+        return 1 / (values["population_sd"] ** 2 + values["sigma"] ** 2 / cells.size)
+
+    def log_likelihood(self, cells: Cells, values: Values) -> Array:
+        between = continuous.Normal(values[MEAN], self.information(cells, values) ** -0.5)
+        sigma = values["sigma"]
+        within = -(cells.count - 1) * np.log(sigma) - cells.squares / (2 * sigma**2)
+        return between.log_density(cells.mean) + within
+
+    def kernel(self, data: dict[str, Tensor], eta: Tensor, others: dict[str, Tensor]) -> Tensor:
+        import pytensor.tensor as pt
+
+        sigma = others["sigma"]
+        variance = pt.sqr(others["population_sd"]) + pt.sqr(sigma) / data["weight"]
+        between = pt.log(variance) + pt.sqr(data["mean"] - eta) / variance
+        within = 2 * (data["count"] - 1) * pt.log(sigma) + data["squares"] / pt.sqr(sigma)
+        return -pt.sum(between + within) / 2
+
+    def member(self, values: Values, outcome: Array, size: Array) -> Distribution:
+        odds = size * (values["population_sd"] / values["sigma"]) ** 2
+        centre = values[MEAN] + (outcome - values[MEAN]) * odds / (1 + odds)
+        return continuous.Normal(centre, values["population_sd"] / np.sqrt(1 + odds))
+
+    def declare(self, name: str, values: dict[str, Tensor], **options: Any) -> Tensor:
+        import pymc as pm
+
+        standard = pm.Normal(f"{name}_standardised", **options)
+        return pm.Deterministic(name, values[MEAN] + values["population_sd"] * standard, **options)
+
+
+POPULATIONS: dict[str, Population] = {
+    "binomial": BetaPopulation(),
+    "poisson": GammaPopulation(),
+    "normal": NormalPopulation(),
+}

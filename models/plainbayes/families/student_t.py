@@ -1,0 +1,88 @@
+"""y ~ StudentT(nu, mu, sigma): a Normal with heavy tails, which an outlier does not pull.
+
+nu is at least 1. Below that, a few tied values would make the posterior improper at sigma = 0.
+"""
+
+from collections.abc import Callable, Mapping
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from plainbayes.data.cells import Cells
+from plainbayes.distributions import continuous
+from plainbayes.distributions.base import Distribution
+from plainbayes.families.base import Family, Overview, Tails, Tensor, Values, log_rising
+from plainbayes.families.normal import Normal, spread_tails
+from plainbayes.numerics.arrays import Array
+from plainbayes.numerics.bounds import Bounds
+from plainbayes.priors.parameter import Offer, Parameter
+from plainbayes.priors.prior import prior
+
+
+class StudentT(Normal):
+    name = "student_t"
+    title = "Student-t"
+    others = ("sigma", "nu")
+    size = ""
+    reduction = "rows"
+    wider = None
+
+    def other_offers(self, data: Overview, predictors: bool) -> list[Offer]:
+        nu = Offer("nu", Bounds(1.0), prior("gamma", 2, 0.1))
+        return [*super().other_offers(data, predictors), nu]
+
+    def tails(
+        self, cells: Cells, total: Callable[[Array], Array], priors: Mapping[str, Parameter]
+    ) -> Tails:
+        count, ties, nu = cells.count.sum(), cells.count.max(), self.outcome_moments(priors)
+        collapse = (1 - ties) + nu * (count - ties)
+        flat = max(0, priors["mu"].prior.far_out + 1)
+        tails = spread_tails(count, collapse, flat, priors["sigma"])
+        return {**tails, "mu": (0, np.maximum(tails["mu"][1], -count * (nu + 1))), "nu": (inf, 0)}
+
+    def regression_tails(
+        self, cells: Cells, priors: Mapping[str, Parameter], flat: int, collapse: float
+    ) -> Tails:
+        return {**super().regression_tails(cells, priors, flat, collapse), "nu": (inf, 0)}
+
+    def outcome_moments(self, priors: Mapping[str, Parameter]) -> float:
+        nu = priors["nu"]
+        return nu.prior.arguments[0] if nu.prior.fixed else nu.bounds.lower + 1e-9
+
+    def outcome(self, location: Array, size: Array, others: Values) -> Distribution:
+        return continuous.StudentT(others["nu"], location, others["sigma"] * size)
+
+    def log_likelihood(self, cells: Cells, location: Array, others: Values) -> Array:
+        return Family.log_likelihood(self, cells, location, others)
+
+    def conjugate(self, cells: Cells, priors: Mapping[str, Parameter]) -> None:
+        return None
+
+    def guess_others(
+        self, cells: Cells, location: Array, total: Callable[[Array], Array]
+    ) -> Values:
+        spread = total(cells.count * np.abs(cells.mean - location)) / total(cells.count)
+        return {"sigma": spread, "nu": np.full_like(spread, 6.0)}
+
+    def information(self, cells: Cells, location: Array, others: Values) -> Array:
+        sigma, nu = others["sigma"], others["nu"]
+        return cells.count * (nu + 1) / (nu * sigma**2 + (cells.mean - location) ** 2)
+
+    def observe(
+        self, name: str, location: Tensor, size: Tensor, others: dict[str, Tensor], **options: Any
+    ) -> Tensor:
+        import pymc as pm
+
+        return pm.StudentT(name, nu=others["nu"], mu=location, sigma=others["sigma"], **options)
+
+    def statistics(self, cells: Cells, common: bool) -> Values:
+        return {"outcome": cells.outcome, "count": cells.count}
+
+    def kernel(self, data: dict[str, Tensor], eta: Tensor, others: dict[str, Tensor]) -> Tensor:
+        import pytensor.tensor as pt
+
+        sigma, nu = others["sigma"], others["nu"]
+        distance = pt.log1p(pt.sqr((data["outcome"] - eta) / sigma) / nu)
+        constant = log_rising(nu / 2, 0.5) - pt.log(sigma)
+        return pt.sum(data["count"] * (constant - (nu + 1) / 2 * distance))

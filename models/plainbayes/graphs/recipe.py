@@ -1,0 +1,54 @@
+"""All that a compiled model depends on. It holds no numbers of the user's, and needs no PyMC."""
+
+from dataclasses import dataclass
+
+from plainbayes.numerics.bounds import POSITIVE, UNIT, Bounds
+from plainbayes.priors.parameter import Parameter
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One parameter, or a vector of them, with one form of prior and one kind of range."""
+
+    role: str
+    form: str
+    ends: str
+    vector: bool
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`terms` has each group term's number of effects; `inputs` each input's name, type and rank."""
+
+    family: str
+    layout: str
+    link: str
+    slots: tuple[Slot, ...]
+    terms: tuple[int, ...]
+    inputs: tuple[tuple[str, str, int], ...]
+
+
+def form_of(parameter: Parameter) -> tuple[str, tuple[float, ...]]:
+    """The form of a prior's density, and the numbers that go into it."""
+    chosen = parameter.prior
+    if (kernel := chosen.kernel) is not None:
+        if chosen.kind in ("flat", "uniform") and ends_of(parameter.bounds) not in (
+            "positive",
+            "unit",
+        ):
+            return "flat", ()
+        # Only the terms that can be non-zero, because 0 × inf would spoil the density's far ends.
+        if kernel.scale:
+            return "inverse_gamma", (kernel.power, kernel.scale)
+        if kernel.complement or (parameter.bounds == UNIT and not kernel.rate):
+            return "beta", (kernel.power, kernel.complement)
+        return "gamma", (kernel.power, kernel.rate)
+    if chosen.kind == "cauchy":
+        return "student_t", (1.0, *chosen.arguments)
+    return "per_sigma" if chosen.per_sigma else chosen.kind, chosen.arguments
+
+
+def ends_of(bounds: Bounds) -> str:
+    if bounds in (POSITIVE, UNIT):
+        return "positive" if bounds == POSITIVE else "unit"
+    return ("real", "upper", "lower", "both")[2 * bounds.finite[0] + bounds.finite[1]]

@@ -1,0 +1,217 @@
+"""A model: data, a family and priors, ready to be fitted, simulated or drawn."""
+
+import os
+import secrets
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
+
+from plainbayes.engines.maximum import maximum_likelihood
+from plainbayes.engines.posterior import Settings
+from plainbayes.engines.simulation import fixed_as_posterior, prior_as_posterior
+from plainbayes.engines.solve import METHODS, solve
+from plainbayes.errors import FitError, InputError, LimitError, PlainbayesWarning
+from plainbayes.fit import Fit
+from plainbayes.priors.parameter import Priors
+from plainbayes.quantity.arguments import check_option, check_whole
+from plainbayes.quantity.quantity import Quantity
+from plainbayes.structures.base import Structure
+from plainbayes.structures.regression import Regression
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MOST_CHAINS = 256
+MOST_DRAWS = 10_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Made by `pb.binomial`, `pb.poisson` and the other builders. It never changes."""
+
+    structure: Structure
+
+    @property
+    def priors(self) -> Priors:
+        """Every prior in force, defaults included, as text that `priors=` accepts."""
+        return Priors(list(self.structure.stated.values()))
+
+    @property
+    def references(self) -> dict[str, str]:
+        """The reference level of each categorical predictor."""
+        return self.structure.design.references if isinstance(self.structure, Regression) else {}
+
+    @property
+    def label(self) -> str:
+        """What `p`, `rate` or `mu` measures, in the words of the table's columns."""
+        structure = self.structure
+        outcome, size = structure.observations.columns.outcome, structure.observations.columns.size
+        if not structure.family.counts:
+            return f"mean {outcome}"
+        if structure.family.size == "trials":
+            return (
+                f"{outcome} out of {size}, as a proportion" if size else f"probability of {outcome}"
+            )
+        return f"{outcome} per unit of {size}" if size else f"{outcome} per row"
+
+    def describe(self) -> str:
+        """One sentence on the model and its data."""
+        structure, request = self.structure, self.structure.request
+        parts = [f"{structure.family.title} model of {request.formula}"]
+        if request.size:
+            parts.append(
+                f"with {structure.family.size} {request.size}"
+                if request.size != structure.family.size
+                else f"with {request.size}"
+            )
+        if request.by:
+            parts.append(
+                f"{'partly pooled ' * request.pool}by {', '.join(request.by)} ({len(structure.cells):,} groups)"
+            )
+        if isinstance(structure, Regression):
+            parts.append(f"{structure.link.name} link")
+        count = structure.observations.count
+        return f"{', '.join(parts)}: {count:,} row{'s' * (count != 1)}."
+
+    def fit(
+        self,
+        method: str = "auto",
+        *,
+        seed: int | None = None,
+        chains: int = 4,
+        draws: int = 1000,
+        points: int | None = None,
+        limits: Mapping[str, tuple[float, float]] | None = None,
+        file: str | os.PathLike[str] | None = None,
+        progress: bool | None = None,
+    ) -> Fit:
+        """The posterior.
+
+        `method` is "exact" (a closed form, else quadrature), "nuts", "grid" (with `points` for each
+        parameter, between `limits`) or "auto": exact where that exists, and NUTS otherwise. `file`
+        saves the fit, and reuses it while the data, model, priors and settings all match. A NUTS
+        fit that fails its audit raises FitError, which carries the fit.
+
+        >>> import plainbayes as pb
+        >>> fit = pb.binomial(6, trials=9, priors={"p": "beta(4, 4)"}).fit()
+        >>> fit.method, round(fit["p"].prob(above=0.5), 5)
+        ('exact', 0.77275)
+        """
+        check_option("method", method, METHODS)
+        if method != "grid" and (points is not None or limits is not None):
+            raise InputError('points= and limits= belong to method="grid".')
+        check_whole("points", points, 2)
+        settings = _settings(
+            method, seed, chains, draws, points=points, limits=limits, progress=progress
+        )
+        if file is None:
+            return self._audited(settings)
+        from plainbayes.storage import reuse_or_fit
+
+        return reuse_or_fit(self, settings, file, seed is not None, lambda: self._audited(settings))
+
+    def _audited(self, settings: Settings) -> Fit:
+        fit = Fit(self, solve(self.structure, settings), settings)
+        if fit.audit is not None and not fit.audit.passed:
+            way_out = (
+                'Use method="exact"'
+                if fit.audit.compared
+                else "Try tighter priors or a simpler model"
+            )
+            raise FitError(
+                f"NUTS did not give a trustworthy answer in {fit.audit.attempts} attempts. "
+                f"{' '.join(fit.audit.failures)} {way_out}. The rejected fit is this error's .fit.",
+                fit,
+            )
+        for trouble in fit.audit.warnings if fit.audit else ():
+            warnings.warn(trouble, PlainbayesWarning, stacklevel=3)
+        return fit
+
+    def maximum_likelihood(self) -> "pd.Series":
+        """The parameter values that make the data likeliest, whatever the priors.
+
+        >>> import plainbayes as pb
+        >>> pb.binomial(6, trials=9).maximum_likelihood().round(4).to_dict()
+        {'p': 0.6667}
+        """
+        return maximum_likelihood(self.structure)
+
+    def sample_prior(self, *, draws: int = 4000, seed: int | None = None) -> Fit:
+        """The prior in the form of a fit, to summarise, plot and predict from."""
+        settings = _settings("prior", seed, 1, draws)
+        return Fit(self, prior_as_posterior(self.structure, draws, settings.seed), settings)
+
+    def prior_predictive(
+        self, new: object = None, *, draws: int = 4000, seed: int | None = None
+    ) -> Quantity:
+        """Outcomes that the priors expect, for `new` rows or else for the model's own."""
+        prior = self.sample_prior(draws=draws, seed=seed)
+        return prior.posterior_predictive() if new is None else prior.predict(new)
+
+    def simulate(
+        self,
+        parameters: Mapping[str, ArrayLike],
+        new: object = None,
+        *,
+        draws: int = 4000,
+        seed: int | None = None,
+    ) -> Quantity:
+        """Outcomes at fixed parameter values, for `new` rows or else for the model's own.
+
+        >>> import plainbayes as pb
+        >>> round(pb.binomial(6, trials=9).simulate({"p": 0.6}, {"trials": 3}).prob(at_least=3), 3)
+        0.216
+        """
+        if not isinstance(parameters, Mapping):
+            raise InputError("Give the parameters by name, as in simulate({'p': 0.6}).")
+        fixed = Fit(
+            self, fixed_as_posterior(self.structure, parameters), _settings("fixed", seed, 1, draws)
+        )
+        return fixed.posterior_predictive() if new is None else fixed.predict(new)
+
+    def to_pymc(self) -> Any:
+        """An ordinary `pm.Model`, with one observation for each row, to read or extend."""
+        from plainbayes.graphs.ordinary import ordinary_model
+
+        return ordinary_model(self.structure)
+
+    def plot_graph(self, *, ax: "Axes | None" = None) -> "Figure":
+        """The graphical model, with its plates and its priors' values."""
+        from plainbayes.plots.graph import plot_graph
+
+        return plot_graph(self, ax=ax)
+
+    def _remarks(self) -> list[str]:
+        levels = ", ".join(f"{name} = {level}" for name, level in self.references.items())
+        return [*([f"Reference levels: {levels}."] if levels else []), *self.structure.notes]
+
+    def __repr__(self) -> str:
+        return "\n".join([self.describe(), repr(self.priors), *self._remarks()])
+
+    def _repr_html_(self) -> str:
+        remarks = "".join(f"<p>{escape(remark)}</p>" for remark in self._remarks())
+        return f"<p>{escape(self.describe())}</p>{self.priors._repr_html_()}{remarks}"
+
+
+def _settings(method: str, seed: int | None, chains: int, draws: int, **options: Any) -> Settings:
+    check_whole("seed", seed, 0)
+    check_whole("chains", 0 if chains is None else chains, 1)
+    check_whole("draws", 0 if draws is None else draws, 10)
+    if chains > MOST_CHAINS or chains * draws > MOST_DRAWS:
+        raise LimitError(
+            f"{chains:,} chains of {draws:,} draws are past the limits of {MOST_CHAINS} chains and "
+            f"{MOST_DRAWS:,} draws in all. Ask for fewer."
+        )
+    return Settings(
+        method,
+        secrets.randbits(31) if seed is None else int(seed),
+        int(chains),
+        int(draws),
+        **options,
+    )

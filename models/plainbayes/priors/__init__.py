@@ -1,0 +1,1 @@
+"""Priors: reading them from text, and matching them to a model's parameters."""

@@ -1,0 +1,201 @@
+"""One prior: its text, its support, its density and the weight of its tails."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf, isfinite
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from plainbayes.distributions import continuous
+from plainbayes.distributions.base import Distribution
+from plainbayes.errors import PriorError, choices
+from plainbayes.numerics.arrays import Array
+from plainbayes.numerics.bounds import POSITIVE, REAL, UNIT, Bounds
+
+
+class Kernel(NamedTuple):
+    """The density x^power · (1 − x)^complement · exp(−rate · x − scale / x), up to a constant.
+
+    Every conjugate prior and every improper one has this form.
+    """
+
+    power: float = 0.0
+    complement: float = 0.0
+    rate: float = 0.0
+    scale: float = 0.0
+
+
+@dataclass(frozen=True)
+class Kind:
+    arguments: tuple[str, ...]
+    support: Bounds = REAL
+    distribution: Callable[..., Distribution] | None = None
+    kernel: Callable[..., Kernel] | None = None
+    positive: tuple[str, ...] = ()
+    improper_at_zero: bool = False
+
+
+KINDS = {
+    "normal": Kind(("mean", "sd"), REAL, continuous.Normal, positive=("sd",)),
+    "student_t": Kind(
+        ("nu", "location", "scale"), REAL, continuous.StudentT, positive=("nu", "scale")
+    ),
+    "cauchy": Kind(
+        ("location", "scale"),
+        REAL,
+        lambda location, scale: continuous.StudentT(1.0, location, scale),
+        positive=("scale",),
+    ),
+    "lognormal": Kind(("log mean", "log sd"), POSITIVE, continuous.LogNormal, positive=("log sd",)),
+    "uniform": Kind(("lower", "upper"), REAL, continuous.Uniform, lambda *_: Kernel()),
+    "beta": Kind(
+        ("a", "b"), UNIT, continuous.Beta, lambda a, b: Kernel(a - 1, b - 1), improper_at_zero=True
+    ),
+    "gamma": Kind(
+        ("shape", "rate"),
+        POSITIVE,
+        continuous.Gamma,
+        lambda shape, rate: Kernel(shape - 1, rate=rate),
+        improper_at_zero=True,
+    ),
+    "inv_gamma": Kind(
+        ("shape", "scale"),
+        POSITIVE,
+        continuous.InverseGamma,
+        lambda shape, scale: Kernel(-shape - 1, scale=scale),
+        improper_at_zero=True,
+    ),
+    "exponential": Kind(
+        ("rate",),
+        POSITIVE,
+        lambda rate: continuous.Gamma(1.0, rate),
+        lambda rate: Kernel(rate=rate),
+        positive=("rate",),
+    ),
+    "power": Kind(("exponent",), POSITIVE, kernel=Kernel),
+    "flat": Kind((), kernel=Kernel),
+    "jeffreys": Kind(()),
+    "constant": Kind(("value",), distribution=continuous.Point),
+    "lkj": Kind(("eta",), positive=("eta",)),
+}
+
+
+@dataclass(frozen=True)
+class Prior:
+    """`per_sigma` marks the conjugate normal(m, k * sigma)."""
+
+    kind: str
+    arguments: tuple[float, ...] = ()
+    per_sigma: bool = False
+
+    def __str__(self) -> str:
+        return self.text(lambda value: repr(float(value)).removesuffix(".0"))
+
+    def text(self, number: Callable[[float], str]) -> str:
+        shown = ", ".join(map(number, self.arguments)) + (" * sigma" if self.per_sigma else "")
+        return f"{self.kind}({shown})" if shown else self.kind
+
+    @property
+    def support(self) -> Bounds:
+        return Bounds(*self.arguments) if self.kind == "uniform" else KINDS[self.kind].support
+
+    @property
+    def fixed(self) -> bool:
+        return self.kind == "constant"
+
+    @property
+    def kernel(self) -> Kernel | None:
+        make = KINDS[self.kind].kernel
+        return make(*self.arguments) if make else None
+
+    @property
+    def distribution(self) -> Distribution | None:
+        """The prior before it is cut to a range. None for an improper one."""
+        kind = KINDS[self.kind]
+        if kind.distribution is None or (kind.improper_at_zero and 0 in self.arguments):
+            return None
+        return kind.distribution(*self.arguments)
+
+    def log_density(self, x: Array) -> Array:
+        """Up to a constant, within the support."""
+        if (distribution := self.distribution) is not None:
+            return distribution.log_density(x)
+        power, complement, rate, scale = self.kernel or Kernel()
+        total = special.xlogy(power, x) + special.xlog1py(complement, -x)
+        with np.errstate(divide="ignore"):
+            return total - (rate * x if rate else 0.0) - (scale / x if scale else 0.0)
+
+    @property
+    def near_zero(self) -> float:
+        """k such that the density goes as x^k near 0; inf if it vanishes faster than any power."""
+        kernel = self.kernel or Kernel()
+        return inf if kernel.scale or self.kind in ("lognormal", "constant") else kernel.power
+
+    @property
+    def far_out(self) -> float:
+        """k such that the density goes as |x|^k far out; -inf if it falls faster than any power."""
+        if self.kind in ("student_t", "cauchy"):
+            return -1 - (self.arguments[0] if self.kind == "student_t" else 1.0)
+        kernel = self.kernel
+        if kernel is None or kernel.rate or isfinite(self.support.upper):
+            return -inf
+        return kernel.power
+
+
+_CALL = re.compile(r"\s*([A-Za-z_]+)\s*(?:\(([^()]*)\))?\s*")
+_NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_FRACTION = re.compile(rf"({_NUMBER})(?:\s*/\s*({_NUMBER}))?")
+_PER_SIGMA = re.compile(r"(?:(.+)\*\s*)?sigma|sigma\s*\*(.+)")
+_LARGEST = 1e150
+
+
+def parse_prior(text: object) -> Prior:
+    """Read a prior in Stan's spelling. Nothing is evaluated.
+
+    >>> parse_prior("Gamma(1/2, 0)")
+    Prior(kind='gamma', arguments=(0.5, 0.0), per_sigma=False)
+    """
+    usable = isinstance(text, str) and len(text) <= 200
+    call = _CALL.fullmatch(str(text).replace("−", "-").strip()) if usable else None
+    if call is None:
+        raise PriorError(f"{text!r:.200} is not a prior. Write text such as 'normal(0, 1)'.")
+    name = call[1].lower()
+    if name not in KINDS:
+        half = " A prior is cut to its parameter's range, so leave out 'half'." * ("half" in name)
+        raise PriorError(f"{text!r}: there is no prior {call[1]!r}.{half} {choices(name, KINDS)}")
+    kind = KINDS[name]
+    words = [word.strip() for word in call[2].split(",")] if (call[2] or "").strip() else []
+    if len(words) != len(kind.arguments):
+        form = f"{name}({', '.join(kind.arguments)})" if kind.arguments else name
+        raise PriorError(f"{text!r}: {name} takes {len(kind.arguments)} numbers. Write {form}.")
+    scaled = _PER_SIGMA.fullmatch(words[-1]) if name == "normal" else None
+    if scaled:
+        words[-1] = (scaled[1] or scaled[2] or "1").strip()
+    prior = Prior(name, tuple(_number(word, text) for word in words), per_sigma=bool(scaled))
+    for label, value in zip(kind.arguments, prior.arguments, strict=True):
+        if label in kind.positive and value <= 0:
+            raise PriorError(f"{text!r}: {label} must be above 0, and it is {value:g}.")
+        if kind.improper_at_zero and value < 0:
+            raise PriorError(f"{text!r}: {label} cannot be negative, and it is {value:g}.")
+    if prior.support.lower >= prior.support.upper:
+        raise PriorError(f"{text!r}: the lower end must be below the upper end.")
+    return prior
+
+
+def _number(word: str, text: object) -> float:
+    found = _FRACTION.fullmatch(word)
+    if found is None:
+        raise PriorError(f"{text!r}: {word!r} is not a number. Give plain numbers, in order.")
+    below = float(found[2] or 1)
+    value = float(found[1]) / below if below else inf
+    if not (value == 0 or 1 / _LARGEST <= abs(value) <= _LARGEST):
+        raise PriorError(f"{text!r}: {word} must be 0, or between 1e-150 and 1e150 in size.")
+    return value
+
+
+def prior(kind: str, *arguments: float) -> Prior:
+    """A prior made from numbers that need no checking."""
+    return Prior(kind, tuple(float(value) for value in arguments))

@@ -1,0 +1,1 @@
+"""How parameters reach rows: directly or by group, through a population, or through predictors."""

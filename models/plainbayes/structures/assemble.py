@@ -1,0 +1,103 @@
+"""From a request and a table to a structure, refusing whatever does not fit together."""
+
+from dataclasses import replace
+
+from plainbayes.data.design import Design, learn_design
+from plainbayes.data.formula import Formula, parse_formula
+from plainbayes.data.observations import Columns, Observations, observe
+from plainbayes.data.sources import Source
+from plainbayes.data.validation import Rule
+from plainbayes.errors import DataError, FormulaError, InputError, LimitError, choices
+from plainbayes.families import FAMILIES
+from plainbayes.families.base import Family
+from plainbayes.families.populations import POPULATIONS
+from plainbayes.numerics.threads import one_blas_thread
+from plainbayes.structures.base import Request, Structure
+from plainbayes.structures.plain import Plain
+from plainbayes.structures.pooled import Pooled
+from plainbayes.structures.regression import Regression
+
+MOST_GROUPS = 5_000_000
+
+
+def assemble(request: Request, source: Source) -> Structure:
+    family = FAMILIES[request.family]
+    formula = parse_formula(request.formula, source.columns)
+    request = _with_offset_as_exposure(request, formula, family)
+    _refuse_clashes(request, formula, family)
+    labels = [*request.by, *(name for group in formula.groupings for name in group.variables)]
+    keys = tuple(dict.fromkeys([*request.by, *formula.variables]))
+    columns = Columns(formula.outcome, request.size, keys, tuple(dict.fromkeys(labels)))
+    observations = observe(
+        source, columns, family.reduction, row_rules(family, columns), request.drop_missing
+    )
+    if not formula.has_predictors:
+        return put_together(request, observations, None)
+    cells = observations.cells
+    design = learn_design(
+        formula, cells.keys, cells.count, request.reference, observations.name_cell
+    )
+    return put_together(request, observations, design)
+
+
+def row_rules(family: Family, columns: Columns) -> list[Rule]:
+    sizes = family.size_rules(columns.size) if columns.size else []
+    return [*sizes, *family.rules(columns.outcome, columns.size)]
+
+
+def put_together(request: Request, observations: Observations, design: Design | None) -> Structure:
+    """The structure, with its priors matched and its posterior known to be proper."""
+    if request.by and len(observations.cells) > MOST_GROUPS:
+        raise LimitError(
+            f"{', '.join(request.by)} has {len(observations.cells):,} groups, and the limit is "
+            f"{MOST_GROUPS:,}. Merge groups, or fit a part of the table at a time."
+        )
+    if request.pool and len(observations.cells) < 2:
+        raise DataError(f"{', '.join(request.by)} has one group, and pooling needs at least two.")
+    structure: Structure
+    if design is None:
+        structure = (Pooled if request.pool else Plain)(request, observations)
+        _ = structure.blocks
+        return structure
+    with one_blas_thread():
+        structure = Regression(request, observations, design)
+        _ = structure.blocks, structure.linear
+    return structure
+
+
+def _with_offset_as_exposure(request: Request, formula: Formula, family: Family) -> Request:
+    if formula.exposure is None:
+        return request
+    offset = f"offset(log({formula.exposure}))"
+    if family.size != "exposure":
+        raise FormulaError(
+            f"{offset} is an exposure, which a {family.title} model does not have. To shift the "
+            f"linear predictor, put the logarithm in a column and write offset(column)."
+        )
+    if request.size is not None:
+        raise FormulaError(f"{offset} and exposure= both give the exposure. Give it once.")
+    return replace(request, size=formula.exposure)
+
+
+def _refuse_clashes(request: Request, formula: Formula, family: Family) -> None:
+    if request.link is not None and request.link not in family.links:
+        raise InputError(
+            f"A {family.title} model has no link {request.link!r}. {choices(request.link, family.links)}"
+        )
+    if request.pool and not request.by:
+        raise InputError("pool=True needs by=, the column whose groups are to be pooled.")
+    if request.by and formula.has_predictors:
+        term = ":".join(request.by)
+        raise FormulaError(
+            f"by= is for models without predictors. Put {term} in the formula instead: "
+            f"'+ (1 | {term})' pools its groups, and '* {term}' keeps them apart."
+        )
+    if request.by and family.name not in POPULATIONS:
+        raise InputError(
+            f"by= is for {', '.join(POPULATIONS)} models. For a {family.title} model, write "
+            f"'{formula.outcome} ~ {request.by[0]}' or '{formula.outcome} ~ (1 | {request.by[0]})'."
+        )
+    if request.reference and not formula.has_predictors:
+        raise InputError("reference= sets a predictor's reference level, and this model has none.")
+    if formula.outcome in (request.size, *request.by):
+        raise InputError(f"{formula.outcome} is the outcome, so it cannot have a second role.")

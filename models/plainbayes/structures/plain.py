@@ -1,0 +1,111 @@
+"""A model without predictors: one set of parameters, or one for each group of `by`."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.data.cells import Cells
+from plainbayes.data.labels import factorize, locate
+from plainbayes.data.validation import RowNamer
+from plainbayes.errors import DataError, choices
+from plainbayes.families.base import Conjugate, Values, whole_total
+from plainbayes.numerics.arrays import Array
+from plainbayes.priors.parameter import Offer
+from plainbayes.structures.base import Block, Estimates, Index, Rows, Structure, of_groups
+
+SEPARATOR = ", "
+
+
+class Grouped(Structure):
+    """What `by` means with and without pooling: one cell for each group, in the labels' order."""
+
+    @cached_property
+    def _factorized(self) -> tuple[Array, tuple[str, ...]]:
+        return factorize(self.observations.cells.keys, self.request.by, SEPARATOR)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self._factorized[1] if self.request.by else ()
+
+    @cached_property
+    def cells(self) -> Cells:
+        cells = self.observations.cells
+        if not self.request.by:
+            return cells
+        if len(self.labels) < len(cells):
+            twice = self.labels[int(np.argmax(np.bincount(self._factorized[0])))]
+            raise DataError(
+                f"{SEPARATOR.join(self.request.by)} holds {twice!r} both as text and as a number. "
+                f"Make the column one type."
+            )
+        return cells.take(np.argsort(self._factorized[0]))
+
+    def _grouping(self) -> dict[str, object]:
+        by = self.request.by
+        return {"dimension": SEPARATOR.join(by), "labels": self.labels} if by else {}
+
+    def _groups(self, frame: pd.DataFrame) -> Array:
+        if not self.request.by:
+            return np.zeros(len(frame), int)
+        return locate(frame, self.request.by, SEPARATOR, self.labels)
+
+
+class Plain(Grouped):
+    layout = "plain"
+
+    @property
+    def members(self) -> int:
+        return len(self.labels) or 1
+
+    def offers(self) -> list[Offer]:
+        others = self.family.other_offers(self.overview, predictors=False)
+        return [self.family.location_offer(self.overview), *others]
+
+    def _total(self, values: Array) -> Array:
+        return values if self.request.by else whole_total(values)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        tails = self.family.tails(self.cells, self._total, self.priors)
+        # Spreads come first: when both fail, theirs is the error that names the cause.
+        moments = {key: self._moments(key, tails, self.labels) for key in reversed(self.stated)}
+        return [
+            block
+            for key, parameter in self.stated.items()
+            for block in self._blocks(key, moments[key], parameter.range, **self._grouping())
+        ]
+
+    def estimates(self) -> Estimates:
+        cells, family = self.cells, self.family
+        typical, spread = family.typical(self.overview)
+        location = family.smoothed(cells, typical) if self.request.by else np.array([typical])
+        others = self._usable(family.guess_others(cells, location, self._total))
+        information = self._total(family.information(cells, location, others))
+        error = np.where(information > 0, np.maximum(information, 1e-300) ** -0.5, spread)
+        guesses = {family.location: location, **others}
+        return self._estimates(guesses, {family.location: error, "rows": self._total(cells.count)})
+
+    def _rows(self, frame: pd.DataFrame, size: Array, name_row: RowNamer) -> Rows:
+        groups = self._groups(frame)
+        if (unseen := groups >= self.members).any():
+            position = int(np.argmax(unseen))
+            label = SEPARATOR.join(map(str, frame[list(self.request.by)].iloc[position]))
+            raise DataError(
+                f"{SEPARATOR.join(self.request.by)}, {name_row(position)}: {label!r} is not a group "
+                f"of this fit, and only pool=True can speak of new groups. "
+                f"{choices(label, self.labels)}"
+            )
+        name = self.family.location
+        return Rows(
+            self.family, size, groups, lambda values, index: of_groups(values[name], groups[index])
+        )
+
+    def conjugate(self) -> Conjugate | None:
+        return self.family.conjugate(self.cells, self.priors)
+
+    def log_likelihood(self, values: Values, members: Index = slice(None)) -> Array:
+        location = values[self.family.location]
+        if self.request.by:
+            return self.family.log_likelihood(self.cells.take(members), location, values)
+        return self.family.log_likelihood(self.cells, location, values).sum(-1, keepdims=True)

@@ -1,0 +1,336 @@
+"""A model with predictors: link(location) = X β + offset + the effects of each row's groups."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.data.cells import Cells
+from plainbayes.data.design import Design
+from plainbayes.data.observations import Observations
+from plainbayes.data.validation import RowNamer
+from plainbayes.errors import DataError, FormulaError, PriorError
+from plainbayes.families.base import Tails, Values, whole_total
+from plainbayes.families.normal import weak_prior
+from plainbayes.numerics.arrays import Array
+from plainbayes.numerics.bounds import POSITIVE, REAL
+from plainbayes.priors.parameter import CORRELATION, Offer, Parameter
+from plainbayes.priors.prior import prior
+from plainbayes.structures.base import Block, Estimates, Index, Request, Rows, Structure
+from plainbayes.structures.basis import centre, compress, separating
+from plainbayes.structures.effects import CENTRED, Effects, combine
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Cells with their linear predictor, `columns @ free coefficients + offset`."""
+
+    cells: Cells
+    columns: Array
+    offset: Array
+
+
+class Regression(Structure):
+    layout = "regression"
+
+    def __init__(self, request: Request, observations: Observations, design: Design) -> None:
+        super().__init__(request, observations)
+        self.design = design
+        cells = self.cells
+        if not cells.weight.any():
+            raise DataError(f"{request.size} is 0 in every row, so the data say nothing.")
+        for name in {*design.names} & {*self.family.others, "variance"}:
+            raise FormulaError(f"{name} is also a parameter of this family. Rename the column.")
+        self.matrices = design.matrices(cells.keys, observations.name_cell)
+        # The outcome is compressed too: for measurements that is the whole likelihood.
+        measured = 0.0 if self.family.counts else cells.mean
+        self._compressed = compress(
+            [*self.matrices.fixed.T, measured - self.matrices.offset], cells.weight
+        )
+        self.basis = centre(self._compressed[:, :-1], design.within, design.names)
+        given = request.priors if isinstance(request.priors, Mapping) else {}
+        terms = sorted(
+            zip(design.groups, self.matrices.groups, strict=True), key=lambda pair: pair[1].size
+        )
+        self.effects = [Effects.of(term, matrix, cells.weight, given) for term, matrix in terms]
+
+    # Priors
+
+    @cached_property
+    def _level(self) -> tuple[float, float]:
+        """The typical linear predictor, net of offsets, and the size of a large change in it."""
+        typical, spread = self.family.typical(self.overview)
+        offset = self._compressed[0, -1] - (0.0 if self.family.counts else typical)
+        return float(self.link.apply(typical) + offset), spread / float(self.link.slope(typical))
+
+    @cached_property
+    def _constant(self) -> Array:
+        """The centred coefficients that come nearest to a linear predictor of 1 everywhere."""
+        if "Intercept" in self.design.names:
+            return np.eye(len(self.design.names))[0]
+        return np.linalg.lstsq(self.basis.rows, np.eye(len(self.basis.rows))[0])[0]
+
+    @cached_property
+    def _coefficient_keys(self) -> list[str]:
+        return [
+            name + CENTRED * self.basis.is_centred(k) for k, name in enumerate(self.design.names)
+        ]
+
+    def offers(self) -> list[Offer]:
+        """A slope's default lets one sd of its column move the linear predictor by 2.5 units."""
+        level, unit = self._level
+        missed = np.linalg.norm(self.basis.rows @ self._constant - np.eye(len(self.basis.rows))[0])
+        offers = []
+        for k, (key, name) in enumerate(
+            zip(self._coefficient_keys, self.design.names, strict=True)
+        ):
+            width = (5 if name == "Intercept" else 2.5) * np.hypot(unit, level * missed)
+            normal = prior("normal", level * self._constant[k] + 0.0, width / self.basis.scales[k])
+            default = normal if unit > 0 else weak_prior(self.overview, 0, 0)
+            offers.append(Offer(key, REAL, default, prior("flat"), instead=(name,) * (key != name)))
+        offers += self.family.other_offers(self.overview, predictors=True)
+        return offers + [offer for term in self.effects for offer in term.offers(unit)]
+
+    @cached_property
+    def coefficients(self) -> list[Parameter]:
+        """One for each column: the centred coefficient, unless the user named the plain one."""
+        chosen = [self.stated[key] for key in self._coefficient_keys]
+        for parameter in chosen:
+            name, plain = parameter.name, parameter.name.removesuffix(CENTRED)
+            if parameter.prior.kind == "beta" and self.link.name != "identity":
+                raise PriorError(
+                    f"{name} is on the {self.link.name} scale, so {parameter.prior} does not suit "
+                    f"it: a beta prior is for a probability. Try normal(0, 1.5)."
+                )
+            if name != plain and (parameter.bounds != REAL or parameter.prior.fixed):
+                raise PriorError(f"{name} cannot be bounded or fixed. Put that prior on {plain}.")
+        return chosen
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        plain = [parameter for parameter in self.priors.values() if parameter.range != CORRELATION]
+        correlated = [term for term in self.effects if len(term.names) > 1]
+        return plain + [
+            one for term in correlated for one in term.partials(self.stated[term.correlation_prior])
+        ]
+
+    @cached_property
+    def mixing(self) -> Array:
+        """From the plain coefficients to those that the priors speak of."""
+        centred = np.array([one.name.endswith(CENTRED) for one in self.coefficients], bool)
+        return np.where(centred[:, None], self.basis.centring, np.eye(len(centred)))
+
+    @cached_property
+    def unmixing(self) -> Array:
+        return np.triu(np.linalg.inv(self.mixing))
+
+    def derive(self, values: dict[str, Any]) -> dict[str, Any]:
+        values = super().derive(values)
+        stated = [values[parameter.name] for parameter in self.coefficients]
+        for name, row in zip(self.design.names, self.unmixing, strict=True):
+            if name not in values:
+                values[name] = combine(row, stated)
+        for term in self.effects:
+            values |= term.derive(values)
+        return values
+
+    def centre_coefficients(self, plain: Values) -> Values:
+        """The inverse of `derive`, for the free coefficients."""
+        columns = [
+            one.prior.arguments[0] if one.prior.fixed else plain[name]
+            for name, one in zip(self.design.names, self.coefficients, strict=True)
+        ]
+        pairs = zip(self.coefficients, self.mixing, strict=True)
+        centred = {
+            one.name: combine(row, columns) for one, row in pairs if one.name.endswith(CENTRED)
+        }
+        return {**plain, **centred}
+
+    # The likelihood
+
+    @cached_property
+    def linear(self) -> Linear:
+        """Measurements without group terms reduce to one row for each column, whatever their count."""
+        cells, columns, offset = self.cells, self.matrices.fixed, self.matrices.offset
+        if cells.kind == "moments" and not self.effects:
+            first = np.eye(len(self._compressed))[0]
+            weight = np.full(len(first), cells.weight.sum())
+            totals = (first * cells.count.sum(), first * cells.squares.sum())
+            cells = Cells("moments", cells.keys.iloc[:0], self._compressed[:, -1], weight, *totals)
+            columns, offset = self._compressed[:, :-1], np.zeros(len(first))
+        fixed = np.array([one.prior.fixed for one in self.coefficients], bool)
+        known = np.array([one.prior.arguments[0] for one in self.coefficients if one.prior.fixed])
+        columns = columns @ self.unmixing
+        return Linear(cells, columns[:, ~fixed], offset + columns[:, fixed] @ known)
+
+    @cached_property
+    def free_coefficients(self) -> list[Parameter]:
+        return [parameter for parameter in self.coefficients if not parameter.prior.fixed]
+
+    def log_likelihood(self, values: Values, members: Index = slice(None)) -> Array:
+        linear = self.linear
+        pairs = zip(self.free_coefficients, linear.columns.T, strict=True)
+        location = self.link.invert(linear.offset + sum(values[one.name] * x for one, x in pairs))
+        lowest = self.family.range.lower
+        terms = self.family.log_likelihood(linear.cells, np.maximum(location, lowest), values)
+        return np.where(location < lowest, -inf, terms).sum(-1, keepdims=True)
+
+    def _rows(self, frame: pd.DataFrame, size: Array, name_row: RowNamer) -> Rows:
+        matrices = self.design.matrices(frame, name_row)
+        groups = [
+            (term, matrices.groups[self.design.groups.index(term.term)]) for term in self.effects
+        ]
+
+        def locate(values: Values, index: Index) -> Array:
+            eta = matrices.offset[None, index]
+            if self.design.names:
+                stacked = np.hstack([values[name] for name in self.design.names])
+                eta = eta + stacked @ matrices.fixed[index].T
+            for term, matrix in groups:
+                for name, column in zip(term.names, matrix.columns[index].T, strict=True):
+                    eta = eta + values[name][:, matrix.index[index]] * column
+            with np.errstate(over="ignore"):
+                return self.link.invert(eta)
+
+        def with_new_groups(values: Values, rng: np.random.Generator) -> Values:
+            values = dict(values)
+            for term, matrix in groups:
+                if (new := matrix.size - len(term.term.levels)) > 0:
+                    for name, drawn in term.draw(values, new, rng).items():
+                        values[name] = np.hstack([values[name], drawn])
+            return values
+
+        unseen = any(matrix.size > len(term.term.levels) for term, matrix in groups)
+        return Rows(self.family, size, np.zeros(len(size), int), locate, with_new_groups, unseen)
+
+    def draw_groups(self, values: Values, rng: np.random.Generator, observed: bool) -> Values:
+        if observed:  # the sampler has drawn them
+            return values
+        for term in self.effects:
+            values = values | term.draw(values, len(term.term.levels), rng)
+        return values
+
+    # What is reported, and whether it is proper
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        flat = np.array([one.prior.far_out >= -1 for one in self.free_coefficients], bool)
+        tails = self._tails(flat)
+        blocks = [
+            block
+            for key in self.family.others
+            if key in self.stated
+            for block in self._blocks(key, self._moments(key, tails), self.stated[key].range)
+        ]
+        moments = np.array([self._moments(key, tails)[0] for key in self._coefficient_keys])
+        coefficients = [
+            Block(name, one.bounds, moments[row != 0].min())
+            for name, one, row in zip(
+                self.design.names, self.coefficients, self.unmixing, strict=True
+            )
+        ]
+        spreads, effects = [], []
+        for term in self.effects:
+            order = min(self._moments(key, tails)[0] for key in term.sd_priors)
+            spreads += [Block(name, POSITIVE, order) for name in term.sd_names]
+            spreads += [Block(name, CORRELATION) for name in term.correlation_names.values()]
+            effects += [
+                Block(name, REAL, order, term.term.factor, term.term.levels) for name in term.names
+            ]
+        return [*coefficients, *blocks, *spreads, *effects]
+
+    @cached_property
+    def _ends(self) -> Array:
+        cells, allowed = self.linear.cells, self.family.range
+        return (cells.mean >= allowed.upper).astype(int) - (cells.mean <= allowed.lower)
+
+    def _tails(self, flat: Array) -> Tails:
+        spare = self.observations.count - len(self.design.names)
+        left = np.linalg.qr(self._compressed, mode="r")[-1, -1]
+        perfect = (
+            abs(left) <= 1e-14 * np.linalg.norm(self._compressed[:, -1])
+            and not self.cells.squares.any()
+        )
+        tails = self.family.regression_tails(
+            self.cells, self.priors, int(flat.sum()), -spare if perfect else inf
+        )
+        if names := self.separated(flat):
+            raise PriorError(
+                f"The data are separated along {', '.join(names)}: some rows have no events, or no "
+                f"failures, and the fit improves without end, so with flat priors the posterior is "
+                f"improper. Keep the default priors, or give these coefficients proper ones."
+            )
+        loose = self.separated(
+            np.array([one.prior.far_out > -inf for one in self.free_coefficients], bool)
+            if not flat.all()
+            else ~flat
+        )
+        for key, one in zip(self._coefficient_keys, self.coefficients, strict=True):
+            tails[key] = (
+                (0, 0) if one.name.removesuffix(CENTRED) in loose else tails[self.family.location]
+            )
+        for term in self.effects:
+            index, size = term.matrix.index, term.matrix.size
+            low, high = (
+                np.bincount(index, (self._ends != end) * self.cells.weight, size) for end in (-1, 1)
+            )
+            columns = self.linear.columns[:, flat]
+            representative = np.zeros((size, columns.shape[1]))
+            representative[index] = columns
+            absorbed = max(
+                int(np.isclose(representative[index], columns).all(axis=0).sum()), int(flat.any())
+            )
+            informative = int(((low > 0) & (high > 0)).sum())
+            tails |= dict.fromkeys(term.sd_priors, (0, min(0, absorbed - informative)))
+        return tails
+
+    def separated(self, chosen: Array) -> list[str]:
+        if self.link.name == "identity" or not chosen.any():
+            return []
+        used = self.linear.cells.weight > 0
+        found = separating(self.linear.columns[:, chosen][used], self._ends[used])
+        names = np.array([one.name.removesuffix(CENTRED) for one in self.free_coefficients])
+        return [str(name) for name in names[chosen][found]]
+
+    def estimates(self) -> Estimates:
+        """Least squares for measurements, and no slopes for counts, with the curvature there."""
+        linear, (level, unit) = self.linear, self._level
+        free = np.array([not one.prior.fixed for one in self.coefficients], bool)
+        rows = self._compressed[:, :-1] @ self.unmixing
+        known = np.array(
+            [
+                0.0 if flag else one.prior.arguments[0]
+                for flag, one in zip(free, self.coefficients, strict=True)
+            ]
+        )
+        target = level * np.eye(len(rows))[0] if self.family.counts else self._compressed[:, -1]
+        orthonormal, factor = np.linalg.qr(rows[:, free])
+        centre = np.linalg.solve(factor, orthonormal.T @ (target - rows @ known))
+        location = self.link.invert(linear.columns @ centre + linear.offset)
+        others = self._usable(self.family.guess_others(linear.cells, location, whole_total))
+        typical = np.full(len(self.cells), self.family.typical(self.overview)[0])
+        location = typical if self.family.counts else self.cells.mean
+        information = (
+            self.family.information(self.cells, location, others) @ self.link.slope(typical) ** 2
+        )
+        axes = np.linalg.inv(factor) / np.sqrt(max(information, 1e-300))
+        errors = np.linalg.norm(axes, axis=1)
+        keys = [key for key, flag in zip(self._coefficient_keys, free, strict=True) if flag]
+        guesses: dict[str, Any] = {**dict(zip(keys, centre, strict=True)), **others}
+        spreads: dict[str, Any] = {
+            **dict(zip(keys, errors, strict=True)),
+            "rows": self.observations.count,
+        }
+        for term in self.effects:
+            for key, scale in zip(term.sd_priors, term.units, strict=True):
+                guesses[key], spreads[key] = 0.5 * (unit or 1) * scale, 0.1 * (unit or 1) * scale
+            for name in (term.partial_name(i, j) for i in range(len(term.names)) for j in range(i)):
+                guesses[name], spreads[name] = 0.5, 0.1
+        found = self._estimates(guesses, spreads)
+        shape = np.eye(len(self.free))
+        shape[: len(keys), : len(keys)] = axes / errors[:, None]
+        return Estimates(found.centre, found.scale, shape)
