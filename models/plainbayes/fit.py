@@ -61,7 +61,7 @@ class Fit:
     @property
     def audit(self) -> Audit | None:
         """How a NUTS fit was checked. Other methods have no sampler to check."""
-        return self.posterior.chains and self.posterior.chains.audit
+        return self.posterior.chains.audit if self.posterior.chains else None
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -169,7 +169,7 @@ class Fit:
                 if block.name in (location, "population_mean")
                 else block.name
             )
-            diagnostics = chains and (lambda index: chains.diagnostics[block.name].iloc[index])
+            diagnostics = chains.diagnostics[block.name].take if chains else None
             marginal = self.posterior.marginals[block.name]
             self._quantities[block.name] = Quantity(
                 block.names, marginal, joint, label, self.notes, diagnostics

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import inf
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pandas as pd
 from plainbayes.data.sources import as_source, to_pandas
 from plainbayes.data.validation import as_numbers, enforce, refuse_missing, row_namer
 from plainbayes.distributions.base import Distribution
-from plainbayes.distributions.composite import Mixture
+from plainbayes.distributions.composite import Affine, Mixture
 from plainbayes.distributions.empirical import Draws, Simulated
 from plainbayes.engines.posterior import LATTICE, within_limit
 from plainbayes.errors import DataError, InputError
@@ -182,18 +182,13 @@ class Forecast:
                 else None
             )
         marginal = posterior.marginals.get(structure.family.location)
-        if (
-            marginal is not None
-            and marginal.shape
-            and not isinstance(structure, Regression)
-            and rows.size.all()
-        ):
-            scaled = self.kind == "expected" and structure.family.counts
-            return (
-                transforms.affine(marginal.take(rows.groups), rows.size, 0)
-                if scaled
-                else marginal.take(rows.groups)
-            )
+        scale = rows.size if self.kind == "expected" and structure.family.counts else np.ones(1)
+        if marginal and marginal.shape and not isinstance(structure, Regression) and scale.all():
+            chosen = marginal.take(rows.groups)
+            if not np.ptp(scale):
+                return chosen if scale[0] == 1 else transforms.affine(chosen, float(scale[0]), 0)
+            if not isinstance(chosen, Draws):
+                return Affine(chosen, scale)
         if posterior.evenly is None or len(rows) > 1000:
             return None
         return self._simulated(self.simulator(posterior.evenly(LATTICE), None), LATTICE)
@@ -228,7 +223,7 @@ class Forecast:
                 )
 
     @cached_property
-    def _moments(self) -> float:
+    def _moments(self) -> Any:
         """The least order at which anything that the forecast depends on runs out of moments."""
         structure, outcome = self.fit.structure, self.kind == "outcome"
         family, blocks = (

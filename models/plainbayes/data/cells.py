@@ -94,13 +94,9 @@ def reduce_rows(
         found = _grouped(table, kind, by_all)
     if found["suspect"].any():
         return None
-    squares = found["squares"] if "squares" in found else np.zeros(len(found))
-    return Cells(
-        kind,
-        found[by].set_axis(list(keys), axis=1),
-        *(np.asarray(found[name], float) for name in ("outcome", "size", "count")),
-        np.asarray(squares, float),
-    )
+    found["squares"] = found.get("squares", 0.0)
+    numbers = (np.asarray(found[name], float) for name in ("outcome", "size", "count", "squares"))
+    return Cells(kind, found[by].set_axis(list(keys), axis=1), *numbers)
 
 
 def _nearly_all_distinct(frame: pd.DataFrame, keys: Sequence[str]) -> bool:

@@ -35,7 +35,9 @@ def grid_posterior(structure: Structure, settings: Settings) -> Posterior:
             f"and the limit is {MOST_POINTS:,}. Use fewer points."
         )
     limits = _limits(structure, settings.limits or {})
-    lines = {one.name: np.linspace(*limits[one.name], points) for one in free}
+    lines = {
+        one.name: np.linspace(limits[one.name][0], limits[one.name][1], points) for one in free
+    }
     mesh = {
         name: column.reshape(-1, 1)
         for name, column in zip(lines, np.meshgrid(*lines.values(), indexing="ij"), strict=True)

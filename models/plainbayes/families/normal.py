@@ -193,5 +193,9 @@ def _unknown_sigma(cells: Cells, mu: Prior, shape_before: float, scale_before: f
         noise = np.sqrt(drawn / weight) * rng.standard_normal(drawn.shape)
         return {"mu": centre + noise, "sigma": np.sqrt(drawn), "variance": drawn}
 
-    marginals = {"mu": location, "sigma": Power(variance, 0.5), "variance": variance}
+    marginals: dict[str, Distribution] = {
+        "mu": location,
+        "sigma": Power(variance, 0.5),
+        "variance": variance,
+    }
     return Conjugate(marginals, predictive, joint)

@@ -56,7 +56,8 @@ def _parameters(structure: Structure, names: Names) -> dict[str, Tensor]:
         values[parameter.name] = variable
         assert start is not None
         column = structure.free.index(parameter)
-        if start.scale[:, column].min() < 1e-4 and any(parameter.bounds.finite):
+        narrow = start.scale[:, column].min() < 1e-4 and any(parameter.bounds.finite)
+        if narrow and variable in pm.modelcontext(None).free_RVs:
             # From PyMC's usual start, a posterior this narrow is not found.
             estimate = parameter.bounds.constrain(start.centre[:, column])
             pm.modelcontext(None).set_initval(variable, estimate if dims else estimate[0])
@@ -96,4 +97,4 @@ def _regression(structure: Regression, names: Names, values: dict[str, Tensor]) 
                 eta
                 + pm.Deterministic(names.variable(name), effect, dims=dims)[matrix.index] * column
             )
-    return getattr(pt, structure.link.symbolic[1])(eta)
+    return structure.link.invert_symbolic(pt, eta)

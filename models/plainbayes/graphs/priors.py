@@ -36,10 +36,7 @@ def unnormalised(
 
     Leaving out the constant lets improper and cut priors work exactly as written.
     """
-    if ends == "positive":
-        x = pm.HalfFlat(name, **options)
-    else:
-        x = pm.Flat(name, default_transform=_transform(ends, *bounds), **options)
+    x = _flat(name, ends, *bounds, **options)
     match form:
         case "flat":
             return x
@@ -62,12 +59,19 @@ def unnormalised(
     return x
 
 
-def _transform(ends: str, lower: Tensor = None, upper: Tensor = None) -> Any:
-    transforms = pm.distributions.transforms
-    if ends in ("real", "unit"):
-        return transforms.logodds if ends == "unit" else None
-    limits = (None if ends == "upper" else lower, None if ends == "lower" else upper)
-    return transforms.Interval(bounds_fn=lambda *_: limits)
+def _flat(name: str, ends: str, lower: Tensor, upper: Tensor, **options: Any) -> Tensor:
+    """PyMC samples it on the same scale as `Bounds.unconstrain` gives."""
+    own = name if ends in ("real", "positive", "unit") else f"{name}_offset"
+    if ends == "real":
+        x = pm.Flat(own, **options)
+    elif ends in ("unit", "both"):
+        x = pm.Uniform(own, 0, 1, default_transform=pm.distributions.transforms.logodds, **options)
+    else:
+        x = pm.HalfFlat(own, **options)
+    if own == name:
+        return x
+    shifted = upper - x if ends == "upper" else lower + x * (upper - lower if ends == "both" else 1)
+    return pm.Deterministic(name, shifted, dims=options.get("dims"))
 
 
 def ordinary(name: str, parameter: Parameter, sigma: Tensor, **options: Any) -> Tensor:
@@ -76,10 +80,6 @@ def ordinary(name: str, parameter: Parameter, sigma: Tensor, **options: Any) -> 
     lower, upper = (pt.constant(end, dtype="float64") for end in (bounds.lower, bounds.upper))
     if parameter.distribution is None:
         form, numbers = form_of(parameter)
-        inside = (
-            bounds.constrain(0.0) if ends_of(bounds) != "positive" and any(bounds.finite) else None
-        )
-        options = {"initval": inside, **options}
         return unnormalised(name, form, numbers, ends_of(bounds), (lower, upper), **options)
     if chosen.kind not in _PROPER:
         return pm.Uniform(name, lower, upper, **options)

@@ -1,6 +1,7 @@
 """The PyMC model that NUTS runs on: sufficient statistics in, and every number an input."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def sampling_model(recipe: Recipe) -> tuple[Any, Tensors, list[Tensor]]:
             name: pm.Data(name, np.ones((2,) * rank, dtype)) for name, dtype, rank in recipe.inputs
         }
         values = _parameters(recipe, data)
-        to_kernel_scale = getattr(pt, LINKS[family.links[0]].symbolic[0])
+        to_kernel_scale = partial(LINKS[family.links[0]].apply_symbolic, pt)
         effects: list[Tensor] = []
         if recipe.layout == "regression":
             eta = data["offset"]
@@ -40,7 +41,7 @@ def sampling_model(recipe: Recipe) -> tuple[Any, Tensors, list[Tensor]]:
                     eta = eta + effect[data[f"index{term}"]] * data[f"column{term}_{k}"]
                 effects += found
             if recipe.link != family.links[0]:
-                eta = to_kernel_scale(getattr(pt, LINKS[recipe.link].symbolic[1])(eta))
+                eta = to_kernel_scale(LINKS[recipe.link].invert_symbolic(pt, eta))
         else:
             eta = to_kernel_scale(values[MEAN if recipe.layout == "pooled" else family.location])
         likelihood = POPULATIONS[family.name] if recipe.layout == "pooled" else family
@@ -50,7 +51,7 @@ def sampling_model(recipe: Recipe) -> tuple[Any, Tensors, list[Tensor]]:
 
 def _parameters(recipe: Recipe, data: Tensors) -> Tensors:
     values: Tensors = {}
-    coefficients = []
+    coefficients: list[Tensor] = []
     # Last slot first: sigma comes after mu, whose prior may depend on it.
     for number, slot in reversed(list(enumerate(recipe.slots))):
         own = [data[name] for name in data if name.startswith(f"prior{number}_")]
@@ -145,10 +146,9 @@ def compile_functions(recipe: Recipe) -> dict[str, Any]:
     for term, size in enumerate(recipe.terms):
         lengths |= {f"z{term}_{i}": inputs[f"gram{term}_0_0"].shape[0] for i in range(size)}
     replace, start = {data[name]: inputs[name] for name in data}, 0
+    free = {rv.name.removesuffix("_offset"): value for rv, value in model.rvs_to_values.items()}
     for name, length in lengths.items():
-        replace[model.rvs_to_values[model[name]]] = (
-            x[start] if length is None else x[start : start + length]
-        )
+        replace[free[name]] = x[start] if length is None else x[start : start + length]
         start = start + (1 if length is None else length)
 
     def compiled(outputs: list[Tensor]) -> Any:

@@ -235,7 +235,7 @@ class Structure(ABC):
         group = f"[{labels[int(np.argmin(moments))]}]" if labels else ""
         cause = (
             "the data are fitted exactly, with no spread left (constant values), and the prior"
-            if key == "sigma" and np.min(tails[key][0]) < 0
+            if key == "sigma" and np.asarray(tails[key][0]).min() < 0
             else "the data say too little about it, and the prior"
         )
         raise PriorError(

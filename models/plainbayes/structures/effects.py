@@ -23,7 +23,7 @@ MOST_EFFECTS = 6
 
 def combine(weights: Array, terms: Sequence[Any]) -> Any:
     """Σ weight × term, for arrays that broadcast and for PyTensor variables alike."""
-    return sum(float(weights[k]) * terms[k] for k in np.flatnonzero(weights))
+    return sum(float(weights[k]) * terms[k] for k in np.flatnonzero(weights).tolist())
 
 
 def cholesky_factor(sds: Sequence[Any], partial: Callable[[int, int], Any]) -> list[list[Any]]:

@@ -1,6 +1,7 @@
 """A model without predictors: one set of parameters, or one for each group of `by`."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ class Grouped(Structure):
             )
         return cells.take(np.argsort(self._factorized[0]))
 
-    def _grouping(self) -> dict[str, object]:
+    def _grouping(self) -> dict[str, Any]:
         by = self.request.by
         return {"dimension": SEPARATOR.join(by), "labels": self.labels} if by else {}
 

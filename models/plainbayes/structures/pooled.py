@@ -44,7 +44,7 @@ class Pooled(Grouped):
         return [
             *blocks,
             Block(self.family.location, self.family.range, moments, **self._grouping()),
-        ]  # type: ignore[arg-type]
+        ]
 
     def estimates(self) -> Estimates:
         typical, spread = self.family.typical(self.overview)

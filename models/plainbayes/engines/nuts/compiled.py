@@ -14,6 +14,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ _SOURCE = """\
 def log_density_{key}(dim, position, gradient, logp, addresses):
     try:
         table = carray(addresses, {cells}, np.int64)
-        value, slope = density(carray(position, dim), {arguments})
+        value, slope = density({arguments})
         logp[0] = value[()]
         check = logp[0]
         for i in range(dim):
@@ -166,11 +167,12 @@ def _callbacks(recipe: Recipe) -> Callbacks:
 
 
 def _source(recipe: Recipe, key: str) -> str:
-    arguments = ", ".join(
-        f"carray(pointer(table[{3 * k}]), ({''.join(f'table[{3 * k + 1 + axis}], ' for axis in range(rank))}), np.{dtype})"
-        for k, (_, dtype, rank) in enumerate(recipe.inputs)
-    )
-    effects = f"effects(carray(position, dim), {arguments})[0]" if recipe.terms else "table[:0]"
-    return _SOURCE.format(
-        key=key, cells=3 * len(recipe.inputs), arguments=arguments, effects=effects
-    )
+    arrays = ["carray(position, dim)"]
+    for k, (_, dtype, rank) in enumerate(recipe.inputs):
+        shape = "".join(f"table[{3 * k + 1 + axis}], " for axis in range(rank))
+        arrays.append(f"carray(pointer(table[{3 * k}]), ({shape}), np.{dtype})")
+    # Numba cannot compile a call, or a tuple, that is written with more than 30 items.
+    arguments = "*" + " + ".join(f"({', '.join(batch)},)" for batch in batched(arrays, 25))
+    effects = f"effects({arguments})[0]" if recipe.terms else "table[:0]"
+    cells = 3 * len(recipe.inputs)
+    return _SOURCE.format(key=key, cells=cells, arguments=arguments, effects=effects)

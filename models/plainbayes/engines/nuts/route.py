@@ -87,7 +87,8 @@ def _judge(
     divergences = int(statistics["diverging"].sum())
     table, threshold = compare(values, settings.chains, blocks, exact)
 
-    failures, warnings = [], []
+    failures: list[str] = []
+    warnings: list[str] = []
     if len(table) and table["z"].max() > threshold:
         failures.append(
             f"The draws of {table['variable'][table['z'].idxmax()]} contradict the exact posterior."
