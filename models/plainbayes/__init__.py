@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         PriorError,
         SavedFitError,
     )
+    from plainbayes.examples import example
     from plainbayes.files import open_table, read_table, write_table
     from plainbayes.fit import Fit
     from plainbayes.model import Model
@@ -46,6 +47,7 @@ _HOMES = {
     "comparison": "compare",
     "errors": "DataError FitError FormulaError InputError LimitError NoExactAnswerError "
     "PlainbayesError PlainbayesWarning PriorError SavedFitError",
+    "examples": "example",
     "files": "open_table read_table write_table",
     "fit": "Fit",
     "model": "Model",
