@@ -37,8 +37,10 @@ if TYPE_CHECKING:
     from plainbayes.files import open_table, read_table, write_table
     from plainbayes.fit import Fit
     from plainbayes.model import Model
+    from plainbayes.plots.quantity import plot_forecasts
     from plainbayes.priors.elicit import find_prior
     from plainbayes.quantity.quantity import Quantity, median_qi, mode_hdi
+    from plainbayes.quantity.table import Table
     from plainbayes.storage import load
 
 # Names load on first use, so that the command line's --help needs no NumPy.
@@ -51,8 +53,10 @@ _HOMES = {
     "files": "open_table read_table write_table",
     "fit": "Fit",
     "model": "Model",
+    "plots.quantity": "plot_forecasts",
     "priors.elicit": "find_prior",
     "quantity.quantity": "Quantity median_qi mode_hdi",
+    "quantity.table": "Table",
     "storage": "load",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}

@@ -1,0 +1,71 @@
+"""What the analyses share: their options, and a results folder with a page that shows it."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import pandas as pd
+
+import plainbayes as pb
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Results:
+    """Everything that is added is printed, saved in `folder`, and shown in its README.md.
+
+    Use it as a context manager; the page is written on leaving.
+    """
+
+    def __init__(self, name: str, title: str, arguments: Sequence[str] | None = None) -> None:
+        parser = argparse.ArgumentParser(prog=f"python -m analyses.{name}", description=title)
+        parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
+        parser.add_argument(
+            "--out", type=Path, default=Path("results", name), help="default: %(default)s"
+        )
+        options = parser.parse_args(arguments)
+        if options.seed < 0:
+            parser.error("--seed cannot be negative")
+        try:
+            options.out.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            parser.error(f"cannot write to {options.out}: {error.strerror}")
+        self.seed: int = options.seed
+        self.folder: Path = options.out
+        self._page = [f"# {title}", f"Made by `{parser.prog} --seed {self.seed}`."]
+        print(title)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure is None:
+            page = self.folder / "README.md"
+            page.write_text("\n\n".join(self._page) + "\n", encoding="utf-8")
+            print(f"\nTables and pictures: {page}")
+
+    def heading(self, text: str) -> None:
+        self._page.append(f"## {text}")
+        print(f"\n{text}\n{'-' * len(text)}")
+
+    def text(self, paragraph: str) -> None:
+        self._page.append(paragraph)
+        print(paragraph)
+
+    def table(self, name: str, table: pd.DataFrame, *, show: bool = True) -> None:
+        """Saved at full precision as name.csv, and shown rounded."""
+        pb.write_table(table, self.folder / f"{name}.csv")
+        if show:
+            shown = repr(table if isinstance(table, pb.Table) else pb.Table(table))
+            self._page.append(f"```\n{shown}\n```")
+            print(shown)
+        self._page.append(f"[{name}.csv]({name}.csv)")
+
+    def figure(self, name: str, figure: "Figure", description: str) -> None:
+        from matplotlib import pyplot
+
+        figure.savefig(self.folder / f"{name}.png", dpi=100, metadata={"Software": None})
+        pyplot.close(figure)
+        self._page.append(f"![{description}]({name}.png)")
