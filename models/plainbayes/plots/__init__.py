@@ -1,0 +1,1 @@
+"""Pictures of quantities, fits and models, on Matplotlib."""
