@@ -12,6 +12,7 @@ from plainbayes.families import FAMILIES
 from plainbayes.families.base import Family
 from plainbayes.families.populations import POPULATIONS
 from plainbayes.numerics.threads import one_blas_thread
+from plainbayes.priors.parameter import Parameter
 from plainbayes.structures.base import Request, Structure
 from plainbayes.structures.plain import Plain
 from plainbayes.structures.pooled import Pooled
@@ -45,8 +46,16 @@ def row_rules(family: Family, columns: Columns) -> list[Rule]:
     return [*sizes, *family.rules(columns.outcome, columns.size)]
 
 
-def put_together(request: Request, observations: Observations, design: Design | None) -> Structure:
-    """The structure, with its priors matched and its posterior known to be proper."""
+def put_together(
+    request: Request,
+    observations: Observations,
+    design: Design | None,
+    stated: dict[str, Parameter] | None = None,
+) -> Structure:
+    """The structure, with its priors matched and its posterior known to be proper.
+
+    `stated` gives priors that were in force before, so that no default is worked out afresh.
+    """
     if request.by and len(observations.cells) > MOST_GROUPS:
         raise LimitError(
             f"{', '.join(request.by)} has {len(observations.cells):,} groups, and the limit is "
@@ -57,10 +66,12 @@ def put_together(request: Request, observations: Observations, design: Design | 
     structure: Structure
     if design is None:
         structure = (Pooled if request.pool else Plain)(request, observations)
+        structure.stated = stated or structure.stated
         _ = structure.blocks
         return structure
     with one_blas_thread():
         structure = Regression(request, observations, design)
+        structure.stated = stated or structure.stated
         _ = structure.blocks, structure.linear
     return structure
 
