@@ -1,0 +1,1 @@
+"""Answers in the user's terms: decisions, league tables, effects and contrasts."""

@@ -1,0 +1,234 @@
+"""One scenario against another, under the same parameters."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.answers.groups import is_independent
+from plainbayes.answers.scales import Difference, OddsRatio, Ratio, order_at
+from plainbayes.distributions.base import Distribution
+from plainbayes.distributions.composite import Affine
+from plainbayes.distributions.empirical import Draws, Simulated
+from plainbayes.engines.posterior import LATTICE, within_limit
+from plainbayes.errors import InputError
+from plainbayes.families.base import Values
+from plainbayes.numerics.arrays import CHUNK_ELEMENTS, Array, chunks
+from plainbayes.numerics.bounds import POSITIVE, REAL, UNIT, Bounds
+from plainbayes.numerics.special import quiet
+from plainbayes.predict import KINDS, PLAUSIBLE, Forecast, Simulator, new_rows
+from plainbayes.quantity.arguments import check_option
+from plainbayes.quantity.quantity import Quantity
+from plainbayes.structures.regression import Regression
+
+if TYPE_CHECKING:
+    from plainbayes.fit import Fit
+
+SCALES = ("difference", "ratio", "lift", "odds_ratio")
+WORDS = {
+    "difference": "difference in",
+    "ratio": "ratio of",
+    "lift": "lift in",
+    "odds_ratio": "odds ratio of",
+}
+
+
+def contrast(
+    fit: "Fit", new: object, baseline: object, scale: str = "difference", kind: str = "expected"
+) -> Quantity:
+    """Each row of `new` against the one row of `baseline`, or against its own row there.
+
+    Both sides share the draws of the parameters and of new groups; outcomes get noise of their own.
+
+    >>> import plainbayes as pb
+    >>> fit = pb.poisson([10, 20], exposure=[1, 1], by=["A", "B"], priors="flat").fit()
+    >>> round(fit.contrast({"group": "B"}, {"group": "A"}, scale="ratio", kind="rate").mean(), 6)
+    2.1
+    """
+    check_option("scale", scale, SCALES)
+    check_option("kind", kind, KINDS)
+    structure = fit.structure
+    if scale == "odds_ratio":
+        if structure.family.range != UNIT or kind == "outcome":
+            raise InputError(
+                "An odds ratio compares probabilities, so it needs a model of proportions and "
+                "kind='expected' or 'rate'. Otherwise use scale='ratio'."
+            )
+        kind = "rate"
+    needs_size = kind == "outcome" or (kind == "expected" and structure.family.counts)
+    (frame, rows), (base, base_rows) = (
+        new_rows(structure, one, {}, needs_size) for one in (new, baseline)
+    )
+    if len(base) not in (1, len(frame)):
+        raise InputError(
+            f"baseline has {len(base):,} rows and new has {len(frame):,}. Give one baseline row, or "
+            f"one for each new row."
+        )
+    both = pd.concat([frame, base], join="inner", ignore_index=True)
+    joined = replace(structure.rows(both), size=np.r_[rows.size, base_rows.size])
+    against = len(frame) + np.arange(len(frame)) % len(base)
+    found = Contrast(
+        Forecast(fit, both, joined, kind), against, "ratio" if scale == "lift" else scale
+    )
+    name = f"{WORDS[scale]} {found.forecast._name}"
+    quantity = found.quantity(
+        [name] if len(frame) == 1 else [f"{name}[{row}]" for row in frame.index], name
+    )
+    return quantity - 1 if scale == "lift" else quantity
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The forecast's first rows are the new ones, and row i is compared with row `against[i]`."""
+
+    forecast: Forecast
+    against: Array
+    scale: str
+
+    def quantity(self, names: list[str], label: str) -> Quantity:
+        forecast, fit = self.forecast, self.forecast.fit
+        forecast._refuse_negative_means()
+        if self.scale == "ratio":
+            self._refuse_doubtful_baselines()
+        evenly = fit.posterior.evenly if forecast.kind != "outcome" and len(names) <= 1000 else None
+        integrated = self._integrated()
+        distribution = integrated or self._simulated(evenly(LATTICE) if evenly else fit.values())
+
+        def joint(index: Array, n: int | None, seed: int | None) -> Array:
+            within_limit(n or fit.size, len(index))
+            return self._simulator(fit.values(n, seed), seed)(index)
+
+        noisy = fit.method in ("exact", "grid") and not (integrated or evenly)
+        notes = (*fit.notes, *[f"This contrast is from {fit.size:,} simulated draws."] * noisy)
+        return Quantity(names, distribution, joint, label, notes)
+
+    def _simulator(self, values: Values, seed: int | None) -> Simulator:
+        simulate = self.forecast.simulator(values, seed)
+
+        @quiet
+        def compare(index: Array) -> Array:
+            x, y = simulate(index), simulate(self.against[index])
+            if self.scale == "difference":
+                return x - y
+            return np.where(
+                x == y, 1, x / y if self.scale == "ratio" else x * (1 - y) / (y * (1 - x))
+            )
+
+        return compare
+
+    def _integrated(self) -> Distribution | None:
+        fit, rows, kind = self.forecast.fit, self.forecast.rows, self.forecast.kind
+        sides = np.stack([np.arange(len(self.against)), self.against])
+        family, groups = fit.structure.family, rows.groups[sides]
+        sizes = rows.size[sides] if kind == "expected" and family.counts else np.ones(sides.shape)
+        if kind == "outcome" or not is_independent(fit) or self._same.any() or not sizes.all():
+            return None
+        first, second = (fit.posterior.marginals[family.location].take(one) for one in groups)
+        if self.scale == "difference" and (sizes[0] != sizes[1]).any():
+            return Difference.of(Affine(first, sizes[0]), Affine(second, sizes[1]))
+        if self.scale == "difference":
+            return Affine(Difference.of(first, second), sizes[0])
+        return Affine(
+            (Ratio if self.scale == "ratio" else OddsRatio).of(first, second), sizes[0] / sizes[1]
+        )
+
+    def _simulated(self, values: Values) -> Distribution:
+        simulate, count = self._simulator(values, None), len(self.against)
+        n = len(next(iter(values.values())))
+        difference = self.scale == "difference"
+        moments = self.forecast._moments if difference else self._ratio_moments(simulate, n)
+        whole = difference and self.forecast._whole
+        if n * count <= CHUNK_ELEMENTS:
+            return Draws(simulate(np.arange(count)), self._bounds, moments, whole)
+        return Simulated(simulate, count, n, self._bounds, moments, whole)
+
+    @cached_property
+    def _same(self) -> Array:
+        """Which rows are in their baseline's group of `by`."""
+        groups = self.forecast.rows.groups
+        return groups[: len(self.against)] == groups[self.against]
+
+    @property
+    def _bounds(self) -> Bounds:
+        family = self.forecast.fit.structure.family
+        if self.scale != "difference":
+            return POSITIVE if family.counts else REAL
+        return Bounds(-1, 1) if family.range == UNIT and self.forecast.kind == "rate" else REAL
+
+    def _refuse_doubtful_baselines(self) -> None:
+        """A ratio needs a baseline that is clearly positive."""
+        forecast, fit = self.forecast, self.forecast.fit
+        baselines, simulate = np.unique(self.against), forecast.simulator(fit.values(), None)
+        for part in chunks(len(baselines), fit.size):
+            if forecast.kind == "outcome":
+                chance = (simulate(baselines[part]) <= 0).mean(axis=0)
+            elif fit.structure.family.counts:
+                chance = (forecast.rows.size[baselines[part]] == 0) * float(
+                    forecast.kind == "expected"
+                )
+            elif is_independent(fit):
+                marginal = fit.posterior.marginals[fit.structure.family.location]
+                chance = marginal.take(forecast.rows.groups[baselines[part]]).cdf(0)
+            else:
+                chance = (simulate(baselines[part]) <= 0).mean(axis=0)
+            if chance.max() > PLAUSIBLE:
+                raise InputError(
+                    f"baseline, row {part.start + int(chance.argmax()) + 1}: {forecast._name} is 0 or "
+                    f"less with probability {chance.max():.1%}, so a ratio to it means nothing. Use "
+                    f"scale='difference'."
+                )
+
+    def _ratio_moments(self, simulate: Simulator, n: int) -> Array | float:
+        """The order below which the ratio has moments. A baseline that can reach 0 leaves none."""
+        forecast, structure = self.forecast, self.forecast.fit.structure
+        if forecast.kind == "outcome":
+            return 0.0
+        if not isinstance(structure, Regression):
+            return np.where(self._same, inf, self._orders() if structure.family.counts else 0)
+        blocks = {block.name: block for block in forecast.fit.posterior.blocks}
+        heavy = any(np.min(blocks[name].moments) < inf for name in structure.design.names)
+        if heavy or structure.link.name == "identity":
+            return 0.0
+        if not structure.effects and all(
+            one.prior.far_out == -inf for one in structure.free_coefficients
+        ):
+            return inf
+        everyone = np.arange(len(self.against))
+        orders = np.concatenate(
+            [_tail_order(simulate(everyone[part])) for part in chunks(len(everyone), n)]
+        )
+        # A new group's spread has a power-law tail, which cancels only if both sides share it.
+        labels = forecast.frame[
+            list({name for term in structure.design.groups for name in term.variables})
+        ]
+        labels = labels.astype(str).to_numpy()
+        apart = (labels[everyone] != labels[self.against]).any(axis=1)
+        return np.where(apart & forecast.rows.unseen, 0, orders)
+
+    def _orders(self) -> Array:
+        """For groups of `by`: the order of the numerator, or of one over the denominator."""
+        fit, groups = self.forecast.fit, self.forecast.rows.groups
+        if is_independent(fit):
+            marginal = fit.posterior.marginals[fit.structure.family.location]
+            low, high = order_at(marginal, 0), order_at(marginal, 1)
+        else:
+            # A population can put its mass as near an end as it likes: only events hold it off.
+            cells, unseen = fit.structure.cells, np.zeros(len(groups))
+            low, high = np.r_[cells.outcome, unseen], np.r_[cells.size - cells.outcome, unseen]
+        odds = self.scale == "odds_ratio"
+        above = high[groups[: len(self.against)]] if odds else self.forecast._moments
+        return np.minimum(low[groups[self.against]], above)
+
+
+@quiet
+def _tail_order(ratios: Array) -> Array:
+    """Hill's estimate of each upper tail's exponent, less two standard errors.
+
+    Under a flat prior the exponent is set by the number of events, and no formula gives it.
+    """
+    count = max(len(ratios) // 40, 5)
+    largest = np.log(np.sort(ratios, axis=0)[-count - 1 :])
+    return np.fmax((1 - 2 / np.sqrt(count)) / (largest[1:] - largest[0]).mean(axis=0), 0)

@@ -1,0 +1,157 @@
+"""Which group is best, by how much, and what choosing each would cost."""
+
+from math import inf, isfinite
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from plainbayes.answers.best import chance_and_loss
+from plainbayes.answers.groups import Groups, direction, groups_of, levels
+from plainbayes.answers.scales import Difference, Ratio
+from plainbayes.answers.tables import Answers
+from plainbayes.data.labels import label
+from plainbayes.distributions.empirical import Draws
+from plainbayes.errors import InputError, UnknownNameError, choices
+from plainbayes.numerics.arrays import Array, chunks
+from plainbayes.numerics.special import quiet
+from plainbayes.predict import PLAUSIBLE
+from plainbayes.quantity.arguments import as_number
+from plainbayes.quantity.table import Table
+from plainbayes.structures.plain import SEPARATOR
+
+if TYPE_CHECKING:
+    from plainbayes.fit import Fit
+
+
+class Question(NamedTuple):
+    baseline: int
+    sign: int
+    margin: float
+    levels: Array
+    has_ratio: bool
+
+
+class Findings(NamedTuple):
+    """One column for each group. `difference` and `ratio` have a row for each level."""
+
+    p_best: Array
+    expected_loss: Array
+    difference: Array
+    ratio: Array
+    p_better: Array
+
+
+def decide(
+    fit: "Fit",
+    baseline: object = None,
+    best: str = "highest",
+    margin: float = 0.0,
+    width: float = 0.95,
+) -> Table:
+    """One row for each group of `by`.
+
+    The expected loss is E|the best group's value − this group's|, and the lift is ratio − 1.
+    `p_better` is the probability of beating the baseline by more than `margin`.
+
+    >>> import plainbayes as pb
+    >>> arms = pb.binomial([120, 145], trials=[2400, 2380], by=["A", "B"], priors="flat")
+    >>> print(arms.fit().decide()["p_better"][1].round(6))
+    0.950345
+    """
+    if not fit.structure.request.by:
+        raise InputError(
+            "decide() compares the groups of by=, and this fit has none. For a formula, use "
+            "contrast() to compare scenarios, or league() to rank the groups of a term."
+        )
+    groups = groups_of(fit)
+    if len(groups) < 2:
+        raise InputError(f"{groups.factor} has only one group, and a decision needs at least two.")
+    if not isfinite(margin := as_number("margin", margin)):
+        raise InputError(f"margin: {margin} is not a finite number.")
+    base = _position(groups, baseline)
+    has_ratio = bool(groups.marginal.take(np.array([base])).cdf(-1e-300)[0] <= PLAUSIBLE)
+    question = Question(base, direction(best), margin, levels(width), has_ratio)
+    found = (_integrated if groups.independent else _simulated)(groups, question)
+    found.difference[:, base], found.p_better[base] = 0, np.nan
+    found.ratio[:, base] = 1 if has_ratio else np.nan
+    columns = {
+        "group": groups.labels,
+        **dict(zip(("estimate", "lower", "upper"), groups.interval(width), strict=True)),
+        "p_best": found.p_best,
+        "expected_loss": found.expected_loss,
+    }
+    for name, rows in (
+        ("difference", found.difference),
+        ("ratio", found.ratio),
+        ("lift", found.ratio - 1),
+    ):
+        columns |= zip((name, f"{name}_lower", f"{name}_upper"), rows, strict=True)
+    notes = [
+        f"The baseline is {groups.labels[base]}, and the best is the {best}. "
+        f"Estimates are medians with {100 * width:g}% intervals.",
+        f"p_better is the probability of beating the baseline{f' by more than {margin:g}' * bool(margin)}.",
+        *["There is no ratio or lift, because the baseline may be negative."] * (not has_ratio),
+        "Found by integration, with no sampling noise."
+        if groups.independent
+        else f"The comparisons are from {groups.draws:,} joint draws.",
+    ]
+    return Answers({**columns, "p_better": found.p_better}, notes=[*notes, *fit.notes])
+
+
+def _position(groups: Groups, baseline: object) -> int:
+    if baseline is None:
+        return 0
+    text = SEPARATOR.join(
+        map(label, baseline if isinstance(baseline, tuple | list) else [baseline])
+    )
+    if text not in groups.labels:
+        raise UnknownNameError(
+            f"baseline: {text!r} is not a group of {groups.factor}. {choices(text, groups.labels)}"
+        )
+    return groups.labels.index(text)
+
+
+def _integrated(groups: Groups, question: Question) -> Findings:
+    baseline, sign, margin, q, has_ratio = question
+    marginal, others = groups.marginal, np.delete(np.arange(len(groups)), baseline)
+    pair = marginal.take(others), marginal.take(np.full(len(others), baseline))
+    (difference, ratio), better = np.full((2, len(q), len(groups)), np.nan), np.empty(len(groups))
+    gap = Difference.of(*pair)
+    difference[:, others] = gap.quantile(q[:, None])
+    better[others] = gap.sf(margin) if sign > 0 else gap.cdf(-margin)
+    if has_ratio:
+        ratio[:, others] = Ratio.of(*pair).quantile(q[:, None])
+    return Findings(*chance_and_loss(marginal, sign), difference, ratio, better)
+
+
+@quiet
+def _simulated(groups: Groups, question: Question) -> Findings:
+    baseline, sign, margin, q, has_ratio = question
+    drawn, start = np.empty((groups.draws, len(groups))), 0
+    chance, loss, better = np.zeros((3, len(groups)))
+    for piece in groups.pieces():
+        drawn[start : (start := start + len(piece))] = piece
+        shortfall = (sign * piece).max(axis=1, keepdims=True) - sign * piece
+        chance += ((shortfall == 0) / (shortfall == 0).sum(axis=1, keepdims=True)).sum(axis=0)
+        loss += shortfall.sum(axis=0)
+        better += (sign * (piece - piece[:, [baseline]]) > margin).sum(axis=0)
+    difference, ratio = np.full((2, len(q), len(groups)), np.nan)
+    for part in chunks(len(groups), groups.draws):
+        difference[:, part] = Draws(drawn[:, part] - drawn[:, [baseline]], whole=False).quantile(
+            q[:, None]
+        )
+        if has_ratio:
+            ratio[:, part] = Draws(drawn[:, part] / drawn[:, [baseline]], whole=False).quantile(
+                q[:, None]
+            )
+    loss[_unbounded_loss(groups, sign)] = inf
+    return Findings(chance / len(drawn), loss / len(drawn), difference, ratio, better / len(drawn))
+
+
+def _unbounded_loss(groups: Groups, sign: int) -> Array:
+    """A group's loss is infinite if its bad tail has no mean, or another's good tail has none."""
+    fit = groups.fit
+    block = next(one for one in fit.posterior.blocks if one.name == fit.structure.family.location)
+    heavy = np.broadcast_to(np.asarray(block.moments) <= 1, len(groups))
+    bad_end, good_end = block.bounds.finite[::sign]
+    return (heavy & (not bad_end)) | ((heavy.sum() > heavy) & (not good_end))

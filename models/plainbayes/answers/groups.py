@@ -1,0 +1,176 @@
+"""A fit's groups, described alike whether they come from `by` or from a formula's group terms."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plainbayes.distributions.base import Distribution
+from plainbayes.distributions.empirical import Draws
+from plainbayes.errors import InputError, LimitError, UnknownNameError, choices
+from plainbayes.numerics.arrays import Array, chunks
+from plainbayes.quantity.arguments import as_number, as_widths, check_option
+from plainbayes.structures.plain import Grouped
+from plainbayes.structures.regression import Regression
+
+if TYPE_CHECKING:
+    from plainbayes.fit import Fit
+
+MOST_SIMULATED_GROUPS = 250_000
+
+
+@dataclass(frozen=True)
+class Groups:
+    """`index` is the group of each of the structure's cells, and `marginal` that of the location.
+
+    `pieces()` yields the same `draws` joint draws on every call, a few rows at a time.
+    `independent` says that the marginals are exact and are the whole posterior.
+    """
+
+    fit: "Fit"
+    factor: str
+    labels: tuple[str, ...]
+    index: Array
+    marginal: Distribution
+    draws: int
+    pieces: Callable[[], Iterator[Array]]
+    independent: bool = False
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def total(self, of_cells: Array) -> Array:
+        return np.bincount(self.index, of_cells, len(self))
+
+    @property
+    def weight(self) -> Array:
+        """Each group's trials, exposure or precision."""
+        return self.total(self.fit.structure.cells.weight)
+
+    @property
+    def size(self) -> Array:
+        """Each group's trials, exposure or rows."""
+        structure = self.fit.structure
+        return self.weight if structure.family.counts else self.total(structure.cells.count)
+
+    @property
+    def raw(self) -> Array:
+        """Each group's own average: NaN where it has no trials or exposure."""
+        cells = self.fit.structure.cells
+        with np.errstate(invalid="ignore"):
+            return self.total(cells.weight * cells.mean) / self.weight
+
+    def interval(self, width: float) -> Array:
+        """The medians, the lower ends and the upper ends."""
+        return self.marginal.quantile(levels(width)[:, None])
+
+
+def levels(width: float) -> Array:
+    """The probabilities below the median and the two ends of an interval."""
+    (width,) = as_widths(as_number("width", width))
+    return np.array([0.5, (1 - width) / 2, (1 + width) / 2])
+
+
+def direction(best: str) -> int:
+    check_option("best", best, ("highest", "lowest"))
+    return 1 if best == "highest" else -1
+
+
+def factors(fit: "Fit") -> list[str]:
+    """The names of the fit's groupings."""
+    structure = fit.structure
+    if isinstance(structure, Regression):
+        return list(dict.fromkeys(term.factor for term in structure.design.groups))
+    return [", ".join(structure.request.by)] if structure.request.by else []
+
+
+def groups_of(fit: "Fit", factor: str | None = None) -> Groups:
+    """`factor` is needed only if the formula has several."""
+    known, structure = factors(fit), fit.structure
+    if not known:
+        raise InputError(
+            "This fit has no groups. Build the model with by=, or with a term such as (1 | g)."
+        )
+    if factor is None and len(known) > 1:
+        raise InputError(f"This fit has several groupings: {', '.join(known)}. Name one as group=.")
+    if factor is not None and factor not in known:
+        raise UnknownNameError(
+            f"group: {factor!r} is not a grouping of this fit. {choices(factor, known)}"
+        )
+    if isinstance(structure, Regression):
+        return _standardised(fit, structure, factor or known[0])
+    assert isinstance(structure, Grouped)
+    return _by(fit, structure, known[0])
+
+
+def is_independent(fit: "Fit") -> bool:
+    """Whether the groups' locations have exact, continuous and independent posteriors."""
+    structure = fit.structure
+    exact = fit.method == "exact" and structure.layout == "plain"
+    return exact and not fit.posterior.marginals[structure.family.location].discrete
+
+
+def _by(fit: "Fit", structure: Grouped, factor: str) -> Groups:
+    name, count = structure.family.location, len(structure.labels)
+    exact = fit.method == "exact"
+    draws = int(np.clip(12_000_000 // count, 400, 40_000)) if exact else fit.size
+
+    def pieces() -> Iterator[Array]:
+        if exact and count > MOST_SIMULATED_GROUPS:
+            raise LimitError(
+                f"This needs joint draws of {count:,} groups, and the limit is "
+                f"{MOST_SIMULATED_GROUPS:,}. Use summary(), or fit fewer groups."
+            )
+        rng = np.random.default_rng(0)  # an exact fit's answers do not depend on its seed
+        for part in chunks(draws, count):
+            if exact:
+                yield fit.posterior.sample(part.stop - part.start, rng)[name]
+            else:
+                yield fit.values()[name][part]
+
+    marginal, index = fit.posterior.marginals[name], np.arange(count)
+    return Groups(
+        fit, factor, structure.labels, index, marginal, draws, pieces, is_independent(fit)
+    )
+
+
+def _standardised(fit: "Fit", structure: Regression, factor: str) -> Groups:
+    """Each group at the table's average predictors, with the groups that it is nested in."""
+    values, cells, matrices = fit.values(), structure.cells, structure.matrices
+    weights = cells.weight if structure.family.counts else cells.count
+    weights = weights / weights.sum()
+    own = next(term for term in structure.effects if term.term.factor == factor)
+    index, labels = own.matrix.index, own.term.levels
+    eta = np.full((fit.size, len(labels)), weights @ matrices.offset)
+    for name, average in zip(structure.design.names, weights @ matrices.fixed, strict=True):
+        eta += values[name] * average
+    included = {}
+    for term in structure.effects:
+        parent = np.zeros(len(labels), int)
+        parent[index] = term.matrix.index
+        included[term.term.factor] = nested = np.array_equal(parent[index], term.matrix.index)
+        if nested:
+            for name, average in zip(term.names, weights @ term.matrix.columns, strict=True):
+                eta += values[name][:, parent] * average
+    with np.errstate(over="ignore"):
+        drawn = structure.link.invert(eta)
+    parents = [name for name, nested in included.items() if nested and name != factor]
+    others = [name for name, nested in included.items() if not nested]
+    conditions = [
+        *["at the table's average predictors"] * bool(structure.design.predictors),
+        *(f"with the effect of its own {name}" for name in parents),
+        *(f"in a typical {name} (effect 0)" for name in others),
+    ]
+    note = f"Each {factor} is estimated {', '.join(conditions)}; raw is not adjusted."
+    return Groups(
+        fit,
+        factor,
+        labels,
+        index,
+        Draws(drawn, structure.family.range, whole=False),
+        fit.size,
+        lambda: (drawn[part] for part in chunks(fit.size, len(labels))),
+        notes=(note,) * bool(conditions),
+    )

@@ -1,0 +1,80 @@
+"""Groups in order, with how uncertain that order is."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plainbayes.answers.best import chance_and_loss
+from plainbayes.answers.groups import Groups, direction, groups_of, levels
+from plainbayes.answers.tables import Answers
+from plainbayes.errors import InputError
+from plainbayes.numerics.arrays import Array
+from plainbayes.quantity.arguments import check_whole
+from plainbayes.quantity.table import Table
+
+if TYPE_CHECKING:
+    from plainbayes.fit import Fit
+
+
+def league(
+    fit: "Fit", group: str | None = None, best: str = "highest", top: int = 1, width: float = 0.95
+) -> Table:
+    """One row for each group, sorted by its estimate, best first.
+
+    `rank` is the median of the group's rank, where 1 is the best, and `p_top` is the probability
+    that the rank is at most `top`.
+
+    >>> import plainbayes as pb
+    >>> table = pb.poisson([3, 60, 12], exposure=[1, 10, 10], by=["a", "b", "c"]).fit().league()
+    >>> table["group"].tolist(), table["rank"].tolist()
+    (['b', 'a', 'c'], [1, 2, 3])
+    """
+    groups, sign, q = groups_of(fit, group), direction(best), levels(width)
+    check_whole("top", 0 if top is None else top, 1)
+    if top > len(groups):
+        raise InputError(f"top: {top} is more than the {len(groups):,} groups of {groups.factor}.")
+    (rank, rank_lower, rank_upper), p_top = _ranks(groups, sign, top, q)
+    if integrated := groups.independent and top == 1:
+        p_top = chance_and_loss(groups.marginal, sign)[0]
+    estimate, lower, upper = groups.interval(width)
+    columns = {
+        "group": np.array(groups.labels, object),
+        "size": groups.size,
+        "raw": groups.raw,
+        "estimate": estimate,
+        "lower": lower,
+        "upper": upper,
+        "rank": rank,
+        "rank_lower": rank_lower,
+        "rank_upper": rank_upper,
+        "p_top": p_top,
+    }
+    notes = [
+        f"Rank 1 is the {best}, and p_top is the probability of being "
+        f"{'first' if top == 1 else f'among the first {top}'}.",
+        f"Estimates and ranks are medians with {100 * width:g}% intervals. "
+        f"Ranks{'' if integrated else ' and p_top'} are from {groups.draws:,} joint draws.",
+    ]
+    order = np.argsort(-sign * estimate, kind="stable")
+    return Answers(
+        {name: column[order] for name, column in columns.items()},
+        notes=[*notes, *groups.notes, *fit.notes],
+    )
+
+
+def _ranks(groups: Groups, sign: int, top: int, q: Array) -> tuple[Array, Array]:
+    """Quantiles of each group's rank, and how often it is among the first `top`."""
+    count, start = len(groups), 0
+    ranks = np.empty((count, groups.draws), np.min_scalar_type(count))
+    within, places = np.zeros(count), np.arange(1, count + 1)
+    rng = np.random.default_rng(0)
+    for piece in groups.pieces():
+        # Ties, as between rates that underflow to 0, must not favour the earlier label.
+        shuffled = rng.permuted(np.broadcast_to(np.arange(count), piece.shape), axis=1)
+        by_value = np.argsort(-sign * np.take_along_axis(piece, shuffled, 1), axis=1)
+        order = np.take_along_axis(shuffled, by_value, 1)
+        ranks[order, np.arange(start, start := start + len(piece))[:, None]] = places
+        within += np.bincount(order[:, :top].ravel(), minlength=count)
+    ranks.sort(axis=1)
+    positions = np.ceil(q * groups.draws * (1 - 1e-12)).astype(int) - 1
+    return ranks[:, positions].T.astype(int), within / groups.draws

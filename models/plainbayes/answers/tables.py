@@ -1,0 +1,81 @@
+"""Tables with several intervals in a row, shown within 100 columns."""
+
+from math import isnan
+from textwrap import fill
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.quantity.digits import format_interval, format_probability
+from plainbayes.quantity.table import ROWS_AT_EACH_END, Table
+
+LINE = 100
+ACCURACY = 1e-6
+# Each estimate that is shown in one cell with its interval, and the prefix of that interval.
+INTERVALS = {
+    "difference": "difference",
+    "ratio": "ratio",
+    "lift": "lift",
+    "rank": "rank",
+    "percent_change": "percent",
+}
+
+
+class Answers(Table):
+    """Only the display differs from a Table's: the columns stay apart, at full precision.
+
+    >>> Answers({"group": ["B"], "lift": [0.2173], "lift_lower": [-0.036], "lift_upper": [0.541]})
+    group                 lift
+        B 21.7% (-3.6%, 54.1%)
+    """
+
+    @property
+    def _constructor(self) -> type["Answers"]:
+        return Answers
+
+    def __repr__(self) -> str:
+        shown, notes = self._shown()
+        blocks = [shown]
+        too_wide = len(shown.to_string(index=self._labelled()).partition("\n")[0]) > LINE
+        if too_wide and (merged := shown.columns.isin(list(INTERVALS))).any() and not merged[0]:
+            blocks = [shown.loc[:, ~merged], shown.iloc[:, [0, *np.flatnonzero(merged)]]]
+        text = "\n\n".join(block.to_string(index=self._labelled()) for block in blocks)
+        return "\n".join([text, *(fill(note, LINE) for note in notes)])
+
+    def _shown(self) -> tuple[pd.DataFrame, list[str]]:
+        shown, notes = super()._shown()
+        if not self.columns.is_unique:
+            return shown, notes
+        cut = len(shown) < len(self)
+        rows = self.iloc[np.r_[: ROWS_AT_EACH_END + 1, -ROWS_AT_EACH_END:0]] if cut else self
+        numbers = {name for name, kind in self.dtypes.items() if kind.kind in "if"}
+        for name in numbers & {"p_best", "p_better", "p_top", "p_positive"}:
+            shown[name] = [_probability(p) for p in rows[name]]
+        for name, prefix in INTERVALS.items():
+            columns = [name, f"{prefix}_lower", f"{prefix}_upper"]
+            if numbers.issuperset(columns):
+                shown[name] = [_interval(name, *row) for row in rows[columns].to_numpy(float)]
+                shown = shown.drop(columns=columns[1:])
+        if cut:
+            shown.iloc[ROWS_AT_EACH_END] = "..."
+        return shown, notes
+
+
+def _probability(p: float) -> str:
+    if isnan(p):
+        return ""
+    return (
+        "<1e-6"
+        if 0 < p < ACCURACY
+        else ">0.999999"
+        if 1 - ACCURACY < p < 1
+        else format_probability(p)
+    )
+
+
+def _interval(name: str, *values: float) -> str:
+    if isnan(values[0]):
+        return ""
+    texts = format_interval(*(value * (100 if name == "lift" else 1) for value in values))
+    middle, lower, upper = (text + "%" * (name in ("lift", "percent_change")) for text in texts)
+    return middle if values[1] == values[2] else f"{middle} ({lower}, {upper})"
