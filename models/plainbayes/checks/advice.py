@@ -1,0 +1,180 @@
+"""The model to try after each failure, as a call that the user can paste."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from plainbayes.checks.baseline import one_row_a_group
+from plainbayes.checks.sample import Sample
+from plainbayes.data.formula import parse_formula
+from plainbayes.families import FAMILIES
+from plainbayes.families.populations import POPULATIONS
+from plainbayes.structures.base import Request, Structure
+
+
+@dataclass(frozen=True)
+class Call:
+    """A builder's call. The user's table is called `data`, and `columns` are added to it."""
+
+    request: Request
+    outcome: str
+    terms: str
+    columns: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, structure: Structure) -> "Call":
+        """The fitted model with default priors, because a new model has other parameters."""
+        request, outcome = structure.request, structure.observations.columns.outcome
+        terms = ""
+        if request.formula != outcome and "~" in request.formula:
+            terms = request.formula.replace(outcome, "", "~" in outcome).split("~", 1)[1].strip()
+        if parse_formula(request.formula, structure.observations.source.columns).exposure:
+            request = replace(request, size=None)  # it stays in the formula, as an offset
+        return cls(replace(request, priors=None), outcome, "" if terms == "1" else terms)
+
+    def changed(self, **changes: Any) -> "Call":
+        return replace(self, request=replace(self.request, **changes))
+
+    def with_column(self, name: str, code: str) -> "Call":
+        return replace(self, columns=(*self.columns, (name, code)))
+
+    def plus(self, *terms: str) -> "Call":
+        """With more terms. by= does not go with a formula, so its groups become a term too."""
+        by = [_term(name) for name in self.request.by]
+        grouping = f"(1 | {':'.join(by)})" if self.request.pool else ":".join(f"C({x})" for x in by)
+        joined = " + ".join(filter(None, [self.terms, *terms, grouping]))
+        return replace(self.changed(by=(), pool=False), terms=joined)
+
+    def __str__(self) -> str:
+        request = self.request
+        options = {
+            FAMILIES[request.family].size: request.size,
+            "by": request.by[0] if len(request.by) == 1 else list(request.by),
+            "pool": request.pool,
+            "link": request.link,
+            "reference": request.reference,
+            "priors": request.priors,
+            "missing": request.drop_missing and "drop",
+        }
+        added = ", ".join(f"{name}={code}" for name, code in self.columns)
+        arguments = [
+            _code(f"{_term(self.outcome)} ~ {self.terms}" if self.terms else self.outcome),
+            f"data.assign({added})" if added else "data",
+            *(f"{name}={_code(value)}" for name, value in options.items() if value),
+        ]
+        return f"pb.{request.family}({', '.join(arguments)})"
+
+
+def _code(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_code(key)}: {_code(str(one))}' for key, one in value.items())}}}"
+    return "True" if value is True else json.dumps(value, ensure_ascii=False)
+
+
+def _term(column: str) -> str:
+    return column if column.isidentifier() else f"`{column.replace('`', '``')}`"
+
+
+def _new_name(structure: Structure, name: str) -> str:
+    while name in structure.observations.source.columns:
+        name += "_"
+    return name
+
+
+def _with_number(structure: Structure, sample: Sample) -> tuple[Call, str]:
+    """The call, and `along` as a predictor. A formula takes neither dates nor labels as numbers."""
+    call, along = Call.of(structure), str(sample.along)
+    values, column = sample.frame[along], f"data[{_code(along)}]"
+    if values.dtype.kind in "biuf":
+        return call, _term(along)
+    if values.dtype.kind in "mM" and not isinstance(values.dtype, pd.ArrowDtype):
+        name, code = "days", f"({column} - {column}.min()).dt.total_seconds() / 86400"
+    else:
+        name, code = "step", f'{column}.rank(method="dense")'
+    name = _new_name(structure, name)
+    return call.with_column(name, code), name
+
+
+def for_trend(structure: Structure, sample: Sample, bend: bool) -> str:
+    call, number = _with_number(structure, sample)
+    if bend:
+        return f"Let the trend bend: {call.plus(f'I(center({number})^2)')}"
+    return f"Add a trend: {call.plus(number)}"
+
+
+def for_autocorrelation(structure: Structure, sample: Sample, alike: bool) -> str:
+    if not alike:
+        return "Look for events that were moved from one row to the next, or for a two-step cycle."
+    call, number = _with_number(structure, sample)
+    places = len(set(sample.places))
+    curve = f"bs({number}, df={min(max(places // 5, 3), 12)})"
+    if sample.along in structure.observations.columns.keys:
+        # A spline would repeat the line that the model has. The rows' own formula is kept.
+        return (
+            f"Let the level wander: put {curve} in the place of {sample.along} in the formula. "
+            f"Until then, take the intervals as too narrow."
+        )
+    return f"Let the level wander: {call.plus(curve)}"
+
+
+def for_groups(structure: Structure, by: str) -> str:
+    call = Call.of(structure)
+    if call.terms or call.request.by or call.request.family not in POPULATIONS:
+        return f"Give each {by} a pooled effect: {call.plus(f'(1 | {_term(by)})')}"
+    return f"Use the pooled model: {call.changed(by=(by,), pool=True)}"
+
+
+def _wider(structure: Structure) -> Call | None:
+    """The same model in the next wider family, if that can take the rows' sizes."""
+    family, call = structure.family, Call.of(structure)
+    if family.wider is None or one_row_a_group(structure):
+        return None
+    if family.size == "trials" and structure.request.size is None:
+        return None
+    if structure.request.size and FAMILIES[family.wider].size != family.size:
+        return None
+    return call.plus().changed(family=family.wider)
+
+
+def for_dispersion(structure: Structure, more: bool) -> str:
+    call, family = Call.of(structure), structure.family
+    if any(name in structure.stated for name in family.others):
+        return f"Let the data set the spread: {call}"
+    if not more:
+        return (
+            "The rows are more alike than chance allows, so the intervals are too wide. Look for "
+            "copied, rounded or capped values."
+        )
+    if wider := _wider(structure):
+        return f"Allow more spread: {wider}"
+    row = _new_name(structure, "row")
+    call = call.with_column(row, "range(len(data))")
+    pooled = call.plus(f"(1 | {row})") if call.terms or call.request.by else None
+    return f"Let the rows differ: {pooled or call.changed(by=(row,), pool=True)}"
+
+
+def for_zeros(structure: Structure) -> str:
+    if wider := _wider(structure):
+        return f"Allow more spread, and so more zeros: {wider}"
+    call, name = Call.of(structure), _new_name(structure, "any")
+    call = call.with_column(name, f"data[{_code(call.outcome)}] > 0")
+    call = replace(call.changed(family="binomial", size=None, link=None), outcome=name)
+    return f"Model the zeros apart from the other rows: {call}"
+
+
+def for_tails(structure: Structure) -> str:
+    if wider := _wider(structure):
+        return f"Use the heavier tails of the {FAMILIES[wider.request.family].title}: {wider}"
+    return "Look for an error in the unusual rows, or for a predictor that sets them apart."
+
+
+def for_conflict(structure: Structure, name: str) -> str:
+    kept = {
+        one.name: str(one.prior)
+        for one in structure.stated.values()
+        if not one.default and one.name != name
+    }
+    call = Call.of(structure).changed(priors=kept)
+    return f"Check the units of the prior on {name}, and compare with the default: {call}"

@@ -1,0 +1,150 @@
+"""Run every check on a fit, and judge them together."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plainbayes.checks import advice, order, priors, replicates, statistics
+from plainbayes.checks.baseline import Baseline, make_baseline
+from plainbayes.checks.calibration import Evidence, judge
+from plainbayes.checks.own import Function, name_functions, own_evidence
+from plainbayes.checks.sample import Sample, take_sample
+from plainbayes.checks.statistics import Statistic
+from plainbayes.checks.table import FAIL, PASS, Checks, Finding
+from plainbayes.errors import InputError
+from plainbayes.numerics.threads import one_blas_thread
+from plainbayes.quantity.arguments import check_whole
+from plainbayes.quantity.digits import format_number
+from plainbayes.structures.base import Structure
+
+if TYPE_CHECKING:
+    from plainbayes.fit import Fit
+
+OF_ROWS = ("dispersion", "trend", "autocorrelation", "zeros", "extremes", "groups")
+OF_PRIORS = ("prior conflict", "prior sensitivity")
+
+
+def stream(fit: "Fit", seed: int | None, purpose: int) -> np.random.Generator:
+    """A fit without chains does not depend on its seed, and so neither do its checks."""
+    default = fit.seed if fit.posterior.chains else 0
+    return np.random.default_rng([default if seed is None else seed, 2, purpose])
+
+
+def check(
+    fit: "Fit",
+    *,
+    along: str | None = None,
+    by: str | None = None,
+    statistic: Function | Mapping[str, Function] | None = None,
+    seed: int | None = None,
+) -> Checks:
+    """Posterior predictive checks. If the model is right, at most about 1 table in 20 has a fail.
+
+    `along` names a column to look for a trend and autocorrelation along, and `by` one of units that
+    may differ. `statistic` is a function of the outcomes, or of the outcomes and the rows; or a
+    dict of names and such functions.
+
+    >>> import plainbayes as pb
+    >>> fit = pb.poisson("accidents", pb.example("airline"), exposure="miles").fit()
+    >>> print(check(fit, along="year").advice)
+    Add a trend: pb.poisson("accidents ~ year", data, exposure="miles")
+    """
+    check_whole("seed", seed, 0)
+    if fit.method == "prior":
+        raise InputError("These are draws from the prior. Check model.fit() instead.")
+    functions = name_functions(statistic, (*OF_ROWS, *OF_PRIORS))
+    structure, sample = fit.structure, take_sample(fit.structure, along, by)
+    with np.errstate(all="ignore"), one_blas_thread():
+        chosen, built_in, bend = _measure(fit, sample, stream(fit, seed, 0))
+        own = own_evidence(fit, sample.frame, functions, stream(fit, seed, 1))
+        own = {name: one for name, one in own.items() if _defined(one)}
+        failed, threshold = judge([list(built_in.values()), list(own.values())])
+        drawn = priors.draw_parameters(fit, stream(fit, seed, 2))
+        conflict, parameter = priors.conflict(structure, drawn)
+        sensitivity = priors.sensitivity(structure, drawn)
+    if parameter:
+        conflict = replace(conflict, advice=advice.for_conflict(structure, parameter))
+    findings = {name: Finding.skipped(str(why)) for name, why in chosen.items()}
+    findings |= dict(zip(OF_PRIORS, (conflict, sensitivity), strict=True))
+    findings |= dict.fromkeys(functions, Finding.skipped("The statistic is not a number (NaN)."))
+    evidence = built_in | own
+    for (name, one), fails in zip(evidence.items(), failed, strict=True):
+        used = chosen.get(name)
+        findings[name] = Finding(
+            FAIL if fails else PASS,
+            one.observed,
+            float(one.p_values()[0]),
+            used.describe(one.observed, one.usual, fails)
+            if isinstance(used, Statistic)
+            else _describe_own(one),
+            _advise(name, one, structure, sample, bend) if fails else "",
+        )
+    rule = f"To keep false alarms to 1 table in 20, a check fails below p = {threshold:.1g} or so."
+    return Checks.of(fit, findings, evidence, [*sample.notes, *drawn.notes, *[rule] * bool(failed)])
+
+
+def _measure(
+    fit: "Fit", sample: Sample, rng: np.random.Generator
+) -> tuple[dict[str, Statistic | str], dict[str, Evidence], bool]:
+    """Each check's statistic or excuse, the evidence, and whether the trend tested is a bend."""
+    structure, count = fit.structure, replicates.how_many(len(sample.frame))
+    values = fit.posterior.sample(count // 40 + 3, rng)
+    baseline = make_baseline(structure, sample, values)
+    if baseline.freedom < 1:
+        return dict.fromkeys(OF_ROWS, _nothing_left(baseline, sample)), {}, False
+    data, direction = replicates.observed(baseline, values), order.find_direction(baseline, sample)
+    chosen = {
+        "dispersion": statistics.dispersion(structure, baseline, sample),
+        "trend": order.trend(baseline, sample, direction),
+        "autocorrelation": order.autocorrelation(structure, baseline, sample, direction),
+        "zeros": statistics.zeros(structure, baseline, sample),
+        "extremes": statistics.extremes(structure, baseline, sample, data),
+        "groups": statistics.groups(structure, baseline, sample),
+    }
+    used = {name: one for name, one in chosen.items() if isinstance(one, Statistic)}
+    tables = replicates.replicated(fit, baseline, count if used else 0, rng)
+    found = [{name: one.measure(piece) for name, one in used.items()} for piece in tables]
+    evidence = {}
+    for name, one in used.items():
+        observed = float(np.median(one.measure(data)))
+        shift = 0.0 if one.shown_as is None else one.shown_as - observed
+        # Rounding keeps tables that are equal but for the order of a sum from being told apart.
+        both = np.round(np.concatenate([[observed], *(piece[name] for piece in found)]) + shift, 9)
+        evidence[name] = Evidence(float(both[0]) + 0.0, both[1:], one.label, one.two_sided)
+    return chosen, evidence, bool(direction and direction.bend)
+
+
+def _nothing_left(baseline: Baseline, sample: Sample) -> str:
+    if len(sample.frame) == 1:
+        return "One row has nothing to be compared with."
+    if not len(baseline.rows):
+        return "The outcome leaves no room for rows to differ: there are no events, or no failures."
+    return "The model has a parameter for each row, so it fits any data."
+
+
+def _defined(evidence: Evidence) -> bool:
+    return not np.isnan(evidence.observed) and not np.isnan(evidence.replicates).all()
+
+
+def _describe_own(evidence: Evidence) -> str:
+    ends = np.nanquantile(evidence.replicates, [0.025, 0.975], method="nearest")
+    seen, low, high = (format_number(float(x)) for x in (evidence.observed, *ends))
+    return f"The data give {seen}, and 95% of replicates give {low} to {high}."
+
+
+def _advise(name: str, found: Evidence, structure: Structure, sample: Sample, bend: bool) -> str:
+    above = found.observed > found.usual
+    match name:
+        case "trend":
+            return advice.for_trend(structure, sample, bend)
+        case "autocorrelation":
+            return advice.for_autocorrelation(structure, sample, above)
+        case "groups":
+            return advice.for_groups(structure, str(sample.by))
+        case "dispersion":
+            return advice.for_dispersion(structure, above)
+        case "zeros":
+            return advice.for_zeros(structure)
+    return advice.for_tails(structure)
