@@ -236,7 +236,7 @@ class Fit:
         margin: float = 0.0,
         width: float = 0.95,
     ) -> Table:
-        """For each group: P(best), expected loss, and difference, ratio and lift over a baseline."""
+        """For each group: P(best), expected loss, and difference, ratio and lift on a baseline."""
         from plainbayes.answers.decisions import decide
 
         return decide(self, baseline=baseline, best=best, margin=margin, width=width)

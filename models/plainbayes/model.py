@@ -71,9 +71,8 @@ class Model:
                 else f"with {request.size}"
             )
         if request.by:
-            parts.append(
-                f"{'partly pooled ' * request.pool}by {', '.join(request.by)} ({len(structure.cells):,} groups)"
-            )
+            by = f"by {', '.join(request.by)} ({len(structure.cells):,} groups)"
+            parts.append(f"partly pooled {by}" if request.pool else by)
         if isinstance(structure, Regression):
             parts.append(f"{structure.link.name} link")
         count = structure.observations.count

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,7 @@ type Simulator = Callable[[Array], Array]
 def new_rows(
     structure: Structure, new: object, sizes: Mapping[str, object], needs_size: bool
 ) -> tuple[pd.DataFrame, Rows]:
-    """Validate the rows to forecast. `sizes` holds the trials=, exposure= or se= that were given."""
+    """Validate the rows to forecast. `sizes` holds any trials=, exposure= or se=."""
     family, columns = structure.family, structure.observations.columns
     for role in sizes.keys() - {family.size}:
         raise InputError(f"A {family.title} model has no {role}.")
@@ -139,7 +139,9 @@ class Forecast:
             )
             return np.sum(list(parts), axis=0)[:, None]
 
-        draws = Draws(joint(np.zeros(1, int), None, None), self._bounds, self._moments, self._whole)
+        draws = Draws(
+            joint(np.zeros(1, int), None, None), self._bounds, self._moments.min(), self._whole
+        )
         return Quantity([name], draws, joint, name, self._notes(True))
 
     def simulator(self, values: Values, seed: int | None) -> Simulator:
@@ -170,14 +172,14 @@ class Forecast:
         posterior, structure, rows = self.fit.posterior, self.fit.structure, self.rows
         if (closed := posterior.predictive(rows, self.kind)) is not None:
             return closed
-        if posterior.chains is not None or rows.unseen:
+        if posterior.chains is not None or rows.unseen.any():
             return None
         if self.kind == "outcome":
             if posterior.nodes is None or len(rows) > CHUNK_ELEMENTS // LATTICE:
                 return None
             values, weights = posterior.nodes()
             return (
-                Mixture(rows.outcome(values), weights, self._moments)
+                Mixture(rows.outcome(values), weights, self._moments.min())
                 if len(weights) * len(rows) <= CHUNK_ELEMENTS
                 else None
             )
@@ -223,38 +225,34 @@ class Forecast:
                 )
 
     @cached_property
-    def _moments(self) -> Any:
-        """The least order at which anything that the forecast depends on runs out of moments."""
-        structure, outcome = self.fit.structure, self.kind == "outcome"
-        family, blocks = (
-            structure.family,
-            {block.name: block for block in self.fit.posterior.blocks},
-        )
+    def _moments(self) -> Array:
+        """For each row, the least order at which anything that it depends on lacks moments."""
+        structure, rows, outcome = self.fit.structure, self.rows, self.kind == "outcome"
+        family, blocks = structure.family, {one.name: one for one in self.fit.posterior.blocks}
+
+        def least(*names: str) -> Array:
+            order = np.full(len(rows), inf)
+            for block in (blocks[name] for name in names if name in blocks):
+                moments = np.atleast_1d(block.moments)
+                order = np.minimum(order, moments[np.minimum(rows.groups, len(moments) - 1)])
+            return order
+
         if all(family.range.finite):
-            return inf
-        names = [
-            name for name in blocks if name not in (*family.others, "variance", "population_rate")
-        ]
-        if not isinstance(structure, Regression):
-            names = names if self.rows.unseen and not family.counts else [family.location]
-            names += ["population_mean"] * self.rows.unseen
-        elif not self.rows.unseen and self.fit.posterior.chains is not None:
-            names = list(structure.design.names)
-        order = min(
-            (
-                float(np.min(blocks[name].moments))
-                for name in [*names, *["sigma"] * outcome]
-                if name in blocks
-            ),
-            default=inf,
-        )
-        if isinstance(structure, Regression) and structure.link.name == "log" and order < inf:
-            return 0.0  # the exponential of a heavy tail has no moments
-        return (
-            min(order, family.outcome_moments(structure.priors))
-            if outcome and self.fit.method != "fixed"
-            else order
-        )
+            return least()
+        if isinstance(structure, Regression):
+            spreads = least(*(name for term in structure.effects for name in term.sd_names))
+            drawn = rows.unseen | (self.fit.posterior.chains is None)
+            order = np.minimum(least(*structure.design.names), np.where(drawn, spreads, inf))
+            if structure.link.name == "log":  # the exponential of a heavy tail has no moments
+                order = np.where(order < inf, 0.0, inf)
+        else:
+            population = least("population_mean", "population_sd")
+            order = np.where(rows.unseen, population, least(family.location))
+        if not outcome:
+            return order
+        fixed = self.fit.method == "fixed"  # a mixture of one knows its own moments
+        own = inf if fixed else family.outcome_moments(structure.priors)
+        return np.minimum(np.minimum(order, least("sigma")), own)
 
     @property
     def _whole(self) -> bool:

@@ -113,14 +113,14 @@ def _limits(structure: Structure, given: Mapping[str, tuple[float, float]]) -> d
 
 
 def _off_poles(parameter: Parameter, values: Array, line: Array) -> Array:
-    """Jeffreys' prior is infinite at the ends. Half a step inward, it gives the end its true mass."""
+    """Jeffreys' prior is infinite at the ends. Half a step inward, it gives an end its mass."""
     half = (line[1] - line[0]) / 2
     inward = np.clip(values, line[0] + half, line[-1] - half)
     return np.where(np.isposinf(parameter.prior.log_density(values)), inward, values)
 
 
 def _log_likelihood(structure: Structure, values: Values) -> Array:
-    """The reduced likelihood, with the constant that makes it the probability of the user's rows."""
+    """The reduced likelihood, scaled to be the probability of the user's rows."""
     size = len(next(iter(values.values())))
     reduced = np.concatenate(
         [
@@ -132,5 +132,5 @@ def _log_likelihood(structure: Structure, values: Values) -> Array:
     best, frame = int(np.argmax(reduced)), structure.observations.rows()
     outcome = structure.rows(frame).outcome({name: value[[best]] for name, value in values.items()})
     whole = outcome.log_density(frame[structure.observations.columns.outcome].to_numpy()).sum()
-    # A table of many rows has a likelihood too small for a float; it is then shown relative to its peak.
+    # Where that is too small for a float, it is shown relative to its peak.
     return reduced - reduced[best] + (whole if abs(whole) < 600 else 0.0)

@@ -9,6 +9,7 @@ from plainbayes.errors import InputError, PriorError
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import Array
 from plainbayes.structures.base import Structure
+from plainbayes.structures.propriety import separated
 from plainbayes.structures.regression import Regression
 from plainbayes.structures.starts import as_frame, starts
 
@@ -21,7 +22,7 @@ def maximum_likelihood(structure: Structure) -> pd.Series:
     if isinstance(structure, Regression):
         if structure.effects:
             raise InputError("Maximum likelihood is for formulas without group terms.")
-        if names := structure.separated(np.ones(len(structure.free_coefficients), bool)):
+        if names := separated(structure, np.ones(len(structure.free_coefficients), bool)):
             raise PriorError(
                 f"There is no maximum: the data are separated along {', '.join(names)}."
             )

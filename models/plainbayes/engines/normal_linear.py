@@ -95,7 +95,7 @@ def normal_linear(structure: Regression) -> Posterior:
         within_limit(n, len(free))
         return transform(rng.random((n, len(free) + 1)))
 
-    # Anything linear in the coefficients is known from its value at the estimate and along each axis.
+    # Anything linear in the coefficients follows from its value here and along each axis.
     origin = at(np.ones((1, 1)), np.zeros((1, len(free))))
     reach = 1e3 * sds.max()
     steps = at(np.ones((len(free), 1)), reach * np.eye(len(free)))

@@ -1,4 +1,4 @@
-"""One file for each family of outcomes: its support, default priors, likelihood and closed forms."""
+"""One file for each family of outcomes: support, default priors, likelihood, closed forms."""
 
 from plainbayes.families.base import Family
 from plainbayes.families.beta_binomial import BetaBinomial

@@ -28,7 +28,7 @@ MEAN = "population_mean"
 
 
 class Population(ABC):
-    """`marginal` is the family that a group's totals follow once its parameter is integrated out."""
+    """`marginal` is the family that a group's totals follow with its parameter integrated out."""
 
     title: ClassVar[str]
     marginal: ClassVar[Family]

@@ -52,7 +52,7 @@ def _parameters(structure: Structure, names: Names) -> dict[str, Tensor]:
             values[parameter.name] = pt.constant(parameter.prior.arguments[0], dtype="float64")
             continue
         sigma = pt.sqrt(values["variance"]) if "variance" in values else values.get("sigma")
-        variable = ordinary(names.variable(parameter.name), parameter, sigma, dims=dims)
+        variable = ordinary(names.variable(parameter.name), parameter, sigma, dims)
         values[parameter.name] = variable
         assert start is not None
         column = structure.free.index(parameter)

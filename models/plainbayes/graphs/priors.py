@@ -1,13 +1,13 @@
 """Priors as PyMC variables."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pymc as pm
 import pytensor.tensor as pt
 
 from plainbayes.families.base import Tensor
-from plainbayes.graphs.recipe import ends_of, form_of
+from plainbayes.graphs.recipe import form_of
 from plainbayes.numerics.bounds import POSITIVE
 from plainbayes.priors.parameter import Parameter
 
@@ -24,78 +24,91 @@ _PROPER: dict[str, tuple[Any, tuple[str, ...]]] = {
 _HALVES = {"normal": pm.HalfNormal, "student_t": pm.HalfStudentT, "cauchy": pm.HalfCauchy}
 
 
-def unnormalised(
-    name: str,
-    form: str,
-    arguments: Sequence[Tensor],
-    ends: str,
-    bounds: Sequence[Tensor],
-    **options: Any,
-) -> Tensor:
-    """A flat variable on its range, and its prior's density as a potential.
+class Value(NamedTuple):
+    """x with log x and log(1 − x), which keep their digits where x rounds to 0 or 1."""
 
-    Leaving out the constant lets improper and cut priors work exactly as written.
-    """
-    x = _flat(name, ends, *bounds, **options)
+    x: Tensor
+    log: Tensor
+    log_complement: Tensor
+
+    @classmethod
+    def of(cls, x: Tensor) -> "Value":
+        return cls(x, pt.log(x), pt.log1p(-x))
+
+
+def constrain(free: Tensor, ends: str, lower: Tensor, upper: Tensor) -> tuple[Value, Tensor]:
+    """The counterpart of `Bounds.constrain`, and its log Jacobian up to a constant."""
+    if ends == "real":
+        return Value.of(free), 0.0
+    if ends == "positive":
+        return Value.of(pt.exp(free))._replace(log=free), free
+    if ends in ("lower", "upper"):
+        return Value.of(lower + pt.exp(free) if ends == "lower" else upper - pt.exp(free)), free
+    share = Value(pt.sigmoid(free), -pt.softplus(-free), -pt.softplus(free))
+    value = share if ends == "unit" else Value.of(lower + (upper - lower) * share.x)
+    return value, share.log + share.log_complement
+
+
+def log_prior(form: str, arguments: Sequence[Tensor], value: Value) -> Tensor:
+    """Leaving out the constant lets improper and cut priors work exactly as written."""
     match form:
-        case "flat":
-            return x
         case "gamma":
-            density = arguments[0] * pt.log(x) - arguments[1] * x
+            return arguments[0] * value.log - arguments[1] * value.x
         case "inverse_gamma":
-            density = arguments[0] * pt.log(x) - arguments[1] / x
+            return arguments[0] * value.log - arguments[1] / value.x
         case "beta":
-            density = arguments[0] * pt.log(x) + arguments[1] * pt.log1p(-x)
+            return arguments[0] * value.log + arguments[1] * value.log_complement
         case "student_t":
             nu, location, scale = arguments
-            density = -(nu + 1) / 2 * pt.log1p(pt.sqr((x - location) / scale) / nu)
+            return -(nu + 1) / 2 * pt.log1p(pt.sqr((value.x - location) / scale) / nu)
         case "lognormal":
-            density = -pt.sqr((pt.log(x) - arguments[0]) / arguments[1]) / 2 - pt.log(x)
+            return -pt.sqr((value.log - arguments[0]) / arguments[1]) / 2 - value.log
         case "normal":
-            density = -pt.sqr((x - arguments[0]) / arguments[1]) / 2
+            return -pt.sqr((value.x - arguments[0]) / arguments[1]) / 2
         case "per_sigma":
-            density = -pt.sqr((x - arguments[0]) / arguments[1]) / 2 - pt.log(arguments[1])
-    pm.Potential(f"{name}_prior", pt.sum(density))
-    return x
+            return log_prior("normal", arguments, value) - pt.log(arguments[1])
+    return 0.0
 
 
-def _flat(name: str, ends: str, lower: Tensor, upper: Tensor, **options: Any) -> Tensor:
-    """PyMC samples it on the same scale as `Bounds.unconstrain` gives."""
-    own = name if ends in ("real", "positive", "unit") else f"{name}_offset"
-    if ends == "real":
-        x = pm.Flat(own, **options)
-    elif ends in ("unit", "both"):
-        x = pm.Uniform(own, 0, 1, default_transform=pm.distributions.transforms.logodds, **options)
-    else:
-        x = pm.HalfFlat(own, **options)
-    if own == name:
-        return x
-    shifted = upper - x if ends == "upper" else lower + x * (upper - lower if ends == "both" else 1)
-    return pm.Deterministic(name, shifted, dims=options.get("dims"))
-
-
-def ordinary(name: str, parameter: Parameter, sigma: Tensor, **options: Any) -> Tensor:
+def ordinary(name: str, parameter: Parameter, sigma: Tensor, dims: str | None) -> Tensor:
     """PyMC's own distribution wherever the prior is proper, so that it can be simulated."""
     chosen, bounds = parameter.prior, parameter.bounds
-    lower, upper = (pt.constant(end, dtype="float64") for end in (bounds.lower, bounds.upper))
     if parameter.distribution is None:
-        form, numbers = form_of(parameter)
-        return unnormalised(name, form, numbers, ends_of(bounds), (lower, upper), **options)
+        return _improper(name, parameter, dims)
+    lower, upper = _exactly(bounds.lower), _exactly(bounds.upper)
     if chosen.kind not in _PROPER:
-        return pm.Uniform(name, lower, upper, **options)
+        return pm.Uniform(name, lower, upper, dims=dims)
     distribution, keywords = _PROPER[chosen.kind]
-    arguments = {
-        key: pt.constant(value, dtype="float64")
-        for key, value in zip(keywords, chosen.arguments, strict=True)
-    }
+    arguments = dict(zip(keywords, map(_exactly, chosen.arguments), strict=True))
     if chosen.per_sigma:
         arguments["sigma"] = arguments["sigma"] * sigma
     if bounds == chosen.support:
-        return distribution(name, **arguments, **options)
+        return distribution(name, **arguments, dims=dims)
     if bounds == POSITIVE and chosen.kind in _HALVES and chosen.arguments[-2] == 0:
         del arguments[keywords[-2]]
-        return _HALVES[chosen.kind](name, **arguments, **options)
-    ends = [
-        end if finite else None for end, finite in zip((lower, upper), bounds.finite, strict=True)
-    ]
-    return pm.Truncated(name, distribution.dist(**arguments), *ends, **options)
+        return _HALVES[chosen.kind](name, **arguments, dims=dims)
+    ends = (lower if bounds.finite[0] else None, upper if bounds.finite[1] else None)
+    return pm.Truncated(name, distribution.dist(**arguments), *ends, dims=dims)
+
+
+def _improper(name: str, parameter: Parameter, dims: str | None) -> Tensor:
+    """A flat variable on the range, with the prior's density as a potential."""
+    bounds = parameter.bounds
+    if all(bounds.finite):
+        x = pm.Uniform(name, bounds.lower, bounds.upper, dims=dims)
+    elif bounds == POSITIVE:
+        x = pm.HalfFlat(name, dims=dims)
+    elif any(bounds.finite):
+        above = pm.HalfFlat(f"{name}_above_least", dims=dims)
+        x = pm.Deterministic(name, bounds.lower + above, dims=dims)
+    else:
+        return pm.Flat(name, dims=dims)
+    form, arguments = form_of(parameter)
+    if any(arguments):
+        pm.Potential(f"{name}_prior", log_prior(form, list(map(_exactly, arguments)), Value.of(x)))
+    return x
+
+
+def _exactly(number: float) -> Tensor:
+    """PyTensor would hold a small whole number as a float32, and round what it computes from it."""
+    return pt.constant(number, dtype="float64")

@@ -18,7 +18,7 @@ class Slot:
 
 @dataclass(frozen=True)
 class Recipe:
-    """`terms` has each group term's number of effects; `inputs` each input's name, type and rank."""
+    """`terms` has each group term's number of effects; `inputs` has names, types and ranks."""
 
     family: str
     layout: str
@@ -26,6 +26,14 @@ class Recipe:
     slots: tuple[Slot, ...]
     terms: tuple[int, ...]
     inputs: tuple[tuple[str, str, int], ...]
+
+    @property
+    def variables(self) -> list[tuple[str, bool]]:
+        """The parts of the sampler's vector, in order, and whether each is itself a vector."""
+        slots = enumerate(self.slots)
+        free = [(f"slot{k}", slot.vector) for k, slot in slots if slot.form != "constant"]
+        terms = enumerate(self.terms)
+        return free + [(f"z{term}_{i}", True) for term, size in terms for i in range(size)]
 
 
 def form_of(parameter: Parameter) -> tuple[str, tuple[float, ...]]:

@@ -1,20 +1,21 @@
 """The PyMC model that NUTS runs on: sufficient statistics in, and every number an input."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
-from pymc.pytensorf import rewrite_pregrad
+from pytensor.compile.mode import get_mode
 from pytensor.graph.replace import graph_replace
+from pytensor.scalar import get_scalar_type
 
 from plainbayes.families import FAMILIES
 from plainbayes.families.base import Tensor
 from plainbayes.families.links import LINKS
 from plainbayes.families.populations import MEAN, POPULATIONS
-from plainbayes.graphs.priors import unnormalised
+from plainbayes.graphs.priors import Value, constrain, log_prior
 from plainbayes.graphs.recipe import Recipe
 from plainbayes.structures.effects import cholesky_factor
 
@@ -24,54 +25,56 @@ type Tensors = dict[str, Tensor]
 def sampling_model(recipe: Recipe) -> tuple[Any, Tensors, list[Tensor]]:
     """The model, its inputs by name, and its group effects."""
     family = FAMILIES[recipe.family]
-    with pm.Model(check_bounds=False) as model:
+    with pm.Model(model=None) as model:
         data = {
             name: pm.Data(name, np.ones((2,) * rank, dtype)) for name, dtype, rank in recipe.inputs
         }
-        values = _parameters(recipe, data)
-        to_kernel_scale = partial(LINKS[family.links[0]].apply_symbolic, pt)
+        found = _parameters(recipe, data)
+        values = {role: value.x for role, value in found.items()}
+        kernel_link = LINKS[family.links[0]]
         effects: list[Tensor] = []
         if recipe.layout == "regression":
             eta = data["offset"]
             if "coefficients" in values:
                 eta = eta + values["coefficients"] @ data["columns"]
             for term, size in enumerate(recipe.terms):
-                found = _effects(term, size, eta, values, data)
-                for k, effect in enumerate(found):
+                effects += _effects(term, size, eta, values, data)
+                for k, effect in enumerate(effects[-size:]):
                     eta = eta + effect[data[f"index{term}"]] * data[f"column{term}_{k}"]
-                effects += found
-            if recipe.link != family.links[0]:
-                eta = to_kernel_scale(LINKS[recipe.link].invert_symbolic(pt, eta))
+            if recipe.link != kernel_link.name:
+                eta = kernel_link.from_logs(*Value.of(LINKS[recipe.link].invert_symbolic(pt, eta)))
         else:
-            eta = to_kernel_scale(values[MEAN if recipe.layout == "pooled" else family.location])
+            location = found[MEAN if recipe.layout == "pooled" else family.location]
+            eta = kernel_link.from_logs(*location)
         likelihood = POPULATIONS[family.name] if recipe.layout == "pooled" else family
         pm.Potential("likelihood", likelihood.kernel(data, eta, values))
     return model, data, effects
 
 
-def _parameters(recipe: Recipe, data: Tensors) -> Tensors:
-    values: Tensors = {}
+def _parameters(recipe: Recipe, data: Tensors) -> dict[str, Value]:
+    values: dict[str, Value] = {}
     coefficients: list[Tensor] = []
     # Last slot first: sigma comes after mu, whose prior may depend on it.
     for number, slot in reversed(list(enumerate(recipe.slots))):
         own = [data[name] for name in data if name.startswith(f"prior{number}_")]
         if slot.form == "constant":
-            value = own[0]
+            value = Value.of(own[0])
         else:
             if slot.form == "per_sigma":
-                own[1] = own[1] * values["sigma"]
-            bounds = [data.get(f"lower{number}"), data.get(f"upper{number}")]
-            shape = (data[f"length{number}"],) if slot.vector else ()
-            value = unnormalised(f"slot{number}", slot.form, own, slot.ends, bounds, shape=shape)
+                own[1] = own[1] * values["sigma"].x
+            free = pm.Flat(f"slot{number}", shape=(data[f"length{number}"],) if slot.vector else ())
+            bounds = data.get(f"lower{number}"), data.get(f"upper{number}")
+            value, log_jacobian = constrain(free, slot.ends, *bounds)
+            pm.Potential(f"prior{number}", pt.sum(log_prior(slot.form, own, value) + log_jacobian))
         if slot.role == "coefficients":
-            coefficients.insert(0, value)
+            coefficients.insert(0, value.x)
         values[slot.role] = value
         if slot.role == "variance":
-            values["sigma"] = pt.sqrt(value)
+            values["sigma"] = Value.of(pt.sqrt(value.x))
     if coefficients:
-        values["coefficients"] = pt.concatenate(coefficients)
+        values["coefficients"] = Value.of(pt.concatenate(coefficients))
     if "population_rate" in values:
-        values[MEAN] = values["shape"] / values["population_rate"]
+        values[MEAN] = Value.of(values["shape"].x / values["population_rate"].x)
     return values
 
 
@@ -121,46 +124,30 @@ def _dot(left: Sequence[Tensor], right: Sequence[Tensor]) -> Tensor:
     return sum(a * b for a, b in zip(left, right, strict=True))
 
 
-def compile_functions(recipe: Recipe) -> dict[str, Any]:
-    """Numba functions of (v, *inputs): `density` gives (logp, gradient), `effects` the effects.
+def compile_density(recipe: Recipe) -> Any:
+    """A Numba function of (*variables, *inputs) that gives (logp, *gradients, *effects).
 
-    v is whitened: the unconstrained values are centre + [axes @ v[:d], scale × v[d:]].
+    Single numbers go in and out as plain floats, because each array operation that is spared
+    saves a good part of a second of compiling.
     """
     model, data, effects = sampling_model(recipe)
-    inputs = {
-        name: pt.tensor(name, dtype=dtype, shape=(None,) * rank)
-        for name, dtype, rank in recipe.inputs
-    }
-    v = pt.vector("v", dtype="float64")
-    dense = inputs["axes"].shape[0]
-    x = inputs["axes"] @ v[:dense]
-    if "scale" in inputs:
-        x = pt.concatenate([x, inputs["scale"] * v[dense:]])
-    x = inputs["centre"] + x
-
-    lengths = {
-        f"slot{number}": inputs[f"length{number}"] if slot.vector else None
-        for number, slot in enumerate(recipe.slots)
-        if slot.form != "constant"
-    }
-    for term, size in enumerate(recipe.terms):
-        lengths |= {f"z{term}_{i}": inputs[f"gram{term}_0_0"].shape[0] for i in range(size)}
-    replace, start = {data[name]: inputs[name] for name in data}, 0
-    free = {rv.name.removesuffix("_offset"): value for rv, value in model.rvs_to_values.items()}
-    for name, length in lengths.items():
-        replace[free[name]] = x[start] if length is None else x[start : start + length]
-        start = start + (1 if length is None else length)
-
-    def compiled(outputs: list[Tensor]) -> Any:
-        with model:
-            function = pm.pytensorf.compile(
-                [v, *inputs.values()], outputs, mode="NUMBA", on_unused_input="ignore"
-            )
-        return function.vm.jit_fn
-
-    logp = rewrite_pregrad(graph_replace(model.logp(), replace, strict=False))
-    functions = {"density": compiled([logp, pt.grad(logp, v)])}
-    if effects:
-        joined = pt.concatenate(model.replace_rvs_by_values(effects))
-        functions["effects"] = compiled([graph_replace(joined, replace, strict=False)])
-    return functions
+    variables = [model.rvs_to_values[model[name]] for name, _ in recipe.variables]
+    originals = [*variables, *data.values()]
+    arguments = [
+        pt.tensor(dtype=one.dtype, shape=(None,) * one.ndim)
+        if one.ndim
+        else get_scalar_type(one.dtype)()
+        for one in originals
+    ]
+    tensors = [pt.as_tensor_variable(argument) for argument in arguments]
+    logp, *effects = graph_replace(
+        [model.logp(), *model.replace_rvs_by_values(effects)],
+        dict(zip(originals, tensors, strict=True)),
+        strict=False,
+    )
+    gradients = pt.grad(logp, tensors[: len(variables)], disconnected_inputs="ignore")
+    outputs = [
+        one if one.ndim else pt.scalar_from_tensor(one) for one in (logp, *gradients, *effects)
+    ]
+    mode = get_mode("NUMBA").including("local_remove_all_assert")
+    return pytensor.function(arguments, outputs, mode=mode, on_unused_input="ignore").vm.jit_fn

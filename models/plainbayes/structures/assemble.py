@@ -93,7 +93,8 @@ def _with_offset_as_exposure(request: Request, formula: Formula, family: Family)
 def _refuse_clashes(request: Request, formula: Formula, family: Family) -> None:
     if request.link is not None and request.link not in family.links:
         raise InputError(
-            f"A {family.title} model has no link {request.link!r}. {choices(request.link, family.links)}"
+            f"A {family.title} model has no link {request.link!r}. "
+            f"{choices(request.link, family.links)}"
         )
     if request.pool and not request.by:
         raise InputError("pool=True needs by=, the column whose groups are to be pooled.")

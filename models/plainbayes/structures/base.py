@@ -80,8 +80,8 @@ class Rows:
 
     Values are shaped (draws, k); results are shaped (draws, rows chosen by `index`). Pass the
     values through `with_new_groups` first if the rows may belong to groups not seen before.
-    `groups` gives each row's position among the groups of `by`, and `unseen` says that some row
-    is in a new group.
+    `groups` gives each row's position among the groups of `by`, and `unseen` flags the rows
+    that are in a new group.
     """
 
     family: Family
@@ -91,7 +91,7 @@ class Rows:
     with_new_groups: Callable[[Values, np.random.Generator], Values] = field(
         default=lambda values, rng: values
     )
-    unseen: bool = False
+    unseen: Array = field(default_factory=lambda: np.zeros(1, bool))
 
     def __len__(self) -> int:
         return len(self.size)

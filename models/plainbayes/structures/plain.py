@@ -93,8 +93,8 @@ class Plain(Grouped):
             position = int(np.argmax(unseen))
             label = SEPARATOR.join(map(str, frame[list(self.request.by)].iloc[position]))
             raise DataError(
-                f"{SEPARATOR.join(self.request.by)}, {name_row(position)}: {label!r} is not a group "
-                f"of this fit, and only pool=True can speak of new groups. "
+                f"{SEPARATOR.join(self.request.by)}, {name_row(position)}: {label!r} is not a "
+                f"group of this fit, and only pool=True can speak of new groups. "
                 f"{choices(label, self.labels)}"
             )
         name = self.family.location

@@ -85,7 +85,7 @@ class Pooled(Grouped):
             groups,
             lambda values, index: values[name][:, groups[index]],
             with_new_groups,
-            new > 0,
+            groups >= len(self.cells),
         )
 
     def log_likelihood(self, values: Values, members: Index = slice(None)) -> Array:

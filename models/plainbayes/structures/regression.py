@@ -14,15 +14,16 @@ from plainbayes.data.design import Design
 from plainbayes.data.observations import Observations
 from plainbayes.data.validation import RowNamer
 from plainbayes.errors import DataError, FormulaError, PriorError
-from plainbayes.families.base import Tails, Values, whole_total
+from plainbayes.families.base import Values, whole_total
 from plainbayes.families.normal import weak_prior
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import POSITIVE, REAL
 from plainbayes.priors.parameter import CORRELATION, Offer, Parameter
 from plainbayes.priors.prior import prior
 from plainbayes.structures.base import Block, Estimates, Index, Request, Rows, Structure
-from plainbayes.structures.basis import centre, compress, separating
+from plainbayes.structures.basis import centre, compress
 from plainbayes.structures.effects import CENTRED, Effects, combine
+from plainbayes.structures.propriety import regression_tails
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,10 @@ class Regression(Structure):
         self.matrices = design.matrices(cells.keys, observations.name_cell)
         # The outcome is compressed too: for measurements that is the whole likelihood.
         measured = 0.0 if self.family.counts else cells.mean
-        self._compressed = compress(
+        self.compressed = compress(
             [*self.matrices.fixed.T, measured - self.matrices.offset], cells.weight
         )
-        self.basis = centre(self._compressed[:, :-1], design.within, design.names)
+        self.basis = centre(self.compressed[:, :-1], design.within, design.names)
         given = request.priors if isinstance(request.priors, Mapping) else {}
         terms = sorted(
             zip(design.groups, self.matrices.groups, strict=True), key=lambda pair: pair[1].size
@@ -64,7 +65,7 @@ class Regression(Structure):
     def _level(self) -> tuple[float, float]:
         """The typical linear predictor, net of offsets, and the size of a large change in it."""
         typical, spread = self.family.typical(self.overview)
-        offset = self._compressed[0, -1] - (0.0 if self.family.counts else typical)
+        offset = self.compressed[0, -1] - (0.0 if self.family.counts else typical)
         return float(self.link.apply(typical) + offset), spread / float(self.link.slope(typical))
 
     @cached_property
@@ -75,7 +76,7 @@ class Regression(Structure):
         return np.linalg.lstsq(self.basis.rows, np.eye(len(self.basis.rows))[0])[0]
 
     @cached_property
-    def _coefficient_keys(self) -> list[str]:
+    def coefficient_keys(self) -> list[str]:
         return [
             name + CENTRED * self.basis.is_centred(k) for k, name in enumerate(self.design.names)
         ]
@@ -85,9 +86,7 @@ class Regression(Structure):
         level, unit = self._level
         missed = np.linalg.norm(self.basis.rows @ self._constant - np.eye(len(self.basis.rows))[0])
         offers = []
-        for k, (key, name) in enumerate(
-            zip(self._coefficient_keys, self.design.names, strict=True)
-        ):
+        for k, (key, name) in enumerate(zip(self.coefficient_keys, self.design.names, strict=True)):
             width = (5 if name == "Intercept" else 2.5) * np.hypot(unit, level * missed)
             normal = prior("normal", level * self._constant[k] + 0.0, width / self.basis.scales[k])
             default = normal if unit > 0 else weak_prior(self.overview, 0, 0)
@@ -98,7 +97,7 @@ class Regression(Structure):
     @cached_property
     def coefficients(self) -> list[Parameter]:
         """One for each column: the centred coefficient, unless the user named the plain one."""
-        chosen = [self.stated[key] for key in self._coefficient_keys]
+        chosen = [self.stated[key] for key in self.coefficient_keys]
         for parameter in chosen:
             name, plain = parameter.name, parameter.name.removesuffix(CENTRED)
             if parameter.prior.kind == "beta" and self.link.name != "identity":
@@ -154,14 +153,14 @@ class Regression(Structure):
 
     @cached_property
     def linear(self) -> Linear:
-        """Measurements without group terms reduce to one row for each column, whatever their count."""
+        """Measurements without group terms reduce to one row a column, whatever their count."""
         cells, columns, offset = self.cells, self.matrices.fixed, self.matrices.offset
         if cells.kind == "moments" and not self.effects:
-            first = np.eye(len(self._compressed))[0]
+            first = np.eye(len(self.compressed))[0]
             weight = np.full(len(first), cells.weight.sum())
             totals = (first * cells.count.sum(), first * cells.squares.sum())
-            cells = Cells("moments", cells.keys.iloc[:0], self._compressed[:, -1], weight, *totals)
-            columns, offset = self._compressed[:, :-1], np.zeros(len(first))
+            cells = Cells("moments", cells.keys.iloc[:0], self.compressed[:, -1], weight, *totals)
+            columns, offset = self.compressed[:, :-1], np.zeros(len(first))
         fixed = np.array([one.prior.fixed for one in self.coefficients], bool)
         known = np.array([one.prior.arguments[0] for one in self.coefficients if one.prior.fixed])
         columns = columns @ self.unmixing
@@ -204,7 +203,9 @@ class Regression(Structure):
                         values[name] = np.hstack([values[name], drawn])
             return values
 
-        unseen = any(matrix.size > len(term.term.levels) for term, matrix in groups)
+        unseen = np.zeros(len(size), bool)
+        for term, matrix in groups:
+            unseen |= matrix.index >= len(term.term.levels)
         return Rows(self.family, size, np.zeros(len(size), int), locate, with_new_groups, unseen)
 
     def draw_groups(self, values: Values, rng: np.random.Generator, observed: bool) -> Values:
@@ -214,19 +215,18 @@ class Regression(Structure):
             values = values | term.draw(values, len(term.term.levels), rng)
         return values
 
-    # What is reported, and whether it is proper
+    # What is reported
 
     @cached_property
     def blocks(self) -> list[Block]:
-        flat = np.array([one.prior.far_out >= -1 for one in self.free_coefficients], bool)
-        tails = self._tails(flat)
+        tails = regression_tails(self)
         blocks = [
             block
             for key in self.family.others
             if key in self.stated
             for block in self._blocks(key, self._moments(key, tails), self.stated[key].range)
         ]
-        moments = np.array([self._moments(key, tails)[0] for key in self._coefficient_keys])
+        moments = np.array([self._moments(key, tails)[0] for key in self.coefficient_keys])
         coefficients = [
             Block(name, one.bounds, moments[row != 0].min())
             for name, one, row in zip(
@@ -243,71 +243,18 @@ class Regression(Structure):
             ]
         return [*coefficients, *blocks, *spreads, *effects]
 
-    @cached_property
-    def _ends(self) -> Array:
-        cells, allowed = self.linear.cells, self.family.range
-        return (cells.mean >= allowed.upper).astype(int) - (cells.mean <= allowed.lower)
-
-    def _tails(self, flat: Array) -> Tails:
-        spare = self.observations.count - len(self.design.names)
-        left = np.linalg.qr(self._compressed, mode="r")[-1, -1]
-        perfect = (
-            abs(left) <= 1e-14 * np.linalg.norm(self._compressed[:, -1])
-            and not self.cells.squares.any()
-        )
-        tails = self.family.regression_tails(
-            self.cells, self.priors, int(flat.sum()), -spare if perfect else inf
-        )
-        if names := self.separated(flat):
-            raise PriorError(
-                f"The data are separated along {', '.join(names)}: some rows have no events, or no "
-                f"failures, and the fit improves without end, so with flat priors the posterior is "
-                f"improper. Keep the default priors, or give these coefficients proper ones."
-            )
-        loose = self.separated(
-            np.array([one.prior.far_out > -inf for one in self.free_coefficients], bool)
-            if not flat.all()
-            else ~flat
-        )
-        for key, one in zip(self._coefficient_keys, self.coefficients, strict=True):
-            tails[key] = (
-                (0, 0) if one.name.removesuffix(CENTRED) in loose else tails[self.family.location]
-            )
-        for term in self.effects:
-            index, size = term.matrix.index, term.matrix.size
-            low, high = (
-                np.bincount(index, (self._ends != end) * self.cells.weight, size) for end in (-1, 1)
-            )
-            columns = self.linear.columns[:, flat]
-            representative = np.zeros((size, columns.shape[1]))
-            representative[index] = columns
-            absorbed = max(
-                int(np.isclose(representative[index], columns).all(axis=0).sum()), int(flat.any())
-            )
-            informative = int(((low > 0) & (high > 0)).sum())
-            tails |= dict.fromkeys(term.sd_priors, (0, min(0, absorbed - informative)))
-        return tails
-
-    def separated(self, chosen: Array) -> list[str]:
-        if self.link.name == "identity" or not chosen.any():
-            return []
-        used = self.linear.cells.weight > 0
-        found = separating(self.linear.columns[:, chosen][used], self._ends[used])
-        names = np.array([one.name.removesuffix(CENTRED) for one in self.free_coefficients])
-        return [str(name) for name in names[chosen][found]]
-
     def estimates(self) -> Estimates:
         """Least squares for measurements, and no slopes for counts, with the curvature there."""
         linear, (level, unit) = self.linear, self._level
         free = np.array([not one.prior.fixed for one in self.coefficients], bool)
-        rows = self._compressed[:, :-1] @ self.unmixing
+        rows = self.compressed[:, :-1] @ self.unmixing
         known = np.array(
             [
                 0.0 if flag else one.prior.arguments[0]
                 for flag, one in zip(free, self.coefficients, strict=True)
             ]
         )
-        target = level * np.eye(len(rows))[0] if self.family.counts else self._compressed[:, -1]
+        target = level * np.eye(len(rows))[0] if self.family.counts else self.compressed[:, -1]
         orthonormal, factor = np.linalg.qr(rows[:, free])
         centre = np.linalg.solve(factor, orthonormal.T @ (target - rows @ known))
         location = self.link.invert(linear.columns @ centre + linear.offset)
@@ -319,7 +266,7 @@ class Regression(Structure):
         )
         axes = np.linalg.inv(factor) / np.sqrt(max(information, 1e-300))
         errors = np.linalg.norm(axes, axis=1)
-        keys = [key for key, flag in zip(self._coefficient_keys, free, strict=True) if flag]
+        keys = [key for key, flag in zip(self.coefficient_keys, free, strict=True) if flag]
         guesses: dict[str, Any] = {**dict(zip(keys, centre, strict=True)), **others}
         spreads: dict[str, Any] = {
             **dict(zip(keys, errors, strict=True)),

@@ -1,4 +1,4 @@
-"""Where the search for the posterior's peaks begins: at the data, and at any prior far from them."""
+"""Where the search for peaks begins: at the data, and at any prior that lies far from them."""
 
 from collections.abc import Sequence
 from math import inf

@@ -1,20 +1,19 @@
 """Machine code for a recipe, kept on disk, in the form that nutpie calls without the GIL.
 
-Each recipe gets a small source file of C callbacks, and Numba caches their machine code beside it.
-The callbacks read their inputs through a table of addresses and shapes, so no data are compiled
-in. With a warm cache, PyMC's model is not even built.
+Each recipe gets a small source file with its C callback, and Numba caches the machine code beside
+it. With a warm cache, PyMC's model is not even built.
 """
 
+import ctypes
 import hashlib
 import os
 import sys
 import threading
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import version
-from itertools import batched
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,45 +21,23 @@ import numba
 import numpy as np
 import platformdirs
 
+from plainbayes.engines.nuts.callback import FRAME, callback_source
 from plainbayes.errors import PlainbayesError
 from plainbayes.files.writing import atomic_path
 from plainbayes.graphs.recipe import Recipe
 from plainbayes.numerics.arrays import Array
 
-_SOURCE = """\
-def log_density_{key}(dim, position, gradient, logp, addresses):
-    try:
-        table = carray(addresses, {cells}, np.int64)
-        value, slope = density({arguments})
-        logp[0] = value[()]
-        check = logp[0]
-        for i in range(dim):
-            gradient[i] = slope[i]
-            check += slope[i]
-        return 0 if np.isfinite(check) else 3
-    except Exception:
-        return 1
-
-
-def expand_{key}(dim, size, position, out, addresses):
-    try:
-        table = carray(addresses, {cells}, np.int64)
-        found = {effects}
-        kept = np.int64(size) - len(found)
-        for i in range(kept):
-            out[i] = position[i]
-        for i in range(len(found)):
-            out[kept + i] = found[i]
-        return 0
-    except Exception:
-        return -2
+_COPY = """\
+def {name}(dim, size, position, out, addresses):
+    for i in range(size):
+        out[i] = position[i]
+    return 0
 """
 
-_doubles = numba.types.CPointer(numba.types.double)
-_SIGNATURES = {
-    "log_density": numba.int64(numba.uint64, _doubles, _doubles, _doubles, numba.types.voidptr),
-    "expand": numba.int64(numba.uint64, numba.uint64, _doubles, _doubles, numba.types.voidptr),
-}
+_doubles, _void = numba.types.CPointer(numba.types.double), numba.types.voidptr
+_DENSITY_SIGNATURE = numba.int64(numba.uint64, _doubles, _doubles, _doubles, _void)
+_COPY_SIGNATURE = numba.int64(numba.uint64, numba.uint64, _doubles, _doubles, _void)
+_CALLABLE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
 _compiling = threading.Lock()
 
 
@@ -72,40 +49,34 @@ def _pointer(context: Any, address: Any) -> Any:
     return numba.types.voidptr(address), generate
 
 
-@dataclass(frozen=True)
-class Callbacks:
-    log_density: Any
-    expand: Any
-
-
 class Program:
-    """A recipe's callbacks together with one set of inputs."""
+    """A recipe's callbacks with one set of inputs, which it reads in place."""
 
     def __init__(self, recipe: Recipe, inputs: Mapping[str, Array]) -> None:
         with _compiling:
-            self.callbacks = _callbacks(recipe)
-        self._arrays = [np.require(inputs[name], dtype, "C") for name, dtype, _ in recipe.inputs]
-        self.table = np.array(
-            [[a.ctypes.data, *(*a.shape, 0, 0)[:2]] for a in self._arrays], np.int64
-        )
+            self.log_density, self.expand = _log_density(recipe), _expand()
+        described = [*FRAME, *recipe.inputs]
+        self._arrays = [np.require(inputs[name], dtype, "C") for name, dtype, _ in described]
+        entries = [(array.ctypes.data, *(*array.shape, 0, 0)[:2]) for array in self._arrays]
+        self.table = np.array([0, *chain.from_iterable(entries)], np.int64)
+        self._call = _CALLABLE(self.log_density.address)
 
-    def density(self, position: Array) -> tuple[float, Array]:
+    def density(self, v: Array) -> tuple[float, Array]:
         """The log density and its gradient; -inf and NaN where either is not finite."""
-        position = np.array(position, float)
-        gradient, logp = np.empty_like(position), np.empty(1)
-        if self._call(self.callbacks.log_density, [len(position)], position, gradient, logp):
-            return -np.inf, np.full_like(position, np.nan)
+        v = np.array(v, float)
+        gradient, logp = np.empty_like(v), np.empty(1)
+        if self._call(len(v), *(array.ctypes.data for array in (v, gradient, logp, self.table))):
+            return -np.inf, np.full_like(v, np.nan)
         return float(logp[0]), gradient
 
-    def effects(self, position: Array, size: int) -> Array:
-        out = np.full(size, np.nan)
-        self._call(self.callbacks.expand, [len(position), size], np.array(position, float), out)
-        return out
-
-    def _call(self, callback: Any, sizes: list[int], *arrays: Array) -> int:
-        function = callback.ctypes
-        pointers = [array.ctypes.data_as(function.argtypes[len(sizes)]) for array in arrays]
-        return int(function(*sizes, *pointers, self.table.ctypes.data))
+    def put_effects(self, rows: Array) -> None:
+        """In each row of a C-ordered array of positions, replace every z by its group effect."""
+        table = self.table.copy()
+        table[0] = 1
+        first, size, flagged = rows.ctypes.data, rows.shape[1], table.ctypes.data
+        for row, address in enumerate(range(first, first + rows.nbytes, 8 * size)):
+            if self._call(size, address, address, None, flagged):
+                rows[row] = np.nan
 
 
 def cache_folder() -> Path:
@@ -118,61 +89,55 @@ def _edition() -> str:
     package = Path(__file__).parents[2]
     files = [*package.glob("families/*.py"), *package.glob("graphs/*.py")]
     digest = hashlib.sha256(sys.version.encode())
-    for file in sorted([*files, package / "structures/effects.py", Path(__file__)]):
+    for file in sorted(
+        [
+            *files,
+            package / "structures/effects.py",
+            Path(__file__),
+            Path(__file__).with_name("callback.py"),
+        ]
+    ):
         digest.update(file.read_bytes())
     digest.update(str([version(name) for name in ("pymc", "pytensor", "numba", "scipy")]).encode())
     return digest.hexdigest()[:16]
 
 
 @cache
-def _callbacks(recipe: Recipe) -> Callbacks:
-    key = hashlib.sha256(f"{_edition()}{recipe!r}".encode()).hexdigest()[:24]
-    source, path = _source(recipe, key), cache_folder() / _edition() / f"model_{key}.py"
+def _log_density(recipe: Recipe) -> Any:
+    def build() -> dict[str, Any]:
+        from plainbayes.graphs.sampling import compile_density
+
+        return {"density": compile_density(recipe)}
+
+    name = f"model_{hashlib.sha256(f'{_edition()}{recipe!r}'.encode()).hexdigest()[:24]}"
+    return _callback(name, callback_source(recipe, name), _DENSITY_SIGNATURE, build)
+
+
+@cache
+def _expand() -> Any:
+    """nutpie stores the sampler's vector as it is; it is mapped to parameters later, in bulk."""
+    return _callback("copy_position", _COPY.format(name="copy_position"), _COPY_SIGNATURE, dict)
+
+
+def _callback(name: str, source: str, signature: Any, build: Callable[[], dict[str, Any]]) -> Any:
+    """Load the function from disk, or compile it with the names that `build` gives."""
+    path, on_disk = cache_folder() / _edition() / f"{name}.py", True
     try:
         if not path.exists():
             with atomic_path(path) as temporary:
                 temporary.write_text(source)
-        on_disk = True
     except (OSError, PlainbayesError):  # nowhere to write: compile for this process alone
         on_disk = False
-    scope: dict[str, Any] = {
-        "__name__": __name__,
-        "np": np,
-        "carray": numba.carray,
-        "pointer": _pointer,
-    }
+    scope = {"__name__": __name__, "np": np, "carray": numba.carray, "pointer": _pointer}
     exec(compile(source, path, "exec"), scope)
-
-    def load(from_disk: bool) -> Callbacks:
-        return Callbacks(
-            *(
-                numba.cfunc(signature, cache=from_disk)(scope[f"{name}_{key}"])
-                for name, signature in _SIGNATURES.items()
-            )
-        )
-
+    load = numba.cfunc(signature, cache=on_disk, fastmath={"reassoc", "contract"})
     try:
-        return load(on_disk)
-    except numba.TypingError:  # not on disk, so Numba looked for the model's functions
+        return load(scope[name])
+    except numba.TypingError:  # not on disk, so Numba looked for the names and found none
         pass
     except Exception:  # a damaged file; Numba raises whatever unpickling it does
-        for damaged in path.parent.glob(f"__pycache__/*{key}*"):
+        for damaged in path.parent.glob(f"__pycache__/{name}*"):
             damaged.unlink(missing_ok=True)
-    with warnings.catch_warnings():
-        from plainbayes.graphs.sampling import compile_functions
-
-        warnings.simplefilter("ignore", numba.NumbaWarning)
-        scope.update(compile_functions(recipe))
-        return load(on_disk)
-
-
-def _source(recipe: Recipe, key: str) -> str:
-    arrays = ["carray(position, dim)"]
-    for k, (_, dtype, rank) in enumerate(recipe.inputs):
-        shape = "".join(f"table[{3 * k + 1 + axis}], " for axis in range(rank))
-        arrays.append(f"carray(pointer(table[{3 * k}]), ({shape}), np.{dtype})")
-    # Numba cannot compile a call, or a tuple, that is written with more than 30 items.
-    arguments = "*" + " + ".join(f"({', '.join(batch)},)" for batch in batched(arrays, 25))
-    effects = f"effects({arguments})[0]" if recipe.terms else "table[:0]"
-    cells = 3 * len(recipe.inputs)
-    return _SOURCE.format(key=key, cells=cells, arguments=arguments, effects=effects)
+    scope.update(build())
+    with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
+        return load(scope[name])

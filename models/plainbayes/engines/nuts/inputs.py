@@ -65,6 +65,15 @@ class Layout:
         return [len(term.names) * term.matrix.size for term in self.terms]
 
     @cached_property
+    def edges(self) -> Array:
+        """Where each of the recipe's variables starts and ends."""
+        slots = (members for slot, members in self.slots.items() if slot.form != "constant")
+        lengths = [len(members) * self.structure.members for members in slots]
+        return np.cumsum(
+            [0, *lengths, *(term.matrix.size for term in self.terms for _ in term.names)]
+        )
+
+    @cached_property
     def inputs(self) -> Values:
         """The inputs that do not change while the peak is sought."""
         inputs = self._data()

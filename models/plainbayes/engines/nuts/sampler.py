@@ -38,11 +38,8 @@ def run_chains(
     state: Whitened, chains: int, draws: int, seed: int, effort: Effort, progress: bool
 ) -> tuple[Values, Values]:
     """Named draws shaped (chains × draws, k), and sampler statistics shaped (chains, draws)."""
-    layout = state.layout
-    kept = max(layout.size, len(state.axes))
-    model = _nutpie_model(state, kept + sum(layout.term_sizes))
     sampler = nutpie.sample(
-        model,
+        _nutpie_model(state),
         draws=draws * effort.thin,
         tune=effort.tune,
         chains=chains,
@@ -66,9 +63,10 @@ def run_chains(
         shape = (effort.tune + draws * effort.thin, -1)
         return [part.to_numpy(zero_copy_only=False).reshape(shape)[effort.tune :] for part in flat]
 
-    expanded = np.vstack([part[:: effort.thin] for part in by_chain(positions, "expanded")])
-    values = layout.values(state.unwhiten(expanded[:, :kept]))
-    for term, effects in zip(layout.terms, layout.split_effects(expanded[:, kept:]), strict=True):
+    kept = np.vstack([part[:: effort.thin] for part in by_chain(positions, "position")])
+    del positions
+    values, found_effects = state.values(kept)
+    for term, effects in zip(state.layout.terms, found_effects, strict=True):
         values |= term.at_zero(effects)
     found = {
         ours: np.stack(by_chain(statistics, name))[..., 0] for name, ours in STATISTICS.items()
@@ -79,22 +77,22 @@ def run_chains(
     }
 
 
-def _nutpie_model(state: Whitened, expanded: int) -> Any:
-    """nutpie's compiled PyMC model, filled in by hand because it compiles afresh in each process."""
+def _nutpie_model(state: Whitened) -> Any:
+    """nutpie's compiled PyMC model, filled in by hand, as its own compiler keeps no cache."""
     program, size = state.program(), len(state.centre)
     return CompiledPyMCModel(
         dims={},
-        compiled_logp_func=program.callbacks.log_density,
-        compiled_expand_func=program.callbacks.expand,
+        compiled_logp_func=program.log_density,
+        compiled_expand_func=program.expand,
         initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
         shared_data={},
         shared_var_keys={},
         user_data=program.table,
-        n_expanded=expanded,
-        shape_info=(["expanded"], None, [(expanded,)]),
+        n_expanded=size,
+        shape_info=(["position"], None, [(size,)]),
         logp_func=program,  # keeps the inputs alive while the sampler reads them
         expand_func=None,
         _n_dim=size,
-        _shapes={"expanded": (expanded,)},
+        _shapes={"position": (size,)},
         _coords={},
     )

@@ -33,17 +33,22 @@ class Whitened:
     split: bool = False
 
     def program(self) -> Program:
-        inputs = {**self.inputs, "centre": self.centre, "axes": self.axes}
-        if len(self.scale):
-            inputs["scale"] = self.scale
-        return Program(self.layout.recipe(inputs), inputs)
+        frame = {
+            "centre": self.centre,
+            "axes": self.axes,
+            "scale": self.scale,
+            "edges": self.layout.edges,
+        }
+        return Program(self.layout.recipe(self.inputs), {**self.inputs, **frame})
 
-    def unwhiten(self, v: Array) -> Array:
-        """From the first columns of v to as many of x."""
-        d, kept = len(self.axes), v.shape[1]
-        return self.centre[:kept] + np.hstack(
-            [v[:, :d] @ self.axes.T, v[:, d:] * self.scale[: kept - d]]
-        )
+    def values(self, v: Array) -> tuple[Values, list[list[Array]]]:
+        """The parameters and the group effects at each row of v, which is overwritten."""
+        d, size = len(self.axes), self.layout.size
+        parts = v[:, :d] @ self.axes[:size].T, v[:, d:size] * self.scale[: max(size - d, 0)]
+        values = self.layout.values(self.centre[:size] + np.hstack(parts))
+        if self.layout.terms:
+            self.program().put_effects(v)
+        return values, self.layout.split_effects(v[:, size:])
 
     def at(self, frame: Frame) -> "Whitened":
         centre = np.concatenate([frame.centre, self.centre[len(frame.centre) :]])
@@ -93,15 +98,14 @@ def _peak(layout: Layout, frame: Frame) -> Whitened:
         state = _climb(
             replace(state, inputs={**layout.inputs, **_working(structure, state, eta, parts)})
         )
-        joined = state.program().effects(np.zeros(len(centre)), sum(layout.term_sizes))
+        values, found = state.values(np.zeros((1, len(centre))))
         parts = [
             sum(
-                effect[term.matrix.index] * x
+                effect[0, term.matrix.index] * x
                 for effect, x in zip(effects, term.columns.T, strict=True)
             )  # type: ignore[misc]
-            for term, effects in zip(layout.terms, layout.split_effects(joined), strict=True)
+            for term, effects in zip(layout.terms, found, strict=True)
         ]
-        values = layout.values(state.centre[None])
         slopes = np.array([values[one.name].item() for one in structure.free_coefficients])
         before, eta = eta, structure.linear.columns @ slopes + structure.linear.offset + sum(parts)
         change = np.abs(eta - before).max() / (
