@@ -9,13 +9,14 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from plainbayes.data.sources import to_pandas
-from plainbayes.errors import LimitError
+from plainbayes.data.lazy import Lazy, count_rows, to_pandas
+from plainbayes.errors import DataError, LimitError
 from plainbayes.numerics.arrays import Array
 
 type Reduction = Literal["sums", "moments", "rows"]
 
 MOST_CELLS = 20_000_000
+FEW_CELLS = 1_000_000  # more than these are counted before they are fetched
 
 
 @dataclass(frozen=True)
@@ -66,79 +67,68 @@ class Cells:
 
 
 def reduce_rows(
-    frame: pd.DataFrame | nw.LazyFrame[Any],
+    frame: pd.DataFrame | Lazy,
     kind: Reduction,
     outcome: str,
     size: str | None,
     keys: Sequence[str],
     suspect: nw.Expr | None = None,
+    merge: bool = True,
 ) -> Cells | None:
-    """The cells of a table, in sorted order. None if `suspect` is true of any row."""
+    """The cells of a table, sorted by their keys. None if `suspect` is true of any row.
+
+    Without `merge`, each row of a pandas table is a cell, in the table's order.
+    """
     # Fresh names, so that no column of the user's can clash with a statistic.
     by = [f"key{number}" for number in range(len(keys))]
-    units = nw.col(size) if size else nw.lit(1.0)
-    columns = {
-        "outcome": nw.col(outcome),
-        "size": 1 / units**2 if kind == "moments" and size else units,
-        "suspect": nw.lit(False) if suspect is None else suspect,
+    table: Any = frame
+    if isinstance(frame, pd.DataFrame):
+        table = nw.from_native(frame.reset_index(drop=True))
+    units = nw.col(size) if size else nw.lit(1.0, nw.Float64)
+    table = table.select(
+        outcome=nw.col(outcome),
+        size=1 / (units * units) if kind == "moments" and size else units,
+        suspect=(nw.lit(False) if suspect is None else suspect).cast(nw.Int8),
         **{name: nw.col(key) for name, key in zip(by, keys, strict=True)},
-    }
-    table: Any = (
-        nw.from_native(frame.reset_index(drop=True)) if isinstance(frame, pd.DataFrame) else frame
     )
-    table = table.select(**columns)
-    if isinstance(frame, pd.DataFrame) and _nearly_all_distinct(frame, keys):
-        found = table.to_native().assign(count=1.0)
+    if merge:
+        found = _grouped(table, kind, [*by, "outcome", "size"] if kind == "rows" else by)
     else:
-        by_all = [*by, "outcome", "size"] if kind == "rows" else by
-        found = _grouped(table, kind, by_all)
+        _within_limit(len(table))
+        found = table.to_native().assign(count=1.0)
     if found["suspect"].any():
         return None
     found["squares"] = found.get("squares", 0.0)
-    numbers = (np.asarray(found[name], float) for name in ("outcome", "size", "count", "squares"))
+    numbers = [np.asarray(found[name], float) for name in ("outcome", "size", "count", "squares")]
+    if not all(np.isfinite(values).all() for values in numbers):
+        raise DataError(f"{outcome} is too large beside {size} to be squared. Check their units.")
     return Cells(kind, found[by].set_axis(list(keys), axis=1), *numbers)
 
 
-def _nearly_all_distinct(frame: pd.DataFrame, keys: Sequence[str]) -> bool:
-    """With a continuous predictor, a group-by of many rows takes long and merges none."""
-    probe = frame[list(keys)].iloc[:: max(1, len(frame) // 10_000)]
-    continuous = any(
-        values.dtype.kind == "f" and values.nunique() > 0.999 * len(values) and (values % 1).any()
-        for _, values in probe.items()
-    )
-    return len(frame) > 10_000 and continuous
+def worth_merging(frame: pd.DataFrame, columns: Sequence[str]) -> bool:
+    """False if hardly any rows repeat, as with continuous predictors: a group-by would gain nothing.
+
+    If each of n rows has r twins, a sample of 20 √n rows holds about 200 r pairs of them.
+    """
+    if len(frame) <= 10_000 or not columns:
+        return True
+    probe = np.random.default_rng(0).choice(len(frame), int(20 * len(frame) ** 0.5), replace=False)
+    return bool(frame[list(columns)].iloc[probe].duplicated().sum() > 10)
 
 
 def _grouped(table: Any, kind: Reduction, by: list[str]) -> pd.DataFrame:
     if not by:
-        table, by = table.with_columns(everything=nw.lit(0)), ["everything"]
+        table, by = table.with_columns(everything=nw.lit(0, nw.Int8)), ["everything"]
     statistics = {"count": nw.len(), "suspect": nw.col("suspect").max()}
     if kind != "rows":
         statistics["size"] = nw.col("size").sum()
     if kind == "sums":
         statistics["outcome"] = nw.col("outcome").sum()
     if kind == "moments":
-        # Two passes: squares about a cell's own rough mean keep their digits at any mean.
-        centres = table.group_by(by).agg(
-            centre=nw.col("outcome").mean(),
-            least=nw.col("outcome").min(),
-            most=nw.col("outcome").max(),
-        )
-        level = nw.col("least") == nw.col("most")
-        centres = centres.select(*by, centre=nw.when(level).then("least").otherwise("centre"))
-        gap = nw.col("outcome") - nw.col("centre")
-        table = table.join(centres, on=by, how="left").with_columns(
-            first=nw.col("size") * gap, second=nw.col("size") * gap * gap
-        )
+        table = _about_centres(table, by)
         statistics |= {name: nw.col(name).sum() for name in ("first", "second")}
         statistics["centre"] = nw.col("centre").max()
-    grouped = table.group_by(by).agg(**statistics)
-    found = to_pandas(grouped.head(MOST_CELLS + 1))
-    if len(found) > MOST_CELLS:
-        raise LimitError(
-            f"The table reduces to more than {MOST_CELLS:,} distinct rows, which is the limit. "
-            f"Round or bin the continuous predictors, or fit a sample of the rows."
-        )
+    found = _fetched(table.group_by(by).agg(**statistics))
     if kind == "moments":
         shift = found["first"] / found["size"]
         found["outcome"] = found["centre"] + shift
@@ -146,5 +136,41 @@ def _grouped(table: Any, kind: Reduction, by: list[str]) -> pd.DataFrame:
     return found.sort_values(by, key=_sortable, ignore_index=True)
 
 
+def _about_centres(table: Any, by: list[str]) -> Any:
+    """A first pass finds each cell's rough mean. Squares about that keep their digits at any mean."""
+    outcome, size = nw.col("outcome"), nw.col("size")
+    rough = (
+        table.with_columns(weighted=size * outcome)
+        .group_by(by)
+        .agg(nw.col("weighted").sum(), size.sum(), least=outcome.min(), most=outcome.max())
+    )
+    # Rounding in a long sum can carry the mean outside the values, and off a constant one.
+    centres = rough.select(*by, centre=(nw.col("weighted") / size).clip("least", "most"))
+    gap = outcome - nw.col("centre")
+    joined = table.join(centres, on=by, how="left")
+    return joined.with_columns(first=size * gap, second=size * gap * gap)
+
+
+def _fetched(grouped: Any) -> pd.DataFrame:
+    if isinstance(grouped, nw.DataFrame):
+        _within_limit(len(grouped))
+        return grouped.to_native()
+    found = to_pandas(grouped.head(FEW_CELLS + 1))
+    if len(found) <= FEW_CELLS:
+        return found
+    _within_limit(count_rows(grouped))
+    return to_pandas(grouped)
+
+
+def _within_limit(count: int) -> None:
+    if count > MOST_CELLS:
+        raise LimitError(
+            f"The table reduces to {count:,} distinct rows, and the limit is {MOST_CELLS:,}. "
+            f"Round or bin the continuous predictors, or fit a sample of the rows."
+        )
+
+
 def _sortable(column: pd.Series) -> pd.Series:
-    return column.astype(str) if column.dtype == object else column
+    """Unordered categories come in whatever order the engine met them, so they sort as text."""
+    unordered = isinstance(column.dtype, pd.CategoricalDtype) and not column.dtype.ordered
+    return column.astype(str) if unordered or column.dtype == object else column

@@ -1,28 +1,31 @@
 """The user's rows, validated, together with their sufficient statistics."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from plainbayes.data.cells import Cells, Reduction, reduce_rows
-from plainbayes.data.sources import Source, sample_rows, to_pandas
+from plainbayes.data.cells import Cells, Reduction, reduce_rows, worth_merging
+from plainbayes.data.labels import label
+from plainbayes.data.lazy import Lazy, checksum, count_rows, engine_errors, sample_rows, to_pandas
+from plainbayes.data.sources import Frame, Source
 from plainbayes.data.validation import (
     RowNamer,
     Rule,
+    and_others,
     as_numbers,
     enforce,
     refuse_missing,
     row_namer,
 )
-from plainbayes.errors import DataError, PlainbayesError
+from plainbayes.errors import DataError
 
 SAMPLE_ROWS = 200_000
+_CHANGED = "The table changed after it was first read. Build the model again."
 _WAY_OUT = "Fill it in, or pass missing='drop' (--drop-missing) to leave out such rows."
 
 
@@ -59,38 +62,80 @@ class Observations:
         return int(self.cells.count.sum())
 
     def rows(self, *extra: str) -> pd.DataFrame:
-        """The columns that the model uses, and any `extra` ones of the same table."""
+        """The columns that the model uses, and any `extra` ones of the same table.
+
+        A lazy table of more than SAMPLE_ROWS rows gives about that many, the same ones each time.
+        """
         extra = tuple(name for name in extra if name not in self.columns.used)
         if extra not in self._fetched:
-            frame = self.source.select([*self.columns.used, *extra], self.columns.labels)
+            frame = self._complete(*extra)
             if not isinstance(frame, pd.DataFrame):
-                frame = sample_rows(frame, self.count, SAMPLE_ROWS)
-            self._fetched[extra] = _numeric(frame, self.columns).dropna(subset=self.columns.used)
+                frame = self._fetch(frame)
+            self._fetched[extra] = _numeric(frame, self.columns, row_namer(frame))
         return self._fetched[extra]
+
+    def sample_note(self, subject: str) -> tuple[str, ...]:
+        """A note that `subject`, a plural, rests on a sample. None if `rows()` has every row."""
+        size = len(self.rows())
+        note = f"{subject} rest on a sample of {size:,} of the {self.count:,} rows."
+        return (note,) if size < self.count else ()
+
+    def _complete(self, *extra: str) -> Frame:
+        used = self.columns.used
+        frame = self.source.select([*used, *extra], self.columns.labels)
+        if isinstance(frame, pd.DataFrame):
+            return frame.dropna(subset=used)
+        with engine_errors():
+            return frame.filter(~_any(_gaps(frame, used)))
+
+    def _fetch(self, frame: Lazy) -> pd.DataFrame:
+        if self.count > SAMPLE_ROWS:
+            with engine_errors():
+                return sample_rows(frame, SAMPLE_ROWS / self.count)
+        rows = to_pandas(frame.head(self.count + 1))
+        if len(rows) != self.count:
+            raise DataError(_CHANGED)
+        return rows
 
     def name_cell(self, position: int) -> str:
         """The first row of a cell, for an error message."""
-        keys = self.cells.keys.iloc[position]
-        if () not in self._fetched:
-            return _by_values(self.cells.keys)(position)
-        rows = self.rows()
-        return row_namer(rows)(int(np.argmax((rows[list(keys.index)] == keys).all(axis=1))))
+        rows, keys = self.rows(), self.cells.keys
+        if len(rows) < self.count:
+            return _by_values(keys)(position)
+        same = np.ones(len(rows), bool)
+        for name, values in keys.items():
+            same &= (rows[name] == values.iloc[position]).to_numpy(bool)
+        return row_namer(rows)(int(np.argmax(same)))
 
     @cached_property
     def fingerprint(self) -> str:
-        """A SHA-256 of all that the model uses: the rows in order, or a lazy table's cells."""
-        cells = self.cells
-        digest = hashlib.sha256(repr(self.columns.used).encode())
-        if self.count <= SAMPLE_ROWS:
-            parts = [self.rows()[self.columns.used]]
-        else:
-            statistics = (cells.outcome, cells.size, cells.count, cells.squares)
-            parts = [cells.keys, pd.DataFrame(np.column_stack(statistics))]
-        for part in parts:
-            for _, column in part.items():
-                plain = column.astype(float if column.dtype.kind in "iuf" else str)
-                digest.update(pd.util.hash_array(plain.to_numpy()).tobytes())
+        """A SHA-256 of all that the model uses: the rows in order, or a large lazy table's checksum.
+
+        Sums of floats stay out of it, since their last digits depend on the engine's threads.
+        """
+        digest = hashlib.sha256(repr((self.columns.used, self.count)).encode())
+        unfetched = self.count > SAMPLE_ROWS and len(self._fetched.get((), ())) < self.count
+        frame = self._complete() if unfetched else self.rows()
+        if not isinstance(frame, pd.DataFrame):
+            with engine_errors():
+                digest.update(str(checksum(frame.select(self.columns.used))).encode())
+            frame = self.cells.keys  # for the order of their categories
+        for _, column in frame.items():
+            digest.update(_hashed(column))
         return digest.hexdigest()
+
+
+def _hashed(column: pd.Series) -> bytes:
+    """The same for 3 and 3.0, but not for a number, its text and a category of it."""
+    if column.dtype.kind in "iuf":
+        numbers = column.to_numpy(float) + 0.0
+        if column.dtype.kind == "f" or np.abs(numbers).max() < 2**53:
+            return numbers.tobytes()
+    categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    order = list(map(str, column.cat.categories)) if categorical and column.cat.ordered else []
+    values = column.dtype.categories if categorical else column
+    kind = categorical and values.dtype.kind in "iuf", pd.api.types.infer_dtype(values), order
+    return repr(kind).encode() + pd.util.hash_array(column.astype(str).to_numpy()).tobytes()
 
 
 def observe(
@@ -98,52 +143,96 @@ def observe(
 ) -> Observations:
     """Validate the rows and reduce them."""
     frame = source.select(columns.used, columns.labels)
-    if isinstance(frame, pd.DataFrame):
-        rows = _valid(frame, columns, rules, drop_missing, row_namer)
-        if rows.empty:
-            raise DataError(_no_rows(len(frame)))
-        cells = reduce_rows(rows, kind, columns.outcome, columns.size, columns.keys)
-        assert cells is not None
-        notes = (*frame.attrs.get("notes", ()), *_dropped(len(frame) - len(rows)))
-        return Observations(columns, cells, source, notes, {(): rows})
+    notes = (*source.notes(columns.used, columns.labels),)
+    if not isinstance(frame, pd.DataFrame):
+        with engine_errors():
+            cells, dropped = _reduce_lazily(frame, columns, kind, rules, drop_missing)
+        return Observations(columns, cells, source, (*notes, *_dropped(dropped)))
+    rows = _valid(frame, columns, rules, drop_missing, row_namer)
+    if rows.empty:
+        raise DataError(_no_rows(len(frame)))
+    notes = (*notes, *frame.attrs.get("notes", ()), *_dropped(len(frame) - len(rows)))
+    cells = _reduce(rows, columns, kind)
+    return Observations(columns, cells, source, tuple(dict.fromkeys(notes)), {(): rows})
+
+
+def _reduce(rows: pd.DataFrame, columns: Columns, kind: Reduction) -> Cells:
+    for name in columns.keys:
+        if rows[name].dtype.kind == "O" and pd.api.types.is_list_like(rows[name].iloc[0]):
+            raise DataError(_compound(name))
+    # With by= a cell is a group, so there the merging is more than a saving.
+    groups = kind != "rows" and set(columns.keys) <= set(columns.labels)
     try:
-        return _observe_lazily(source, frame, columns, kind, rules, drop_missing)
-    except (PlainbayesError, MemoryError):
-        raise
-    except Exception as error:  # each engine has error types of its own
-        raise DataError(f"The table could not be read: {error}") from error
+        merge = groups or worth_merging(rows, columns.used if kind == "rows" else columns.keys)
+        cells = reduce_rows(rows, kind, columns.outcome, columns.size, columns.keys, merge=merge)
+    except TypeError as error:  # a list further down
+        raise DataError(_compound(" or ".join(columns.keys))) from error
+    assert cells is not None
+    return cells
 
 
-def _observe_lazily(
-    source: Source,
-    frame: nw.LazyFrame[Any],
-    columns: Columns,
-    kind: Reduction,
-    rules: Sequence[Rule],
-    drop_missing: bool,
-) -> Observations:
-    """The engine only reports whether any row is bad; such rows are then explained in memory."""
+def _reduce_lazily(
+    frame: Lazy, columns: Columns, kind: Reduction, rules: Sequence[Rule], drop_missing: bool
+) -> tuple[Cells, int]:
+    """The cells and the number of rows dropped. The same query says whether any row is bad."""
     schema = frame.collect_schema()
-    if not all(schema[name].is_numeric() or schema[name] == nw.Boolean for name in columns.numbers):
-        _valid(to_pandas(frame.head(1000)), columns, rules, drop_missing, _by_values)
-    gaps = [nw.col(name).is_null() for name in columns.used]
-    gaps += [nw.col(name).is_nan() for name in columns.used if schema[name].is_float()]
-    gap = nw.any_horizontal(gaps, ignore_nulls=True)
-    dropped = int(to_pandas(frame.filter(gap).select(nw.len())).iat[0, 0]) if drop_missing else 0
-    frame = frame.filter(~gap) if drop_missing else frame
+    for name in columns.keys:
+        if schema[name].is_nested():
+            raise DataError(_compound(name))
+    for name in columns.numbers:
+        if not (schema[name].is_numeric() or schema[name] == nw.Boolean):
+            # The engine would cast text, so its values are held to the rule in memory first.
+            first = to_pandas(frame.filter(~nw.col(name).is_null()).head(1000))
+            as_numbers(first, name, _by_values(first))
     frame = frame.with_columns(nw.col(columns.numbers).cast(nw.Float64))
-    suspect = nw.any_horizontal(gap, *(rule.broken for rule in rules), ignore_nulls=True)
-    cells = reduce_rows(frame, kind, columns.outcome, columns.size, columns.keys, suspect)
+    gaps = _gaps(frame, columns.used)
+    faults, dropped = [rule.broken for rule in rules], 0
+    if drop_missing:
+        dropped, frame = count_rows(frame.filter(_any(gaps))), frame.filter(~_any(gaps))
+    else:
+        faults = [*gaps, *faults]
+    cells = reduce_rows(frame, kind, columns.outcome, columns.size, columns.keys, _any(faults))
     if cells is None:
-        _valid(to_pandas(frame.filter(suspect).head(1)), columns, rules, False, _by_values)
-        raise DataError("The table changed while it was being read.")
+        _explain(frame, faults, columns, rules)
+        raise DataError(_CHANGED)
     if not cells.count.sum():
         raise DataError(_no_rows(dropped))
-    return Observations(columns, cells, source, _dropped(dropped))
+    return cells, dropped
+
+
+def _explain(
+    frame: Lazy, faults: Sequence[nw.Expr], columns: Columns, rules: Sequence[Rule]
+) -> None:
+    """Fetch one row with the first fault that occurs, and refuse it as a row in memory would be."""
+    flags = {f"fault{k}": _any([fault]).cast(nw.Int64) for k, fault in enumerate(faults)}
+    counts = to_pandas(frame.select(**flags).select(nw.all().sum())).to_numpy(int)[0]
+    first = int(np.argmax(counts > 0))
+    row = to_pandas(frame.filter(_any([faults[first]])).head(1))
+    others = and_others(counts[first])
+    _valid(row, columns, rules, False, lambda rows: lambda at: _by_values(rows)(at) + others)
+
+
+def _gaps(frame: Lazy, names: Sequence[str]) -> list[nw.Expr]:
+    """For each column, where it is null or NaN."""
+    schema = frame.collect_schema()
+    return [
+        _any(
+            [nw.col(name).is_null(), *([nw.col(name).is_nan()] if schema[name].is_float() else [])]
+        )
+        for name in names
+    ]
+
+
+def _any(flags: Sequence[nw.Expr]) -> nw.Expr:
+    return nw.any_horizontal(flags, ignore_nulls=True)
 
 
 def _valid(
-    frame: pd.DataFrame, columns: Columns, rules: Sequence[Rule], drop_missing: bool, namer: Any
+    frame: pd.DataFrame,
+    columns: Columns,
+    rules: Sequence[Rule],
+    drop_missing: bool,
+    namer: Callable[[pd.DataFrame], RowNamer],
 ) -> pd.DataFrame:
     rows = _numeric(frame, columns, namer(frame))
     if drop_missing:
@@ -154,13 +243,11 @@ def _valid(
     return rows
 
 
-def _numeric(
-    frame: pd.DataFrame, columns: Columns, name_row: RowNamer | None = None
-) -> pd.DataFrame:
+def _numeric(frame: pd.DataFrame, columns: Columns, name_row: RowNamer) -> pd.DataFrame:
     rows = frame.copy(deep=False)
     rows.attrs = {}
     for name in columns.numbers:
-        rows[name] = as_numbers(frame, name, name_row or row_namer(frame)).to_numpy()
+        rows[name] = as_numbers(frame, name, name_row).to_numpy()
     return rows
 
 
@@ -168,10 +255,14 @@ def _by_values(frame: pd.DataFrame) -> RowNamer:
     """A lazy table has no row numbers."""
 
     def name(position: int) -> str:
-        values = (f"{column} = {frame[column].iloc[position]}" for column in frame.columns)
+        values = (f"{column} = {label(frame[column].iloc[position])}" for column in frame.columns)
         return f"the row with {', '.join(values)}"
 
     return name
+
+
+def _compound(name: str) -> str:
+    return f"{name} holds lists or other compound values. Give each row one number or label."
 
 
 def _dropped(count: int) -> tuple[str, ...]:

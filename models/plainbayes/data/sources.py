@@ -9,19 +9,25 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from plainbayes.data.lazy import Lazy, columns_to_pandas, engine_errors, require_usable, to_pandas
 from plainbayes.errors import DataError, choices
 
-type Frame = pd.DataFrame | nw.LazyFrame[Any]
+__all__ = ["Frame", "Source", "as_column", "as_source", "to_pandas"]
 
-IN_MEMORY_ROWS = 2_000_000
+type Frame = pd.DataFrame | Lazy
 
 
 @dataclass(frozen=True)
 class Source:
-    """`fetch(columns, labels)` gives those columns; a file leaves its `labels` as text."""
+    """`fetch(columns, labels)` gives those columns; a file leaves its `labels` as text.
+
+    A table in memory gives pandas, and a lazy one stays lazy. `notes(columns, labels)` says what
+    was passed over in reading a file.
+    """
 
     columns: tuple[str, ...]
     fetch: Callable[[Sequence[str], Sequence[str]], Frame]
+    notes: Callable[[Sequence[str], Sequence[str]], Sequence[str]] = lambda columns, labels: ()
 
     def select(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Frame:
         wanted = list(dict.fromkeys(columns))
@@ -30,7 +36,8 @@ class Source:
                 raise DataError(f"The table has no column {name!r}. {choices(name, self.columns)}")
             if self.columns.count(name) > 1:
                 raise DataError(f"The table has more than one column {name!r}. Rename the others.")
-        return self.fetch(wanted, labels)
+        with engine_errors():
+            return self.fetch(wanted, labels)
 
     def with_column(self, name: str, values: object) -> "Source":
         """The table with one more column: a single number for every row, or one value a row."""
@@ -43,11 +50,14 @@ class Source:
                 return frame
             if isinstance(frame, pd.DataFrame):
                 return frame.assign(**{name: _aligned(name, values, column, frame.index)})
-            if len(column) != 1:
+            if pd.api.types.is_list_like(values):
                 raise DataError(f"With a lazy table, {name} must be a column's name or one number.")
             return frame.with_columns(nw.lit(column.tolist()[0]).alias(name))
 
-        return Source((*(other for other in self.columns if other != name), name), fetch)
+        def notes(columns: Sequence[str], labels: Sequence[str]) -> Sequence[str]:
+            return self.notes([other for other in columns if other != name], labels)
+
+        return Source((*(other for other in self.columns if other != name), name), fetch, notes)
 
 
 def as_source(table: object) -> Source:
@@ -60,9 +70,10 @@ def as_source(table: object) -> Source:
         table = pd.DataFrame(table)
     if isinstance(table, pd.DataFrame):
         return _from_pandas(table)
-    engine = nw.from_native(table, pass_through=True)
-    if isinstance(engine, nw.DataFrame | nw.LazyFrame):
-        return Source(tuple(engine.collect_schema()), lambda names, _: _project(engine, names))
+    with engine_errors():
+        engine = nw.from_native(table, pass_through=True)
+        if isinstance(engine, nw.DataFrame | nw.LazyFrame):
+            return Source(tuple(engine.collect_schema()), lambda names, _: _project(engine, names))
     from plainbayes.files import FileTable, open_table
 
     file = open_table(table) if isinstance(table, str | os.PathLike) else table
@@ -71,7 +82,15 @@ def as_source(table: object) -> Source:
             f"The data must be a table, a dict of columns or a file's path, not "
             f"{type(table).__name__}. Give trials= and exposure= by name."
         )
-    return Source(tuple(file.columns), lambda names, labels: _frame(file.select(names, labels)))
+
+    def fetch(names: Sequence[str], labels: Sequence[str]) -> Frame:
+        # With no column asked for, the first still tells how many rows there are.
+        found = file.select(names, labels) if names else file.select(*[file.columns[:1]] * 2)
+        if isinstance(found, pd.DataFrame):
+            return found if names else found[[]]
+        return _project(nw.from_native(found), names)
+
+    return Source(tuple(file.columns), fetch, file.notes_on)
 
 
 def as_column(name: str, values: object) -> pd.Series:
@@ -120,41 +139,8 @@ def _from_pandas(table: pd.DataFrame) -> Source:
     return Source(tuple(frame.columns), lambda names, _: frame[list(names)])
 
 
-def _project(engine: nw.DataFrame[Any] | nw.LazyFrame[Any], names: Sequence[str]) -> Frame:
-    if isinstance(engine, nw.LazyFrame) or len(engine) > IN_MEMORY_ROWS:
-        return engine.select(names or engine.collect_schema().names()[:1]).lazy()
-    return to_pandas(engine.select(names)) if names else pd.DataFrame(index=range(len(engine)))
-
-
-def _frame(native: Any) -> Frame:
-    return native if isinstance(native, pd.DataFrame) else nw.from_native(native)
-
-
-def to_pandas(frame: Frame | nw.DataFrame[Any]) -> pd.DataFrame:
-    """Run the query, if there is one, and bring the result into memory."""
-    if isinstance(frame, pd.DataFrame):
-        return frame
-    eager = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
-    return eager.to_pandas().reset_index(drop=True)
-
-
-def sample_rows(frame: nw.LazyFrame[Any], total: int, size: int) -> pd.DataFrame:
-    """All the rows if there are few; otherwise about `size` of them, drawn by the engine."""
-    if total <= size:
-        return to_pandas(frame)
-    native, share = frame.to_native(), size / total
-    if frame.implementation.is_duckdb():
-        native = native.query(
-            "source", f"FROM source USING SAMPLE {100 * share:.12f} PERCENT (bernoulli, 1)"
-        )
-    elif frame.implementation.is_dask():
-        native = native.sample(frac=share, random_state=1)
-    elif frame.implementation.is_spark_like():
-        native = native.sample(fraction=share, seed=1)
-    else:
-        # Multiples of the golden ratio fall evenly on rows, whatever their order or period.
-        position = nw.generate_temporary_column_name(8, frame.collect_schema().names())
-        numbered = frame.with_row_index(position, order_by=None)  # type: ignore[arg-type]
-        chosen = numbered.filter(nw.col(position) * 0.6180339887498949 % 1 < share)
-        return to_pandas(chosen.drop(position))
-    return to_pandas(nw.from_native(native))
+def _project(engine: nw.DataFrame[Any] | Lazy, names: Sequence[str]) -> Frame:
+    if isinstance(engine, nw.DataFrame):
+        return columns_to_pandas(engine, names, engine.schema)
+    require_usable(engine, names)
+    return engine.select(names or engine.collect_schema().names()[:1])

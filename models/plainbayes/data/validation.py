@@ -75,10 +75,8 @@ def refuse_missing(frame: pd.DataFrame, name_row: RowNamer, way_out: str) -> Non
     for column in frame.columns:
         gaps = frame[column].isna().to_numpy()
         if gaps.any():
-            raise DataError(
-                f"{column}, {name_row(int(np.argmax(gaps)))}: the value is missing (NaN)"
-                f"{_and_others(gaps)}. {way_out}"
-            )
+            where = f"{column}, {name_row(int(np.argmax(gaps)))}{and_others(gaps.sum())}"
+            raise DataError(f"{where}: the value is missing (NaN). {way_out}")
 
 
 def enforce(frame: pd.DataFrame, rules: Sequence[Rule], name_row: RowNamer) -> None:
@@ -90,13 +88,11 @@ def enforce(frame: pd.DataFrame, rules: Sequence[Rule], name_row: RowNamer) -> N
         if broken.any():
             position = int(np.argmax(broken))
             value = _exactly(frame[rule.column].iloc[position])
-            quoted = (
-                f"{rule.other} is {_exactly(frame[rule.other].iloc[position])}"
-                if rule.other
-                else ""
-            )
-            reason = rule.reason.replace("{other}", quoted)
-            where = f"{rule.column}, {name_row(position)}{_and_others(broken)}"
+            reason = rule.reason
+            if rule.other:
+                other = _exactly(frame[rule.other].iloc[position])
+                reason = reason.replace("{other}", f"{rule.other} is {other}")
+            where = f"{rule.column}, {name_row(position)}{and_others(broken.sum())}"
             raise DataError(f"{where}: {value} {reason}")
 
 
@@ -104,6 +100,5 @@ def _exactly(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def _and_others(flags: np.ndarray) -> str:
-    others = int(flags.sum()) - 1
-    return f" (and {others:,} more)" if others else ""
+def and_others(count: int) -> str:
+    return f" (and {count - 1:,} more)" if count > 1 else ""

@@ -8,6 +8,7 @@ and `_text`.
 import atexit
 import glob
 import io
+import secrets
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -43,9 +44,10 @@ class LargeText:
 def _connect() -> Any:
     import duckdb
 
-    connection = duckdb.connect(
-        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    )
+    # DuckDB makes this folder only if it has to spill; by default it would do so in the user's.
+    spill = Path(tempfile.gettempdir(), f"plainbayes-{secrets.token_hex(8)}")
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    connection = duckdb.connect(config={**offline, "temp_directory": str(spill)})
     connection.execute("SET enable_progress_bar = false")
     return connection
 
@@ -62,11 +64,21 @@ def _literal_path(path: Path) -> str:
     return _text(glob.escape(str(path)))
 
 
-def parquet_relation(path: Path, names: Sequence[str], places: Sequence[int]) -> Any:
-    """A bare projection. Columns go by place, since DuckDB renames those alike but for case."""
-    columns = ", ".join(f"#{p + 1} AS {_name(n)}" for n, p in zip(names, places, strict=True))
+def parquet_relation(path: Path, wanted: dict[str, tuple[int, list[str]]]) -> Any:
+    """A bare projection. `wanted` maps names to places, and to ordered levels if there are any.
+
+    Columns go by place, since DuckDB renames those alike but for case.
+    """
+    columns = ", ".join(
+        f"#{place + 1}{_as_enum(levels)} AS {_name(name)}"
+        for name, (place, levels) in wanted.items()
+    )
     scan = f"read_parquet({_literal_path(path)}, hive_partitioning = false)"
     return _connect().sql(f"SELECT {columns} FROM {scan}")
+
+
+def _as_enum(levels: list[str]) -> str:
+    return f"::ENUM({', '.join(map(_text, levels))})" if levels else ""
 
 
 def as_utf8(path: Path, encoding: str, name: str) -> Path:
@@ -131,6 +143,15 @@ def text_relation(
         for name, (place, column) in columns.items()
     ]
     return connection.sql(f"SELECT {', '.join(typed)} {rows}")
+
+
+def footnote_notes(file: LargeText) -> list[str]:
+    """A note on each remark at the file's end, which `text_relation` leaves out."""
+    tail = _tail(file)
+    return [
+        f"A row at the end is not data and was left out: {quoted(tail.line(position))}."
+        for position in reversed(footnotes(tail, 0, file.head.header))
+    ]
 
 
 def _tail(file: LargeText) -> Grid:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -29,15 +30,33 @@ def opened(source: Source) -> Iterator[Any]:
         raise DataError(f"{source.name} is a damaged Parquet file: {error}") from None
 
 
-def read_columns(source: Source, names: Sequence[str], totals: str | None) -> pd.DataFrame:
+def ordered_levels(source: Source, names: Sequence[str]) -> list[list[str]]:
+    """For each column, the levels of an ordered categorical, which DuckDB reads as plain text."""
+    found = []
+    with opened(source) as file:
+        for name in names:
+            kind, levels = file.schema_arrow.field(name).type, []
+            if pa.types.is_dictionary(kind) and kind.ordered and _is_text(kind):
+                for group in range(file.num_row_groups):
+                    for batch in islice(file.iter_batches(1, [group], [name]), 1):
+                        levels += batch.column(0).dictionary.to_pylist()
+            found.append(list(dict.fromkeys(levels)))
+    return found
+
+
+def read_columns(
+    source: Source, names: Sequence[str], labels: Sequence[str], totals: str | None
+) -> pd.DataFrame:
     """Load the named columns, and look in the columns of text for the label of a total."""
     with opened(source) as file:
         fields = file.schema_arrow
         text = [field.name for field in fields if _is_text(field.type)]
         table = file.read(list(dict.fromkeys([*names, *text])))
     columns = [
-        column.cast(pa.float64()) if pa.types.is_decimal(column.type) else column
-        for column in table.columns
+        column.cast(pa.float64())
+        if pa.types.is_decimal(column.type) and name not in labels
+        else column
+        for name, column in zip(table.column_names, table.columns, strict=True)
     ]
     searched = [
         column.cast(pa.large_string()) if _is_text(column.type) else column

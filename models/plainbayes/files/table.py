@@ -44,6 +44,10 @@ class FileTable(ABC):
             raise DataError(f"Name at least one column of {self.name}.")
         return self._select(places, {self._place(name) for name in _names(labels)})
 
+    def notes_on(self, columns: Iterable[str], labels: Iterable[str] = ()) -> list[str]:
+        """The remarks for a lazy `select`, whose result has nowhere to keep them."""
+        return self.notes
+
     @abstractmethod
     def _select(self, places: dict[str, int], labels: set[int]) -> Any: ...
 
@@ -65,24 +69,38 @@ class _CellTable(FileTable):
     delimiter: str | None = None
     large: lazy.LargeText | None = field(default=None, repr=False)
 
+    def notes_on(self, columns: Iterable[str], labels: Iterable[str] = ()) -> list[str]:
+        if not self.large:
+            return self.notes
+        places = {name: self._place(name) for name in _names(columns)}
+        notes = self._columns(places, {self._place(name) for name in _names(labels)})[2]
+        return notes + lazy.footnote_notes(self.large)
+
     def _select(self, places: dict[str, int], labels: set[int]) -> Any:
-        where, totals = self.layout.places, self.options.totals
+        body, typed, notes = self._columns(places, labels)
+        if self.large:
+            where = self.layout.places
+            columns = {name: (where[places[name]], column) for name, column in typed.items()}
+            return lazy.text_relation(self.large, columns, self.options.totals)
+        values = {name: column.values for name, column in typed.items()}
+        frame = pd.DataFrame(values, index=pd.Index(body.rows, name="row"), copy=False)
+        frame.attrs["notes"] = notes
+        return frame
+
+    def _columns(
+        self, places: dict[str, int], labels: set[int]
+    ) -> tuple[Grid, dict[str, Column], list[str]]:
+        where = self.layout.places
         used = [where[place] for place in places.values() if place not in labels]
-        body, notes = without_totals(self.layout.body, used, totals)
+        body, notes = without_totals(self.layout.body, used, self.options.totals)
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             jobs = {
                 name: pool.submit(self._typed, body, name, where[place], place in labels)
                 for name, place in places.items()
             }
         typed = {name: job.result() for name, job in jobs.items()}
-        if self.large:
-            columns = {name: (where[places[name]], column) for name, column in typed.items()}
-            return lazy.text_relation(self.large, columns, totals)
-        values = {name: column.values for name, column in typed.items()}
-        frame = pd.DataFrame(values, index=pd.Index(body.rows, name="row"), copy=False)
         notes += [note for column in typed.values() for note in column.notes]
-        frame.attrs["notes"] = self.notes + notes
-        return frame
+        return body, typed, self.notes + notes
 
     def _typed(self, body: Grid, name: str, place: int, is_label: bool) -> Column:
         if is_label:
@@ -96,10 +114,15 @@ class _ParquetTable(FileTable):
     is_large: bool
 
     def _select(self, places: dict[str, int], labels: set[int]) -> Any:
-        if self.is_large and self.source.path:
-            return lazy.parquet_relation(self.source.path, list(places), list(places.values()))
         names = [self.columns[place] for place in places.values()]
-        return parquet.read_columns(self.source, names, self.options.totals)
+        if self.is_large and self.source.path:
+            levels = parquet.ordered_levels(self.source, names)
+            columns = zip(places.items(), levels, strict=True)
+            return lazy.parquet_relation(
+                self.source.path, {name: (place, order) for (name, place), order in columns}
+            )
+        as_saved = [self.columns[place] for place in labels]
+        return parquet.read_columns(self.source, names, as_saved, self.options.totals)
 
 
 def open_table(
