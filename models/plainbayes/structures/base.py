@@ -141,6 +141,10 @@ class Structure(ABC):
 
     @property
     def notes(self) -> tuple[str, ...]:
+        # Only these defaults use the median and MAD, which need the rows and not just the cells.
+        from_rows = not self.family.counts and self.layout != "regression"
+        if from_rows and any(parameter.default for parameter in self.stated.values()):
+            return (*self.observations.notes, *self.observations.sample_note("Default priors"))
         return self.observations.notes
 
     @abstractmethod
