@@ -84,9 +84,11 @@ def _code(values: pd.Series, column: str) -> tuple[Array, list[str]]:
 
 def _sort_key(value: Any) -> tuple[int, Any]:
     if isinstance(value, str):
-        return 2, value
+        # A file's labels are text, and 1, 2, 10 should sort as they do in a table of numbers.
+        digits = value.isascii() and value.isdigit() and len(value) < 100
+        return (0, (int(value), value)) if digits else (2, value)
     if isinstance(value, Real | Decimal):
-        return 0, value.item() if isinstance(value, np.generic) else value
+        return 0, (value.item() if isinstance(value, np.generic) else value, "")
     if isinstance(value, pd.Interval):
         return 1, (_sort_key(value.left), _sort_key(value.right))
     return 2, label(value)
