@@ -1,0 +1,192 @@
+"""The flags, in the groups that commands share. Nothing here imports NumPy, so --help is quick."""
+
+import re
+from collections.abc import Callable
+from math import isfinite
+from typing import Any
+
+import click
+
+FAMILIES = {
+    "binomial": "successes out of trials, or yes and no",
+    "poisson": "counts of events",
+    "normal": "measurements",
+    "negative_binomial": "counts that vary more than Poisson counts",
+    "beta_binomial": "successes that vary more than binomial ones",
+    "student_t": "measurements with outliers",
+}
+PICTURES = ("posterior", "update", "trace", "fit", "forest", "shrinkage", "funnel", "rootogram")
+# The first = outside brackets: a name such as bs(x, df=4)[1] has one of its own.
+_PAIR = re.compile(r"((?:[^=(\[]|\([^)]*\)|\[[^\]]*\])+)=(.+)", re.DOTALL)
+
+
+class Flag(click.Option):
+    """An option that --help lists under a heading."""
+
+    heading = "Options"
+
+
+class Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                sections.setdefault(getattr(parameter, "heading", "Help"), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records, col_max=26)
+
+
+class Number(click.ParamType):
+    name = "number"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        number = click.FLOAT.convert(value, param, ctx)
+        if not isfinite(number):
+            self.fail(f"{value!r} is not a finite number.", param, ctx)
+        return number
+
+
+def _pairs(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in given:
+        if not (found := _PAIR.fullmatch(text)):
+            raise click.BadParameter(f"{text!r} is not of the form {flag.metavar}.")
+        if (name := found[1].strip()) in pairs:
+            raise click.BadParameter(f"{name} is given twice.")
+        pairs[name] = found[2].strip()
+    return pairs
+
+
+def _priors(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
+    if len(given) == 1 and "=" not in given[0]:
+        return given[0]
+    if {"flat", "jeffreys"} & {*given}:
+        raise click.BadParameter("flat or jeffreys sets every prior, so it must stand alone.")
+    return _pairs(context, flag, given) or None
+
+
+def _numbers(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
+    return [Number()(part, flag, context) for text in given for part in text.split(",")] or None
+
+
+def _limits(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
+    pairs = _pairs(context, flag, given).items()
+    return {name: _numbers(context, flag, (ends,)) for name, ends in pairs} or None
+
+
+def _flag(usage: str, text: str, **options: Any) -> Flag:
+    """`usage` is the flag and its value as --help shows them. Values between bars are choices."""
+    name, _, value = usage.partition(" ")
+    if "|" in value:
+        options["type"] = click.Choice(value.split("|"))
+    if "callback" in options:
+        options["multiple"] = True
+    if not value:
+        return Flag([name], help=text, is_flag=True, **options)
+    return Flag([name], help=text, metavar=value, **options)
+
+
+def _under(heading: str, *flags: Flag) -> list[click.Parameter]:
+    for flag in flags:
+        flag.heading = heading
+    return list(flags)
+
+
+def take(given: dict[str, Any], flags: list[click.Parameter]) -> dict[str, Any]:
+    """The values of those flags that were given, by name."""
+    values = {str(flag.name): given.get(str(flag.name)) for flag in flags}
+    return {name: value for name, value in values.items() if value not in (None, (), {})}
+
+
+MODEL = _under(
+    "The model",
+    _flag("--family FAMILY", "; ".join(f"{name}: {use}" for name, use in FAMILIES.items()) + "."),
+    _flag("--trials COLUMN", "The trials of each row: a column, or one number."),
+    _flag("--exposure COLUMN", "The time, distance or population of each row, or one number."),
+    _flag("--se COLUMN", "The known standard error of each measurement, or one number."),
+    _flag("--by COLUMN", "An answer for each group. Repeat it, or use commas.", multiple=True),
+    _flag("--pool", "Let the groups of --by borrow from each other."),
+    _flag("--prior NAME=DIST", "As 'p=beta(4, 4)'; flat or jeffreys sets all.", callback=_priors),
+    _flag("--link LINK", "The scale on which predictors add up, such as log or identity."),
+    _flag("--reference COLUMN=LEVEL", "A predictor's reference level.", callback=_pairs),
+    _flag("--drop-missing", "Leave out rows with missing values, and count them."),
+)
+FITTING = _under(
+    "Fitting",
+    _flag("--method auto|exact|nuts|grid", "auto, the default, is exact where that exists."),
+    _flag("--seed N", "The same seed gives the same result.", type=int),
+    _flag("--chains N", "Default: 4.", type=int),
+    _flag("--draws N", "For each chain. Default: 1000.", type=int),
+    _flag("--points N", "The points of a grid, for each parameter.", type=int),
+    _flag("--limits NAME=LOW,HIGH", "The ends of a grid.", callback=_limits),
+)
+SUMMARY = _under(
+    "The summary",
+    _flag("--widths W", "Of the intervals, as in 0.5,0.95. Default: 0.95.", callback=_numbers),
+    _flag("--point median|mean|mode", "The estimate. Default: median."),
+    _flag("--interval qi|hdi", "Equal tails (the default), or highest density."),
+    _flag("--per N", "Give rates per N, as in 100000.", type=Number()),
+    _flag("--above X", "The probability that the answer or forecast is above X.", type=Number()),
+    _flag("--below X", "The same for below X; with --above, for between.", type=Number()),
+    _flag("--of NAME", "The variable that --above and --below speak of."),
+)
+NEW_FILE = _under(
+    "Forecasts",
+    _flag("--predict FILE", "Forecast each row of this table."),
+    _flag("--predict-sheet SHEET", "Its sheet."),
+    _flag("--predict-header-row N", "Its row of column names.", type=int),
+)
+FORECAST = _under(
+    "Forecasts",
+    _flag("--at NAME=VALUE", "Forecast one typed row. Repeat it for each column.", callback=_pairs),
+    _flag("--kind outcome|expected|rate", "A future value (the default), its mean, or its rate."),
+    _flag("--total", "Forecast the sum of the rows."),
+    _flag("--versus NAME=VALUE", "Contrast --at with the row so changed.", callback=_pairs),
+    _flag("--scale difference|ratio|lift|odds_ratio", "Of --versus. Default: difference."),
+)
+CHECKS = _under(
+    "Model checks",
+    _flag("--check/--no-check", "On by default; off with --json and no --report.", default=None),
+    _flag("--along COLUMN", "Look for a trend along this column."),
+    _flag("--check-by COLUMN", "Look for differences between this column's groups."),
+)
+GROUPS = _under(
+    "Comparing groups",
+    _flag("--baseline GROUP", "The group that the others are compared with."),
+    _flag("--best highest|lowest", "Which end wins. Default: highest."),
+    _flag("--margin X", "The least difference from the baseline that counts.", type=Number()),
+    _flag("--top K", "Rank the groups, with each one's chance of the top K.", type=int),
+)
+READING = _under(
+    "Reading a file that is ambiguous",
+    _flag("--sheet SHEET", "A workbook's sheet, by name or position."),
+    _flag("--decimal .|,", "The decimal mark."),
+    _flag("--delimiter CHARACTER", "What separates the cells, or tab."),
+    _flag("--encoding NAME", "Such as cp1252."),
+    _flag("--header-row N", "The row of column names.", type=int),
+    _flag("--totals drop|keep", "What to do with rows that look like totals."),
+)
+TABLE_OUTPUT = _under(
+    "Output",
+    _flag("--json", "Print JSON at full precision, and nothing else."),
+    _flag("--output FILE.csv", "Write the main table. Also .tsv and .parquet."),
+)
+PICTURE = _under("Output", _flag("--plot FILE.png", "Draw the answer. Also .svg and .pdf."))
+FIT_OUTPUT = _under(
+    "Output",
+    _flag("--plot-kind " + "|".join(PICTURES), "Draw this picture instead."),
+    _flag("--report FILE.html", "Write one page with the answer, pictures and checks."),
+    _flag("--title TEXT", "The report's title."),
+    _flag("--save FILE.nc", "Save the fit, for predict and compare."),
+)
+
+
+def with_flags(*groups: list[click.Parameter]) -> Callable[[click.Command], click.Command]:
+    def extend(command: click.Command) -> click.Command:
+        command.params.extend(flag for group in groups for flag in group)
+        return command
+
+    return extend

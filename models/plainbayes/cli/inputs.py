@@ -1,0 +1,164 @@
+"""From what was typed to a model, and to the rows to forecast."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from string import ascii_uppercase
+from typing import Any
+
+import pandas as pd
+
+from plainbayes.builders import build
+from plainbayes.cli import flags
+from plainbayes.data.sources import Source
+from plainbayes.errors import DataError, InputError, choices
+from plainbayes.families import FAMILIES
+from plainbayes.files import FileTable, open_table
+from plainbayes.model import Model
+from plainbayes.quantity.arguments import check_option
+
+_NUMBER = r"[-+]?[.]?\d(?:[\d.,' ]*\d)?(?:e[-+]?\d+)?"
+_COUNT = re.compile(
+    rf"(?:(?P<label>.+?)\s*[:=]\s*)?(?P<outcome>{_NUMBER})\s*(?P<joint>out of|of|/|in)\s*"
+    rf"(?P<size>{_NUMBER})(?:\s+(?P<unit>[^\W\d][\w -]*))?",
+    re.IGNORECASE,
+)
+_SIZES = ("trials", "exposure", "se")
+_EXAMPLES = 'Give a file and its outcome, as in: data.csv deaths; or counts, as in: "6 of 9".'
+
+
+def typed_counts(words: Sequence[str]) -> list[re.Match[str]]:
+    """The counts, if that is what all the words are. Quotes around a plain count may be left off.
+
+    >>> [(count["label"], count["size"]) for count in typed_counts(["6/9", "B: 7 out of 1,000"])]
+    [(None, '9'), ('B', '1,000')]
+    """
+    if len(words) % 3 == 0 and {*words[1::3]} <= {"of", "in"}:
+        words = [" ".join(words[start : start + 3]) for start in range(0, len(words), 3)]
+    counts = [found for word in words if (found := _COUNT.fullmatch(word.strip()))]
+    return counts if len(counts) == len(words) else []
+
+
+def model_of_file(words: Sequence[str], given: dict[str, Any]) -> Model:
+    if len(words) != 2:
+        typed = f"{', '.join(map(repr, words))} cannot be read as counts or as FILE FORMULA. "
+        quotes = " A formula with spaces goes in quotes." if len(words) > 2 else ""
+        raise InputError(f"{typed if words else ''}{_EXAMPLES}{quotes}")
+    if not given["family"]:
+        uses = "; ".join(f"{name} ({use})" for name, use in flags.FAMILIES.items())
+        raise InputError(f"Say what kind of outcome this is, with --family. The choices: {uses}.")
+    family = _family(given["family"])
+    role = FAMILIES[family].size
+    for name in _SIZES:
+        if given[name] is not None and name != role:
+            users = ", ".join(other for other in FAMILIES if FAMILIES[other].size == name)
+            raise InputError(f"--{name} is not for a {family} model. It is for: {users}.")
+    table = open_table(words[0], **flags.take(given, flags.READING))
+    by = [name for text in given["by"] for name in _columns(text, table)]
+    size = {role: _column_or_number(given[role], table)} if given.get(role) is not None else {}
+    return build(family, words[1], table, by=by or None, **size, **_shared(given))
+
+
+def model_of_counts(counts: Sequence[re.Match[str]], given: dict[str, Any]) -> Model:
+    """Unless --family says otherwise, "of" makes a proportion and "in" a rate."""
+    for name in {*flags.take(given, flags.READING + flags.MODEL)} - {"decimal"}:
+        if name not in ("family", "pool", "prior", "link", "reference", "drop_missing"):
+            raise InputError(f"--{name.replace('_', '-')} is for a file, and these are counts.")
+    kinds = {"poisson" if count["joint"].lower() == "in" else "binomial" for count in counts}
+    units = {count["unit"] for count in counts} - {None}
+    if len(kinds) > 1 or len(units) > 1:
+        raise InputError('Write all the counts one way: all "of" or all "in", and in one unit.')
+    family = FAMILIES[_family(given["family"] or kinds.pop())]
+    if not family.counts:
+        raise InputError(f"A {family.title} model is for measurements, and needs a file of them.")
+    proportion = family.size == "trials"
+    outcome, size = "successes" if proportion else "events", units.pop() if units else family.size
+    if size in (outcome, "group"):
+        raise InputError(f"{size!r} cannot be the unit. Leave it off.")
+    labels = labels_of(counts)
+    if len(set(labels)) < len(labels):
+        raise InputError(f"Each count needs a label of its own, and these are: {labels}.")
+    columns = {
+        "group": labels,
+        outcome: [count["outcome"] for count in counts],
+        size: [count["size"] for count in counts],
+    }
+    # Trials are whole, so a comma in them can only group thousands.
+    table = typed_table(columns, given["decimal"] or ("." if proportion else None))
+    by = "group" if len(counts) > 1 else None
+    return build(family.name, outcome, table, by=by, **{family.size: size}, **_shared(given))
+
+
+def labels_of(counts: Sequence[re.Match[str]]) -> list[str]:
+    """Counts without a label are A, B, C and so on."""
+    return [count["label"] or _letter(place) for place, count in enumerate(counts)]
+
+
+def typed_table(columns: Mapping[str, Sequence[str]], decimal: str | None) -> Source:
+    """Typed cells go through the file reader, so that 007, yes and 1,5 mean what they do there."""
+    text = io.StringIO()
+    # The first column keeps a row of words from passing for a row of units.
+    rows = ([1, *row] for row in zip(*columns.values(), strict=True))
+    csv.writer(text).writerows([["", *columns], *rows])
+    text.seek(0)
+    table = open_table(text, delimiter=",", header_row=1, totals="keep", decimal=decimal)
+
+    def fetch(names: Sequence[str], labels: Sequence[str]) -> pd.DataFrame:
+        try:
+            frame = table.select(names, labels)
+        except DataError as error:
+            raise DataError(re.sub(r", row \d+", "", str(error), count=1)) from None
+        return frame.set_axis(frame.index - 1)
+
+    return Source(tuple(columns), fetch)
+
+
+def typed_row(model: Model, values: Mapping[str, str], decimal: str | None) -> Source:
+    columns = model.structure.observations.columns
+    known = [*columns.keys, columns.size or model.structure.family.size]
+    for name in values:
+        if name not in known:
+            raise InputError(f"This model does not use {name!r}. {choices(name, known)}")
+    return typed_table({name: [value] for name, value in values.items()}, decimal)
+
+
+def second_file(given: dict[str, Any]) -> FileTable:
+    """The file of --predict shares the data's dialect, but has its own sheet and header."""
+    own = {"sheet": given["predict_sheet"], "header_row": given["predict_header_row"]}
+    try:
+        return open_table(given["predict"], **flags.take(given, flags.READING) | own)
+    except DataError as error:
+        raise DataError(re.sub("--(sheet|header-row)", r"--predict-\1", str(error))) from None
+
+
+def _shared(given: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "priors": given["prior"],
+        "pool": given["pool"],
+        "link": given["link"],
+        "reference": given["reference"],
+        "missing": "drop" if given["drop_missing"] else "error",
+    }
+
+
+def _family(typed: str) -> str:
+    name = typed.lower().replace("-", "_")
+    check_option("--family", name, tuple(FAMILIES))
+    return name
+
+
+def _columns(text: str, table: FileTable) -> list[str]:
+    return [text] if text in table.columns else [name.strip() for name in text.split(",")]
+
+
+def _column_or_number(text: str, table: FileTable) -> str | float:
+    if text not in table.columns:
+        with suppress(ValueError):
+            return float(text)
+    return text
+
+
+def _letter(place: int) -> str:
+    return ascii_uppercase[place] if place < len(ascii_uppercase) else str(place + 1)

@@ -1,0 +1,121 @@
+"""All text on its way to the terminal: hints respelt as flags, control characters made visible."""
+
+import ast
+import re
+import shlex
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_FAMILIES = "negative_binomial|beta_binomial|student_t|binomial|poisson|normal"
+_FLAGS = (
+    "trials|exposure|se|by|link|reference|points|limits|method|kind|along|baseline|best|margin|"
+    "top|above|below|per|scale|seed|chains|draws|widths|of|versus|check_by"
+)
+_QUOTED = r"""["']([^"']*)["']"""
+_CALL = re.compile(rf'pb\.({_FAMILIES})\(".*\)$')
+# The columns that a check's advice computes in Python.
+_ADDED = {
+    "row": "that numbers the rows",
+    "step": "that numbers the periods in order",
+    "days": "of days since the first date",
+    "any": "that is 1 where the outcome is above 0, and otherwise 0",
+}
+# In order: the library's sentences that are wholly about Python, then its calls, then its keywords.
+_RESPELLINGS = (
+    (r"`[^`]*` in Python, `([^`]*)` on the command line", r"\1"),
+    (r"missing='drop' \(--drop-missing\)", "--drop-missing"),
+    (
+        r"read it with `pb\.read_table\(.*?\)` or group by it \(`by=`, `--by`\)",
+        "group by it (--by)",
+    ),
+    (r"; pb\.read_table reads them from files", ""),
+    (r" The rejected fit is this error's \.fit\.", ""),
+    (r"^priors=('.*?'):", r"--prior \1:"),
+    (rf"priors=\{{{_QUOTED}: {_QUOTED}\}}", r"--prior '\1=\2'"),
+    (rf"priors={_QUOTED}", r"--prior \1"),
+    (r"\bpriors=", "--prior"),
+    (rf"predict\(\{{{_QUOTED}: \[\.\.\.\]\}}\)", r"--at '\1=VALUE'"),
+    (rf"(?:fit\.)?check\(by={_QUOTED}\)", r"--check-by '\1'"),
+    (r"(?:fit\.)?check\(by=(?:\.\.\.)?\)", "--check-by"),
+    (r"(?:fit\.)?check\((along=[^()]*)\)", r"\1"),
+    (rf"\bpb\.({_FAMILIES})\b(?:\((?:\.\.\.)?\))?", r"--family \1"),
+    (r"\bcontrast\(\)", "--versus"),
+    (r"\bpb\.compare\b(?:\(\))?", "plainbayes compare"),
+    (r"(?:, )?\b(pool|total)=True", r" --\1"),
+    (r"(?<=[ (]) (--pool|--total)|^ (--pool|--total)", r"\1\2"),
+    # A keyword after a comma and inside a bracket belongs to a formula: C(x, reference="b").
+    (rf"(?<![-\w'\"])(?<!\(x, )({_FLAGS})=[\"'](\w+)[\"']", r"--\1 \2"),
+    (rf"(?<![-\w'\"])(?<!\(x, )({_FLAGS})={_QUOTED}", r"--\1 '\2'"),
+    (rf"(?<![-\w'\"])({_FLAGS})=(?![\w\"'{{\[])", r"--\1"),
+    (r"^(widths|seed|chains|draws|points|margin|top|baseline|best|per|limits):", r"--\1:"),
+    ("--check_by", "--check-by"),
+)
+
+
+def respell(message: str) -> str:
+    """A library message, with the flags in place of Python's keywords.
+
+    >>> respell('pool=True needs by=, the column to be pooled. Use method="nuts".')
+    '--pool needs --by, the column to be pooled. Use --method nuts.'
+    >>> respell('Add a trend: pb.poisson("y ~ t", data, exposure="miles")')
+    "Add a trend: plainbayes fit FILE 'y ~ t' --family poisson --exposure miles"
+    """
+    command = ""
+    if call := _CALL.search(message):
+        with suppress(SyntaxError, ValueError):
+            message, command = message[: call.start()], _as_command(call[1], call[0])
+    for pattern, replacement in _RESPELLINGS:
+        message = re.sub(pattern, replacement, message)
+    return message + command
+
+
+def _as_command(family: str, code: str) -> str:
+    """A builder's call, as a model check advises it. The code is parsed, never run."""
+    match ast.parse(code, mode="eval").body:
+        case ast.Call(args=[formula, table], keywords=keywords):
+            words = ["plainbayes", "fit", "FILE", ast.literal_eval(formula), "--family", family]
+        case _:
+            raise ValueError(code)
+    for keyword in keywords:
+        match keyword.arg, ast.literal_eval(keyword.value):
+            case "missing", _:
+                words.append("--drop-missing")
+            case name, True:
+                words.append(f"--{name}")
+            case name, value:
+                pairs = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else []
+                for one in pairs or (value if isinstance(value, list) else [value]):
+                    words += ["--prior" if name == "priors" else f"--{name}", one]
+    added = [str(keyword.arg) for keyword in getattr(table, "keywords", ())]
+    needs = (f"a column {name} {_ADDED.get(name.rstrip('_'), '')}".strip() for name in added)
+    return shlex.join(words) + f" (first add to the file {' and '.join(needs)})" * bool(added)
+
+
+def visible(line: str) -> str:
+    r"""One line in which nothing can move the cursor, set a colour or reverse the text.
+
+    >>> print(visible("\x1b[31mKent\n"))
+    \x1b[31mKent\n
+    """
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], line)
+
+
+def say(lines: Iterable[str]) -> None:
+    print("\n".join(map(visible, lines)), flush=True)
+
+
+def note(message: str) -> None:
+    _aside(f"Note: {respell(message)}")
+
+
+def complain(message: str) -> None:
+    _aside(f"Error: {respell(message)}")
+
+
+def _aside(line: str) -> None:
+    # With standard error closed there is nowhere left to speak, and the exit code must still stand.
+    with suppress(OSError):
+        if sys.stderr is not None:
+            print(visible(line), file=sys.stderr, flush=True)

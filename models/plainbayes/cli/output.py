@@ -1,0 +1,137 @@
+"""Findings as lines for a terminal, or as JSON."""
+
+import json
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Mapping
+from math import isfinite
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.cli.messages import respell, visible
+from plainbayes.quantity.table import Table
+from plainbayes.report import tables
+from plainbayes.report.findings import Findings
+
+MOST_ROWS = 24
+DEMO = (
+    "Fatal accidents on the world's scheduled flights, 1976 to 1985. With your own file, this is:",
+    '  plainbayes fit FILE "accidents ~ year" --family poisson --exposure miles \\',
+    "      --at year=1986 --at miles=8e11",
+    "",
+)
+
+
+def fit_text(findings: Findings) -> list[str]:
+    """The tables, the audit and the checks, and last the answer, where the eye ends up."""
+    fit, checks = findings.fit, findings.checks
+    lines = _wrapped(
+        [f"{fit.model.describe()} By {fit.posterior.route}.", *tables.remarks(findings)]
+    )
+    lines += ["", *table_text(tables.estimates(findings))]
+    for title, table in tables.comparisons(findings):
+        lines += ["", f"{title}:", *table_text(table, tables.own_notes(table, findings), 12)]
+    lines += _asked_tables(findings)
+    if fit.audit:
+        lines += ["", *_wrapped([f"Audit: {' '.join(fit.audit.sentences()[:2])} Seed {fit.seed}."])]
+    verdict = []
+    if checks is not None:
+        ran = checks[checks["verdict"] != "not applicable"]
+        lines += ["", "Checks:"] * bool(len(ran))
+        for row in ran.itertuples():
+            detail = "" if row.verdict == "pass" else f": {respell(row.detail)}"
+            mark = row.verdict.upper() if row.verdict == "fail" else row.verdict
+            lines += _wrapped([f"  {mark:4}  {row.check}{detail}"], indent=" " * 8)
+        verdict = [checks.sentence(), respell(checks.advice)]
+    return [*lines, "", *_wrapped([" ".join(findings.answer), *findings.outlook, *verdict])]
+
+
+def forecast_text(findings: Findings) -> list[str]:
+    heading = _wrapped([findings.fit.model.describe(), *tables.remarks(findings)])
+    return [*heading, *_asked_tables(findings), "", *_wrapped(findings.outlook)]
+
+
+def table_text(table: Table, notes: Iterable[str] = (), most: int = MOST_ROWS) -> list[str]:
+    """Text is set left and numbers right. The middle of a long table is left out."""
+    shown = tables.shown(table, most)
+    columns = []
+    for name, cells, is_text in zip(shown.names, zip(*shown.rows), shown.is_text):  # noqa: B905
+        texts = [visible(text) for text in (name, *cells)]
+        width = max(map(len, texts))
+        columns.append([text.ljust(width) if is_text else text.rjust(width) for text in texts])
+    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+    if shown.left_out:
+        lines.insert(1 + shown.gap, f"... {shown.left_out:,} more rows (see --output and --json)")
+    return [*lines, *_wrapped(respell(text) for text in notes)]
+
+
+def as_json(findings: Findings) -> str:
+    fit, audit, checks = findings.fit, findings.fit.audit, findings.checks
+    fields = {
+        "method": fit.method,
+        "model": fit.model.describe(),
+        "priors": dict(fit.model.priors),
+        "references": fit.model.references,
+        "seed": fit.seed,
+        "summary": findings.summary,
+        "audit": audit and {"passed": audit.passed, "compared": audit.compared, **vars(audit)},
+        "notes": [respell(text) for text in findings.notes],
+    }
+    asked = {
+        "per": findings.asked.per,
+        "predictions": findings.predictions,
+        "probabilities": findings.probabilities,
+        "decisions": findings.decisions,
+        "league": findings.league,
+        "checks": None
+        if checks is None
+        else pd.DataFrame(checks).assign(advice=checks["advice"].map(respell)),
+    }
+    return dumps(fields | {name: value for name, value in asked.items() if value is not None})
+
+
+def dumps(value: object) -> str:
+    """Valid JSON on one line: tables are lists of rows, and inf and NaN are null.
+
+    >>> dumps({"summary": pd.DataFrame({"mean": [0.1 + 0.2, np.inf]})})
+    '{"summary": [{"mean": 0.30000000000000004}, {"mean": null}]}'
+    """
+    return json.dumps(_plain(value), allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        columns = [_plain(column.tolist()) for _, column in value.items()]
+        names = list(value.columns)
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    if isinstance(value, Mapping):
+        return {name: _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return _plain(value.item())
+    is_null = value is pd.NA or (isinstance(value, float) and not isfinite(value))
+    return None if is_null else value
+
+
+def _asked_tables(findings: Findings) -> list[str]:
+    lines = []
+    for title, table in tables.forecasts(findings):
+        lines += ["", f"{title}:", *table_text(table)]
+    return lines
+
+
+def _wrapped(paragraphs: Iterable[str], indent: str = "") -> list[str]:
+    """Wrapped for a person; whole lines for a pipe, where a phrase may be searched for."""
+    lines = [visible(text) for text in paragraphs if text]
+    if sys.stdout is None or not sys.stdout.isatty():
+        return lines
+    wrapper = textwrap.TextWrapper(
+        max(40, min(shutil.get_terminal_size().columns, 100)),
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+    )
+    return [part for line in lines for part in wrapper.wrap(line)]

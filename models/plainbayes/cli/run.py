@@ -1,0 +1,182 @@
+"""What each command does: read, fit, write the files, and print last."""
+
+import shlex
+import sys
+import threading
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from plainbayes.builders import build
+from plainbayes.cli import flags, inputs, output
+from plainbayes.cli.messages import note, respell, say
+from plainbayes.cli.paths import check_outputs
+from plainbayes.errors import InputError, PlainbayesWarning
+from plainbayes.examples import example
+from plainbayes.files import atomic_path, open_table, write_table
+from plainbayes.fit import Fit
+from plainbayes.model import Model
+from plainbayes.report.findings import Findings, Questions
+
+PATIENCE = 3.0  # seconds of silence before a person at a terminal is told what is going on
+
+
+def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -> None:
+    counts = inputs.typed_counts(words)
+    file = words[0] if words and not counts else None
+    if file == given["predict"] == "-":
+        raise InputError("Standard input holds one table. Put the rows of --predict in a file.")
+    for name in flags.take(given, flags.NEW_FILE) if given["predict"] is None else ():
+        raise InputError(f"--{name.replace('_', '-')} belongs to --predict FILE.")
+    _check_outputs(given, [file, given["predict"]])
+    model = inputs.model_of_counts(counts, given) if counts else inputs.model_of_file(words, given)
+    new = None if given["predict"] is None else inputs.second_file(given)
+    for_people = not given["json"] or given["report"] is not None
+    options = flags.take(given, flags.SUMMARY + flags.CHECKS + flags.GROUPS)
+    options.setdefault("check", for_people or bool({"along", "check_by"} & {*options}))
+    if len(counts) > 1 and inputs.labels_of(counts) != sorted(inputs.labels_of(counts)):
+        options.setdefault("baseline", inputs.labels_of(counts)[0])
+    asked = Questions(
+        groups=for_people or len(counts) > 1, **options, **_forecast(model, new, given)
+    )
+    asked.refuse_clashes(model.structure)
+    fit = _fitted(model, flags.take(given, flags.FITTING))
+    seed = ["--seed", str(fit.seed)] if given["seed"] is None else []
+    _deliver(
+        Findings(fit, asked),
+        given,
+        [typed[0], *seed, *typed[1:]] if "--" in typed else [*typed, *seed],
+    )
+
+
+def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
+    _check_outputs(given, [])
+    model = build("poisson", "accidents ~ year", example("airline"), exposure="miles")
+    asked = Questions(
+        predict={"year": [1986], "miles": [8e11]},
+        check=not given["json"] or given["report"] is not None,
+    )
+    if not given["json"]:
+        say(output.DEMO)
+    _deliver(Findings(_fitted(model, {"seed": 1}), asked), given, typed)
+
+
+def run_predict(saved: str, given: dict[str, Any]) -> None:
+    from plainbayes.storage import load
+
+    _check_outputs(given, [saved, given["predict"]])
+    fit = load(saved)
+    reading = flags.take(given, flags.READING)
+    new = None if given["predict"] is None else open_table(given["predict"], **reading)
+    options = flags.take(given, flags.SUMMARY) | _forecast(fit.model, new, given)
+    if options["versus"] is None:
+        options.setdefault("kind", "outcome")
+    asked = Questions(check=False, groups=False, **options)
+    asked.refuse_clashes(fit.structure)
+    findings = Findings(fit, asked)
+    shown = [output.as_json(findings)] if given["json"] else output.forecast_text(findings)
+    _write(findings, given)
+    _print(findings.notes, shown)
+
+
+def run_compare(saved: Sequence[str], given: dict[str, Any]) -> None:
+    if len(saved) < 2 or len({*saved}) < len(saved):
+        raise InputError("Give two or more different saved fits. Each is made by fit --save FILE.")
+    _check_outputs(given, saved)
+    from plainbayes.comparison import compare
+    from plainbayes.storage import load
+
+    stems = [Path(path).stem for path in saved]
+    names = stems if len({*stems}) == len(stems) else saved
+    table = compare({name: load(path) for name, path in zip(names, saved, strict=True)})
+    if given["output"]:
+        write_table(table, given["output"])
+    if given["json"]:
+        _print(table.notes, [output.dumps({"comparison": table, "notes": table.notes})])
+    else:
+        say(output.table_text(table, table.notes))
+
+
+def _check_outputs(given: dict[str, Any], sources: Sequence[str | None]) -> None:
+    for name, owner in (("plot_kind", "plot"), ("title", "report")):
+        if given.get(name) is not None and given[owner] is None:
+            raise InputError(f"--{name.replace('_', '-')} belongs to --{owner} FILE.")
+    check_outputs(given, sources)
+
+
+def _forecast(model: Model, file: object, given: dict[str, Any]) -> dict[str, Any]:
+    at, versus, decimal = given["at"], given["versus"], given["decimal"]
+    if at and file is not None:
+        raise InputError("A file and --at both give the rows to forecast. Give one of them.")
+    if versus and not at:
+        raise InputError("--versus changes the row that --at gives. Give --at too.")
+    options = {
+        "predict": inputs.typed_row(model, at, decimal) if at else file,
+        "versus": inputs.typed_row(model, at | versus, decimal) if versus else None,
+    }
+    return flags.take(given, flags.FORECAST[1:]) | options
+
+
+def _fitted(model: Model, settings: dict[str, Any]) -> Fit:
+    waiting = "Still fitting. NUTS compiles each new kind of model once, in up to half a minute."
+    timer = threading.Timer(PATIENCE, note, [waiting])
+    try:
+        if sys.stderr is not None and sys.stderr.isatty():
+            timer.start()
+        # The fit's notes repeat these warnings.
+        with warnings.catch_warnings(action="ignore", category=PlainbayesWarning):
+            return model.fit(**settings)
+    finally:
+        timer.cancel()
+
+
+def _deliver(findings: Findings, given: dict[str, Any], typed: Sequence[str]) -> None:
+    # A long fit is kept even if a question about it is then refused.
+    if given["save"]:
+        findings.fit.save(given["save"])
+    shown = [output.as_json(findings)] if given["json"] else output.fit_text(findings)
+    _write(findings, given)
+    if given["report"]:
+        from plainbayes.report.page import write_page
+
+        command = shlex.join(["plainbayes", *typed])
+        write_page(findings, given["report"], given["title"], command, respell)
+    _print(findings.notes, shown)
+
+
+def _write(findings: Findings, given: dict[str, Any]) -> None:
+    if given["plot"]:
+        import matplotlib
+
+        from plainbayes.report.pictures import headline
+
+        matplotlib.use("agg")
+        if given.get("plot_kind"):
+            figure = findings.fit.plot(given["plot_kind"])
+        else:
+            figure = (
+                headline(findings).figure if findings.forecast is None else findings.forecast.plot()
+            )
+        with atomic_path(given["plot"]) as temporary:
+            figure.savefig(temporary, format=Path(given["plot"]).suffix[1:].lower(), dpi=150)
+    if given["output"]:
+        write_table(_main_table(findings), given["output"])
+
+
+def _main_table(findings: Findings) -> pd.DataFrame:
+    asked = findings.asked
+    if findings.predictions is not None:
+        return findings.beside_their_rows(findings.predictions)
+    if asked.given("baseline", "margin", "best", "top"):
+        by_rank = findings.decisions is None or asked.top is not None
+        return findings.league if by_rank else findings.decisions
+    return findings.summary
+
+
+def _print(notes: Sequence[str], lines: Sequence[str]) -> None:
+    for text in notes:
+        note(text)
+    say(lines)

@@ -1,0 +1,34 @@
+"""One self-contained HTML page on a fit."""
+
+import os
+from dataclasses import fields
+from typing import Any
+
+from plainbayes.errors import InputError, choices
+from plainbayes.fit import Fit
+from plainbayes.report.findings import Findings, Questions
+
+
+def report(fit: Fit, path: str | os.PathLike[str] | None = None, **options: Any) -> str:
+    """The page, which is also written to `path` if one is given.
+
+    `title` heads it, and `command` replaces the Python code that reproduces it. The other options
+    are those of `Questions`, such as `predict`, `along`, `check_by`, `baseline`, `best` and `per`.
+
+    >>> import plainbayes as pb
+    >>> "about 66.1%" in report(pb.binomial(6, trials=9).fit())
+    True
+    """
+    from plainbayes.report.page import write_page
+
+    title, command = options.pop("title", None), options.pop("command", None)
+    known = [field.name for field in fields(Questions)]
+    for name in options.keys() - {*known}:
+        raise InputError(
+            f"A report has no option {name!r}. {choices(name, ['title', 'command', *known], 30)}"
+        )
+    if fit.method not in ("exact", "grid", "nuts"):
+        raise InputError("A report is of a posterior, and this is not one. Report model.fit().")
+    asked = Questions(**options)
+    asked.refuse_clashes(fit.structure)
+    return write_page(Findings(fit, asked), path, title, command)
