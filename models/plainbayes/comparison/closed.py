@@ -1,0 +1,83 @@
+"""Leave-one-out without draws: conjugate models, and the Normal linear model."""
+
+import numpy as np
+from scipy import special
+
+from plainbayes.comparison.cases import Cases, Scores
+from plainbayes.distributions.continuous import Normal
+from plainbayes.engines.normal_linear import Conditional, normal_linear
+from plainbayes.families.base import Conjugate
+from plainbayes.numerics.arrays import Array, chunks
+from plainbayes.priors.parameter import posterior_moments
+from plainbayes.structures.regression import Regression
+
+TOLERANCE = 1e-4  # in log density, between the rule over sigma and every second node of it
+_STEPS = np.linspace(-6, 6, 121)
+
+
+def conjugate_scores(cases: Cases, whole: Conjugate) -> Scores:
+    """Each row under the predictive distribution of its group's other rows."""
+    structure, rows = cases.structure, cases.rows
+    rest = cases.remainders(rows.groups)
+    tails = structure.family.tails(rest, lambda values: values, structure.priors)
+    for key, parameter in structure.stated.items():
+        if (improper := posterior_moments(parameter, *tails[key]) <= 0).any():
+            raise cases.improper(int(np.argmax(improper)), f"Give {parameter.name} a proper prior.")
+    with np.errstate(all="ignore"):
+        without = structure.family.conjugate(rest, structure.priors)
+    assert without is not None
+    return Scores(
+        without.predictive(np.arange(len(cases)), rows.size).log_density(cases.outcome),
+        whole.predictive(rows.groups, rows.size).log_density(cases.outcome),
+        np.full(len(cases), np.nan),
+        np.zeros(len(cases), bool),
+    )
+
+
+@np.errstate(all="ignore")
+def normal_linear_scores(cases: Cases, structure: Regression) -> Scores:
+    """Given sigma, a row with residual e and leverage h has e / (1 − h) ~ N(0, sigma² / (1 − h)).
+
+    Then 1 / p(row | others) is the posterior mean, over sigma, of 1 / that density.
+    """
+    conditional = Conditional.of(structure)
+    sigma, log_weights = _rule(structure, conditional)
+    means, sds = conditional.given(sigma)
+    odds = conditional.precision * sigma[:, None] ** 2
+    free = np.array([not one.prior.fixed for one in structure.coefficients])
+    names = (one.name for one in structure.free_coefficients)
+    estimate = dict(zip(names, conditional.estimate[:, None, None], strict=True))
+    at_estimate = structure.complete({**estimate, structure.priors["sigma"].name: np.ones((1, 1))})
+    design = structure.design.matrices(cases.frame, str).fixed
+    elpd, within, coarse = np.empty((3, len(cases)))
+    for part in chunks(len(cases), 8 * max(len(sigma), len(free))):
+        se = cases.rows.size[part]
+        slopes = ((design[part] @ structure.unmixing)[:, free] @ conditional.axes).T
+        residual = cases.outcome[part] - cases.rows.location(at_estimate, part) - means @ slopes
+        # 1 − h in two parts, the other rows' and the prior's, so that a weak prior is not lost.
+        others = 1 - ((slopes / se) ** 2).sum(axis=0)
+        spare = np.where(others > 1e-10, others, 0) + (odds / (1 + odds)) @ (slopes / se) ** 2
+        noise = sigma[:, None] * se
+        terms = log_weights - Normal(0.0, noise / np.sqrt(spare)).log_density(residual / spare)
+        elpd[part] = -special.logsumexp(terms, axis=0)
+        coarse[part] = special.logsumexp(log_weights[::2]) - special.logsumexp(terms[::2], axis=0)
+        ends = (terms[[0, -1]].max(axis=0) + elpd[part] > np.log(TOLERANCE)) & (len(sigma) > 1)
+        coarse[part][ends | (spare.max(axis=0) < 1e-20)] = np.nan
+        inside = Normal(0.0, np.sqrt(noise**2 + sds**2 @ slopes**2)).log_density(residual)
+        within[part] = special.logsumexp(log_weights + inside, axis=0)
+    return Scores(elpd, within, np.full(len(cases), np.nan), ~(np.abs(elpd - coarse) < TOLERANCE))
+
+
+def _rule(structure: Regression, conditional: Conditional) -> tuple[Array, Array]:
+    """Values of sigma that reach 200 posterior sds each way, and a column of log weights."""
+    spread = structure.priors["sigma"]
+    power, bounds = 0.5 if spread.name == "variance" else 1.0, spread.bounds
+    if spread.prior.fixed:
+        return np.array(spread.prior.arguments) ** power, np.zeros((1, 1))
+    marginal = normal_linear(structure).marginals[spread.name]
+    low, middle, high = bounds.unconstrain(marginal.quantile([0.16, 0.5, 0.84]))
+    free = middle + min((high - low) / 2, 1.0) * np.sinh(_STEPS)
+    nodes = bounds.constrain(free)
+    density = spread.prior.log_density(nodes) + conditional.log_likelihood(nodes**power)
+    density = density + bounds.log_jacobian(free) + np.log(np.cosh(_STEPS))
+    return nodes**power, (density - special.logsumexp(density))[:, None]

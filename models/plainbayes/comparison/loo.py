@@ -1,0 +1,87 @@
+"""Leave-one-out for one fit, by the best route that its model allows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plainbayes.comparison.cases import Cases
+from plainbayes.comparison.closed import conjugate_scores, normal_linear_scores
+from plainbayes.comparison.importance import importance_scores, log_terms
+from plainbayes.comparison.refit import equally_weighted, refitted_score
+from plainbayes.engines.exact import exact_posterior
+from plainbayes.engines.normal_linear import is_normal_linear
+from plainbayes.engines.posterior import Posterior, Settings
+from plainbayes.errors import InputError
+from plainbayes.families.base import Values
+from plainbayes.fit import Fit
+from plainbayes.numerics.arrays import Array
+from plainbayes.structures.regression import Regression
+
+MOST_REFITS = 50
+DRAWS = 4000
+FEWEST_DRAWS = 100
+THINNED_DRAWS = 500  # thinning stops here
+MOST_TERMS = 40_000_000  # cases × draws, past which the draws are thinned
+
+
+@dataclass(frozen=True)
+class Loo:
+    """`elpd` is log p(row | other rows) for each of the user's rows. The counts are of rows too."""
+
+    elpd: Array
+    p: float
+    pareto_k: float
+    refitted: int
+    unreliable: int
+    route: str
+
+
+def leave_one_out(fit: Fit) -> Loo:
+    structure, cases = fit.structure, Cases.of(fit.structure)
+    terms, route = log_terms(cases), "exact"
+    # A grid's few distinct points have no tail to smooth, so the model's exact posterior is used.
+    posterior = exact_posterior(structure) if fit.method == "grid" else fit.posterior
+    values: Values = {}
+    if structure.free and (conjugate := structure.conjugate()):
+        scores = conjugate_scores(cases, conjugate)
+    elif (
+        isinstance(structure, Regression) and not structure.effects and is_normal_linear(structure)
+    ):
+        scores = normal_linear_scores(cases, structure)
+    else:
+        values = _draws(fit, posterior, max(MOST_TERMS // len(cases), THINNED_DRAWS))
+        scores = importance_scores(cases, terms, values)
+        route = f"PSIS, {len(next(iter(values.values()))):,} draws"
+    elpd, refitted = scores.elpd.copy(), np.zeros(len(cases), bool)
+    doubtful = np.flatnonzero(scores.doubtful)
+    worst = doubtful[np.argsort(-np.nan_to_num(scores.pareto_k[doubtful], nan=np.inf))]
+    if len(worst):
+        whole = posterior.nodes() if posterior.nodes else equally_weighted(values or fit.values())
+    for case in worst[:MOST_REFITS].tolist():
+        settings = Settings("auto", fit.seed + 1 + case, progress=False)
+        if (score := refitted_score(cases, case, terms, whole, settings)) is not None:
+            elpd[case], refitted[case] = score, True
+    return Loo(
+        elpd[cases.of_row],
+        float(cases.repeats @ (scores.within - elpd)),
+        float(np.fmax.reduce(scores.pareto_k)),
+        int(cases.repeats @ refitted),
+        int(cases.repeats @ (scores.doubtful & ~refitted)),
+        route,
+    )
+
+
+def _draws(fit: Fit, posterior: Posterior, most: int) -> Values:
+    """One set for all the rows: their Monte Carlo errors then largely cancel in the sum."""
+    if posterior.chains is None:
+        size = min(DRAWS, most)
+        if posterior.evenly:
+            return posterior.evenly(size)
+        return posterior.sample(size, np.random.default_rng([fit.seed, 3]))
+    if fit.size < FEWEST_DRAWS:
+        raise InputError(
+            f"Leave-one-out needs at least {FEWEST_DRAWS} draws, and the fit has {fit.size}. Fit "
+            f"again with more."
+        )
+    step = -(-fit.size // most)
+    return {name: value[::step] for name, value in posterior.chains.values.items()}
