@@ -59,6 +59,8 @@ def _style() -> dict[Any, Any]:
         "figure.facecolor": "white",
         "figure.titlesize": 11.5,
         "figure.labelsize": 9.5,
+        "figure.constrained_layout.h_pad": 0.07,
+        "figure.constrained_layout.w_pad": 0.09,
         "axes.facecolor": "white",
         "axes.edgecolor": GREY,
         "axes.linewidth": 0.8,

@@ -33,14 +33,18 @@ class Picture(Figure):
 
 
 def new_picture(size: tuple[float, float]) -> Figure:
-    """An empty figure that `plt.show()` shows, as it does the last few before it.
+    """An empty figure that `plt.show()` shows.
 
-    Older ones leave pyplot, and can still be saved. Windows belong to the main thread, so a
-    figure made in another never enters pyplot.
+    Windows belong to the main thread, so a figure made in another never enters pyplot.
     """
     if threading.current_thread() is not threading.main_thread():
         return Picture(figsize=size, layout="constrained")
+    make_room()
+    return pyplot.figure(figsize=size, layout="constrained", FigureClass=Picture)
+
+
+def make_room() -> None:
+    """Take the oldest pictures out of pyplot. They can still be saved; the user's own all stay."""
     figures = [pyplot.figure(number) for number in pyplot.get_fignums()]
     for old in [figure for figure in figures if isinstance(figure, Picture)][: 1 - MOST_OPEN]:
         pyplot.close(old)
-    return pyplot.figure(figsize=size, layout="constrained", FigureClass=Picture)

@@ -3,8 +3,8 @@
 This module imports Matplotlib, so it is itself imported only when a picture is drawn.
 """
 
-import math
 from collections.abc import Sequence
+from math import floor, inf, isfinite, log10
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,11 @@ def labels(values: Sequence[float]) -> list[str]:
     """
     numbers = np.asarray(values, dtype=float)
     top = float(np.abs(numbers).max(initial=0))
-    if top == 0 or not math.isfinite(top):
+    if top == 0 or not isfinite(top):
         return [f"{number:g}" for number in numbers]
     gaps = np.diff(np.unique(numbers))
     step = float(gaps.min()) if gaps.size else top / 100
-    power = math.floor(math.log10(top))
+    power = floor(log10(top))
     scaled, slack = numbers / 10.0**power, step / 10.0**power / 50
     digits = next((n for n in range(16) if np.abs(scaled.round(n) - scaled).max() < slack), 16)
     numbers = np.where(np.abs(scaled) < slack, 0.0, numbers)
@@ -46,9 +46,10 @@ class Numbers(Formatter):
 
 
 class Roomy(MaxNLocator):
-    """Round ticks, as many as leave room for their labels; whole numbers only if `whole`."""
+    """Round ticks, as many as leave room for their labels: `within` a range, `whole` numbers."""
 
-    def __init__(self, whole: bool = False) -> None:
+    def __init__(self, whole: bool = False, within: tuple[float, float] = (-inf, inf)) -> None:
+        self.within = within
         super().__init__(steps=[1, 2, 5, 10], integer=whole, min_n_ticks=1 if whole else 2)
 
     def tick_values(self, vmin: float, vmax: float) -> Any:
@@ -63,7 +64,10 @@ class Roomy(MaxNLocator):
             needed = 6 * max(map(len, labels(ticks))) + 12 if across else 20
             if points * (ticks[1] - ticks[0]) >= needed * abs(vmax - vmin):
                 break
-        return ticks
+        else:
+            inside = ticks[(ticks >= min(vmin, vmax)) & (ticks <= max(vmin, vmax))]
+            ticks = inside[:: max(len(inside) - 1, 1)]
+        return ticks[(ticks >= self.within[0]) & (ticks <= self.within[1])]
 
 
 def readable(ax: Axes) -> None:
