@@ -65,10 +65,10 @@ def new_rows(
         raise DataError(
             f"The new rows need the column {absent[0]!r}, as in predict({{{absent[0]!r}: [...]}})."
         )
-    labels = [
-        *columns.labels,
-        *(structure.design.levels if isinstance(structure, Regression) else ()),
-    ]
+    levels = structure.design.levels if isinstance(structure, Regression) else ()
+    # A file's yes and TRUE must be read as truths again, not kept as text.
+    truths = structure.cells.keys.select_dtypes(bool)
+    labels = [*columns.labels, *(name for name in levels if name not in truths)]
     frame = to_pandas(
         source.select(
             [*columns.keys, *[size] * sized], [name for name in labels if name in columns.keys]
