@@ -1,0 +1,57 @@
+"""The cache of compiled code."""
+
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+FIT = """
+import sys, plainbayes as pb
+fit = pb.poisson([{count}, 3], exposure=[{exposure}, 1], priors={{"rate": "gamma({shape}, 1)"}})
+print(fit.fit("nuts", seed=1).audit.passed, "pymc" in sys.modules)
+"""
+
+
+def start(folder, count=77123, exposure=4321.125, shape=2):
+    environment = {
+        "PLAINBAYES_CACHE": str(folder),
+        "PYTENSOR_FLAGS": f"base_compiledir={folder}/ops",
+    }
+    code = FIT.format(count=count, exposure=exposure, shape=shape)
+    return subprocess.Popen(
+        [sys.executable, "-c", code],
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_cache_through_its_life(tmp_path):
+    killed = start(tmp_path)
+    while not list(tmp_path.glob("ops/numba/*.nbc")):
+        assert killed.poll() is None
+        time.sleep(0.02)
+    killed.kill()
+    killed.communicate()
+
+    together = [start(tmp_path), start(tmp_path)]
+    assert [process.communicate()[0].split()[0] for process in together] == ["True", "True"]
+
+    # New data and prior values add nothing, and need no PyMC.
+    filled = contents(tmp_path)
+    assert start(tmp_path, 5, 2.0, 7).communicate()[0] == "True False\n"
+    assert contents(tmp_path) == filled
+    for secret in (np.float64(77126).tobytes(), np.float64(4322.125).tobytes(), b"4322.125"):
+        assert not any(secret in content for content in filled.values())
+
+    damaged = list(tmp_path.glob("*/__pycache__/model_*.nbc"))
+    assert damaged
+    for path in damaged:
+        path.write_bytes(path.read_bytes()[:100])
+    assert start(tmp_path).communicate()[0] == "True True\n"
