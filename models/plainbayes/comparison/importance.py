@@ -6,15 +6,27 @@ import numpy as np
 
 from plainbayes.comparison.cases import Cases, Scores
 from plainbayes.data.cells import Cells
+from plainbayes.engines.posterior import Posterior
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import Array, chunks
 from plainbayes.structures.base import Index, of_groups
 from plainbayes.structures.pooled import Pooled
 
+DRAWS = 4000
 ALL_SMOOTHED = 2000  # cases; past this, only uneven weights are smoothed
 UNEVEN = 3.0  # the largest weight over the mean
 
 type Terms = Callable[[Values, Index], Array]
+
+
+def draws_of(posterior: Posterior, most: int, seed: int) -> Values:
+    """NUTS draws, thinned if there are more than `most`; otherwise evenly spread points."""
+    if (chains := posterior.chains) is not None:
+        step = -(-chains.statistics["diverging"].size // most)
+        return {name: value[::step] for name, value in chains.values.items()}
+    if posterior.evenly:
+        return posterior.evenly(min(DRAWS, most))
+    return posterior.sample(min(DRAWS, most), np.random.default_rng([seed, 3]))
 
 
 def log_terms(cases: Cases) -> Terms:

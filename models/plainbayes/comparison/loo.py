@@ -6,11 +6,10 @@ import numpy as np
 
 from plainbayes.comparison.cases import Cases
 from plainbayes.comparison.closed import conjugate_scores, normal_linear_scores
-from plainbayes.comparison.importance import importance_scores, log_terms
-from plainbayes.comparison.refit import equally_weighted, refitted_score
+from plainbayes.comparison.importance import DRAWS, draws_of, importance_scores, log_terms
+from plainbayes.comparison.refit import refitted_score
 from plainbayes.engines.exact import exact_posterior
 from plainbayes.engines.normal_linear import is_normal_linear
-from plainbayes.engines.posterior import Posterior, Settings
 from plainbayes.errors import InputError
 from plainbayes.families.base import Values
 from plainbayes.fit import Fit
@@ -18,7 +17,6 @@ from plainbayes.numerics.arrays import Array
 from plainbayes.structures.regression import Regression
 
 MOST_REFITS = 50
-DRAWS = 4000
 FEWEST_DRAWS = 100
 THINNED_DRAWS = 500  # thinning stops here
 MOST_TERMS = 40_000_000  # cases × draws, past which the draws are thinned
@@ -49,17 +47,21 @@ def leave_one_out(fit: Fit) -> Loo:
     ):
         scores = normal_linear_scores(cases, structure)
     else:
-        values = _draws(fit, posterior, max(MOST_TERMS // len(cases), THINNED_DRAWS))
+        if posterior.chains and fit.size < FEWEST_DRAWS:
+            raise InputError(
+                f"Leave-one-out needs at least {FEWEST_DRAWS} draws, and the fit has {fit.size}. "
+                f"Fit again with more."
+            )
+        # One set of draws for all the rows: their Monte Carlo errors then largely cancel.
+        values = draws_of(posterior, max(MOST_TERMS // len(cases), THINNED_DRAWS), fit.seed)
         scores = importance_scores(cases, terms, values)
         route = f"PSIS, {len(next(iter(values.values()))):,} draws"
     elpd, refitted = scores.elpd.copy(), np.zeros(len(cases), bool)
     doubtful = np.flatnonzero(scores.doubtful)
     worst = doubtful[np.argsort(-np.nan_to_num(scores.pareto_k[doubtful], nan=np.inf))]
-    if len(worst):
-        whole = posterior.nodes() if posterior.nodes else equally_weighted(values or fit.values())
     for case in worst[:MOST_REFITS].tolist():
-        settings = Settings("auto", fit.seed + 1 + case, progress=False)
-        if (score := refitted_score(cases, case, terms, whole, settings)) is not None:
+        values = values or draws_of(posterior, DRAWS, fit.seed)
+        if (score := refitted_score(cases, case, terms, values, fit.seed + 1 + case)) is not None:
             elpd[case], refitted[case] = score, True
     return Loo(
         elpd[cases.of_row],
@@ -69,19 +71,3 @@ def leave_one_out(fit: Fit) -> Loo:
         int(cases.repeats @ (scores.doubtful & ~refitted)),
         route,
     )
-
-
-def _draws(fit: Fit, posterior: Posterior, most: int) -> Values:
-    """One set for all the rows: their Monte Carlo errors then largely cancel in the sum."""
-    if posterior.chains is None:
-        size = min(DRAWS, most)
-        if posterior.evenly:
-            return posterior.evenly(size)
-        return posterior.sample(size, np.random.default_rng([fit.seed, 3]))
-    if fit.size < FEWEST_DRAWS:
-        raise InputError(
-            f"Leave-one-out needs at least {FEWEST_DRAWS} draws, and the fit has {fit.size}. Fit "
-            f"again with more."
-        )
-    step = -(-fit.size // most)
-    return {name: value[::step] for name, value in posterior.chains.values.items()}

@@ -3,82 +3,53 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
+from plainbayes.comparison.bridge import bridge, moved_bridge
 from plainbayes.comparison.cases import Cases
-from plainbayes.comparison.importance import Terms
+from plainbayes.comparison.importance import DRAWS, Terms, draws_of
 from plainbayes.data.cells import Cells
-from plainbayes.engines.posterior import Nodes, Posterior, Settings
+from plainbayes.engines.posterior import Settings
 from plainbayes.engines.simulation import prior_as_posterior
 from plainbayes.engines.solve import solve
 from plainbayes.errors import FitError, PriorError
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import Array
-from plainbayes.structures.base import Estimates, Structure
+from plainbayes.structures.base import Estimates, Structure, of_groups
 from plainbayes.structures.basis import compress
 from plainbayes.structures.plain import Plain
 from plainbayes.structures.regression import Regression
 
 
-def refitted_score(
-    cases: Cases, case: int, terms: Terms, whole: Nodes, settings: Settings
-) -> float | None:
-    """log p(row | other rows), or None if no refit passed its audit."""
-    index, total = np.array([case]), settings.chains * settings.draws
+def refitted_score(cases: Cases, case: int, terms: Terms, whole: Values, seed: int) -> float | None:
+    """log p(row | other rows), or None if the refit failed its audit or cannot reach the row.
+
+    `whole` holds draws of the posterior from all the rows.
+    """
+    index, structure = np.array([case]), cases.structure
     try:
         rest = _without(cases, case)
         if rest.cells.weight.any():
             _ = rest.blocks
-            posterior = solve(rest, settings)
+            posterior = solve(rest, Settings("auto", seed, progress=False))
         else:
-            posterior = prior_as_posterior(cases.structure, total, settings.seed)
+            posterior = prior_as_posterior(rest, DRAWS, seed)
     except PriorError as error:
         raise cases.improper(case, str(error)) from error
     except FitError:
         return None
     if posterior.chains and not posterior.chains.audit.passed:
         return None
-    if closed := posterior.predictive(rest.rows(cases.frame.iloc[index]), "outcome"):
-        return float(closed.log_density(cases.outcome[index])[0])
-    without = _points(posterior, total, settings.seed)
+    without = draws_of(posterior, DRAWS, seed)
+    if structure.members > 1:
+        whole = {name: of_groups(value, cases.rows.groups[index]) for name, value in whole.items()}
+
+    def row(values: Values) -> Array:
+        return terms(values, index)[:, 0]
+
     with np.errstate(all="ignore"):
-        before, after = (terms(side.values, index)[:, 0] for side in (without, whole))
-    return bridge(before, without.weights, after, whole.weights)
-
-
-def equally_weighted(values: Values) -> Nodes:
-    draws = len(next(iter(values.values())))
-    return Nodes(values, np.full(draws, 1 / draws))
-
-
-def bridge(before: Array, before_weights: Array, after: Array, after_weights: Array) -> float:
-    """log r, where r = p(row | others), from the row's log likelihood ℓ without it and with it.
-
-    E_without[L / (L + r)] = E_with[r / (L + r)], with L = exp ℓ (bridge sampling). The plain mean
-    of L over the refit would miss the far tail that predicts an outlier.
-
-    >>> p = (np.arange(1000) + 0.5) / 1000  # a flat prior, and Beta(2, 1) after one success
-    >>> round(float(np.exp(bridge(np.log(p), np.full(1000, 0.001), np.log(p), p / 500))), 6)
-    0.5
-    """
-    from scipy.optimize import brentq
-
-    before, after = (np.nan_to_num(x, nan=-1e300, neginf=-1e300) for x in (before, after))
-
-    def gap(log_r: float) -> float:
-        without = special.logsumexp(special.log_expit(before - log_r), b=before_weights)
-        return without - special.logsumexp(special.log_expit(log_r - after), b=after_weights)
-
-    ends = [before.max(), after.max(), np.median(after)]
-    return float(brentq(gap, min(ends) - 50, max(ends) + 50, maxiter=2000))
-
-
-def _points(posterior: Posterior, draws: int, seed: int) -> Nodes:
-    if posterior.nodes:
-        return posterior.nodes()
-    if posterior.chains:
-        return equally_weighted(posterior.chains.values)
-    return equally_weighted(posterior.sample(draws, np.random.default_rng(seed)))
+        if isinstance(structure, Regression) and structure.effects:
+            return bridge(row(without), row(whole))
+        return moved_bridge(rest, row, without, whole)
 
 
 def _without(cases: Cases, case: int) -> Structure:

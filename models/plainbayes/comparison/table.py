@@ -113,7 +113,7 @@ def _scored(name: str, fit: Fit) -> Loo:
 def _standard_errors(elpd: Array) -> Array:
     """Of each model's sum. One row has no spread to measure."""
     rows = elpd.shape[1]
-    return np.sqrt(rows * elpd.var(axis=1)) if rows > 1 else np.full(len(elpd), np.nan)
+    return np.sqrt(rows * elpd.var(axis=1, ddof=1)) if rows > 1 else np.full(len(elpd), np.nan)
 
 
 def _verdicts(table: Table, rows: int) -> Iterator[str]:
@@ -128,14 +128,14 @@ def _verdicts(table: Table, rows: int) -> Iterator[str]:
         else:
             yield f"{best!r} is ahead of {name!r}, but not clearly: {figures}."
     if rows < FEW_ROWS:
-        yield f"With {rows} row{'s' * (rows > 1)}, the standard errors are rough, and tend to be low."
+        yield f"With {rows} row{'s' * (rows > 1)}, standard errors are rough and tend to be low."
 
 
 def _caveats(found: Mapping[str, Loo], fits: Mapping[str, Fit]) -> Iterator[str]:
     for name, one in found.items():
         if one.unreliable:
             yield (
-                f"{name!r}: {one.unreliable:,} of its rows have a high Pareto k and no sound refit "
+                f"{name!r}: {one.unreliable:,} of its rows need a refit and have no sound one "
                 f"(at most {MOST_REFITS} are tried), so its elpd is probably too high, and its "
                 f"place in the table is in doubt."
             )

@@ -74,7 +74,7 @@ def read(path: FilePath) -> Iterator[Contents]:
     """Whatever goes wrong, here or while the block interprets the contents, is a SavedFitError."""
     import h5netcdf
 
-    name, target = os.fspath(path), locate(path)
+    target, name = locate(path), os.fspath(path)
     try:
         if not target.is_file():
             problem = "it is not a file" if target.exists() else "there is no such file"

@@ -46,6 +46,7 @@ def pack_observations(observations: Observations, blobs: list[Array]) -> Json:
         "table": {**table, "columns": table["columns"] | unused},
         "names": observations.source.columns,
         "notes": observations.notes,
+        "fingerprint": observations.fingerprint,
     }
 
 
@@ -68,7 +69,9 @@ def unpack_observations(packed: Json, blobs: Sequence[Array]) -> Observations:
         return table[list(names)]
 
     cells, source = Cells(packed["kind"], keys, *numbers), Source(tuple(packed["names"]), fetch)
-    return Observations(columns, cells, source, tuple(packed["notes"]), {(): rows})
+    observations = Observations(columns, cells, source, tuple(packed["notes"]), {(): rows})
+    vars(observations)["fingerprint"] = packed["fingerprint"]  # a sample could not give it again
+    return observations
 
 
 def _with_unused(observations: Observations) -> pd.DataFrame:
