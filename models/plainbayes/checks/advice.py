@@ -4,9 +4,11 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from plainbayes.checks.baseline import one_row_a_group
+from plainbayes.checks.order import Direction
 from plainbayes.checks.sample import Sample
 from plainbayes.data.formula import parse_formula
 from plainbayes.families import FAMILIES
@@ -97,26 +99,28 @@ def _with_number(structure: Structure, sample: Sample) -> tuple[Call, str]:
     return call.with_column(name, code), name
 
 
-def for_trend(structure: Structure, sample: Sample, bend: bool) -> str:
+def for_trend(structure: Structure, sample: Sample, direction: Direction | None) -> str:
     call, number = _with_number(structure, sample)
-    if bend:
+    if direction and direction.bend:
         return f"Let the trend bend: {call.plus(f'I(center({number})^2)')}"
     return f"Add a trend: {call.plus(number)}"
 
 
-def for_autocorrelation(structure: Structure, sample: Sample, alike: bool) -> str:
+def for_autocorrelation(
+    structure: Structure, sample: Sample, direction: Direction | None, alike: bool
+) -> str:
     if not alike:
         return "Look for events that were moved from one row to the next, or for a two-step cycle."
-    call, number = _with_number(structure, sample)
-    places = len(set(sample.places))
-    curve = f"bs({number}, df={min(max(places // 5, 3), 12)})"
-    if sample.along in structure.observations.columns.keys:
-        # A spline would repeat the line that the model has. The rows' own formula is kept.
+    if direction is None:
         return (
-            f"Let the level wander: put {curve} in the place of {sample.along} in the formula. "
+            f"Look for a season, or another predictor that changes slowly along {sample.along}. "
             f"Until then, take the intervals as too narrow."
         )
-    return f"Let the level wander: {call.plus(curve)}"
+    call, number = _with_number(structure, sample)
+    # A spline would repeat a line that the model has already.
+    powers = [f"I(center({number})^{power})" for power in (2, 3)]
+    spline = f"bs({number}, df={np.clip(len(np.unique(sample.places)) // 5, 3, 12)})"
+    return f"Let the level wander: {call.plus(*powers if direction.bend else [spline])}"
 
 
 def for_groups(structure: Structure, by: str) -> str:

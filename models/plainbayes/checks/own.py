@@ -19,9 +19,6 @@ if TYPE_CHECKING:
 
 type Function = Callable[..., float]
 
-# Each replicate is one call of the user's function.
-MOST_CALLS = 1999
-
 
 def name_functions(
     given: Function | Mapping[str, Function] | None, taken: Container[str]
@@ -50,8 +47,7 @@ def own_evidence(
     calls = [_caller(name, function, frame) for name, function in functions.items()]
     outcome = frame[fit.structure.observations.columns.outcome].to_numpy(float)
     observed = [call(outcome) for call in calls]
-    count = min(how_many(len(frame)), MOST_CALLS)
-    tables = predictive(fit, fit.structure.rows(frame), count, rng)
+    tables = predictive(fit, fit.structure.rows(frame), how_many(len(frame)), rng)
     found = np.array([[call(table) for call in calls] for piece in tables for table in piece])
     return {
         name: Evidence(observed[k], found[:, k], name, two_sided=True)

@@ -115,25 +115,27 @@ def sensitivity(structure: Structure, drawn: Drawn) -> Finding:
 
     Importance weights prior^(α − 1) give d E[z] / dα = Cov(z, log prior) at α = 1. z is each
     parameter's normal score, so the shift is in standard deviations and exists under any tails.
+    The density is that on the log or logit scale, so that α = 2 turns beta(4, 4) into beta(8, 8).
     """
     values = drawn.values
-    known = [one for one in structure.free if one.name in values]
-    if all(one.prior.kind in ("flat", "uniform") for one in known):
-        return Finding.skipped("Flat or fixed priors have no weight to change.")
     # The partial correlations of group effects are not among the draws.
     absent = {one.name: np.array(0.5) for one in structure.free if one.name not in values}
-    log_prior = structure.log_prior({**values, **absent})
+    log_prior = np.atleast_2d(structure.log_prior(values | absent))
+    for one in structure.free:
+        for end in filter(np.isfinite, (one.bounds.lower, one.bounds.upper)):
+            log_prior = log_prior + np.log(np.abs((values | absent)[one.name] - end))
     finite = np.isfinite(log_prior)
     centre = np.where(finite, log_prior, 0).sum(axis=0) / np.maximum(finite.sum(axis=0), 1)
     log_prior = np.where(finite, log_prior - centre, 0)
+    if np.abs(log_prior).max() < 1e-12:
+        return Finding.skipped("These priors carry no weight, so there is none to change.")
     blocks = [one for one in structure.blocks if structure.members > 1 or not one.labels]
     shifts = np.array([_shift(values[block.name], log_prior) for block in blocks])
     which, member = np.unravel_index(shifts.argmax(), shifts.shape)
     name, shift = _name(structure, blocks[which].name, drawn.members[member]), shifts.max()
+    moved = f"doubling their weight would move {name} by about {short(shift)} sd"
     detail = (
-        f"The priors matter: doubling their weight would move {name} by about {short(shift)} sd."
-        if shift >= NOTABLE_SHIFT
-        else f"The priors matter little: doubling their weight moves nothing by {NOTABLE_SHIFT} sd."
+        f"The priors matter: {moved}." if shift >= NOTABLE_SHIFT else "The priors matter little."
     )
     return Finding(NOTE, float(shift), np.nan, detail)
 

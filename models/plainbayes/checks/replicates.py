@@ -15,8 +15,8 @@ from plainbayes.structures.base import Rows
 if TYPE_CHECKING:
     from plainbayes.fit import Fit
 
-FEWEST, MOST = 199, 3999
-_WORK = 600_000
+FEWEST, MOST = 199, 1999
+_WORK = 400_000
 # A dozen arrays the size of a piece are alive at once.
 _COPIES = 4
 

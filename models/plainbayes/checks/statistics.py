@@ -11,6 +11,7 @@ from plainbayes.checks.baseline import Baseline, Runs, divide, one_row_a_group
 from plainbayes.checks.replicates import Refit
 from plainbayes.checks.sample import Sample
 from plainbayes.data.design import GroupTerm
+from plainbayes.distributions.base import Distribution
 from plainbayes.numerics.arrays import Array
 from plainbayes.quantity.digits import format_number
 from plainbayes.structures.base import Structure
@@ -121,15 +122,17 @@ def _least_likely(tables: Refit) -> tuple[Array, Array]:
     expected = tables.expected
     excess = tables.outcome - expected.mean
     bound = divide(excess, np.sqrt(expected.sd**2 + np.abs(excess) / 3))
-    rows = np.column_stack(
-        [bound.argmax(axis=1), bound.argmin(axis=1), np.abs(tables.residuals).argmax(axis=1)]
-    )
+    high = np.column_stack([bound.argmax(axis=1), tables.residuals.argmax(axis=1)])
+    low = bound.argmin(axis=1, keepdims=True)
 
-    def choose(values: Array) -> Array:
-        return np.take_along_axis(np.broadcast_to(values, excess.shape), rows, axis=1)
+    def at(rows: Array) -> tuple[Distribution, Array]:
+        def choose(values: Array) -> Array:
+            return np.take_along_axis(np.broadcast_to(values, excess.shape), rows, axis=1)
 
-    outcome, distribution = choose(tables.outcome), expected.pick(choose).distribution
-    tail = np.minimum(distribution.cdf(outcome), distribution.sf(outcome - 1))
+        return expected.pick(choose).distribution, choose(tables.outcome)
+
+    (above, most), (below, least) = at(high), at(low)
+    rows, tail = np.hstack([high, low]), np.hstack([above.sf(most - 1), below.cdf(least)])
     scores = -special.ndtri(np.clip(tail, 1e-300, 0.5))
     return rows[np.arange(len(rows)), scores.argmax(axis=1)], scores.max(axis=1)
 

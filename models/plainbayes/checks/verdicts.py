@@ -14,6 +14,7 @@ from plainbayes.checks.sample import Sample, take_sample
 from plainbayes.checks.statistics import Statistic
 from plainbayes.checks.table import FAIL, PASS, Checks, Finding
 from plainbayes.errors import InputError
+from plainbayes.families.base import Values
 from plainbayes.numerics.threads import one_blas_thread
 from plainbayes.quantity.arguments import check_whole
 from plainbayes.quantity.digits import format_number
@@ -57,7 +58,7 @@ def check(
     functions = name_functions(statistic, (*OF_ROWS, *OF_PRIORS))
     structure, sample = fit.structure, take_sample(fit.structure, along, by)
     with np.errstate(all="ignore"), one_blas_thread():
-        chosen, built_in, bend = _measure(fit, sample, stream(fit, seed, 0))
+        chosen, built_in, direction = _measure(fit, sample, stream(fit, seed, 0))
         own = own_evidence(fit, sample.frame, functions, stream(fit, seed, 1))
         own = {name: one for name, one in own.items() if _defined(one)}
         failed, threshold = judge([list(built_in.values()), list(own.values())])
@@ -79,7 +80,7 @@ def check(
             used.describe(one.observed, one.usual, fails)
             if isinstance(used, Statistic)
             else _describe_own(one),
-            _advise(name, one, structure, sample, bend) if fails else "",
+            _advise(name, one, structure, sample, direction) if fails else "",
         )
     rule = f"To keep false alarms to 1 table in 20, a check fails below p = {threshold:.1g} or so."
     return Checks.of(fit, findings, evidence, [*sample.notes, *drawn.notes, *[rule] * bool(failed)])
@@ -87,13 +88,13 @@ def check(
 
 def _measure(
     fit: "Fit", sample: Sample, rng: np.random.Generator
-) -> tuple[dict[str, Statistic | str], dict[str, Evidence], bool]:
-    """Each check's statistic or excuse, the evidence, and whether the trend tested is a bend."""
+) -> tuple[dict[str, Statistic | str], dict[str, Evidence], order.Direction | None]:
+    """Each check's statistic or excuse, the evidence, and the trend that was tested."""
     structure, count = fit.structure, replicates.how_many(len(sample.frame))
     values = fit.posterior.sample(count // 40 + 3, rng)
     baseline = make_baseline(structure, sample, values)
-    if baseline.freedom < 1:
-        return dict.fromkeys(OF_ROWS, _nothing_left(baseline, sample)), {}, False
+    if excuse := _nothing_to_check(baseline, sample, values):
+        return dict.fromkeys(OF_ROWS, excuse), {}, None
     data, direction = replicates.observed(baseline, values), order.find_direction(baseline, sample)
     chosen = {
         "dispersion": statistics.dispersion(structure, baseline, sample),
@@ -113,15 +114,23 @@ def _measure(
         # Rounding keeps tables that are equal but for the order of a sum from being told apart.
         both = np.round(np.concatenate([[observed], *(piece[name] for piece in found)]) + shift, 9)
         evidence[name] = Evidence(float(both[0]) + 0.0, both[1:], one.label, one.two_sided)
-    return chosen, evidence, bool(direction and direction.bend)
+    return chosen, evidence, direction
 
 
-def _nothing_left(baseline: Baseline, sample: Sample) -> str:
-    if len(sample.frame) == 1:
-        return "One row has nothing to be compared with."
-    if not len(baseline.rows):
-        return "The outcome leaves no room for rows to differ: there are no events, or no failures."
-    return "The model has a parameter for each row, so it fits any data."
+def _nothing_to_check(baseline: Baseline, sample: Sample, values: Values) -> str:
+    outcome, family = baseline.outcome, baseline.family
+    if baseline.freedom < len(outcome) or not len(outcome):  # some level is fitted
+        if len(sample.frame) == 1:
+            return "One row has nothing to be compared with."
+        full = family.size == "trials" and (outcome == baseline.size).all()
+        if full or (family.counts and not outcome.any()):
+            return "The rows cannot differ: there are no events, or no failures."
+        if baseline.freedom < 1:
+            return "The model has a parameter for each row, so it fits any data."
+        if baseline.fitted_spread == "sigma":
+            exact = not replicates.observed(baseline, values).residuals.any()
+            return "The model fits every row exactly, so nothing is left to check." * exact
+    return ""
 
 
 def _defined(evidence: Evidence) -> bool:
@@ -134,13 +143,19 @@ def _describe_own(evidence: Evidence) -> str:
     return f"The data give {seen}, and 95% of replicates give {low} to {high}."
 
 
-def _advise(name: str, found: Evidence, structure: Structure, sample: Sample, bend: bool) -> str:
+def _advise(
+    name: str,
+    found: Evidence,
+    structure: Structure,
+    sample: Sample,
+    direction: order.Direction | None,
+) -> str:
     above = found.observed > found.usual
     match name:
         case "trend":
-            return advice.for_trend(structure, sample, bend)
+            return advice.for_trend(structure, sample, direction)
         case "autocorrelation":
-            return advice.for_autocorrelation(structure, sample, above)
+            return advice.for_autocorrelation(structure, sample, direction, above)
         case "groups":
             return advice.for_groups(structure, str(sample.by))
         case "dispersion":

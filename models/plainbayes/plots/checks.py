@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from plainbayes.checks.calibration import Evidence
-from plainbayes.checks.replicates import FEWEST, how_many, predictive
+from plainbayes.checks.replicates import how_many, pieces, predictive
 from plainbayes.checks.sample import take_sample
 from plainbayes.checks.table import FAIL, Checks
 from plainbayes.checks.verdicts import stream
@@ -75,12 +75,16 @@ def _histogram(ax: "Axes", evidence: Evidence, colour: str) -> None:
     if (values == np.round(values)).all():
         step, low = np.ceil(step), low - 0.5
     edges = low + step * np.arange(int((high - low) / step) + 2)
-    ax.stairs(np.histogram(values, edges)[0], edges, fill=True, color=PALE, label="replicates")
-    ax.stairs(np.histogram(values, edges)[0], edges, color=BLUE, linewidth=0.8)
+    heights = np.histogram(values, edges)[0]
+    ax.stairs(heights, edges, fill=True, color=PALE, label="replicates")
+    ax.stairs(heights, edges, color=BLUE, linewidth=0.8)
     ax.axvline(seen, color=colour, linewidth=2, label="data")
     ax.use_sticky_edges = False
     ax.margins(x=0.06)
     ax.set_ylim(bottom=0)
+    if step == 1 and len(edges) < 6 and abs(seen - low) <= 5:
+        ax.set_xticks(np.union1d(edges[:-1] + step / 2, [seen]))
+        ax.margins(x=2 / len(edges))
     ax.set_xlabel(plain(evidence.label, 38))
     ax.set_yticks([])
     ax.spines["left"].set_visible(False)
@@ -100,13 +104,11 @@ def plot_rootogram(fit: "Fit", ax: "Axes | None" = None) -> "Figure":
     with np.errstate(all="ignore"):
         (_calibration if single else _rootogram)(ax, fit, rows, outcome, plain(name))
     ax.set_title("\n".join(["The data against tables simulated from the model", *sample.notes]))
-    ax.legend()
+    ax.legend(frameon=True, edgecolor="none", framealpha=0.85)
     return figure
 
 
 def _rootogram(ax: "Axes", fit: "Fit", rows: Rows, outcome: Array, name: str) -> None:
-    from matplotlib.ticker import MaxNLocator
-
     rng, count = stream(fit, None, 3), min(how_many(len(rows)), 999)
     pilot = np.concatenate([*predictive(fit, rows, min(count, 20_000 // len(rows) + 1), rng)])
     low, high = np.quantile(pilot[np.isfinite(pilot)], [0.005, 0.995], method="nearest")
@@ -132,15 +134,15 @@ def _rootogram(ax: "Axes", fit: "Fit", rows: Rows, outcome: Array, name: str) ->
     roots = np.linspace(0, np.sqrt(top), 7)[1:-1] ** 2
     ax.set_yticks(sorted({0, *(round(float(f"{tick:.1g}")) for tick in roots)}))
     ax.set_ylim(0, top)
-    if rows.family.counts:
-        ax.xaxis.set_major_locator(MaxNLocator(7, integer=True))
+    if rows.family.counts and step == 1 and len(middles) < 10:
+        ax.set_xticks(middles)
     ax.set(xlabel=name, ylabel="rows (square-root scale)")
 
 
 def _calibration(ax: "Axes", fit: "Fit", rows: Rows, outcome: Array, name: str) -> None:
     rng = stream(fit, None, 3)
-    chance = rows.expected(fit.posterior.sample(max(FEWEST // 10, 10**6 // len(rows) // 10), rng))
-    chance = chance.mean(axis=0)
+    draws = next(pieces(fit, how_many(len(rows)), len(rows)))
+    chance = rows.expected(fit.posterior.sample(draws, rng)).mean(axis=0)
     bins = int(np.clip(len(rows) // 15, 2, 12))
     cuts = np.unique(np.quantile(chance, np.arange(1, bins) / bins, method="lower"))
     _, index, sizes = np.unique(np.searchsorted(cuts, chance), False, True, True)
