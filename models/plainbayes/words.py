@@ -16,6 +16,7 @@ from plainbayes.data.labels import label
 from plainbayes.fit import Fit
 from plainbayes.quantity.digits import format_interval, format_number
 from plainbayes.quantity.quantity import Quantity
+from plainbayes.structures.base import Structure
 from plainbayes.structures.regression import Regression
 
 MOST_EFFECTS = 5
@@ -100,7 +101,7 @@ class Words:
         if family.size != "trials":
             return f"{'rate' if columns.size else 'average count'} of {columns.outcome}"
         if columns.size is None:
-            return f"probability of {columns.outcome}"
+            return f"chance of {columns.outcome}"
         whole = "" if columns.size.startswith("trials") else f" out of {columns.size}"
         return f"proportion of {columns.outcome}{whole}"
 
@@ -129,8 +130,7 @@ class Words:
         if structure.request.pool:
             three = self._three(self.fit["population_mean"])
             found = self.scale(three[0]).about(three, self.width)
-            groups = f"{len(structure.cells):,} groups by {_listed(structure.request.by)}"
-            return [f"Averaged over groups like these {groups}, the {self.subject} is {found}."]
+            return [f"On average across groups, the {self.subject} is {found}."]
         three = self._three(self.fit[structure.family.location][0])
         found = [f"The {self.subject} is {self.scale(three[0]).about(three, self.width)}."]
         if structure.family.others == ("sigma",) and "sigma" in self.fit:
@@ -176,6 +176,7 @@ class Words:
 
     def decision(self, table: pd.DataFrame, best: str, margin: float) -> list[str]:
         """The likeliest winner of `Fit.decide`, and how it stands against the baseline."""
+        table = table.assign(group=table["group"].map(self._named))
         winner = table.iloc[int(table["p_best"].argmax())]
         scale = self.scale(table["estimate"].median())
         level = scale.about(_ends(winner), self.width)
@@ -214,10 +215,11 @@ class Words:
         low, high = int(first["rank_lower"]), int(first["rank_upper"])
         rank = f"{low:,}" if low == high else f"between {low:,} and {high:,}"
         return [
-            f"Of the {len(table):,} groups, {first['group']} has the {best} estimated "
+            f"Of the {len(table):,} groups, {self._named(first['group'])} has the {best} estimated "
             f"{self.subject}: {scale.about(_ends(first), self.width)}.",
             f"Its true rank is {rank}, with probability {100 * self.width:g}% or more.",
-            f"{last['group']} has the {other}: {scale.about(_ends(last), self.width)}.",
+            f"The {other} is {self._named(last['group'])}, at "
+            f"{scale.about(_ends(last), self.width)}.",
         ]
 
     def forecast(self, quantity: Quantity, kind: str, total: bool, where: str) -> str:
@@ -232,8 +234,15 @@ class Words:
         opening = f"For {where}, the" if where else "The"
         return f"{opening} {what} is {scale.about(three, self.width)}."
 
-    def contrast(self, quantity: Quantity) -> str:
-        return f"The {quantity.names[0]} is {Scale().about(self._three(quantity[0]), self.width)}."
+    def contrast(self, quantity: Quantity, where: str, against: str) -> str:
+        found = Scale().about(self._three(quantity[0]), self.width)
+        return f"For {where} against {against}, the {quantity.names[0]} is {found}."
+
+    def _named(self, group: str) -> str:
+        """A bare "3" or "A" would read as part of the sentence, so it becomes "herd 3"."""
+        if len(group) > 2 and any(map(str.isalpha, group)):
+            return group
+        return f"{(ranked_factors(self.fit.structure) or ['group'])[0]} {group}"
 
     def _three(self, quantity: Quantity) -> Any:
         return quantity.quantile([0.5, (1 - self.width) / 2, (1 + self.width) / 2])
@@ -261,11 +270,7 @@ class Words:
         else:
             step = _step(float(np.ptp(structure.matrices.fixed[:, place])))
             opening = f"For each increase of {amount(step)} in {name}"
-        change = self._change(structure, step * three)
-        above = coefficient.prob(above=0)
-        if three[1] < 0 < three[2]:
-            change += f"; the direction is uncertain, with probability {chance(above)} of a rise"
-        return f"{opening}, {change}."
+        return f"{opening}, {self._change(structure, step * three, coefficient.prob(above=0))}."
 
     def _cell(self, structure: Regression, name: str, three: Any) -> str:
         three = structure.link.invert(three)
@@ -273,21 +278,38 @@ class Words:
         level = self.scale(three[0]).about(three, self.width)
         return f"For {name}{others}, the {self.subject} is {level}."
 
-    def _change(self, structure: Regression, three: Any) -> str:
-        subject, verbs = self.subject, ("rises", "falls")
+    def _change(self, structure: Regression, linked: Any, rising: float) -> str:
+        """A change on the link scale, as an amount, a percentage or, if it is large, a factor."""
+        subject, s, be = self.subject, "s", "is"
         if structure.link.name == "logit":
-            subject, verbs = f"odds of {structure.observations.columns.outcome}", ("rise", "fall")
+            subject, s, be = f"odds of {structure.observations.columns.outcome}", "", "are"
+        factor = None
         if structure.link.name == "identity":
-            scale = self.scale(abs(three[0]))
+            three, scale = linked, self.scale(abs(linked[0]))
             scale = Scale(100, unit=" percentage points") if scale.sign else scale
         else:
             with np.errstate(over="ignore"):
-                ratio, three, scale = np.exp(three), np.expm1(three), Scale(100, "%")
-            if ratio[0] > 3:
-                verb = "are" if structure.link.name == "logit" else "is"
-                return f"the {subject} {verb} multiplied by {Scale().about(ratio, self.width)}"
+                three, scale = np.expm1(linked), Scale(100, "%")
+                factor = Scale().about(np.exp(linked), self.width) if three[2] > 2 else None
+        if linked[1] < 0 < linked[2]:
+            size = (
+                f"factor is {factor}" if factor else f"change is {scale.about(three, self.width)}"
+            )
+            return (
+                f"it is unclear whether the {subject} rise{s} or fall{s}: the {size}, and the "
+                f"probability of a rise is {chance(rising)}"
+            )
+        if factor:
+            return f"the {subject} {be} multiplied by {factor}"
         falls, three = _upright(three)
-        return f"the {subject} {verbs[falls]} by {scale.about(three, self.width)}"
+        return f"the {subject} {'fall' if falls else 'rise'}{s} by {scale.about(three, self.width)}"
+
+
+def ranked_factors(structure: Structure) -> list[str]:
+    """The groupings that can be ranked: that of `by`, or a formula's terms with an intercept."""
+    if isinstance(structure, Regression):
+        return [group.factor for group in structure.design.groups if "Intercept" in group.names]
+    return [", ".join(structure.request.by)] if structure.request.by else []
 
 
 def event(above: float | None, below: float | None) -> str:

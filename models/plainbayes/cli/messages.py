@@ -32,6 +32,8 @@ _RESPELLINGS = (
     ),
     (r"; pb\.read_table reads them from files", ""),
     (r" The rejected fit is this error's \.fit\.", ""),
+    (r"fit\.save or fit\(file=\.\.\.\)", "--save"),
+    (r"of units with by=", "of units with --check-by"),
     (r"^priors=('.*?'):", r"--prior \1:"),
     (rf"priors=\{{{_QUOTED}: {_QUOTED}\}}", r"--prior '\1=\2'"),
     (rf"priors={_QUOTED}", r"--prior \1"),

@@ -20,7 +20,7 @@ MOST_ROWS = 24
 DEMO = (
     "Fatal accidents on the world's scheduled flights, 1976 to 1985. With your own file, this is:",
     '  plainbayes fit FILE "accidents ~ year" --family poisson --exposure miles \\',
-    "      --at year=1986 --at miles=8e11",
+    "      --at year=1986 --at miles=8e11 --along year",
     "",
 )
 

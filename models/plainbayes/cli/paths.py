@@ -33,6 +33,11 @@ def check_outputs(given: dict[str, Any], inputs: Iterable[str | None]) -> None:
             raise InputError(f"{refusal} must end in {' or '.join(suffixes)}.")
         if reason := _obstacle(name):
             raise InputError(f"{refusal} cannot be written: {reason}. Choose another place.")
+        if flag == "save":
+            from plainbayes.storage.fits import about_to_replace
+
+            with about_to_replace(name):  # refuses to replace anything but a saved fit
+                pass
         taken[identity] = f"the file of --{flag}"
 
 

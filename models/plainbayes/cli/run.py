@@ -55,10 +55,9 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
 def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
     _check_outputs(given, [])
     model = build("poisson", "accidents ~ year", example("airline"), exposure="miles")
-    asked = Questions(
-        predict={"year": [1986], "miles": [8e11]},
-        check=not given["json"] or given["report"] is not None,
-    )
+    check = not given["json"] or given["report"] is not None
+    new = {"year": [1986], "miles": [8e11]}
+    asked = Questions(predict=new, check=check, along="year" if check else None)
     if not given["json"]:
         say(output.DEMO)
     _deliver(Findings(_fitted(model, {"seed": 1}), asked), given, typed)

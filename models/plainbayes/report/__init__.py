@@ -16,7 +16,7 @@ def report(fit: Fit, path: str | os.PathLike[str] | None = None, **options: Any)
     are those of `Questions`, such as `predict`, `along`, `check_by`, `baseline`, `best` and `per`.
 
     >>> import plainbayes as pb
-    >>> "about 66.1%" in report(pb.binomial(6, trials=9).fit())
+    >>> "about 66.0%" in report(pb.binomial(6, trials=9).fit())
     True
     """
     from plainbayes.report.page import write_page

@@ -17,7 +17,7 @@ from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
 from plainbayes.structures.base import Structure
 from plainbayes.structures.regression import Regression
-from plainbayes.words import Words, cell, chance, event
+from plainbayes.words import Words, cell, chance, event, ranked_factors
 
 if TYPE_CHECKING:
     from plainbayes.checks import Checks
@@ -91,8 +91,10 @@ class Questions:
         for name in self.given("baseline", "margin"):
             if not structure.request.by:
                 raise InputError(f"{name}= is for comparing groups. Name their column with by=.")
+        if self.top is not None and self.top < 1:
+            raise InputError(f"top: {self.top} is not a place in a ranking. Give 1 or more.")
         for name in self.given("best", "top"):
-            if not structure.request.by and not _factors(structure):
+            if not ranked_factors(structure):
                 raise InputError(f"{name}= is for ranking groups. Name their column with by=.")
 
 
@@ -211,9 +213,10 @@ class Findings:
         """The sentences on the forecast and the probability that were asked for."""
         found, forecast, rows = [], self._forecast, self._new_rows
         if self.forecast is not None and self.asked.versus is not None:
-            found.append(self.words.contrast(self.forecast))
+            against = _first_row(self._used(self.asked.versus))
+            found.append(self.words.contrast(self.forecast, _first_row(rows), against))
         elif forecast is not None:
-            where = ", ".join(f"{name} = {cell(rows[name].iloc[0])}" for name in rows)
+            where = _first_row(rows)
             if self.asked.total:
                 where = f"the {len(rows):,} new rows together" if len(rows) > 1 else where
             elif len(forecast) > 1:
@@ -222,6 +225,10 @@ class Findings:
         if self.probabilities is not None and len(self.probabilities) == 1:
             row, limits = self.probabilities.iloc[0], event(self.asked.above, self.asked.below)
             name, p = row["variable"], chance(row["probability"])
+            if name == self.fit.structure.family.location:
+                name = f"the {self.words.subject}"
+            elif forecast is not None and self.asked.of is None:
+                name = "it"
             found.append(f"The probability that {name} is {limits} is {p}.")
         return found
 
@@ -239,9 +246,11 @@ class Findings:
 
     @cached_property
     def _new_rows(self) -> pd.DataFrame:
-        if self.asked.predict is None:
-            return pd.DataFrame()
-        source, structure = as_source(self.asked.predict), self.fit.structure
+        return pd.DataFrame() if self.asked.predict is None else self._used(self.asked.predict)
+
+    def _used(self, new: object) -> pd.DataFrame:
+        """The columns of new rows that the model reads."""
+        source, structure = as_source(new), self.fit.structure
         columns = structure.observations.columns
         wanted = (*columns.keys, columns.size or structure.family.size)
         names = [name for name in wanted if name in source.columns]
@@ -272,12 +281,12 @@ class Findings:
     @cached_property
     def _league(self) -> Table | None:
         asked, structure = self.asked, self.fit.structure
-        factors = _factors(structure)
-        many = factors or (structure.request.by and len(structure.cells) > 1 and not self._has_arms)
+        factors = ranked_factors(structure)
+        many = factors and len(structure.cells) > 1 and not self._has_arms
         if asked.top is None and not (many and (asked.groups or asked.best is not None)):
             return None
-        top, group = 1 if asked.top is None else asked.top, factors[0] if factors else None
-        return self.fit.league(group, best=self.best, top=top, width=self.words.width)
+        top = 1 if asked.top is None else asked.top
+        return self.fit.league(factors[0], best=self.best, top=top, width=self.words.width)
 
     def _summary(self, quantity: Quantity) -> Table:
         return Table(quantity.summary(self.asked.widths, self.asked.point, self.asked.interval))
@@ -299,7 +308,5 @@ class Findings:
         return scaled
 
 
-def _factors(structure: Structure) -> list[str]:
-    """The groupings of a formula that have an intercept for each group."""
-    groups = structure.design.groups if isinstance(structure, Regression) else ()
-    return [group.factor for group in groups if "Intercept" in group.names]
+def _first_row(rows: pd.DataFrame) -> str:
+    return ", ".join(f"{name} = {cell(rows[name].iloc[0])}" for name in rows)

@@ -1,0 +1,100 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import plainbayes as pb
+from plainbayes.report.findings import Findings, Questions
+
+
+def said(model, **asked):
+    return " ".join(Findings(model.fit(seed=1), Questions(**asked)).answer)
+
+
+def figures(sentence):
+    found = re.search(r"about (-?[\d.]+).*?between (-?[\d.]+)%? and (-?[\d.]*\d)", sentence)
+    return [float(number) for number in found.groups()]
+
+
+@pytest.fixture
+def doses():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"dose": np.arange(40.0), "site": ["north", "south"] * 20})
+    return table.assign(y=2 * table["dose"] - 9 * (table["site"] == "south") + rng.normal(size=40))
+
+
+def test_a_proportion_is_in_percent():
+    sentence = said(pb.binomial(6, trials=9), widths=0.8)
+    assert "(80% probability between" in sentence
+    expected = 100 * stats.beta(6.5, 3.5).ppf([0.5, 0.1, 0.9])
+    assert figures(sentence) == pytest.approx(expected, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("size", "values", "per", "unit"),
+    [
+        ("miles", 1e12, None, "about 3.02 per 100 billion miles"),
+        ("population", 1e6, 1e6, "about 30.2 per million population"),
+        ("years", 10, None, "about 3.02 per year "),
+        ("time", 1e4, None, "about 3.02 per 1,000 units of time"),
+    ],
+)
+def test_a_rate_is_per_a_readable_unit(size, values, per, unit):
+    assert unit in said(pb.poisson("y", {"y": [30], size: [values]}, exposure=size), per=per)
+
+
+def test_a_mean_and_the_spread_around_it(gaussian):
+    assert re.match(
+        r"The mean of y is about 122\.0.* deviation of about 3\.5", said(pb.normal("y", gaussian))
+    )
+
+
+def test_a_fall_is_said_as_a_fall(airline):
+    model = pb.poisson("accidents ~ year", airline, exposure="miles")
+    sentence = said(model)
+    assert sentence.startswith("For each increase of 1 in year, the rate of accidents falls by")
+    expected = -100 * np.expm1(model.fit()["year"].quantile([0.5, 0.975, 0.025]))
+    assert figures(sentence) == pytest.approx(expected, abs=0.01)
+
+
+def test_a_slope_is_said_for_a_step_that_suits_its_units(airline):
+    sentence = said(pb.poisson("accidents ~ miles", airline))
+    assert sentence.startswith("For each increase of 100 billion in miles, it is unclear whether")
+
+
+def test_levels_are_said_against_their_reference(doses):
+    sentence = said(pb.normal("y ~ site + dose", doses, priors="jeffreys"))
+    assert "Where site is south rather than north, the mean of y falls by about" in sentence
+    assert figures(sentence)[0] == pytest.approx(9, abs=1.5)
+    assert "holds the other predictors fixed" in sentence
+
+
+@pytest.mark.parametrize("terms", ["dose * site", "dose + I(dose^2)", "poly(dose, 2)"])
+def test_a_coefficient_that_means_nothing_alone_is_not_said(doses, terms):
+    sentence = said(pb.normal(f"y ~ {terms}", doses, priors="jeffreys"))
+    assert sentence.startswith("No single number") and "about" not in sentence
+
+
+def test_without_an_intercept_levels_are_not_changes(doses):
+    sentence = said(pb.normal("y ~ 0 + site", doses, priors="jeffreys"))
+    assert sentence.startswith("For site north, the mean of y is about 3")
+
+
+@pytest.mark.parametrize(("best", "winner"), [("highest", "B"), ("lowest", "A")])
+def test_two_arms(best, winner):
+    arms = pb.binomial([120, 145], trials=[2400, 2380], by=["A", "B"], priors="flat")
+    sentence = said(arms, best=best)
+    assert f"group {winner} has the {best} proportion of y is 95%" in sentence
+    assert "about 1.09 percentage points higher for group B than for group A" in sentence
+
+
+def test_a_tie_has_no_winner():
+    assert said(pb.binomial([5, 5], trials=[9, 9], by=["A", "B"])).startswith("No group stands out")
+
+
+def test_a_league_names_both_ends():
+    table = {"herd": range(12), "y": np.arange(12) * 10}
+    sentence = said(pb.poisson("y", table, by="herd"), best="lowest")
+    assert "herd 0 has the lowest" in sentence and "The highest is herd 11" in sentence
