@@ -49,7 +49,7 @@ def _integrate(groups: Distribution, edges: Array) -> tuple[Array, float]:
     chance, loss = np.zeros(groups.shape), _beyond(groups, edges)
     for halvings in range(panels.MOST_HALVINGS, -1, -1):
         nodes, weights = panels.rule(left, right, lowest.max(), highest.max())
-        again = panels.can_halve(left, right) & (halvings > 0)
+        again = panels.can_halve(left, right) & (halvings > 0 and len(left) <= panels.MOST_PANELS)
         for part in chunks(len(left), 4 * panels.NODES * len(chance)):
             ends = _log_cdf(groups, np.stack([left[part], right[part]]))
             mass = np.diff(np.exp(ends.sum(-1)), axis=0)[0]

@@ -41,7 +41,7 @@ def contrast(
 ) -> Quantity:
     """Each row of `new` against the one row of `baseline`, or against its own row there.
 
-    Both sides share the draws of the parameters and of new groups; outcomes get noise of their own.
+    Both sides share the draws of parameters and of new groups. Outcomes get noise of their own.
 
     >>> import plainbayes as pb
     >>> fit = pb.poisson([10, 20], exposure=[1, 1], by=["A", "B"], priors="flat").fit()
@@ -64,8 +64,8 @@ def contrast(
     )
     if len(base) not in (1, len(frame)):
         raise InputError(
-            f"baseline has {len(base):,} rows and new has {len(frame):,}. Give one baseline row, or "
-            f"one for each new row."
+            f"baseline has {len(base):,} rows and new has {len(frame):,}. Give one baseline row, "
+            f"or one for each new row."
         )
     both = pd.concat([frame, base], join="inner", ignore_index=True)
     joined = replace(structure.rows(both), size=np.r_[rows.size, base_rows.size])
@@ -163,22 +163,20 @@ class Contrast:
         forecast, fit = self.forecast, self.forecast.fit
         baselines, simulate = np.unique(self.against), forecast.simulator(fit.values(), None)
         for part in chunks(len(baselines), fit.size):
-            if forecast.kind == "outcome":
-                chance = (simulate(baselines[part]) <= 0).mean(axis=0)
-            elif fit.structure.family.counts:
+            if forecast.kind != "outcome" and fit.structure.family.counts:
                 chance = (forecast.rows.size[baselines[part]] == 0) * float(
                     forecast.kind == "expected"
                 )
-            elif is_independent(fit):
+            elif forecast.kind != "outcome" and is_independent(fit):
                 marginal = fit.posterior.marginals[fit.structure.family.location]
                 chance = marginal.take(forecast.rows.groups[baselines[part]]).cdf(0)
             else:
                 chance = (simulate(baselines[part]) <= 0).mean(axis=0)
             if chance.max() > PLAUSIBLE:
                 raise InputError(
-                    f"baseline, row {part.start + int(chance.argmax()) + 1}: {forecast._name} is 0 or "
-                    f"less with probability {chance.max():.1%}, so a ratio to it means nothing. Use "
-                    f"scale='difference'."
+                    f"baseline, row {part.start + int(chance.argmax()) + 1}: {forecast._name} is "
+                    f"0 or less with probability {chance.max():.1%}, so a ratio to it means "
+                    f"nothing. Use scale='difference'."
                 )
 
     def _ratio_moments(self, simulate: Simulator, n: int) -> Array | float:

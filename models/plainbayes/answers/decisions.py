@@ -86,10 +86,11 @@ def decide(
         ("lift", found.ratio - 1),
     ):
         columns |= zip((name, f"{name}_lower", f"{name}_upper"), rows, strict=True)
+    by_margin = f" by more than {margin:g}" if margin else ""
     notes = [
         f"The baseline is {groups.labels[base]}, and the best is the {best}. "
         f"Estimates are medians with {100 * width:g}% intervals.",
-        f"p_better is the probability of beating the baseline{f' by more than {margin:g}' * bool(margin)}.",
+        f"p_better is the probability of beating the baseline{by_margin}.",
         *["There is no ratio or lift, because the baseline may be negative."] * (not has_ratio),
         "Found by integration, with no sampling noise."
         if groups.independent

@@ -34,8 +34,8 @@ def effects(fit: "Fit", widths: ArrayLike = 0.95) -> Table:
     structure = fit.structure
     if not isinstance(structure, Regression) or not (names := _changes(structure.design)):
         raise InputError(
-            "effects() needs a formula with an intercept and predictors, such as 'y ~ x'. To compare "
-            "groups, use decide() or contrast()."
+            "effects() needs a formula with an intercept and predictors, such as 'y ~ x'. "
+            "To compare groups, use decide() or contrast()."
         )
     measure = MEASURES[structure.link.name]
     rows = pd.concat(

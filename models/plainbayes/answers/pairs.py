@@ -169,8 +169,10 @@ class Pair(Distribution):
             )
             good, shares = error <= tolerance[own], y_terms / y_found
             level[at[good]] = (shares * x_tail(x, own)).sum(0)[good]
-            height[at[good]] = (shares * x_density * np.abs(slope)).sum(0)[good]
+            scaled = np.nan_to_num(x_density * (x_mass[at] / x_found), posinf=0)
+            height[at[good]] = (shares * scaled * np.abs(slope)).sum(0)[good]
             again = ~good & panels.can_halve(left[0, at], right[0, at]) & (halvings > 0)
+            again &= np.bincount(own)[own] <= panels.MOST_PANELS
             y_mass[at[again]] = 0
             # Dividing by a negative y turns the inequality round.
             tail += np.bincount(member, y_mass * np.where(by_v < 0, 1 - level, level), len(v))

@@ -13,6 +13,8 @@ _SHARES = (_ROOTS[:, None] + 1) / 2
 NODES = len(_ROOTS)
 KNOTS = 2 * len(_TAILS) + 1
 MOST_HALVINGS = 60
+# An integral that still wants more panels than this at once is chasing rounding error.
+MOST_PANELS = 256
 
 
 def knots(distribution: Distribution) -> Array:
@@ -33,6 +35,8 @@ def rule(left: Array, right: Array, floor: Array, ceiling: Array) -> tuple[Array
     width = right - left
     upward = left - floor <= ceiling - right
     distance = np.abs(np.where(upward, left - floor, ceiling - right))
+    # Nearer to an end than a few floats, nodes would round onto it.
+    distance = np.maximum(distance, 4 * np.spacing(np.abs(np.where(upward, left, right))))
     growth = np.clip(np.log1p(width / distance), 1e-30, 30)
     stretch, unit = np.expm1(_SHARES * growth), width / np.expm1(growth)
     nodes = np.where(upward, left + unit * stretch, right - unit * stretch)
