@@ -180,4 +180,5 @@ def _readable(parameter: Parameter) -> str:
     if not parameter.default or not chosen.arguments or chosen.arguments[-1] <= 0:
         return str(chosen)
     decimals = 1 - int(np.floor(np.log10(chosen.arguments[-1])))
-    return chosen.text(lambda value: f"{round(value, decimals) + 0.0:.15g}")
+    unscaled = chosen.arguments[:1] if chosen.kind == "student_t" else ()  # degrees of freedom
+    return chosen.text(lambda x: f"{x if x in unscaled else round(x, decimals) + 0.0:.15g}")
