@@ -258,3 +258,21 @@ def test_refusals_name_the_reason(density, axes, reason):
 def test_too_much_data_is_refused_before_any_work():
     with pytest.raises(NoExactAnswerError, match="too long"):
         integrate(lambda values: 1 / 0, [LINE] * 3, [start([0, 0, 0])], cost=1_000_000)
+
+
+@pytest.mark.parametrize(
+    ("log_density", "bounds", "distance"),
+    [
+        (lambda p: -(((1 - p) / 2e-12 - 40) ** 2) / 2, UNIT, stats.norm(8e-11, 2e-12)),
+        (
+            lambda p: np.log1p(-p),
+            Bounds(1 - 2.0**-33, 1.0),
+            stats.beta(2, 1, scale=2.0**-33),
+        ),
+    ],
+    ids=["a peak", "a narrow range"],
+)
+def test_where_floats_are_coarse_beside_1(log_density, bounds, distance):
+    (p,) = integrate(lambda x: log_density(x[0]), [Axis(bounds)], [start(0)]).marginals
+    allowed = 1e-4 * distance.std() + np.spacing(1.0)
+    assert 1 - p.quantile(LEVELS) == pytest.approx(distance.isf(LEVELS), abs=allowed, rel=0)

@@ -123,44 +123,61 @@ class Target:
         for k, (axis, x) in enumerate(zip(self.axes, free, strict=True)):
             if axis.bounded:
                 jacobian = jacobian + axis.bounds.log_jacobian(x)
-                if (beyond := (x < self._exact[k][0]) | (x > self._exact[k][1])).any():
-                    rounded.append((k, np.broadcast_to(beyond, shape)))
+                if (coarse := (x < self._exact[k][0]) | (x > self._exact[k][1])).any():
                     x = np.clip(x, *self._reach[k])
+                    beyond = x != free[k]
+                    ways = (coarse & ~beyond, self._between_floats), (beyond, self._power_law)
+                    rounded += [
+                        (k, np.broadcast_to(at, shape), way) for at, way in ways if at.any()
+                    ]
             values.append(axis.bounds.constrain(x))
         result = np.empty(shape)
         result[...] = natural = self.density(values, members)
         result += jacobian
-        for k, beyond in rounded:
+        for k, where, correct in rounded:
             *point, wanted, level, height, owners = (
-                np.broadcast_to(x, shape)[beyond]
+                np.broadcast_to(x, shape)[where]
                 for x in (*values, free[k], natural, result, members)
             )
-            result[beyond] += self._power_law(k, point, wanted, level, height, owners)
+            result[where] += correct(k, point, wanted, level, height, owners)
         result[~np.isfinite(result)] = -inf
         return result
+
+    def _from_bound(self, k: int, value: Array, wanted: Array) -> tuple[Array, Array]:
+        """The nearer bound, and how far the log distance from it falls short of that wanted."""
+        bounds = self.axes[k].bounds
+        ends = [end for end in (bounds.lower, bounds.upper) if np.isfinite(end)]
+        end = np.where(wanted > 0, ends[-1], ends[0])
+        if len(ends) == 2:
+            wanted = np.log(bounds.upper - bounds.lower) - np.logaddexp(0, np.abs(wanted))
+        return end, wanted - np.log(np.abs(value - end))
+
+    def _between_floats(
+        self, k: int, point: list[Array], wanted: Array, level: Array, height: Array, members: Array
+    ) -> Array:
+        """The change in log density on the way to the next float, linear in the log distance."""
+        end, shift = self._from_bound(k, point[k], wanted)
+        moved = np.nextafter(point[k], np.copysign(inf, (point[k] - end) * shift))
+        rise = self.density([*point[:k], moved, *point[k + 1 :]], members) - level
+        return rise * shift / np.log1p((moved - point[k]) / (point[k] - end))
 
     def _power_law(
         self, k: int, point: list[Array], wanted: Array, level: Array, height: Array, members: Array
     ) -> Array:
-        """The change in log density from the nearest float to where parameter k was wanted.
+        """The change in log density from the last float to where parameter k was wanted.
 
         At a distance d from its bound (or at 1 / d, towards infinity) the log density is taken to
         be a log d + b d + c. Values at d, 2d and 4d give a, and those at 2d, 4d and 8d check it.
         """
-        bounds = self.axes[k].bounds
-        ends = [end for end in (bounds.lower, bounds.upper) if np.isfinite(end)]
-        upward = wanted > sum(self._reach[k]) / 2
-        end = np.where(upward, ends[-1], ends[0])
-        ratio = np.where(upward & (len(ends) == 1), 0.5, 2.0)
+        end, shift = self._from_bound(k, point[k], wanted)
+        endless = (wanted > self._reach[k][1]) & (not all(self.axes[k].bounds.finite))
+        ratio = np.where(endless, 0.5, 2.0)
         levels = [level]
         for power in 1, 2, 3:
             moved = end + (point[k] - end) * ratio**power
             levels.append(self.density([*point[:k], moved, *point[k + 1 :]], members))
         rises = np.diff(np.broadcast_arrays(*levels), axis=0)
         slope, check = (2 * rises[:2] - rises[1:]) / np.log(ratio)
-        if len(ends) == 2:
-            wanted = np.log(bounds.upper - bounds.lower) - np.logaddexp(0, np.abs(wanted))
-        shift = wanted - np.log(np.abs(point[k] - end))
         doubt = np.abs((slope - check) * shift) * np.exp(
             np.minimum(height + slope * shift - self.peak[members], 0)
         )
