@@ -12,7 +12,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from matplotlib import pyplot
-from monte_carlo import assert_follows
+from monte_carlo import assert_follows, assert_mean
 from scipy import stats
 
 import plainbayes as pb
@@ -98,6 +98,12 @@ def test_a_seed_gives_the_same_result_on_one_core():
         "print(pb.poisson([3, 5], exposure=[2, 4]).fit('nuts', seed=1)['rate'].draws().sum())"
     )
     assert float(found) == sampled(1)[0]
+
+
+@pytest.mark.parametrize("method", ["exact", "nuts"])
+def test_two_arms_fitted_with_one_seed_have_independent_draws(method):
+    a, b = (pb.binomial(30, trials=n).fit(method, seed=1)["p"].draws() for n in (100, 110))
+    assert_mean((a - a.mean()) * (b - b.mean()), 0)
 
 
 def test_an_unseeded_fit_records_its_seed(model):

@@ -105,7 +105,7 @@ def test_the_reference_level_is_shown_and_can_be_set():
 
 
 def test_separated_data_have_an_answer_under_proper_priors():
-    table = {"y": [0, 0, 1, 1], "dose": [1.0, 2.0, 3.0, 4.0]}
+    table = {"y": [0, 0, 1, 1], "dose": [-1.5, -0.5, 0.5, 1.5]}
     assert pb.binomial("y ~ dose", table).fit()["dose"].prob(above=0) > 0.9
     heavy = pb.binomial("y ~ dose", table, priors={"dose": "cauchy(0, 1)"}).fit()
     assert not np.isfinite(heavy["dose"].mean())

@@ -77,7 +77,7 @@ def plot_fit(
 
     figure, ax = panel(ax, (6.8, 4.2))
     series, curved = _series(structure, where)
-    faint = float(np.clip(150 / past.sum(), 0.2, 0.9))
+    faint = float(np.clip(150 / max((usable & past).sum(), 1), 0.2, 0.9))
     handles: list[Any] = []
     found = []
     for k, (name, within) in enumerate(series.items()):
@@ -103,7 +103,7 @@ def plot_fit(
         alpha, ms = (1, 5) if binary else (faint, 4.5 if faint > 0.5 else 3)
         ax.plot(*points, linestyle="", ms=ms, mew=0, alpha=alpha, gid="data", zorder=4, **style)
         label = plain(name, 24) if name else "observed share" if binary else "observed"
-        handles.append(Line2D([], [], linestyle="-" * bool(name), ms=4.5, label=label, **style))
+        handles.append(Line2D([], [], ls="-" if name else "", ms=4.5, label=label, **style))
     colour, share = (BLUE if len(series) == 1 else INK), marks.percent(width)
     handles.append(Patch(color=colour, alpha=0.42, linewidth=0, label=f"mean, {share}"))
     if not binary:
@@ -114,7 +114,7 @@ def plot_fit(
         low, middle, high = found[-1].mean if binary else found[-1].outcome
         colour = ORANGE if len(series) == 1 else INK
         ax.vlines(found[-1].x, low, high, colour, linewidth=2.2, gid="forecast", zorder=5)
-        dots = {"color": colour, "mfc": "white", "mew": 1.5, "zorder": 5}
+        dots: dict[str, Any] = {"color": colour, "mfc": "white", "mew": 1.5, "zorder": 5}
         handles += ax.plot(found[-1].x, middle, "o", label=f"forecast, {share}", **dots)
 
     others = [name for name in columns.keys if name not in where.columns]
@@ -191,7 +191,7 @@ def _label_x(ax: Axes, where: Places, levels: list[str]) -> None:
     ax.set_xlabel(plain(", ".join(where.columns) or "row", 70))
     if levels:
         crowded = len(levels) * (max(map(len, levels)) + 1) > 70
-        turn = {"rotation": 90, "fontsize": 8} if crowded else {}
+        turn: dict[str, Any] = {"rotation": 90, "fontsize": 8} if crowded else {}
         short = [name if len(name) <= 24 else f"{name[:11]}…{name[-12:]}" for name in levels]
         ax.set_xticks(range(len(levels)), [plain(name) for name in short], **turn)
     elif where.dates:

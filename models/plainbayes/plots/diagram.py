@@ -111,7 +111,7 @@ def draw(nodes: Sequence[Node], plates: Sequence[Plate], ax: Axes | None) -> Fig
     if own:
         figure.set_layout_engine("none")
         ax.set_position((0, 0, 1, 1))
-    scale = float(min(ax.bbox.size * 72 / figure.dpi / (width, height)))
+    scale = float(min(ax.bbox.width / width, ax.bbox.height / height) * 72 / figure.dpi)
     ax.set(xlim=(whole.left, whole.right), ylim=(whole.bottom, whole.top), aspect="equal")
     ax.set_axis_off()
     for label, box in plates:

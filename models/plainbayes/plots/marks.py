@@ -11,7 +11,7 @@ import pandas as pd
 
 from plainbayes.numerics.arrays import Array
 from plainbayes.plots.look import BLUE, GREY, INK, RED
-from plainbayes.plots.outline import Outline, Range
+from plainbayes.plots.outline import FEW_BARS, Outline, Range
 from plainbayes.quantity.digits import format_interval, format_number
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def slab(
         for (lower, upper), inner in zip(ends, depths, strict=True):
             within = (shape.x[1:] > lower) & (shape.x[:-1] < upper)
             depth[within] = np.maximum(depth[within], inner)
-        wide = np.diff(shape.x) * (0.88 if len(x) <= 30 else 1)
+        wide = np.diff(shape.x) * (0.88 if len(x) <= FEW_BARS else 1)
         colours = [tint(value) for value in depth]
         edge = 0.4 * (len(x) <= 110 and scale == 1)
         ax.bar(x, top, wide, base, color=colours, edgecolor="white", linewidth=edge, gid="slab")
@@ -122,6 +122,9 @@ def mark_observed(ax: Axes, value: float, shown: Range, bottom: float, top: floa
 
 def set_range(ax: Axes, shown: Range) -> None:
     """Set the x axis with a margin, and without hiding what a shared axis already shows."""
+    if ax.get_xscale() == "log":
+        ax.set_xlim(shown[0] / 1.5, shown[1] * 1.5)
+        return
     low, high = shown
     margin = (high - low) / 25 or abs(low) / 10 or 1.0
     low, high = low - margin, high + margin
@@ -135,7 +138,7 @@ def key(ax: Axes, handles: Sequence[Any]) -> None:
     """A legend across the top of the panel, in room made for it so that it covers nothing."""
     if not handles:
         return
-    width, height = ax.bbox.size * 72 / ax.figure.dpi
+    width, height = np.array(ax.bbox.size) * 72 / ax.figure.dpi
     lengths = [28 + 4.6 * max(map(len, one.get_label().split("\n"))) for one in handles]
     for columns in range(len(handles), 0, -1):
         if sum(max(part) for part in np.array_split(lengths, columns)) <= width:

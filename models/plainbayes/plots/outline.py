@@ -14,6 +14,7 @@ from plainbayes.numerics.arrays import Array
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.summary import pieces
 
+FEW_BARS = 30
 MOST_BARS = 60
 MOST_GRID_BARS = 200
 
@@ -22,11 +23,12 @@ type Range = tuple[float, float]
 
 @dataclass(frozen=True)
 class Outline:
-    """A curve through (x, height), or bars between the edges x."""
+    """A curve through (x, height), or bars between the edges x. With `log`, on a log axis."""
 
     x: Array
     height: Array
     measure: str
+    log: bool = False
 
     @property
     def bars(self) -> bool:
@@ -57,6 +59,10 @@ def view(distribution: Distribution, width: float = 0.95) -> Range:
     low, high = max(far_low, low - reach), min(far_high, high + reach)
     lower, upper = (float(np.ravel(end)[0]) for end in distribution.support())
     near = (high - low) / 3
+    if isinstance(distribution, Atoms) and len(distribution.values) <= FEW_BARS:
+        return lower, upper
+    if is_count(distribution) and high - low < 3:
+        low, high = max(low - 2, lower), min(high + 2, upper)
     return lower if low - lower <= near else low, upper if upper - high <= near else high
 
 
@@ -75,8 +81,32 @@ def outline(distribution: Distribution, shown: Range, histogram: bool = False) -
     return Outline(edges, np.diff(at(distribution.cdf, edges)) / np.diff(edges), "density")
 
 
+def spans_decades(distribution: Distribution) -> bool:
+    """Whether a positive variable's tail is so long that a plain axis would show only a spike."""
+    if distribution.discrete:
+        return False
+    least, middle, high, most = at(distribution.quantile, [0.001, 0.5, 0.975, 0.999]).tolist()
+    return 0 < most / 1e15 < least and high > 30 * middle
+
+
+def log_outline(distribution: Distribution, histogram: bool = False) -> Outline:
+    """The density of log x, so that on a log axis equal areas are still equal probabilities."""
+    low, high = at(distribution.quantile, [0.002, 0.998])
+    if histogram:
+        edges = np.geomspace(low, high, 41)
+        mass = np.diff(at(distribution.cdf, edges))
+        return Outline(edges, mass / np.diff(np.log(edges)), "density", log=True)
+    x = np.geomspace(low, high, 301)
+    if isinstance(distribution, Draws):
+        logs = Draws(np.log(distribution.values.clip(low / 1e9)), whole=False)
+        return Outline(x, at(logs.density, np.log(x)), "density", log=True)
+    return Outline(x, x * at(distribution.density, x), "density", log=True)
+
+
 def over(distribution: Distribution, other: Outline) -> Outline:
     """A distribution on the scale of another's outline, to be drawn over it."""
+    if other.log:
+        return log_outline(distribution)
     if other.measure == "density" and not distribution.discrete:
         return _curve(distribution, other.x[0], other.x[-1])
     mass = np.diff(at(distribution.cdf, other.x))

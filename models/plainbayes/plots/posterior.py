@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from plainbayes.errors import InputError
 from plainbayes.fit import Fit
+from plainbayes.plots.distribution import draw_quantity, rows_height
 from plainbayes.plots.look import GREY, look
-from plainbayes.plots.quantity import WIDTHS, draw_quantity, plot_quantity, rows_height
+from plainbayes.plots.quantity import WIDTHS, plot_quantity
 from plainbayes.quantity.arguments import as_widths, check_option
 from plainbayes.quantity.summary import INTERVALS
 

@@ -60,7 +60,7 @@ class Roomy(MaxNLocator):
         points = (box.width if across else box.height) * 72 / self.axis.axes.figure.dpi
         for bins in range(10 if across else 7, 0, -1):
             self.set_params(nbins=bins)
-            ticks = super().tick_values(vmin, vmax)
+            ticks: Any = super().tick_values(vmin, vmax)
             needed = 6 * max(map(len, labels(ticks))) + 12 if across else 20
             if points * (ticks[1] - ticks[0]) >= needed * abs(vmax - vmin):
                 break

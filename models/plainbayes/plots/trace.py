@@ -72,7 +72,8 @@ def plot_trace(fit: Fit, *, variables: str | Sequence[str] | None = None) -> Fig
             x, y = np.transpose(line.get_xydata())
             line.set(data=(low + span * x, y / span), linewidth=1.2)
         for line in trace.lines:
-            line.set(ydata=low + span * np.asarray(line.get_ydata()), linewidth=0.5, alpha=0.75)
+            line.set(ydata=low + span * np.asarray(line.get_ydata()), linewidth=0.5, alpha=0.5)
+            line.set_antialiased(False)  # smoothed noise triples the size of the file
         if diverged.any():
             trace.plot(np.nonzero(diverged)[1], draws[name][diverged], "x", color=RED, ms=4)
         for ax in (density, trace):
@@ -82,7 +83,6 @@ def plot_trace(fit: Fit, *, variables: str | Sequence[str] | None = None) -> Fig
             readable(ax)
         density.set(yticks=[], xlabel=plain(name), ylim=(0, None))
         density.spines["left"].set_visible(False)
-        trace.set_ylabel(plain(name, 18))
     figure.axes[-1].set_xlabel("draw")
     note = f"{shape[0]} chain{'s' * (shape[0] > 1)}, a colour for each"
     if diverged.any():

@@ -13,9 +13,9 @@ from plainbayes.engines.exact import exact_posterior
 from plainbayes.errors import InputError, PlainbayesError, choices
 from plainbayes.numerics.arrays import Array
 from plainbayes.plots import marks
-from plainbayes.plots.look import BLUE, GREEN, INK, ORANGE, PALE, look, panel, plain
+from plainbayes.plots.distribution import axis_label
+from plainbayes.plots.look import BLUE, INK, ORANGE, PALE, PURPLE, look, panel, plain
 from plainbayes.plots.outline import Range, at, outline, sole, view
-from plainbayes.plots.quantity import axis_label
 from plainbayes.priors.parameter import Parameter
 from plainbayes.quantity.digits import format_within
 from plainbayes.quantity.hills import take
@@ -34,7 +34,7 @@ type Curve = tuple[Array, Array]
 
 _STYLES: dict[str, dict[str, Any]] = {
     "prior": {"color": ORANGE, "linestyle": (0, (5, 2))},
-    "likelihood": {"color": GREEN, "linestyle": (0, (5, 1.5, 1, 1.5)), "zorder": 3},
+    "likelihood": {"color": PURPLE, "linestyle": (0, (5, 1.5, 1, 1.5)), "zorder": 3},
     "posterior": {"color": BLUE, "linewidth": 2},
 }
 _MARKERS = {"prior": "s", "likelihood": "^", "posterior": "o"}
@@ -127,7 +127,13 @@ def _curves(fit: Fit, name: str, parameter: Parameter) -> tuple[dict[str, Curve]
     posterior = sole(fit[name])
     prior, likelihood = parameter.distribution, _likelihood(fit, name, parameter)
     if parameter.prior.per_sigma:
-        prior = sole(fit.model.sample_prior(draws=100_000, seed=fit.seed)[name])
+        if any(one.distribution is None for one in fit.structure.free):
+            raise InputError(
+                f"The prior of {name} depends on sigma, whose own is improper, so it has no curve. "
+                "Give sigma a proper prior, or choose another variable=."
+            )
+        draws = 100_000 // fit.structure.members + 1000
+        prior = sole(fit.model.sample_prior(draws=draws, seed=fit.seed)[name])
     own = view(posterior)
     shown = _widen(own, [view(one) for one in (likelihood, prior) if one is not None])
     curves = {"posterior": _curve(posterior, shown)}
@@ -141,7 +147,8 @@ def _curves(fit: Fit, name: str, parameter: Parameter) -> tuple[dict[str, Curve]
         curves["prior"] = _curve(prior, shown)
     if likelihood is None:
         # Dividing by the prior is sound only where the posterior is well known.
-        x = np.linspace(*at(posterior.quantile, [0.005, 0.995]), 200)
+        low, high = at(posterior.quantile, [0.005, 0.995])
+        x = np.linspace(low, high, 200)
         log_prior = parameter.prior.log_density(x) if prior is None else at(prior.log_density, x)
         log_height = at(posterior.log_density, x) - log_prior
         curves["likelihood"] = x, np.exp(log_height - np.nanmax(log_height)) * 0.8 * top

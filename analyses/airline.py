@@ -1,0 +1,186 @@
+"""Airline accidents and deaths, 1976 to 1985: forecast 1986, criticise the models, improve them.
+
+The table and the questions are exercise 2.13 of Bayesian Data Analysis (Gelman and others).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from matplotlib import pyplot
+
+import plainbayes as pb
+from analyses._output import Results
+
+NEXT_YEAR = {"year": [1986], "miles": [8e11]}
+SEEN = {"accidents": 22, "deaths": 546}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One model, fitted both ways."""
+
+    name: str
+    outcome: str
+    nuts: pb.Fit
+    exact: pb.Fit
+
+    @classmethod
+    def of(cls, name: str, outcome: str, model: pb.Model, seed: int) -> "Part":
+        return cls(name, outcome, model.fit("nuts", seed=seed), model.fit("exact", seed=seed))
+
+    @property
+    def letter(self) -> str:
+        return self.name.split(":")[0]
+
+    @property
+    def forecast(self) -> pb.Quantity:
+        return self.exact.predict(NEXT_YEAR)
+
+    @property
+    def covers(self) -> bool:
+        lower, upper = self.forecast.quantile([0.025, 0.975])
+        return bool(lower <= SEEN[self.outcome] <= upper)
+
+    def failed_checks(self) -> list[str]:
+        checks = self.exact.check(along="year")
+        return list(checks["check"][checks["verdict"] == "fail"])
+
+
+def constant_rates(airline: pd.DataFrame, seed: int) -> list[Part]:
+    """Parts a to d: a Poisson rate for each year or for each mile, under Jeffreys' prior."""
+    questions = [
+        ("a: accidents a year", "accidents", None),
+        ("b: accidents a mile", "accidents", "miles"),
+        ("c: deaths a year", "deaths", None),
+        ("d: deaths a mile", "deaths", "miles"),
+    ]
+    jeffreys = {"rate": "gamma(0.5, 0)"}
+    return [
+        Part.of(
+            name, outcome, pb.poisson(outcome, airline, exposure=exposure, priors=jeffreys), seed
+        )
+        for name, outcome, exposure in questions
+    ]
+
+
+def improved_models(airline: pd.DataFrame, seed: int) -> list[Part]:
+    """Part e: a trend for accidents, and room for the size of a crash in deaths."""
+    line = pb.poisson("accidents ~ I(year - 1975)", airline, link="identity", priors="flat")
+    decline = pb.poisson("accidents ~ year", airline, exposure="miles", priors="flat")
+    varied = pb.negative_binomial("deaths ~ year", airline, exposure="miles")
+    return [
+        Part.of("e1: linear trend a year", "accidents", line, seed),
+        Part.of("e2: log-linear trend a mile", "accidents", decline, seed),
+        Part.of("e3: negative binomial, trend a mile", "deaths", varied, seed),
+    ]
+
+
+def side_by_side(part: Part) -> pb.Table:
+    tables = []
+    for method, fit in (("NUTS", part.nuts), ("exact", part.exact)):
+        forecast = fit.predict(NEXT_YEAR).summary().assign(variable=f"{part.outcome} in 1986")
+        tables += [fit.summary().assign(method=method), forecast.assign(method=method)]
+    table = pd.concat(tables, ignore_index=True)
+    table = table.iloc[pd.factorize(table["variable"])[0].argsort(kind="stable")]
+    shown = ["variable", "method", "estimate", "lower", "upper", "mean", "sd", "r_hat", "ess_bulk"]
+    return pb.Table(table[shown].reset_index(drop=True))
+
+
+def present(part: Part, results: Results) -> None:
+    seen, audit = SEEN[part.outcome], part.nuts.audit
+    results.heading(part.name)
+    results.table(f"{part.letter}_summary", side_by_side(part))
+    results.text(str(audit).replace("\n", " "))
+    results.text(
+        f"In 1986 there were {seen} {part.outcome}, {'inside' if part.covers else 'outside'} the "
+        f"95% forecast. The chance of {seen} or fewer was {part.forecast.prob(at_most=seen):.2g}."
+    )
+    pictures = {
+        "trace": (part.nuts.plot("trace"), "The chains and their densities"),
+        "posterior": (part.nuts.plot(exact=part.exact), "NUTS draws under the exact density"),
+        "forecast": (
+            part.nuts.predict(NEXT_YEAR).plot(exact=part.forecast, observed=seen),
+            "The forecast for 1986 by NUTS and exactly, and what happened",
+        ),
+    }
+    for name, (figure, description) in pictures.items():
+        results.figure(f"{part.letter}_{name}", figure, description)
+
+
+def criticise(parts: list[Part], results: Results) -> None:
+    results.heading("e: Do these models describe 1976 to 1985?")
+    checks = {part.letter: part.exact.check(along="year") for part in parts}
+    table = pd.concat([pd.DataFrame(one).assign(model=letter) for letter, one in checks.items()])
+    results.table("checks", table, show=False)
+    for letter, one in checks.items():
+        results.text(f"{letter}: {one.sentence()} {one.advice}".strip())
+
+
+def conclude(parts: list[Part], results: Results) -> None:
+    results.heading("All the forecasts for 1986")
+    rows = [
+        part.forecast.summary().assign(
+            model=part.name,
+            seen=SEEN[part.outcome],
+            failed=", ".join(part.failed_checks()) or "none",
+        )
+        for part in parts
+    ]
+    shown = ["model", "variable", "estimate", "lower", "upper", "seen", "failed"]
+    results.table("forecasts", pd.concat(rows, ignore_index=True)[shown])
+    figure, panels = pyplot.subplots(1, 2, figsize=(11, 3.6), layout="constrained")
+    for panel, (outcome, seen) in zip(panels, SEEN.items(), strict=True):
+        own = {part.name: part for part in parts if part.outcome == outcome}
+        results.text(f"Leave-one-out comparison for {outcome}:")
+        results.table(f"compare_{outcome}", pb.compare({p.letter: p.exact for p in own.values()}))
+        pb.plot_forecasts({name: p.forecast for name, p in own.items()}, observed=seen, ax=panel)
+    results.figure("forecasts", figure, "Every model's forecast against what happened in 1986")
+
+    results.heading("Verdict")
+    for outcome in SEEN:
+        results.text(verdict([part for part in parts if part.outcome == outcome]))
+
+
+def verdict(parts: list[Part]) -> str:
+    sentences = []
+    for part in parts:
+        failed, (lower, upper) = part.failed_checks(), part.forecast.quantile([0.025, 0.975])
+        fit = f"fails on {' and '.join(failed)}" if failed else "passes its checks"
+        hit = "covers" if part.covers else "misses"
+        sentences.append(f"Model {part.letter} {fit}; its {lower:.0f} to {upper:.0f} {hit} 1986.")
+    best = pb.compare({part.letter: part.exact for part in parts})["model"].iloc[0]
+    outcome = parts[0].outcome
+    return (
+        f"{outcome.capitalize()} ({SEEN[outcome]} in 1986). {' '.join(sentences)} "
+        f"Leave-one-out ranks {best} first."
+    )
+
+
+def caveats(airline: pd.DataFrame, results: Results) -> None:
+    worst = airline.loc[airline["death_rate"].idxmin()]
+    results.text(
+        f"Two caveats. Miles are derived from a death rate rounded to two decimals, so they are "
+        f"uncertain by up to ±{0.005 / worst['death_rate']:.0%} (in {worst['year']:.0f}). And "
+        f"8e11 miles for 1986 is an assumption, not an observation."
+    )
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    with Results("airline", "Airline accidents and deaths", arguments) as results:
+        airline = pb.example("airline")
+        results.text("Data: Gelman and others, Bayesian Data Analysis, 3rd edition, exercise 2.13.")
+        results.table("data", airline)
+        first = constant_rates(airline, results.seed)
+        for part in first:
+            present(part, results)
+        criticise(first, results)
+        better = improved_models(airline, results.seed)
+        for part in better:
+            present(part, results)
+        conclude([*first, *better], results)
+        caveats(airline, results)
+
+
+if __name__ == "__main__":
+    main()
