@@ -69,7 +69,9 @@ def zeros(structure: Structure, baseline: Baseline, sample: Sample) -> Statistic
         return "The outcome is a measurement, not a count."
     if baseline.single_trials:
         return _SINGLE_TRIALS
-    count = int((sample.frame[structure.observations.columns.outcome] == 0).sum())
+    columns = structure.observations.columns
+    exposed = sample.frame[columns.size] > 0 if columns.size else True
+    count = int(((sample.frame[columns.outcome] == 0) & exposed).sum())
 
     def measure(tables: Refit) -> Array:
         # Without zeros, the expected number alone must not raise an alarm.
