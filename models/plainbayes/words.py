@@ -129,8 +129,8 @@ class Words:
         structure = self.fit.structure
         if structure.request.pool:
             three = self._three(self.fit["population_mean"])
-            found = self.scale(three[0]).about(three, self.width)
-            return [f"On average across groups, the {self.subject} is {found}."]
+            level = self.scale(three[0]).about(three, self.width)
+            return [f"On average across groups, the {self.subject} is {level}."]
         three = self._three(self.fit[structure.family.location][0])
         found = [f"The {self.subject} is {self.scale(three[0]).about(three, self.width)}."]
         if structure.family.others == ("sigma",) and "sigma" in self.fit:

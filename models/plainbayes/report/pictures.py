@@ -11,6 +11,7 @@ from plainbayes.errors import InputError
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.report.findings import FEW_GROUPS, Findings
 from plainbayes.structures.regression import Regression
+from plainbayes.words import ranked_factors
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -55,7 +56,8 @@ def of_groups(findings: Findings) -> Iterator[Picture]:
     said, structure = findings.words.league(league, findings.best), findings.fit.structure
     if isinstance(structure, Regression):
         caption = "Each group, with the range in which it is likely to lie."
-        yield from _if_it_suits(findings, "forest", caption, " ".join(said))
+        group = ranked_factors(structure)[0]
+        yield from _if_it_suits(findings, "forest", caption, " ".join(said), group=group)
         return
     caption = "Each group against its size. Small groups scatter more by chance alone."
     yield from _if_it_suits(findings, "funnel", caption, said[0])
@@ -95,10 +97,12 @@ def of_sampler(findings: Findings) -> Iterator[Picture]:
         yield from _if_it_suits(findings, "trace", caption, audit.sentences()[1])
 
 
-def _if_it_suits(findings: Findings, kind: str, caption: str, finding: str) -> list[Picture]:
+def _if_it_suits(
+    findings: Findings, kind: str, caption: str, finding: str, **options: str
+) -> list[Picture]:
     """A plot refuses a model that it cannot show, and the page then goes without it."""
     with suppress(InputError):
-        return [Picture(findings.fit.plot(kind), caption, finding)]
+        return [Picture(findings.fit.plot(kind, **options), caption, finding)]
     return []
 
 

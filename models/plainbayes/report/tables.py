@@ -49,7 +49,7 @@ def remarks(findings: Findings) -> list[str]:
     levels = ", ".join(f"{name} = {one}" for name, one in findings.fit.model.references.items())
     found = [f"Reference levels: {levels}."] if levels else []
     if per := findings.asked.per:
-        found.append(f"Rates are {findings.words.unit(per)}.")
+        found.append(f"Rates in the tables are {findings.words.unit(per)}.")
     return found
 
 
