@@ -1,5 +1,7 @@
 """Leave-one-out without draws: conjugate models, and the Normal linear model."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import special
 
@@ -12,7 +14,6 @@ from plainbayes.priors.parameter import posterior_moments
 from plainbayes.structures.regression import Regression
 
 TOLERANCE = 1e-4  # in log density, between the rule over sigma and every second node of it
-_STEPS = np.linspace(-6, 6, 121)
 
 
 def conjugate_scores(cases: Cases, whole: Conjugate) -> Scores:
@@ -41,43 +42,56 @@ def normal_linear_scores(cases: Cases, structure: Regression) -> Scores:
     Then 1 / p(row | others) is the posterior mean, over sigma, of 1 / that density.
     """
     conditional = Conditional.of(structure)
-    sigma, log_weights = _rule(structure, conditional)
-    means, sds = conditional.given(sigma)
-    odds = conditional.precision * sigma[:, None] ** 2
     free = np.array([not one.prior.fixed for one in structure.coefficients])
     names = (one.name for one in structure.free_coefficients)
     estimate = dict(zip(names, conditional.estimate[:, None, None], strict=True))
     at_estimate = structure.complete({**estimate, structure.priors["sigma"].name: np.ones((1, 1))})
     design = structure.design.matrices(cases.frame, str).fixed
-    elpd, within, coarse = np.empty((3, len(cases)))
-    for part in chunks(len(cases), 8 * max(len(sigma), len(free))):
-        se = cases.rows.size[part]
-        slopes = ((design[part] @ structure.unmixing)[:, free] @ conditional.axes).T
-        residual = cases.outcome[part] - cases.rows.location(at_estimate, part) - means @ slopes
-        # 1 − h in two parts, the other rows' and the prior's, so that a weak prior is not lost.
-        others = 1 - ((slopes / se) ** 2).sum(axis=0)
-        spare = np.where(others > 1e-10, others, 0) + (odds / (1 + odds)) @ (slopes / se) ** 2
-        noise = sigma[:, None] * se
-        terms = log_weights - Normal(0.0, noise / np.sqrt(spare)).log_density(residual / spare)
-        elpd[part] = -special.logsumexp(terms, axis=0)
-        coarse[part] = special.logsumexp(log_weights[::2]) - special.logsumexp(terms[::2], axis=0)
-        ends = (terms[[0, -1]].max(axis=0) + elpd[part] > np.log(TOLERANCE)) & (len(sigma) > 1)
-        coarse[part][ends | (spare.max(axis=0) < 1e-20)] = np.nan
-        inside = Normal(0.0, np.sqrt(noise**2 + sds**2 @ slopes**2)).log_density(residual)
-        within[part] = special.logsumexp(log_weights + inside, axis=0)
-    return Scores(elpd, within, np.full(len(cases), np.nan), ~(np.abs(elpd - coarse) < TOLERANCE))
+    elpd, within = np.empty((2, len(cases)))
+    doubtful = np.ones(len(cases), bool)
+    for sigma, log_weights in _rules(structure, conditional):
+        means, sds = conditional.given(sigma)
+        odds = conditional.precision * sigma[:, None] ** 2
+        left = np.flatnonzero(doubtful)
+        for piece in chunks(len(left), 8 * max(len(sigma), len(free))):
+            part, se = left[piece], cases.rows.size[left[piece]]
+            slopes = ((design[part] @ structure.unmixing)[:, free] @ conditional.axes).T
+            residual = cases.outcome[part] - cases.rows.location(at_estimate, part) - means @ slopes
+            # 1 − h in two parts, the other rows' and the prior's, so that a weak prior is not lost.
+            others = 1 - ((slopes / se) ** 2).sum(axis=0)
+            spare = np.where(others > 1e-10, others, 0) + (odds / (1 + odds)) @ (slopes / se) ** 2
+            noise = sigma[:, None] * se
+            without = Normal(0.0, noise / np.sqrt(spare)).log_density(residual / spare)
+            inside = Normal(0.0, np.sqrt(noise**2 + sds**2 @ slopes**2)).log_density(residual)
+            inverse, converged = _average(log_weights, -without)
+            elpd[part], within[part] = -inverse, _average(log_weights, inside)[0]
+            doubtful[part] = ~converged | (spare.max(axis=0) < 1e-20)
+    return Scores(elpd, within, np.full(len(cases), np.nan), doubtful)
 
 
-def _rule(structure: Regression, conditional: Conditional) -> tuple[Array, Array]:
-    """Values of sigma that reach 200 posterior sds each way, and a column of log weights."""
+def _average(log_weights: Array, logs: Array) -> tuple[Array, Array]:
+    """The log of each column's weighted mean, and whether the rule was fine and wide enough."""
+    top = (terms := log_weights + logs).max(axis=0)
+    terms = np.exp(terms - top)
+    total = terms.sum(axis=0)
+    if len(terms) == 1:
+        return top, np.isfinite(top)
+    error = np.abs(2 * terms[::2].sum(axis=0) - total) + terms[0] + terms[-1]
+    return top + np.log(total), error < TOLERANCE * total
+
+
+def _rules(structure: Regression, conditional: Conditional) -> Iterator[tuple[Array, Array]]:
+    """Values of sigma with a column of log weights: a short rule, then one that reaches far."""
     spread = structure.priors["sigma"]
     power, bounds = 0.5 if spread.name == "variance" else 1.0, spread.bounds
     if spread.prior.fixed:
-        return np.array(spread.prior.arguments) ** power, np.zeros((1, 1))
+        yield np.array(spread.prior.arguments) ** power, np.zeros((1, 1))
+        return
     marginal = normal_linear(structure).marginals[spread.name]
     low, middle, high = bounds.unconstrain(marginal.quantile([0.16, 0.5, 0.84]))
-    free = middle + min((high - low) / 2, 1.0) * np.sinh(_STEPS)
-    nodes = bounds.constrain(free)
-    density = spread.prior.log_density(nodes) + conditional.log_likelihood(nodes**power)
-    density = density + bounds.log_jacobian(free) + np.log(np.cosh(_STEPS))
-    return nodes**power, (density - special.logsumexp(density))[:, None]
+    for steps in (np.linspace(-5.5, 5.5, 21), np.sinh(np.linspace(-6, 6, 241))):
+        free = middle + min((high - low) / 2, 1.0) * steps
+        nodes = bounds.constrain(free)
+        density = spread.prior.log_density(nodes) + conditional.log_likelihood(nodes**power)
+        density = density + bounds.log_jacobian(free) + np.log(np.gradient(steps))
+        yield nodes**power, (density - special.logsumexp(density))[:, None]
