@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plainbayes.distributions.base import Distribution
-from plainbayes.distributions.composite import Affine
+from plainbayes.distributions.composite import Affine, Mixture
 from plainbayes.distributions.empirical import Atoms, Draws
 from plainbayes.numerics.arrays import Array
 from plainbayes.quantity.quantity import Quantity
@@ -121,6 +121,12 @@ def is_count(distribution: Distribution) -> bool:
 
 
 def _curve(distribution: Distribution, low: float, high: float) -> Outline:
+    if isinstance(distribution, Mixture) and distribution.components.shape[0] > 50:
+        # Its many components stand for a smooth whole, and the narrowest would show as spikes.
+        edges = np.linspace(low, high, 81)
+        steps = np.diff(at(distribution.cdf, edges)) / np.diff(edges)
+        x = np.r_[low, edges[:-1] + np.diff(edges) / 2, high]
+        return Outline(x, np.pad(steps, 1, mode="edge"), "density")
     x = np.linspace(low, high, 301)
     height = np.nan_to_num(at(distribution.density, x), posinf=np.inf)
     if np.isinf(height[[0, -1]]).any():

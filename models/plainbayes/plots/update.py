@@ -76,7 +76,7 @@ def plot_update(fit: Fit, *, variable: str | None = None, ax: Axes | None = None
         ax.set_ylabel("probability")
     else:
         ax.set_yticks([])
-        ax.spines["left"].set_visible(False)
+        ax.spines[["left", "top", "right"]].set_visible(False)
     others = [one.name for one in fit.structure.free if one is not parameter]
     if others:
         over = others[0] if len(others) == 1 else "the other parameters"
