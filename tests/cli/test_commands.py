@@ -123,9 +123,29 @@ def test_a_contrast(run):
 def test_a_failed_check_is_an_answer_and_its_advice_runs(run):
     found = run("fit", "air.csv", "deaths", *AIR[3:])
     assert found.code == 0 and "does not describe these data" in found.out
-    advice = found.out.splitlines()[-1].partition("plainbayes ")[2].replace("FILE", "air.csv")
+    advice = found.out.splitlines()[-1].partition("plainbayes ")[2]
     assert "--family negative_binomial" in advice
     assert "Nothing in these data speaks against" in run(*shlex.split(advice)).out
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("k.csv", "y", "--family", "binomial", "--trials", 20),
+        ("90 of 100", "--prior", "p=beta(10, 1000)"),
+    ],
+)
+def test_advice_runs_when_the_size_is_not_a_column(run, words):
+    Path("k.csv").write_text("y\n0\n20\n1\n19\n2\n18\n0\n20\n")
+    advice = run("fit", *words).out.splitlines()[-1].partition("plainbayes ")[2]
+    assert run(*shlex.split(advice), "--json").json["method"] == "exact"
+
+
+@pytest.mark.parametrize("label", ["kent", "Kent.", "Ｋｅｎｔ"])
+def test_labels_that_look_alike_are_pointed_out(run, label):
+    Path("k.csv").write_text(f"area,y\nKent,3\n{label},4\nAvon,5\n", encoding="utf-8")
+    found = run("fit", "k.csv", "y", "--family", "poisson", "--by", "area", "--json")
+    assert len(found.json["summary"]) == 3 and f"both 'Kent' and {label!r}" in found.err
 
 
 def test_json_has_checks_when_asked(run):

@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from math import isfinite
 from typing import Any
 
@@ -25,7 +25,7 @@ DEMO = (
 )
 
 
-def fit_text(findings: Findings) -> list[str]:
+def fit_text(findings: Findings, advise: Callable[[str], str]) -> list[str]:
     """The tables, the audit and the checks, and last the answer, where the eye ends up."""
     fit, checks = findings.fit, findings.checks
     lines = _wrapped(
@@ -45,7 +45,7 @@ def fit_text(findings: Findings) -> list[str]:
             detail = "" if row.verdict == "pass" else f": {respell(row.detail)}"
             mark = row.verdict.upper() if row.verdict == "fail" else row.verdict
             lines += _wrapped([f"  {mark:4}  {row.check}{detail}"], indent=" " * 8)
-        verdict = [checks.sentence(), respell(checks.advice)]
+        verdict = [checks.sentence(), advise(checks.advice)]
     return [*lines, "", *_wrapped([" ".join(findings.answer), *findings.outlook, *verdict])]
 
 
@@ -68,7 +68,7 @@ def table_text(table: Table, notes: Iterable[str] = (), most: int = MOST_ROWS) -
     return [*lines, *_wrapped(respell(text) for text in notes)]
 
 
-def as_json(findings: Findings) -> str:
+def as_json(findings: Findings, advise: Callable[[str], str] = respell) -> str:
     fit, audit, checks = findings.fit, findings.fit.audit, findings.checks
     fields = {
         "method": fit.method,
@@ -88,7 +88,7 @@ def as_json(findings: Findings) -> str:
         "league": findings.league,
         "checks": None
         if checks is None
-        else pd.DataFrame(checks).assign(advice=checks["advice"].map(respell)),
+        else pd.DataFrame(checks).assign(advice=checks["advice"].map(advise)),
     }
     return dumps(fields | {name: value for name, value in asked.items() if value is not None})
 

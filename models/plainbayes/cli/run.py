@@ -4,7 +4,7 @@ import shlex
 import sys
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -45,11 +45,8 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     asked.refuse_clashes(model.structure)
     fit = _fitted(model, flags.take(given, flags.FITTING))
     seed = ["--seed", str(fit.seed)] if given["seed"] is None else []
-    _deliver(
-        Findings(fit, asked),
-        given,
-        [typed[0], *seed, *typed[1:]] if "--" in typed else [*typed, *seed],
-    )
+    again = [typed[0], *seed, *typed[1:]] if "--" in typed else [*typed, *seed]
+    _deliver(Findings(fit, asked), given, again, _adviser(model, file, words, given))
 
 
 def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
@@ -60,7 +57,7 @@ def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
     asked = Questions(predict=new, check=check, along="year" if check else None)
     if not given["json"]:
         say(output.DEMO)
-    _deliver(Findings(_fitted(model, {"seed": 1}), asked), given, typed)
+    _deliver(Findings(_fitted(model, {"seed": 1}), asked), given, typed, respell)
 
 
 def run_predict(saved: str, given: dict[str, Any]) -> None:
@@ -132,17 +129,42 @@ def _fitted(model: Model, settings: dict[str, Any]) -> Fit:
         timer.cancel()
 
 
-def _deliver(findings: Findings, given: dict[str, Any], typed: Sequence[str]) -> None:
+def _adviser(
+    model: Model, file: str | None, words: Sequence[str], given: dict[str, Any]
+) -> Callable[[str], str]:
+    """A check's advice names the model's columns. Put back what was typed in their place."""
+    role, request = model.structure.family.size, model.structure.request
+    size = f" --{role} {shlex.quote(request.size or '')}"
+    if file is None:
+        swaps = {f"FILE {request.formula} ": f"{shlex.join(words)} ", size: "", " --by group": ""}
+    else:
+        swaps = {"fit FILE": f"fit {shlex.quote(file)}"}
+        swaps |= {size: f" --{role} {shlex.quote(given[role])}"} if given.get(role) else {}
+
+    def advise(message: str) -> str:
+        message = respell(message)
+        for old, new in swaps.items():
+            message = message.replace(old, new, 1)
+        return message
+
+    return advise
+
+
+def _deliver(
+    findings: Findings, given: dict[str, Any], typed: Sequence[str], advise: Callable[[str], str]
+) -> None:
     # A long fit is kept even if a question about it is then refused.
     if given["save"]:
         findings.fit.save(given["save"])
-    shown = [output.as_json(findings)] if given["json"] else output.fit_text(findings)
+    shown = (
+        [output.as_json(findings, advise)] if given["json"] else output.fit_text(findings, advise)
+    )
     _write(findings, given)
     if given["report"]:
         from plainbayes.report.page import write_page
 
         command = shlex.join(["plainbayes", *typed])
-        write_page(findings, given["report"], given["title"], command, respell)
+        write_page(findings, given["report"], given["title"], command, advise)
     _print(findings.notes, shown)
 
 
@@ -170,8 +192,10 @@ def _main_table(findings: Findings) -> pd.DataFrame:
     if findings.predictions is not None:
         return findings.beside_their_rows(findings.predictions)
     if asked.given("baseline", "margin", "best", "top"):
-        by_rank = findings.decisions is None or asked.top is not None
-        return findings.league if by_rank else findings.decisions
+        both = [findings.decisions, findings.league]
+        for table in both if asked.top is None else both[::-1]:
+            if table is not None:
+                return table
     return findings.summary
 
 
