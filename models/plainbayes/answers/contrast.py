@@ -121,7 +121,7 @@ class Contrast:
 
     def _integrated(self) -> Distribution | None:
         fit, rows, kind = self.forecast.fit, self.forecast.rows, self.forecast.kind
-        sides = np.stack([np.arange(len(self.against)), self.against])
+        sides = self._sides
         family, groups = fit.structure.family, rows.groups[sides]
         sizes = rows.size[sides] if kind == "expected" and family.counts else np.ones(sides.shape)
         if kind == "outcome" or not is_independent(fit) or self._same.any() or not sizes.all():
@@ -139,17 +139,24 @@ class Contrast:
         simulate, count = self._simulator(values, None), len(self.against)
         n = len(next(iter(values.values())))
         difference = self.scale == "difference"
-        moments = self.forecast._moments if difference else self._ratio_moments(simulate, n)
+        if difference:
+            moments = self.forecast._moments[self._sides].min(axis=0)
+        else:
+            moments = self._ratio_moments(simulate, n)
         whole = difference and self.forecast._whole
         if n * count <= CHUNK_ELEMENTS:
             return Draws(simulate(np.arange(count)), self._bounds, moments, whole)
         return Simulated(simulate, count, n, self._bounds, moments, whole)
 
     @cached_property
+    def _sides(self) -> Array:
+        """The positions of the new rows, and below them those of their baselines."""
+        return np.stack([np.arange(len(self.against)), self.against])
+
+    @cached_property
     def _same(self) -> Array:
         """Which rows are in their baseline's group of `by`."""
-        groups = self.forecast.rows.groups
-        return groups[: len(self.against)] == groups[self.against]
+        return np.equal(*self.forecast.rows.groups[self._sides])
 
     @property
     def _bounds(self) -> Bounds:
@@ -179,21 +186,21 @@ class Contrast:
                     f"nothing. Use scale='difference'."
                 )
 
-    def _ratio_moments(self, simulate: Simulator, n: int) -> Array | float:
+    def _ratio_moments(self, simulate: Simulator, n: int) -> Array:
         """The order below which the ratio has moments. A baseline that can reach 0 leaves none."""
         forecast, structure = self.forecast, self.forecast.fit.structure
         if forecast.kind == "outcome":
-            return 0.0
+            return np.zeros(1)
         if not isinstance(structure, Regression):
             return np.where(self._same, inf, self._orders() if structure.family.counts else 0)
         blocks = {block.name: block for block in forecast.fit.posterior.blocks}
         heavy = any(np.min(blocks[name].moments) < inf for name in structure.design.names)
         if heavy or structure.link.name == "identity":
-            return 0.0
+            return np.zeros(1)
         if not structure.effects and all(
             one.prior.far_out == -inf for one in structure.free_coefficients
         ):
-            return inf
+            return np.full(1, inf)
         everyone = np.arange(len(self.against))
         orders = np.concatenate(
             [_tail_order(simulate(everyone[part])) for part in chunks(len(everyone), n)]
@@ -204,7 +211,7 @@ class Contrast:
         ]
         labels = labels.astype(str).to_numpy()
         apart = (labels[everyone] != labels[self.against]).any(axis=1)
-        return np.where(apart & forecast.rows.unseen, 0, orders)
+        return np.where(apart & forecast.rows.unseen[self._sides].any(axis=0), 0, orders)
 
     def _orders(self) -> Array:
         """For groups of `by`: the order of the numerator, or of one over the denominator."""
@@ -216,9 +223,8 @@ class Contrast:
             # A population can put its mass as near an end as it likes: only events hold it off.
             cells, unseen = fit.structure.cells, np.zeros(len(groups))
             low, high = np.r_[cells.outcome, unseen], np.r_[cells.size - cells.outcome, unseen]
-        odds = self.scale == "odds_ratio"
-        above = high[groups[: len(self.against)]] if odds else self.forecast._moments
-        return np.minimum(low[groups[self.against]], above)
+        above = high[groups] if self.scale == "odds_ratio" else self.forecast._moments
+        return np.minimum(above[: len(self.against)], low[groups[self.against]])
 
 
 @quiet

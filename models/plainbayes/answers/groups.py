@@ -115,7 +115,9 @@ def is_independent(fit: "Fit") -> bool:
 def _by(fit: "Fit", structure: Grouped, factor: str) -> Groups:
     name, count = structure.family.location, len(structure.labels)
     exact = fit.method == "exact"
-    draws = int(np.clip(12_000_000 // count, 400, 40_000)) if exact else fit.size
+    # Few groups can afford more than the usual 4,000 draws, and very many only fewer.
+    affordable = max(min(2_000_000 // count, 40_000), min(12_000_000 // count, 4000), 400)
+    draws = affordable if exact else fit.size
 
     def pieces() -> Iterator[Array]:
         if exact and count > MOST_SIMULATED_GROUPS:

@@ -1,0 +1,34 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special
+
+import plainbayes as pb
+
+DATA = pd.DataFrame({"y": [10, 20], "n": [40, 50], "area": ["A", "B"]})
+
+
+def test_a_rate_ratio_under_flat_priors_is_beta_prime():
+    table = pb.poisson("y ~ area", DATA, priors="flat").fit().effects([0.5, 0.95])
+    share = special.betaincinv(20, 10, [0.5, 0.025, 0.975])
+    row = table.iloc[1]
+    assert row[["variable", "measure", "width"]].tolist() == ["area[B]", "rate ratio", 0.95]
+    assert row[["estimate", "lower", "upper"]].tolist() == pytest.approx(
+        share / (1 - share), rel=1e-5
+    )
+    assert row["percent_lower"] == pytest.approx(100 * (row["lower"] - 1))
+    assert row["p_positive"] == pytest.approx(special.betainc(10, 20, 0.5), abs=1e-6)
+    assert "area = A" in repr(table)
+
+
+def test_the_measure_follows_the_link(airline):
+    assert pb.binomial("y ~ area", DATA, trials="n").fit().effects()["measure"][0] == "odds ratio"
+    row = pb.normal("deaths ~ year", airline, priors="flat").fit().effects().iloc[0]
+    assert row["measure"] == "difference" and np.isnan(row["percent_change"])
+    assert row["estimate"] == pytest.approx(np.polyfit(airline["year"], airline["deaths"], 1)[0])
+
+
+@pytest.mark.parametrize("formula", ["y", "y ~ 0 + area"])
+def test_levels_are_not_passed_off_as_ratios(formula):
+    with pytest.raises(pb.PlainbayesError, match="intercept and predictors"):
+        pb.poisson(formula, DATA).fit().effects()
