@@ -72,7 +72,7 @@ def improved_models(airline: pd.DataFrame, seed: int) -> list[Part]:
     return [
         Part.of("e1: linear trend a year", "accidents", line, seed),
         Part.of("e2: log-linear trend a mile", "accidents", decline, seed),
-        Part.of("e3: negative binomial, trend a mile", "deaths", varied, seed),
+        Part.of("e3: negative binomial trend", "deaths", varied, seed),
     ]
 
 
@@ -129,9 +129,10 @@ def conclude(parts: list[Part], results: Results) -> None:
     ]
     shown = ["model", "variable", "estimate", "lower", "upper", "seen", "failed"]
     results.table("forecasts", pd.concat(rows, ignore_index=True)[shown])
-    figure, panels = pyplot.subplots(1, 2, figsize=(11, 3.6), layout="constrained")
+    figure, panels = pyplot.subplots(2, 1, figsize=(9, 5.6), layout="constrained")
     for panel, (outcome, seen) in zip(panels, SEEN.items(), strict=True):
         own = {part.name: part for part in parts if part.outcome == outcome}
+        panel.spines[["top", "right"]].set_visible(False)
         results.text(f"Leave-one-out comparison for {outcome}:")
         results.table(f"compare_{outcome}", pb.compare({p.letter: p.exact for p in own.values()}))
         pb.plot_forecasts({name: p.forecast for name, p in own.items()}, observed=seen, ax=panel)

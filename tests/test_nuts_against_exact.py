@@ -170,7 +170,7 @@ def test_a_wrong_model_fails_the_audit(right, wrong, monkeypatch):
 @pytest.mark.parametrize("successes", [0, 10])
 def test_where_nuts_cannot_do_it_there_is_an_error(successes):
     model = pb.binomial(successes, trials=10, priors={"p": "beta(0.01, 0.01)"})
-    with pytest.raises(pb.FitError, match='powers of ten.*method="exact"'):
+    with pytest.raises(pb.FitError, match=r'powers of ten.*method="exact"'):
         model.fit("nuts", seed=1, draws=250)
     assert model.fit()["p"].mean() == pytest.approx((successes + 0.01) / 10.02)
 

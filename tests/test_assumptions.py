@@ -1,0 +1,91 @@
+"""What plainbayes relies on in other libraries beyond their documented interfaces.
+
+pyproject.toml bounds the version of each. When one of these fails on an upgrade, it names what
+changed.
+"""
+
+import ctypes
+import dataclasses
+import inspect
+
+import numba
+import numpy as np
+import nutpie
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+import pytest
+from arviz_stats.base import array_stats
+from nutpie.compile_pymc import CompiledPyMCModel
+
+import plainbayes as pb
+from plainbayes.engines.nuts import sampler
+from plainbayes.engines.nuts.inputs import Layout
+from plainbayes.engines.nuts.whitening import whiten
+
+
+@pytest.fixture(scope="module")
+def compiled():
+    return sampler._nutpie_model(whiten(Layout(pb.poisson(3).structure)))
+
+
+def test_the_fields_of_nutpies_compiled_model():
+    required = {
+        field.name
+        for field in dataclasses.fields(CompiledPyMCModel)
+        if field.default is dataclasses.MISSING
+    }
+    assert required == {
+        *("dims", "compiled_logp_func", "compiled_expand_func", "initial_point_func"),
+        *("shared_data", "shared_var_keys", "user_data", "n_expanded", "shape_info"),
+        *("logp_func", "expand_func", "_n_dim", "_shapes", "_coords"),
+    }
+
+
+def test_nutpies_callbacks_take_the_arguments_that_ours_do(compiled):
+    def arguments(source):
+        return " ".join(inspect.getsource(source).split()).replace("numba.types.", "")
+
+    doubles = "CPointer(double), "
+    module = nutpie.compile_pymc
+    assert f"int64( uint64, {doubles * 3}voidptr, )" in arguments(module._make_c_logp_func)
+    assert f"int64( uint64, uint64, {doubles * 2}voidptr, )" in arguments(
+        module._make_c_expand_func
+    )
+    assert compiled.compiled_logp_func.ctypes.restype == ctypes.c_int64
+
+
+def test_nutpies_raw_trace_holds_the_warm_up_first(compiled):
+    trace = nutpie.sample(
+        compiled, tune=30, draws=20, chains=2, seed=1, progress_bar=False, return_raw_trace=True
+    )
+    positions, statistics = trace.get_arrow_trace()
+    assert [batch.num_rows for batch in positions] == [50, 50]
+    assert statistics[0].column("tuning").to_numpy().tolist() == [True] * 30 + [False] * 20
+    assert set(sampler.STATISTICS) <= set(statistics[0].column_names)
+
+
+def test_pytensor_hands_over_a_numba_function_that_returns_a_tuple():
+    x = pytensor.scalar.float64("x")
+    function = pytensor.function([x], [pt.scalar_from_tensor(2 * pt.as_tensor(x))], mode="NUMBA")
+    assert numba.extending.is_jitted(function.vm.jit_fn)
+    assert function.vm.jit_fn(3.0) == (6.0,)
+
+
+def test_numba_reports_a_missing_name_as_a_typing_error():
+    scope = {}
+    exec("def function(): return absent()", scope)
+    with pytest.raises(numba.TypingError):
+        numba.cfunc(numba.int64())(scope["function"])
+
+
+def test_pymc_keeps_float64_data_whole():
+    with pm.Model():
+        assert pm.Data("count", np.array([5e9 + 1])).get_value()[0] == 5e9 + 1
+
+
+def test_arvizs_array_functions_take_chains_and_draws_last_and_do_not_round():
+    series = np.random.default_rng(1).normal(size=(3, 4, 500))
+    size = array_stats.ess(series, method="mean")
+    assert size.shape == (3,)
+    assert size[0] == array_stats.ess(series[0], method="mean") != round(size[0])
