@@ -142,7 +142,7 @@ class Fit:
         """Joint draws as arrays shaped (n, k), by name. With no arguments, the fit's own."""
         if n is None and seed is None:
             return self._own_values
-        rng = np.random.default_rng([self.seed if seed is None else seed, 0])
+        rng = self.structure.stream(self.seed if seed is None else seed, 0)
         return self.posterior.sample(n or self.size, rng)
 
     @cached_property
@@ -158,7 +158,7 @@ class Fit:
         def joint(index: Array, n: int | None, seed: int | None) -> Array:
             some = self.posterior.some_groups
             if some and len(index) < len(block) > 10 * CHUNK_ELEMENTS // (n or self.size):
-                rng = np.random.default_rng([self.seed if seed is None else seed, 1, *index])
+                rng = self.structure.stream(self.seed if seed is None else seed, 1, *index)
                 return some(index)(n or self.size, rng)[block.name]
             return self.values(n, seed)[block.name][:, index]
 
@@ -299,6 +299,11 @@ class Fit:
     def _footing(self) -> list[str]:
         levels = self.model._remarks()[: bool(self.model.references)]
         return [*levels, *(self.audit.sentences()[:2] if self.audit else [])]
+
+    def __reduce__(self) -> Any:
+        from plainbayes.pickling import reduce_fit
+
+        return reduce_fit(self)
 
     def __repr__(self) -> str:
         return "\n".join([self._heading(), repr(self.summary()), *self._footing()])

@@ -54,11 +54,15 @@ class Model:
         outcome, size = structure.observations.columns.outcome, structure.observations.columns.size
         if not structure.family.counts:
             return f"mean {outcome}"
-        if structure.family.size == "trials":
+        if not size:
             return (
-                f"{outcome} out of {size}, as a proportion" if size else f"probability of {outcome}"
+                f"probability of {outcome}"
+                if structure.family.size == "trials"
+                else f"{outcome} per row"
             )
-        return f"{outcome} per unit of {size}" if size else f"{outcome} per row"
+        if structure.family.size == "exposure":
+            return f"{outcome} per unit of {size}"
+        return f"{outcome} per trial" if size == "trials" else f"{outcome} as a share of {size}"
 
     def describe(self) -> str:
         """One sentence on the model and its data."""
@@ -124,7 +128,7 @@ class Model:
                 else "Try tighter priors or a simpler model"
             )
             raise FitError(
-                f"NUTS did not give a trustworthy answer in {fit.audit.attempts} attempts. "
+                f"NUTS did not give a trustworthy answer. "
                 f"{' '.join(fit.audit.failures)} {way_out}. The rejected fit is this error's .fit.",
                 fit,
             )
@@ -189,6 +193,11 @@ class Model:
     def _remarks(self) -> list[str]:
         levels = ", ".join(f"{name} = {level}" for name, level in self.references.items())
         return [*([f"Reference levels: {levels}."] if levels else []), *self.structure.notes]
+
+    def __reduce__(self) -> Any:
+        from plainbayes.pickling import reduce_model
+
+        return reduce_model(self)
 
     def __repr__(self) -> str:
         return "\n".join([self.describe(), repr(self.priors), *self._remarks()])

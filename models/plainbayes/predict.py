@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -146,8 +146,10 @@ class Forecast:
 
     def simulator(self, values: Values, seed: int | None) -> Simulator:
         """Draws for any rows. A row's draws do not depend on which others are asked for."""
-        entropy = [self.fit.seed if seed is None else seed, 2, self._salt]
-        values = self.rows.with_new_groups(values, np.random.default_rng(entropy))
+        stream = partial(
+            self.fit.structure.stream, self.fit.seed if seed is None else seed, 2, self._salt
+        )
+        values = self.rows.with_new_groups(values, stream(0))
         if self.kind != "outcome":
             function = self.rows.location if self.kind == "rate" else self.rows.expected
             return lambda index: np.maximum(function(values, index), self._bounds.lower)
@@ -155,7 +157,7 @@ class Forecast:
         @lru_cache(maxsize=1)
         def block(number: int) -> Array:
             outcome = self.rows.outcome(values, slice(number * _BLOCK, (number + 1) * _BLOCK))
-            return outcome.sample(1, np.random.default_rng([*entropy, 1 + number]))[0]
+            return outcome.sample(1, stream(1 + number))[0]
 
         return lambda index: np.column_stack(
             [block(int(row) // _BLOCK)[:, row % _BLOCK] for row in index]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from monte_carlo import assert_mean
 from scipy import stats
 
 import plainbayes as pb
@@ -86,3 +87,13 @@ def test_a_grid_finds_its_own_range_or_takes_the_users(gaussian):
     )
     given = pb.poisson(3).fit("grid", points=11, limits={"rate": (0, 10)})
     assert given.grid["rate"].tolist() == list(range(11))
+
+
+def test_a_pooled_group_has_one_smooth_peak_when_groups_do_not_differ():
+    fit = pb.binomial([50, 51, 49, 50], trials=200, by=list("abcd"), pool=True).fit(seed=1)
+    group = fit["p[a]"]
+    densest = group.mode_hdi(0.5)
+    assert len(densest) == 1
+    assert densest["estimate"][0] == pytest.approx(group.quantile(0.5), abs=0.2 * group.sd())
+    drawn = group.draws(40_000)
+    assert_mean((drawn - group.mean()) ** 2, group.sd() ** 2)

@@ -180,5 +180,11 @@ def _with_groups(
             evenly(LATTICE)[mean.name], mean.bounds, mean.moments, whole=False
         )
     points = int(np.clip(2**17 // len(groups), 64, 4096))
-    marginals[groups.name] = Mixture(structure.conditional(evenly(points)))
+    # Where groups may not differ at all, each point's conditional is a spike. Widened to a little
+    # more than the gap between points, they make the smooth density that the whole integral has.
+    values = evenly(points)
+    quartiles = np.quantile(values[mean.name], [0.25, 0.75])
+    if least := min(6 / points**0.5, 0.3) * np.ptp(quartiles) / 1.35:
+        values = structure.population.no_narrower(values, least)
+    marginals[groups.name] = Mixture(structure.conditional(values))
     return replace(posterior, marginals=marginals)

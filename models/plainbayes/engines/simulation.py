@@ -63,7 +63,7 @@ def prior_as_posterior(structure: Structure, draws: int, seed: int) -> Posterior
         )
         for block in structure.blocks
     ]
-    values = sample(draws, np.random.default_rng([seed, 0]))
+    values = sample(draws, structure.stream(seed, 0))
     marginals = {
         block.name: priors[block.name]
         if block.name in priors.keys() - scaled and len(block) == 1 and not block.labels

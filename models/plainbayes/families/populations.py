@@ -66,6 +66,10 @@ class Population(ABC):
         """A group's parameter, given its totals. With no data it is the population itself."""
 
     @abstractmethod
+    def no_narrower(self, values: Values, sd: float) -> Values:
+        """The same populations, with any whose sd is below `sd` widened to that."""
+
+    @abstractmethod
     def declare(self, name: str, values: dict[str, Tensor], **options: Any) -> Tensor:
         """The groups' parameters in the ordinary PyMC model."""
 
@@ -80,6 +84,13 @@ class BetaPopulation(Population):
             np.maximum(a + outcome, 1e-300), np.maximum(b + (size - outcome), 1e-300)
         )
 
+    def no_narrower(self, values: Values, sd: float) -> Values:
+        most = values[MEAN] * (1 - values[MEAN]) / sd**2
+        return {
+            **values,
+            "concentration": np.minimum(values["concentration"], np.maximum(most, 100)),
+        }
+
     def declare(self, name: str, values: dict[str, Tensor], **options: Any) -> Tensor:
         import pymc as pm
 
@@ -93,6 +104,10 @@ class GammaPopulation(Population):
 
     def member(self, values: Values, outcome: Array, size: Array) -> Distribution:
         return continuous.Gamma(values["shape"] + outcome, values["shape"] / values[MEAN] + size)
+
+    def no_narrower(self, values: Values, sd: float) -> Values:
+        most = (values[MEAN] / sd) ** 2
+        return {**values, "shape": np.minimum(values["shape"], np.maximum(most, 100))}
 
     def declare(self, name: str, values: dict[str, Tensor], **options: Any) -> Tensor:
         import pymc as pm
@@ -152,6 +167,9 @@ class NormalPopulation(Population):
         odds = size * (values["population_sd"] / values["sigma"]) ** 2
         centre = values[MEAN] + (outcome - values[MEAN]) * odds / (1 + odds)
         return continuous.Normal(centre, values["population_sd"] / np.sqrt(1 + odds))
+
+    def no_narrower(self, values: Values, sd: float) -> Values:
+        return {**values, "population_sd": np.maximum(values["population_sd"], sd)}
 
     def declare(self, name: str, values: dict[str, Tensor], **options: Any) -> Tensor:
         import pymc as pm

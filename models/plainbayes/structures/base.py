@@ -1,5 +1,6 @@
 """What the engines, predictions and checks know of a model."""
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -146,6 +147,15 @@ class Structure(ABC):
         if from_rows and any(parameter.default for parameter in self.stated.values()):
             return (*self.observations.notes, *self.observations.sample_note("Default priors"))
         return self.observations.notes
+
+    def stream(self, seed: int, *purpose: int) -> np.random.Generator:
+        """Random numbers for one purpose.
+
+        The data's totals go into the seed. Otherwise two arms fitted with one seed would get
+        nearly the same noise, and the difference of their draws would be far too certain.
+        """
+        totals = f"{self.overview.mean:.9e} {self.overview.weight:.9e}"
+        return np.random.default_rng([seed, zlib.crc32(totals.encode()), *purpose])
 
     @abstractmethod
     def offers(self) -> list[Offer]: ...

@@ -87,10 +87,14 @@ def compare(
             continue
         members = np.unique(np.linspace(0, len(block) - 1, MOST_COMPARED).round().astype(int))
         truth, drawn = exact[block.name].take(members), values[block.name][:, members]
-        quantiles = truth.quantile(LEVELS[:, None])
-        figures = (np.median(drawn, axis=0), quantiles[3], drawn.std(axis=0, ddof=1), truth.sd())
+        figures = (
+            np.median(drawn, axis=0),
+            truth.quantile(0.5),
+            drawn.std(axis=0, ddof=1),
+            truth.sd(),
+        )
         for k, member in enumerate(members):
-            z = _discrepancy(drawn[:, k], truth.take(np.array([k])), quantiles[:, k], chains)
+            z = _discrepancy(drawn[:, k], truth.take(np.array([k])), chains)
             nuts_median, median, nuts_sd, sd = (figure[k] for figure in figures)
             row = (
                 block.names[member],
@@ -107,11 +111,14 @@ def compare(
     )
 
 
-def _discrepancy(drawn: Array, truth: Distribution, quantiles: Array, chains: int) -> float:
+def _discrepancy(drawn: Array, truth: Distribution, chains: int) -> float:
     if not np.isfinite(drawn).all():
         return np.inf
-    uniform = truth.cdf(drawn[:, None])[:, 0]
-    series = np.vstack([drawn <= quantiles[:, None], uniform, np.abs(2 * uniform - 1)])
+    # A draw stands for every number that rounds to it, which matters where p rounds to 1.
+    rounding = 2 * np.spacing(np.abs(drawn))
+    low, high = (truth.cdf((drawn + step)[:, None])[:, 0] for step in (-rounding, rounding))
+    uniform = low + (high - low) * np.random.default_rng(0).random(len(drawn))
+    series = np.vstack([uniform <= LEVELS[:, None], uniform, np.abs(2 * uniform - 1)])
     size = np.minimum(effective_size(series.reshape(len(series), chains, -1)), len(drawn))
     seen = series.mean(axis=1)
     # The likelihood-ratio form of a share's z-score stays Normal where few draws fall beyond.

@@ -14,6 +14,7 @@ from plainbayes.structures.base import Structure
 
 FATAL_R_HAT = 1.05
 FATAL_DIVERGENCES = 0.1
+HOPELESS = "spans too many powers of ten for draws to locate it"
 
 
 def judge(
@@ -69,10 +70,10 @@ def _faults(structure: Structure, values: Values, statistics: Values) -> Iterato
     if (np.diff(statistics["lp"], axis=1) == 0).all(axis=1).any():
         yield "A chain never moved."
     for parameter in structure.free:
-        if parameter.bounds.lower != 0 or parameter.name not in values:
-            continue
         # As with beta(0.01, 0.01) and no successes: the draws can pass every test and still
         # miss the median a hundredfold, because the posterior spans so many powers of ten.
-        low, high = np.quantile(values[parameter.name], [0.4, 0.6], axis=0)
-        if (high >= 1e4 * low).any():
-            yield f"{parameter.name} is spread over too many powers of ten for draws to locate it."
+        if any(parameter.bounds.finite):
+            middle = np.quantile(values[parameter.name], [0.4, 0.6], axis=0)
+            low, high = parameter.bounds.unconstrain(middle)
+            if not (np.isfinite(low) & np.isfinite(high)).all() or (high - low > np.log(1e4)).any():
+                yield f"{parameter.name} {HOPELESS}."

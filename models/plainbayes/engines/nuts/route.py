@@ -4,11 +4,9 @@ import sys
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from plainbayes.distributions.base import Distribution
 from plainbayes.engines.nuts.inputs import Layout
-from plainbayes.engines.nuts.judge import judge
+from plainbayes.engines.nuts.judge import HOPELESS, judge
 from plainbayes.engines.nuts.sampler import Effort, run_chains
 from plainbayes.engines.nuts.whitening import whiten
 from plainbayes.engines.posterior import Chains, Posterior, Settings, from_chains, within_limit
@@ -31,7 +29,7 @@ def sample_posterior(
     with one_blas_thread():
         state = whiten(Layout(structure))
         for number, effort in enumerate(EFFORTS):
-            rng = np.random.default_rng([settings.seed, number])
+            rng = structure.stream(settings.seed, 3, number)
             effort = effort if size <= MOST_THINNED else replace(effort, thin=1)
             try:
                 values, statistics = run_chains(
@@ -48,7 +46,10 @@ def sample_posterior(
                 continue
             values = structure.draw_groups(values, rng, observed=True)
             attempts.append(judge(structure, values, statistics, exact, state.split))
-            if attempts[-1].audit.passed and not attempts[-1].audit.warnings:
+            audit = attempts[-1].audit
+            if not (audit.failures or audit.warnings) or any(
+                HOPELESS in one for one in audit.failures
+            ):
                 break
     # Between attempts in equal trouble, the later one has had the more care.
     best = min(
