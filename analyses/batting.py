@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         results.heading("Pooling")
         results.text("The players are taken to come from one population, whose spread is learnt.")
         results.figure("shrinkage", fit.plot("shrinkage"), "Raw and pooled batting averages")
-        results.figure("funnel", fit.plot("funnel"), "Raw averages against the limits of chance")
+        results.figure("forest", fit.plot("forest"), "Pooled averages with 95% intervals")
 
         results.heading("The league table")
         league = fit.league(top=3)

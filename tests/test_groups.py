@@ -53,10 +53,35 @@ def test_cbpp(herds):
     assert_near(herds, {"Intercept": -1.398, "sd(Intercept|herd)": 0.642, **published})
 
 
+def spreads_by_grid(sleep):
+    """The spreads' posterior means. Each subject's own line is Normal about the common one."""
+    days = np.arange(10) - 4.5
+    times = sleep.pivot(index="Days", columns="Subject", values="Reaction").to_numpy()
+    lines, residuals, *_ = np.polyfit(days, times, 1, full=True)
+    (slopes, both), (_, levels) = 17 * np.cov(lines)
+    level, slope, correlation, sigma = np.ix_(
+        np.arange(15, 100, 2.0), np.arange(1, 18, 0.5), np.arange(-0.99, 1, 0.02), np.arange(19, 35)
+    )
+    a, b = level**2 + sigma**2 / 10, slope**2 + sigma**2 / (days @ days)
+    c = correlation * level * slope
+    squares = (levels * b + slopes * a - 2 * both * c) / (a * b - c**2) + residuals.sum() / sigma**2
+    logs = -17 / 2 * np.log(a * b - c**2) - 144 * np.log(sigma) - squares / 2
+    scale = 2.5 * times.std(ddof=1)
+    prior = ((3 + (level / scale) ** 2) * (3 + (slope * days.std() / scale) ** 2)) ** -2
+    weights = np.exp(logs - logs.max()) * prior
+    at_zero = np.sqrt(level**2 - 9 * c + (4.5 * slope) ** 2)
+    return [(weights * spread).sum() / weights.sum() for spread in (at_zero, slope)]
+
+
 def test_sleepstudy(sleep):
     fit = pb.normal("Reaction ~ Days + (Days | Subject)", sleep).fit(seed=1)
-    spreads = {"sd(Intercept|Subject)": 24.7, "sd(Days|Subject)": 5.92, "sigma": 25.6}
-    assert_near(fit, {"Intercept": 251.4, "Days": 10.47, **spreads})
+    assert_near(fit, {"Intercept": 251.4, "Days": 10.47, "sigma": 25.6})
+    # A spread of 18 subjects has a skewed posterior, centred above the likelihood's peak.
+    published = {"sd(Intercept|Subject)": 24.7, "sd(Days|Subject)": 5.92}
+    for (name, peak), mean in zip(published.items(), spreads_by_grid(sleep), strict=True):
+        row = fit[name].summary(0.8).iloc[0]
+        assert row["lower"] < peak < row["upper"]
+        assert abs(row["mean"] - mean) < 5 * row["mcse"]
     league = fit.league()
     midway = fit.predict({"Subject": league["group"], "Days": 4.5}, "expected")
     assert league["estimate"].tolist() == pytest.approx(midway.quantile(0.5).tolist())

@@ -179,7 +179,7 @@ def _rows(ax: Axes | None, labels: Sequence[str], title: str) -> tuple[Figure, A
 def _size_name(groups: Groups, of_measurements: str) -> str:
     structure = groups.fit.structure
     name = structure.observations.columns.size if structure.family.counts else of_measurements
-    return f"{name or 'rows'} in each {groups.factor}"
+    return f"{name or 'rows'} for each {groups.factor}"
 
 
 def _size_axis(ax: Axes, size: Array, name: str) -> None:
