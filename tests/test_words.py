@@ -94,7 +94,9 @@ def test_a_tie_has_no_winner():
     assert said(pb.binomial([5, 5], trials=[9, 9], by=["A", "B"])).startswith("No group stands out")
 
 
-def test_a_league_names_both_ends():
+@pytest.mark.parametrize("ranked", [True, False])
+def test_a_league_names_both_ends(ranked):
     table = {"herd": range(12), "y": np.arange(12) * 10}
-    sentence = said(pb.poisson("y", table, by="herd"), best="lowest")
-    assert "herd 0 has the lowest" in sentence and "The highest is herd 11" in sentence
+    sentence = said(pb.poisson("y", table, by="herd"), groups=ranked)
+    assert "herd 11 has the highest" in sentence and "The lowest is herd 0" in sentence
+    assert ("true rank" in sentence) == ranked

@@ -212,12 +212,15 @@ class Words:
         ends = [table.iloc[int(order.argmax())], table.iloc[int(order.argmin())]]
         first, last = ends if best == "highest" else ends[::-1]
         scale, other = self.scale(np.median(order)), "lowest" if best == "highest" else "highest"
-        low, high = int(first["rank_lower"]), int(first["rank_upper"])
-        rank = f"{low:,}" if low == high else f"between {low:,} and {high:,}"
+        settled = "Where groups are many, chance alone makes some look extreme."
+        if "rank" in table:
+            low, high = int(first["rank_lower"]), int(first["rank_upper"])
+            rank = f"{low:,}" if low == high else f"between {low:,} and {high:,}"
+            settled = f"Its true rank is {rank}, with probability {100 * self.width:g}% or more."
         return [
             f"Of the {len(table):,} groups, {self._named(first['group'])} has the {best} estimated "
             f"{self.subject}: {scale.about(_ends(first), self.width)}.",
-            f"Its true rank is {rank}, with probability {100 * self.width:g}% or more.",
+            settled,
             f"The {other} is {self._named(last['group'])}, at "
             f"{scale.about(_ends(last), self.width)}.",
         ]

@@ -16,6 +16,7 @@ from plainbayes.quantity.arguments import as_number, as_widths, check_option
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
 from plainbayes.structures.base import Structure
+from plainbayes.structures.plain import Grouped
 from plainbayes.structures.regression import Regression
 from plainbayes.words import Words, cell, chance, event, look_alikes, ranked_factors
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from plainbayes.checks import Checks
 
 FEW_GROUPS = 10  # up to here, groups that are not pooled are arms to choose between
+MOST_RANKED = 20_000  # past here, ranks take many seconds, and so wait to be asked for
 _IN_RATES = ("estimate", "lower", "upper", "raw", "expected_loss")
 
 
@@ -206,6 +208,9 @@ class Findings:
             found += words.decision(self._decisions, self.best, self._margin)
         elif self._league is not None:
             found += words.league(self._league, self.best)
+        elif isinstance(structure, Grouped) and len(structure.labels) > 1:
+            table = self.fit[structure.family.location].summary(words.width)
+            found += words.league(table.assign(group=structure.labels), self.best)
         return found
 
     @cached_property
@@ -283,7 +288,9 @@ class Findings:
         asked, structure = self.asked, self.fit.structure
         factors = ranked_factors(structure)
         many = factors and len(structure.cells) > 1 and not self._has_arms
-        if asked.top is None and not (many and (asked.groups or asked.best is not None)):
+        quick = not structure.request.by or len(structure.cells) <= MOST_RANKED
+        wanted = (asked.groups and quick) or asked.best is not None
+        if asked.top is None and not (many and wanted):
             return None
         top = 1 if asked.top is None else asked.top
         return self.fit.league(factors[0], best=self.best, top=top, width=self.words.width)
