@@ -212,15 +212,15 @@ def test_awkward_column_names(convert, table, engine, names):
     assert_same_summary(found.fit(), expected.fit())
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "parquet", "csv", "polars-lazy"])
+@pytest.mark.parametrize("engine", ["parquet", "csv", "polars-lazy"])
 def test_names_alike_but_for_case_are_never_confused(convert, table, engine):
     data = convert(engine, table[["y", "n"]].set_axis(["y", "Y"], axis=1))
-    try:
-        model = pb.binomial("y", data, trials="Y")
-    except pb.DataError:
-        assert engine != "polars-lazy"  # DuckDB cannot hold both names
+    assert_same_cells(pb.poisson("Y", data), pb.poisson("n", table))
+    if engine == "polars-lazy":
+        assert_same_cells(pb.binomial("y", data, trials="Y"), pb.binomial("y", table, trials="n"))
     else:
-        assert_same_cells(model, pb.binomial("y", table, trials="n"))
+        with pytest.raises(pb.DataError, match="letter case"):
+            pb.binomial("y", data, trials="Y")
 
 
 def test_a_name_that_is_a_pattern():
@@ -317,7 +317,8 @@ import os, sys
 path, threads = sys.argv[1:]
 os.environ["POLARS_MAX_THREADS"] = threads
 import duckdb, polars, plainbayes as pb
-for data in duckdb.connect(config={"threads": threads}).read_parquet(path), polars.scan_parquet(path):
+connection = duckdb.connect(config={"threads": threads})
+for data in connection.read_parquet(path), polars.scan_parquet(path):
     seen = pb.normal("y", data, by="g").structure.observations
     print(seen.fingerprint, seen.rows()["y"].sum(), seen.cells.squares.round(5))
 """

@@ -106,7 +106,7 @@ def reduce_rows(
 
 
 def worth_merging(frame: pd.DataFrame, columns: Sequence[str]) -> bool:
-    """False if hardly any rows repeat, as with continuous predictors: a group-by would gain nothing.
+    """False if hardly any rows repeat, as with continuous predictors: a group-by gains nothing.
 
     If each of n rows has r twins, a sample of 20 √n rows holds about 200 r pairs of them.
     """
@@ -137,7 +137,7 @@ def _grouped(table: Any, kind: Reduction, by: list[str]) -> pd.DataFrame:
 
 
 def _about_centres(table: Any, by: list[str]) -> Any:
-    """A first pass finds each cell's rough mean. Squares about that keep their digits at any mean."""
+    """A first pass finds each cell's rough mean, about which squares keep their digits."""
     outcome, size = nw.col("outcome"), nw.col("size")
     rough = (
         table.with_columns(weighted=size * outcome)

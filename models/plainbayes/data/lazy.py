@@ -37,7 +37,13 @@ def require_usable(frame: Lazy, names: Sequence[str]) -> None:
             f"A lazy table must be from DuckDB, Polars, Dask or Spark, not "
             f"{type(frame.to_native()).__module__}. Load it, or save it as Parquet."
         )
+    folded = [name.lower() for name in names]
     for name in names:
+        if folded.count(name.lower()) > 1 and (engine.is_duckdb() or engine.is_spark_like()):
+            raise DataError(
+                f"{name!r} and another column differ only in letter case, which the engine for "
+                f"this table ignores. Rename one."
+            )
         if name == "*" or (engine.is_polars() and name.startswith("^") and name.endswith("$")):
             raise DataError(f"The table's engine takes {name!r} for a pattern. Rename the column.")
 

@@ -75,7 +75,7 @@ class Observations:
         return self._fetched[extra]
 
     def sample_note(self, subject: str) -> tuple[str, ...]:
-        """A note that `subject`, a plural, rests on a sample. None if `rows()` has every row."""
+        """A note that `subject`, a plural, rests on a sample. Empty if `rows()` has every row."""
         size = len(self.rows())
         note = f"{subject} rest on a sample of {size:,} of the {self.count:,} rows."
         return (note,) if size < self.count else ()
@@ -109,7 +109,7 @@ class Observations:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A SHA-256 of all that the model uses: the rows in order, or a large lazy table's checksum.
+        """A SHA-256 of what the model uses: the rows in order, or a large lazy table's checksum.
 
         Sums of floats stay out of it, since their last digits depend on the engine's threads.
         """
