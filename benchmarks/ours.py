@@ -1,0 +1,85 @@
+"""plainbayes's side: `python -m benchmarks.ours JOB METHOD DATA SEED RESULT`."""
+
+import sys
+from time import perf_counter
+
+import pandas as pd
+
+import plainbayes as pb
+from benchmarks.posterior import hand_in
+from benchmarks.rows import AIRLINE_MODELS, CATEGORIES, MILES_IN_1986, PREDICTORS
+
+JOB, METHOD, DATA, SEED = sys.argv[1:5]
+
+
+def summary(model: pb.Model) -> pd.DataFrame:
+    return model.fit(METHOD, seed=int(SEED)).summary().set_index("variable")
+
+
+def airline() -> None:
+    found = {}
+    for part, (outcome, exposure) in AIRLINE_MODELS.items():
+        fit = pb.poisson(outcome, DATA, exposure=exposure).fit(METHOD, seed=int(SEED))
+        rate = fit.summary().iloc[0]
+        forecast = fit.predict({"miles": [MILES_IN_1986]} if exposure else None).summary().iloc[0]
+        found[f"rate {part}"] = rate.to_dict()
+        found[f"forecast {part}"] = rate.to_dict() | forecast[["mean", "sd"]].to_dict()
+    hand_in(pd.DataFrame.from_dict(found, orient="index").drop(columns=["lower", "upper"]))
+
+
+def refit() -> None:
+    table = pd.read_csv(DATA)
+    summary(pb.poisson("y", table[:10], exposure="exposure", priors={"rate": "gamma(2, 1)"}))
+    start = perf_counter()
+    model = pb.poisson("y", table[10:], exposure="exposure", priors={"rate": "gamma(3, 0.5)"})
+    hand_in(summary(model), perf_counter() - start)
+
+
+def normal() -> None:
+    hand_in(summary(pb.normal(f"y ~ {PREDICTORS}", DATA)))
+
+
+def poisson() -> None:
+    hand_in(summary(pb.poisson(f"y ~ {PREDICTORS}", DATA, exposure="exposure")))
+
+
+def claims() -> None:
+    found = summary(pb.poisson(f"numclaims ~ {CATEGORIES}", DATA, exposure="exposure"))
+    hand_in(found.set_axis(found.index.str.replace(r"C\((\w+)\)", r"\1", regex=True)))
+
+
+def intercepts() -> None:
+    priors = {"Intercept": "normal(0, 5)", "sd(Intercept|g)": "normal(0, 2.5)"}
+    hand_in(summary(pb.binomial("y ~ (1 | g)", DATA, trials="n", priors=priors)))
+
+
+def slopes() -> None:
+    priors = dict.fromkeys(["Intercept", "Days"], "normal(0, 1000)")
+    priors |= dict.fromkeys(
+        ["sigma", "sd(Intercept|Subject)", "sd(Days|Subject)"], "normal(0, 100)"
+    )
+    priors["cor(Intercept,Days|Subject)"] = "lkj(1)"
+    hand_in(summary(pb.normal("Reaction ~ Days + (Days | Subject)", DATA, priors=priors)))
+
+
+def pooled() -> None:
+    priors = {"population_mean": "beta(1, 1)", "concentration": "gamma(1, 0.01)"}
+    hand_in(summary(pb.binomial("y", DATA, trials="n", by="g", pool=True, priors=priors)))
+
+
+def many_groups() -> None:
+    hand_in(summary(pb.binomial("y", pd.read_parquet(DATA), trials="n", by="g")))
+
+
+def arms() -> None:
+    # Loading modules is start-up, on both sides.
+    import duckdb  # noqa: F401
+    import pyarrow.parquet  # noqa: F401
+
+    binomial, _ = pb.binomial, pb.open_table
+    start = perf_counter()
+    hand_in(summary(binomial("y", DATA, by="arm")), perf_counter() - start)
+
+
+if __name__ == "__main__":
+    globals()[JOB]()

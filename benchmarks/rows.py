@@ -1,0 +1,72 @@
+"""The rows of the speed table: the work, the peers and the target of each."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Row:
+    """`job` names a function in ours.py and in peers/jobs.py, and `table` one in tables.py.
+
+    The ratio is above 1 where plainbayes is ahead of the fastest of `peers`. Those in `aside` are
+    shown, but are not the measure.
+    """
+
+    name: str
+    work: str
+    job: str
+    table: str
+    size: int
+    quick_size: int
+    measure: Literal["time", "ess"]
+    target: float
+    peers: tuple[str, ...]
+    aside: tuple[str, ...] = ()
+    method: str = "nuts"
+    cold_target: float | None = None
+    most_mebibytes: float | None = None
+
+
+PYMC = ("pymc", "pymc-nutpie")
+AIRLINE = (*PYMC, "nutpie-with-data")
+BAMBI = ("bambi-nutpie", "bambi-pymc")
+LOW_RANK = ("bambi-nutpie-low-rank", *BAMBI)
+
+# fmt: off
+ROWS = (
+    Row("1", "Four airline models with forecasts", "airline", "airline", 10, 10,
+        "time", 2.5, AIRLINE, aside=("rstanarm",), cold_target=2),
+    Row("2", "The same by the default method", "airline", "airline", 10, 10,
+        "time", 8, AIRLINE, method="auto"),
+    Row("3", "One more fit in the same process", "refit", "counts", 20, 20,
+        "time", 5, PYMC, aside=("nutpie-with-data",)),
+    Row("4", "Normal regression, 8 predictors", "normal", "measurements", 50_000, 1000,
+        "ess", 7, LOW_RANK),
+    Row("4m", "Normal regression, 8 predictors", "normal", "measurements", 1_000_000, 2000,
+        "ess", 50, LOW_RANK[:2]),
+    Row("5", "Poisson regression with exposure", "poisson", "events", 50_000, 1000,
+        "ess", 5, LOW_RANK),
+    Row("6", "Car claims, four categories", "claims", "claims", 67_856, 3000,
+        "ess", 20, LOW_RANK),
+    Row("7", "Binomial (1 | g)", "intercepts", "groups", 2000, 200,
+        "ess", 6, ("bambi-nutpie-centred", *BAMBI)),
+    Row("8", "sleepstudy, (Days | Subject)", "slopes", "sleepstudy", 180, 180,
+        "ess", 2, ("pymc-nutpie", "bambi-nutpie-centred", *BAMBI)),
+    Row("9", "The groups of row 7, pool=True", "pooled", "groups", 2000, 200,
+        "ess", 4, PYMC[::-1]),
+    Row("10", "by=, ten rows a group, exact", "many_groups", "visits", 1_000_000, 20_000,
+        "time", 1 / 1.5, ("pandas",), method="exact"),
+    Row("11", "Three arms from Parquet, exact", "arms", "arms", 100_000_000, 3_000_000,
+        "time", 1 / 2, ("duckdb",), method="exact", most_mebibytes=1024),
+)
+# fmt: on
+
+PREDICTORS = " + ".join(f"x{k}" for k in range(8))
+CATEGORIES = "C(agecat) + area + C(veh_age) + gender"
+AIRLINE_MODELS = {
+    "a": ("accidents", None),
+    "b": ("accidents", "miles"),
+    "c": ("deaths", None),
+    "d": ("deaths", "miles"),
+}
+MILES_IN_1986 = 8e11
