@@ -96,8 +96,8 @@ class Forecast:
     def each(self) -> Quantity:
         """One variable for each row."""
         single = len(self.rows) == 1
-        names = [self._name] if single else [f"{self._name}[{row}]" for row in self.frame.index]
-        self._refuse_negative_means()
+        names = [self.name] if single else [f"{self.name}[{row}]" for row in self.frame.index]
+        self.refuse_negative_means()
         exact = self._exact()
         distribution = exact or self._simulated(
             self.simulator(self.fit.values(), None), self.fit.size
@@ -115,7 +115,7 @@ class Forecast:
             raise InputError(
                 "Rates do not add up. Ask for the total of kind='outcome' or 'expected'."
             )
-        name, structure = f"total {self._name}", self.fit.structure
+        name, structure = f"total {self.name}", self.fit.structure
         if (
             structure.family.reduction == "sums"
             and not isinstance(structure, Regression)
@@ -126,7 +126,7 @@ class Forecast:
                 structure.rows(self.frame.iloc[:1]), size=self.rows.size.sum(keepdims=True)
             )
             return replace(replace(self, rows=rows).each(), names=[name], label=name)
-        self._refuse_negative_means()
+        self.refuse_negative_means()
 
         def joint(index: Array, n: int | None, seed: int | None) -> Array:
             simulate, everyone = (
@@ -140,7 +140,7 @@ class Forecast:
             return np.sum(list(parts), axis=0)[:, None]
 
         draws = Draws(
-            joint(np.zeros(1, int), None, None), self._bounds, self._moments.min(), self._whole
+            joint(np.zeros(1, int), None, None), self._bounds, self.moments.min(), self.whole
         )
         return Quantity([name], draws, joint, name, self._notes(True))
 
@@ -181,7 +181,7 @@ class Forecast:
                 return None
             values, weights = posterior.nodes()
             return (
-                Mixture(rows.outcome(values), weights, self._moments.min())
+                Mixture(rows.outcome(values), weights, self.moments.min())
                 if len(weights) * len(rows) <= CHUNK_ELEMENTS
                 else None
             )
@@ -200,11 +200,11 @@ class Forecast:
     def _simulated(self, simulate: Simulator, n: int) -> Distribution:
         if n * len(self.rows) <= CHUNK_ELEMENTS:
             return Draws(
-                simulate(np.arange(len(self.rows))), self._bounds, self._moments, self._whole
+                simulate(np.arange(len(self.rows))), self._bounds, self.moments, self.whole
             )
-        return Simulated(simulate, len(self.rows), n, self._bounds, self._moments, self._whole)
+        return Simulated(simulate, len(self.rows), n, self._bounds, self.moments, self.whole)
 
-    def _refuse_negative_means(self) -> None:
+    def refuse_negative_means(self) -> None:
         structure = self.fit.structure
         if not (
             structure.family.counts
@@ -227,7 +227,7 @@ class Forecast:
                 )
 
     @cached_property
-    def _moments(self) -> Array:
+    def moments(self) -> Array:
         """For each row, the least order at which anything that it depends on lacks moments."""
         structure, rows, outcome = self.fit.structure, self.rows, self.kind == "outcome"
         family, blocks = structure.family, {one.name: one for one in self.fit.posterior.blocks}
@@ -257,7 +257,7 @@ class Forecast:
         return np.minimum(np.minimum(order, least("sigma")), own)
 
     @property
-    def _whole(self) -> bool:
+    def whole(self) -> bool:
         return self.kind == "outcome" and self.fit.structure.family.counts
 
     @property
@@ -266,7 +266,7 @@ class Forecast:
         return family.range if self.kind == "rate" else POSITIVE if family.counts else REAL
 
     @property
-    def _name(self) -> str:
+    def name(self) -> str:
         structure = self.fit.structure
         outcome = structure.observations.columns.outcome
         return {
@@ -277,7 +277,7 @@ class Forecast:
 
     @property
     def _label(self) -> str:
-        return self.fit.model.label if self.kind == "rate" else self._name
+        return self.fit.model.label if self.kind == "rate" else self.name
 
     def _notes(self, simulated: bool) -> tuple[str, ...]:
         noisy = simulated and self.fit.method in ("exact", "grid")

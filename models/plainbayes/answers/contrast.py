@@ -73,7 +73,7 @@ def contrast(
     found = Contrast(
         Forecast(fit, both, joined, kind), against, "ratio" if scale == "lift" else scale
     )
-    name = f"{WORDS[scale]} {found.forecast._name}"
+    name = f"{WORDS[scale]} {found.forecast.name}"
     quantity = found.quantity(
         [name] if len(frame) == 1 else [f"{name}[{row}]" for row in frame.index], name
     )
@@ -90,7 +90,7 @@ class Contrast:
 
     def quantity(self, names: list[str], label: str) -> Quantity:
         forecast, fit = self.forecast, self.forecast.fit
-        forecast._refuse_negative_means()
+        forecast.refuse_negative_means()
         if self.scale == "ratio":
             self._refuse_doubtful_baselines()
         evenly = fit.posterior.evenly if forecast.kind != "outcome" and len(names) <= 1000 else None
@@ -140,10 +140,10 @@ class Contrast:
         n = len(next(iter(values.values())))
         difference = self.scale == "difference"
         if difference:
-            moments = self.forecast._moments[self._sides].min(axis=0)
+            moments = self.forecast.moments[self._sides].min(axis=0)
         else:
             moments = self._ratio_moments(simulate, n)
-        whole = difference and self.forecast._whole
+        whole = difference and self.forecast.whole
         if n * count <= CHUNK_ELEMENTS:
             return Draws(simulate(np.arange(count)), self._bounds, moments, whole)
         return Simulated(simulate, count, n, self._bounds, moments, whole)
@@ -181,7 +181,7 @@ class Contrast:
                 chance = (simulate(baselines[part]) <= 0).mean(axis=0)
             if chance.max() > PLAUSIBLE:
                 raise InputError(
-                    f"baseline, row {part.start + int(chance.argmax()) + 1}: {forecast._name} is "
+                    f"baseline, row {part.start + int(chance.argmax()) + 1}: {forecast.name} is "
                     f"0 or less with probability {chance.max():.1%}, so a ratio to it means "
                     f"nothing. Use scale='difference'."
                 )
@@ -223,7 +223,7 @@ class Contrast:
             # A population can put its mass as near an end as it likes: only events hold it off.
             cells, unseen = fit.structure.cells, np.zeros(len(groups))
             low, high = np.r_[cells.outcome, unseen], np.r_[cells.size - cells.outcome, unseen]
-        above = high[groups] if self.scale == "odds_ratio" else self.forecast._moments
+        above = high[groups] if self.scale == "odds_ratio" else self.forecast.moments
         return np.minimum(above[: len(self.against)], low[groups[self.against]])
 
 
