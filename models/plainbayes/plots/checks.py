@@ -116,7 +116,7 @@ def _rootogram(ax: "Axes", fit: "Fit", rows: Rows, outcome: Array, name: str) ->
     bars = int(np.clip(3 * np.sqrt(len(rows)), 15, MOST_BARS))
     step = (high - low) / (bars - 1) or 1.0
     if rows.family.counts:
-        step = 1.0 if high - low < MOST_BARS else np.ceil(step)
+        step = 1.0 if high - low < min(2 * bars, MOST_BARS) else np.ceil(step)
     start = low - (0.5 if rows.family.counts else step / 2)
     edges = start + step * np.arange(int((high - start) / step) + 2)
 
@@ -128,7 +128,7 @@ def _rootogram(ax: "Axes", fit: "Fit", rows: Rows, outcome: Array, name: str) ->
     seen, middles = tally(outcome), edges[:-1] + step / 2
     ax.stairs(upper, edges, baseline=lower, fill=True, color=PALE, label="95% of replicates")
     ax.stairs(found.mean(axis=0), edges, baseline=None, color=BLUE, label="expected")
-    _points(ax, middles, seen, (seen < lower) | (seen > upper), (seen > 0) | (lower > 0))
+    _points(ax, middles, seen, (seen < lower) | (seen > upper))
     ax.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
     top = 1.2 * max(upper.max(), seen.max())
     roots = np.linspace(0, np.sqrt(top), 7)[1:-1] ** 2
@@ -157,14 +157,14 @@ def _calibration(ax: "Axes", fit: "Fit", rows: Rows, outcome: Array, name: str) 
     ax.vlines(middles, lower, upper, color=PALE, linewidth=7, label="95% of replicates")
     ends = [lower.min(), upper.max()]
     ax.plot(ends, ends, color=BLUE, linewidth=1, label="expected")
-    _points(ax, middles, seen, (seen < lower) | (seen > upper), sizes > 0)
+    _points(ax, middles, seen, (seen < lower) | (seen > upper))
     ax.set(xlabel=f"the model's probability of {name}", ylabel="share of rows in which it happened")
 
 
-def _points(ax: "Axes", x: Array, y: Array, outside: Array, shown: Array) -> None:
+def _points(ax: "Axes", x: Array, y: Array, outside: Array) -> None:
     for chosen, marker, colour, label in (
-        (shown & ~outside, "o", INK, "data"),
-        (shown & outside, "D", RED, "data outside the band"),
+        (~outside, "o", INK, "data"),
+        (outside, "D", RED, "data outside the band"),
     ):
         if chosen.any():
             ax.plot(x[chosen], y[chosen], marker, color=colour, ms=4.5, label=label, clip_on=False)
