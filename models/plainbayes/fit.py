@@ -297,8 +297,7 @@ class Fit:
         return f"{self.model.describe()} By {self.posterior.route}."
 
     def _footing(self) -> list[str]:
-        levels = self.model._remarks()[: bool(self.model.references)]
-        return [*levels, *(self.audit.sentences()[:2] if self.audit else [])]
+        return [*self.model.reference_note(), *(self.audit.sentences()[:2] if self.audit else [])]
 
     def __reduce__(self) -> Any:
         from plainbayes.pickling import reduce_fit

@@ -190,9 +190,13 @@ class Model:
 
         return plot_graph(self, ax=ax)
 
-    def _remarks(self) -> list[str]:
+    def reference_note(self) -> list[str]:
+        """A sentence that names the reference levels, if there are any."""
         levels = ", ".join(f"{name} = {level}" for name, level in self.references.items())
-        return [*([f"Reference levels: {levels}."] if levels else []), *self.structure.notes]
+        return [f"Reference levels: {levels}."] if levels else []
+
+    def _remarks(self) -> list[str]:
+        return [*self.reference_note(), *self.structure.notes]
 
     def __reduce__(self) -> Any:
         from plainbayes.pickling import reduce_model
