@@ -276,3 +276,18 @@ def test_where_floats_are_coarse_beside_1(log_density, bounds, distance):
     (p,) = integrate(lambda x: log_density(x[0]), [Axis(bounds)], [start(0)]).marginals
     allowed = 1e-4 * distance.std() + np.spacing(1.0)
     assert 1 - p.quantile(LEVELS) == pytest.approx(distance.isf(LEVELS), abs=allowed, rel=0)
+
+
+def test_a_wedge_with_heavy_tails_is_refused_before_the_finest_grids():
+    points = []
+
+    def separated(values):
+        intercept, slope = values
+        points.append(np.broadcast(intercept, slope).size)
+        rows = zip([1, 2, 3, 4], [-1, -1, 1, 1], strict=True)
+        likelihood = sum(special.log_expit(sign * (intercept + slope * x)) for x, sign in rows)
+        return likelihood - ((intercept + 2.5 * slope) / 10) ** 2 / 2 - np.log1p(slope**2)
+
+    with pytest.raises(NoExactAnswerError, match="did not converge"):
+        integrate(separated, [Axis(REAL, 1.0)] * 2, [start([0, 0])])
+    assert sum(points) < 6_000_000

@@ -35,6 +35,7 @@ RULES = {
 # Sizes come from a short list so that members of a batch share them. Odd ones halve evenly.
 COUNTS = np.unique(2 * np.round(5 * 1.12 ** np.arange(130)).astype(int) + 1)
 MOST_ROUNDS = 40
+ROUGH = "the finest grid did not converge, so the density has an edge, a ridge or noise"
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ def converge(target: Target, grid: Grid, wanted: list[int]) -> Iterator[Solution
                 used = (part.upper - part.lower) / (np.array(counts)[:, None] - 1)
                 spare = _spare_nodes(rule, list(found.values()))
                 widening[index] = wide = (spare < 0).any((0, 1))
+                # Still a tenth out along every axis, and only ten times the points are allowed.
+                hopeless = (errors * rule.tolerance > 0.1).all(0)
+                if 10 * prod(counts) > rule.most_points and hopeless.any():
+                    target.refuse(part.members[hopeless][0], ROUGH)
                 done[index] = good = ~wide & (errors <= 1).all(0) & (used <= largest).all(0)
                 lower[:, index] += spare[0] * used
                 upper[:, index] -= spare[1] * used
@@ -150,7 +155,7 @@ def _afford(target: Target, grid: Grid, points: Array, widening: Array) -> None:
         reason = (
             "the tails do not die away, so the posterior may be improper"
             if widening[over][0]
-            else "the finest grid did not converge, so the density has an edge, a ridge or noise"
+            else ROUGH
         )
         target.refuse(grid.members[over][0], reason)
     target.charge(grid.members, points)
