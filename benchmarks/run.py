@@ -108,7 +108,8 @@ class Bench:
         repeated = [OURS, *([] if best.usage.capped else [best.side]), *aside]
         runs += [self.run(side, cold) for _ in range(self.options.repeats - 1) for side in repeated]
         ours, peer = (_median(row, runs, side) for side in (OURS, best.side))
-        return Result(row, "empty" if cold else "warm", self.source, ours, peer, runs)
+        caches = "empty" if cold else "unfilled" if quick else "warm"
+        return Result(row, caches, self.source, ours, peer, runs)
 
 
 def _median(row: Row, runs: list[Run], side: str) -> Run:
@@ -136,7 +137,7 @@ def _agreement(run: Run) -> str:
 
 def _line(result: Result) -> list[str]:
     row, ours, peer = result.row, result.ours, result.peer
-    target = row.target if result.caches == "warm" else row.cold_target
+    target = {"warm": row.target, "empty": row.cold_target}.get(result.caches)
     if ours.usage.error or ours.usage.capped or peer.usage.error:
         ratio, verdict = "", "no result"
     else:
