@@ -74,6 +74,18 @@ def test_an_exact_answer_needs_no_heavy_library():
     assert loaded == "[]"
 
 
+def test_sampling_loads_no_plotting_library_and_leaves_nutpie_whole():
+    sampled(1)  # compiling needs PyMC, and so everything else
+    found = python(
+        "import sys, plainbayes as pb; structure = pb.poisson(3).fit('nuts').structure;"
+        "print('matplotlib.pyplot' in sys.modules, 'arviz' in sys.modules);"
+        "import nutpie; from plainbayes.engines.nuts import inputs, sampler, whitening;"
+        "model = sampler._nutpie_model(whitening.whiten(inputs.Layout(structure)));"
+        "print('posterior' in nutpie.sample(model, draws=10, progress_bar=False))"
+    )
+    assert found.split() == ["False", "False", "True"]
+
+
 def sampled(seed):
     fit = pb.poisson([3, 5], exposure=[2, 4]).fit("nuts", seed=seed)
     return [fit["rate"].draws().sum(), fit.predict(exposure=9).draws().sum()]

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.data.cells import Cells
+from plainbayes.data.labels import look_alikes
 from plainbayes.data.observations import Observations
 from plainbayes.data.validation import RowNamer, row_namer
 from plainbayes.distributions.base import Distribution
@@ -140,13 +141,14 @@ class Structure(ABC):
         """How many independent copies there are of every parameter."""
         return 1
 
-    @property
+    @cached_property
     def notes(self) -> tuple[str, ...]:
+        notes = (*self.observations.notes, *look_alikes(self.observations.cells.keys))
         # Only these defaults use the median and MAD, which need the rows and not just the cells.
         from_rows = not self.family.counts and self.layout != "regression"
         if from_rows and any(parameter.default for parameter in self.stated.values()):
-            return (*self.observations.notes, *self.observations.sample_note("Default priors"))
-        return self.observations.notes
+            return (*notes, *self.observations.sample_note("Default priors"))
+        return notes
 
     def stream(self, seed: int, *purpose: int) -> np.random.Generator:
         """Random numbers for one purpose.

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import nutpie
 import pyarrow as pa
-from nutpie.compile_pymc import CompiledPyMCModel
 
+from plainbayes.engines.nuts.importing import import_nutpie
 from plainbayes.engines.nuts.whitening import Whitened
 from plainbayes.errors import FitError
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import Array
+
+nutpie = import_nutpie()
 
 STATISTICS = {
     "diverging": "diverging",
@@ -80,7 +81,7 @@ def run_chains(
 def _nutpie_model(state: Whitened) -> Any:
     """nutpie's compiled PyMC model, filled in by hand, as its own compiler keeps no cache."""
     program, size = state.program(), len(state.centre)
-    return CompiledPyMCModel(
+    return nutpie.compile_pymc.CompiledPyMCModel(
         dims={},
         compiled_logp_func=program.log_density,
         compiled_expand_func=program.expand,
