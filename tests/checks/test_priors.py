@@ -74,3 +74,12 @@ def test_much_data_leave_the_prior_little_say():
 def test_a_sample_of_groups_is_stated():
     checks = pb.poisson(np.ones(600), by=np.arange(600)).fit().check()
     assert "500 of the 600 groups" in repr(checks)
+
+
+def test_by_with_one_group_is_checked_as_if_there_were_none():
+    alone, named = (
+        pb.poisson([3, 5, 4], by=by, priors={"rate": "gamma(200, 2)"}).fit().check()
+        for by in (None, ["a"] * 3)
+    )
+    assert list(named["verdict"]) == list(alone["verdict"])
+    assert "pull rate[a] down" in named.set_index("check").loc["prior conflict", "detail"]

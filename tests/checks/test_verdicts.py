@@ -261,3 +261,33 @@ def test_the_table_needs_no_heavy_library():
         "assert not {'matplotlib', 'arviz', 'scipy.stats', 'pymc'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+@pytest.fixture
+def counties():
+    """One row a county, but for one name that occurs twice."""
+    rng = np.random.default_rng(0)
+    people = rng.uniform(5, 20, 200)
+    cases = rng.poisson(people * rng.gamma(20, 1 / 20, 200))
+    return pd.DataFrame({"county": np.r_[0, :199], "people": people, "cases": cases})
+
+
+def test_one_pair_of_rows_does_not_speak_for_a_table(counties):
+    checks = pb.poisson("cases", counties, exposure="people", by="county").fit().check()
+    assert {column(checks)[name] for name in OF_ROWS} == {SKIPPED}
+    assert "untested" in checks.sentence()
+    assert "alone in their group cannot be checked: 198 of 200" in repr(checks)
+
+
+@pytest.mark.parametrize(("build", "size"), [(pb.poisson, {"exposure": "people"}), (pb.normal, {})])
+def test_pooled_groups_of_about_one_row_are_checked_against_their_population(counties, build, size):
+    if not size:
+        counties["cases"] = np.random.default_rng(1).normal(12, 3, 200)
+        size = {"priors": {"sigma": "constant(2)"}}
+    sound = build("cases", counties, by="county", pool=True, **size).fit().check()
+    assert sound["p_value"].min() > 0.001
+    assert "against their population" in sound.notes[0] and "199 of 200" in sound.notes[0]
+    counties.loc[50, "cases"] = 150
+    checks = build("cases", counties, by="county", pool=True, **size).fit().check()
+    assert column(checks)["extremes"] == "fail"
+    assert "150 in row 50" in column(checks, "detail")["extremes"]

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plainbayes.checks.baseline import one_row_a_group
 from plainbayes.checks.order import Direction
-from plainbayes.checks.sample import Sample
+from plainbayes.checks.sample import Sample, against_population
 from plainbayes.data.formula import parse_formula
 from plainbayes.families import FAMILIES
 from plainbayes.families.populations import POPULATIONS
@@ -133,7 +132,7 @@ def for_groups(structure: Structure, by: str) -> str:
 def _wider(structure: Structure) -> Call | None:
     """The same model in the next wider family, if that can take the rows' sizes."""
     family, call = structure.family, Call.of(structure)
-    if family.wider is None or one_row_a_group(structure):
+    if family.wider is None or against_population(structure):
         return None
     if family.size == "trials" and structure.request.size is None:
         return None

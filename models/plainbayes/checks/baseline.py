@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from plainbayes.checks.sample import Sample
+from plainbayes.checks.sample import Sample, against_population
 from plainbayes.distributions.base import Distribution
 from plainbayes.families.base import Family, Values
 from plainbayes.numerics.arrays import Array
@@ -121,11 +121,6 @@ class Baseline:
         return self.family.size == "trials" and bool((self.size == 1).all())
 
 
-def one_row_a_group(structure: Structure) -> bool:
-    """Such a pooled model is checked against its population, with the groups integrated out."""
-    return isinstance(structure, Pooled) and structure.observations.count == len(structure.cells)
-
-
 def make_baseline(structure: Structure, sample: Sample, values: Values) -> Baseline:
     """`values` are a few posterior draws, which fix the weights."""
     expect, groups, location_key = _expectation(structure, sample)
@@ -145,7 +140,7 @@ def make_baseline(structure: Structure, sample: Sample, values: Values) -> Basel
     design = _design(structure, sample)
     keys = (outcome, design.sum(axis=1), size, sample.units, sample.places, groups)
     rows = np.lexsort(keys)
-    rows = rows[weights[rows] > 0]
+    rows = rows[(weights[rows] > 0) & sample.checked[rows]]
     runs, weights = Runs.of(groups[rows]), weights[rows]
     spread = next((name for name in family.others if not _fixed(structure, name)), None)
     return Baseline(
@@ -159,7 +154,7 @@ def make_baseline(structure: Structure, sample: Sample, values: Values) -> Basel
         weights,
         free_levels * weights / np.sqrt(runs.spread(runs.total(weights**2))),
         _orthonormal(design[rows] * weights[:, None]),
-        "population_sd" if one_row_a_group(structure) and not family.counts else spread,
+        "population_sd" if against_population(structure) and not family.counts else spread,
         runs if structure.members > 1 else Runs.of(np.zeros(len(rows))),
     )
 
@@ -184,12 +179,12 @@ def _expectation(
         others = {name: of_groups(values[name], rows.groups) for name in family.others}
         return Expected(family, np.maximum(rows.location(values), family.range.lower), size, others)
 
-    if not (isinstance(structure, Pooled) and one_row_a_group(structure)):
+    if not (isinstance(structure, Pooled) and against_population(structure)):
         return given_groups, rows.groups, family.location
     marginal = structure.population.marginal
 
     def given_population(values: Values) -> Expected:
-        wide = size if family.counts else np.hypot(size, values["population_sd"])
+        wide = size if family.counts else np.hypot(size, values["population_sd"] / values["sigma"])
         others = {name: values[name] for name in marginal.others}
         return Expected(marginal, values["population_mean"], wide, others)
 

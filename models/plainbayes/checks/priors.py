@@ -129,7 +129,8 @@ def sensitivity(structure: Structure, drawn: Drawn) -> Finding:
     log_prior = np.where(finite, log_prior - centre, 0)
     if np.abs(log_prior).max() < 1e-12:
         return Finding.skipped("These priors carry no weight, so there is none to change.")
-    blocks = [one for one in structure.blocks if structure.members > 1 or not one.labels]
+    # Pooled groups and group effects have no priors of their own.
+    blocks = [one for one in structure.blocks if structure.layout == "plain" or not one.labels]
     shifts = np.array([_shift(values[block.name], log_prior) for block in blocks])
     which, member = np.unravel_index(shifts.argmax(), shifts.shape)
     name, shift = _name(structure, blocks[which].name, drawn.members[member]), shifts.max()
@@ -149,6 +150,6 @@ def _shift(draws: Array, log_prior: Array) -> Array:
 
 
 def _name(structure: Structure, name: str, member: int) -> str:
-    if structure.members == 1:
+    if not structure.blocks[0].labels:
         return name
     return f"{name}[{structure.blocks[0].labels[member]}]"

@@ -11,20 +11,35 @@ from plainbayes.data.validation import refuse_missing, row_namer
 from plainbayes.errors import DataError, InputError
 from plainbayes.numerics.arrays import Array
 from plainbayes.structures.base import Structure
+from plainbayes.structures.pooled import Pooled
 
 MOST_ROWS = 100_000
 
 
 @dataclass(frozen=True)
 class Sample:
-    """`frame` is in the user's order. `places` run from 0 to 1, and `units` count from 0."""
+    """`frame` is in the user's order. `places` run from 0 to 1, and `units` count from 0.
+
+    `checked` flags the rows that the built-in checks look at.
+    """
 
     frame: pd.DataFrame
     along: str | None
     by: str | None
     places: Array
     units: Array
+    checked: Array
     notes: tuple[str, ...]
+
+
+def against_population(structure: Structure) -> bool:
+    """Whether pooled groups have about one row each, which leaves nothing to compare within them.
+
+    They are then checked against their population, with their own parameters integrated out.
+    """
+    return isinstance(structure, Pooled) and structure.observations.count < 1.25 * len(
+        structure.cells
+    )
 
 
 def take_sample(structure: Structure, along: str | None = None, by: str | None = None) -> Sample:
@@ -40,14 +55,37 @@ def take_sample(structure: Structure, along: str | None = None, by: str | None =
     if len(frame) > MOST_ROWS:
         frame = frame.iloc[np.sort(np.random.default_rng(0).choice(len(frame), MOST_ROWS, False))]
     note = f"These checks use a sample of {len(frame):,} of the {observations.count:,} rows."
+    checked, remarks = _checked(structure, frame)
     return Sample(
         frame,
         along,
         by,
         np.zeros(len(frame)) if along is None else _places(frame, along),
         np.zeros(len(frame), int) if by is None else factorize(frame, [by], "")[0],
-        (note,) if len(frame) < observations.count else (),
+        checked,
+        (note, *remarks) if len(frame) < observations.count else remarks,
     )
+
+
+def _checked(structure: Structure, frame: pd.DataFrame) -> tuple[Array, tuple[str, ...]]:
+    """The rows with some trials or exposure, and a note on what their groups do to the checks."""
+    column = structure.observations.columns.size
+    size = frame[column].to_numpy(float) if column else np.ones(len(frame))
+    if not structure.request.by:
+        return size > 0, ()
+    groups = structure.rows(frame).groups
+    if not against_population(structure):
+        alone = int((np.bincount(groups) == 1).sum())
+        note = f"Rows that are alone in their group cannot be checked: {alone:,} of {len(frame):,}."
+        return size > 0, (note,) if alone else ()
+    # Two rows of one group would not be independent draws from the population.
+    order = np.argsort(-size if structure.family.counts else size, kind="stable")
+    checked = np.zeros(len(frame), bool)
+    checked[order[np.unique(groups[order], return_index=True)[1]]] = True
+    note = "The groups are checked against their population"
+    if not checked.all():
+        note += f", each by its most informative row: {checked.sum():,} of {len(frame):,} rows"
+    return checked & (size > 0), (f"{note}.",)
 
 
 def _places(frame: pd.DataFrame, along: str) -> Array:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from plainbayes.checks.baseline import Baseline, Runs, divide, one_row_a_group
+from plainbayes.checks.baseline import Baseline, Runs, divide
 from plainbayes.checks.replicates import Refit
-from plainbayes.checks.sample import Sample
+from plainbayes.checks.sample import Sample, against_population
 from plainbayes.data.design import GroupTerm
 from plainbayes.distributions.base import Distribution
 from plainbayes.numerics.arrays import Array
@@ -69,9 +69,7 @@ def zeros(structure: Structure, baseline: Baseline, sample: Sample) -> Statistic
         return "The outcome is a measurement, not a count."
     if baseline.single_trials:
         return _SINGLE_TRIALS
-    columns = structure.observations.columns
-    exposed = sample.frame[columns.size] > 0 if columns.size else True
-    count = int(((sample.frame[columns.outcome] == 0) & exposed).sum())
+    count = int((sample.frame[structure.observations.columns.outcome][sample.checked] == 0).sum())
 
     def measure(tables: Refit) -> Array:
         # Without zeros, the expected number alone must not raise an alarm.
@@ -159,7 +157,7 @@ def groups(structure: Structure, baseline: Baseline, sample: Sample) -> Statisti
     if within < 0.5 and (baseline.fitted_spread or baseline.single_trials):
         return f"Each {by} has one row, so their differences cannot be told from the rows' spread."
     # Where the model fits the spread, the rows within units are the only yardstick.
-    floor = 1e-12 if baseline.fitted_spread or one_row_a_group(structure) else 1.0
+    floor = 1e-12 if baseline.fitted_spread or against_population(structure) else 1.0
 
     def measure(tables: Refit) -> Array:
         squares = (units.total(tables.residuals * weights) ** 2).sum(axis=1)

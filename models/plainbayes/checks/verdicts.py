@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 OF_ROWS = ("dispersion", "trend", "autocorrelation", "zeros", "extremes", "groups")
 OF_PRIORS = ("prior conflict", "prior sensitivity")
+# So few degrees of freedom can speak for a small table, but not for one five times their number.
+FEWEST_SPARE_ROWS = 5
 
 
 def stream(fit: "Fit", seed: int | None, purpose: int) -> np.random.Generator:
@@ -127,6 +129,8 @@ def _nothing_to_check(baseline: Baseline, sample: Sample, values: Values) -> str
             return "The rows cannot differ: there are no events, or no failures."
         if baseline.freedom < 1:
             return "The model has a parameter for each row, so it fits any data."
+        if baseline.freedom < min(FEWEST_SPARE_ROWS, sample.checked.sum() / 5):
+            return "The model fits nearly every row by itself, which leaves too little to check."
         if baseline.fitted_spread == "sigma":
             exact = not replicates.observed(baseline, values).residuals.any()
             return "The model fits every row exactly, so nothing is left to check." * exact
