@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import plainbayes as pb
+from plainbayes.answers import best
 
 
 def test_ranks_of_groups_that_are_alike_are_uniform():
@@ -46,3 +47,23 @@ def test_a_long_table_prints_its_ends():
 def test_refusals(options, message):
     with pytest.raises(pb.PlainbayesError, match=message):
         pb.poisson([1, 2], by=["a", "b"]).fit().league(**options)
+
+
+def test_leaving_out_groups_that_cannot_win_changes_no_chance(monkeypatch):
+    rng = np.random.default_rng(0)
+    trials = rng.integers(20, 500, 400)
+    fit = pb.binomial(
+        rng.binomial(trials, rng.beta(5, 50, 400)), trials=trials, by=range(400)
+    ).fit()
+    for sign in (1, -1):
+        monkeypatch.setattr(best, "FRONT", 400)
+        whole = best.chance_and_loss(fit["p"].distribution, sign)
+        monkeypatch.setattr(best, "FRONT", 20)
+        monkeypatch.setattr(best, "chunks", lambda n, _: (slice(k, k + 1) for k in range(n)))
+        assert np.allclose(best.chance_and_loss(fit["p"].distribution, sign), whole, 0, 1e-10)
+
+
+def test_ties_favour_no_label():
+    fit = pb.poisson([0] * 4, by=list("abcd"), priors={"rate": "gamma(0.0001, 1)"}).fit()
+    p_top = fit.league(top=2)["p_top"].to_numpy()
+    assert p_top == pytest.approx(0.5, abs=5 * (0.25 / 40_000) ** 0.5)

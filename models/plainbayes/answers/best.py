@@ -10,6 +10,7 @@ from plainbayes.numerics.arrays import Array, chunks
 from plainbayes.numerics.special import quiet
 
 TOLERANCE = 1e-9  # of probability, for each panel
+FRONT = 300  # members that are followed through every panel
 
 
 @quiet
@@ -32,17 +33,21 @@ def chance_and_loss(groups: Distribution, sign: int) -> tuple[Array, Array]:
     leader = int(np.argmax(means))
     envelope = knots.max(axis=1)
     rivals = np.flatnonzero(knots[-2] >= envelope[1])
+    rivals = rivals[np.argsort(-knots[panels.KNOTS // 2, rivals], kind="stable")]
     order = np.r_[leader, rivals[rivals != leader]]
-    chance = np.zeros(len(means))
-    chance[order], loss = _integrate(groups.take(order), np.union1d(envelope, knots[:, leader]))
+    chance, edges = np.zeros(len(means)), np.union1d(envelope, knots[:, leader])
+    chance[order], loss = _integrate(groups.take(order), edges, knots[-2, order])
     gaps = means[leader] - means
     gaps[leader] = 0
     # A gap is NaN where two tails without a mean meet, and then no choice has a finite loss.
     return chance, np.full(len(means), np.inf) if np.isnan(gaps).any() else loss + gaps
 
 
-def _integrate(groups: Distribution, edges: Array) -> tuple[Array, float]:
-    """Every member's chance and the first one's loss, on panels that all the members share."""
+def _integrate(groups: Distribution, edges: Array, reach: Array) -> tuple[Array, float]:
+    """Every member's chance and the first one's loss, on panels that all the members share.
+
+    The likeliest members come first, and none has a chance to speak of beyond its `reach`.
+    """
     lowest, highest = groups.support()
     left, right = edges[:-1], edges[1:]
     spread = float(np.ptp(groups.take(slice(1)).quantile([[0.25], [0.75]])))
@@ -51,10 +56,12 @@ def _integrate(groups: Distribution, edges: Array) -> tuple[Array, float]:
         nodes, weights = panels.rule(left, right, lowest.max(), highest.max())
         again = panels.can_halve(left, right) & (halvings > 0 and len(left) <= panels.MOST_PANELS)
         for part in chunks(len(left), 4 * panels.NODES * len(chance)):
-            ends = _log_cdf(groups, np.stack([left[part], right[part]]))
+            members = _contenders(groups, reach, left[part].min(), right[part].max())
+            some = groups.take(members)
+            ends = _log_cdf(some, np.stack([left[part], right[part]]))
             mass = np.diff(np.exp(ends.sum(-1)), axis=0)[0]
-            each = _log_cdf(groups, nodes[:, part])
-            density = groups.log_density(nodes[:, part, None]) - each + each.sum(-1, keepdims=True)
+            each = _log_cdf(some, nodes[:, part])
+            density = some.log_density(nodes[:, part, None]) - each + each.sum(-1, keepdims=True)
             found = (weights[:, part, None] * np.exp(density)).sum(0)
             regret = weights[:, part] * np.exp(each[..., 0]) * -np.expm1(each[..., 1:].sum(-1))
             good = np.abs(found.sum(-1) - mass) <= TOLERANCE
@@ -63,13 +70,21 @@ def _integrate(groups: Distribution, edges: Array) -> tuple[Array, float]:
             # Where floats have run out, a panel is shared out by how much each cdf rises in it.
             found = np.where(good[:, None], found, -np.expm1(ends[0] - ends[1]))
             shares = np.nan_to_num(found / found.sum(-1, keepdims=True))
-            chance += (mass[:, None] * shares)[~again[part]].sum(0)
+            chance[members] += (mass[:, None] * shares)[~again[part]].sum(0)
             loss += regret[:, ~again[part]].sum()
         if not again.any():
             break
         middle = nodes[panels.NODES // 2, again]
         left, right = np.r_[left[again], middle], np.r_[middle, right[again]]
     return np.clip(chance, 0, 1), loss
+
+
+def _contenders(groups: Distribution, reach: Array, left: float, right: float) -> Array:
+    """The members that can be the highest between `left` and `right`, and those in front."""
+    front = np.arange(len(reach)) < FRONT
+    if front.all() or groups.take(slice(FRONT)).cdf(right).prod() < 1e-15:
+        return np.flatnonzero(front)
+    return np.flatnonzero(front | (reach > left))
 
 
 def _log_cdf(groups: Distribution, x: Array) -> Array:

@@ -8,7 +8,7 @@ from plainbayes.answers.best import chance_and_loss
 from plainbayes.answers.groups import Groups, direction, groups_of, levels
 from plainbayes.answers.tables import Answers
 from plainbayes.errors import InputError
-from plainbayes.numerics.arrays import Array
+from plainbayes.numerics.arrays import Array, chunks
 from plainbayes.quantity.arguments import check_whole
 from plainbayes.quantity.table import Table
 
@@ -65,16 +65,23 @@ def league(
 def _ranks(groups: Groups, sign: int, top: int, q: Array) -> tuple[Array, Array]:
     """Quantiles of each group's rank, and how often it is among the first `top`."""
     count, start = len(groups), 0
-    ranks = np.empty((count, groups.draws), np.min_scalar_type(count))
-    within, places = np.zeros(count), np.arange(1, count + 1)
+    ranks = np.empty((groups.draws, count), np.min_scalar_type(count))
+    within, places = np.zeros(count), np.arange(1, count + 1, dtype=ranks.dtype)
     rng = np.random.default_rng(0)
     for piece in groups.pieces():
-        # Ties, as between rates that underflow to 0, must not favour the earlier label.
-        shuffled = rng.permuted(np.broadcast_to(np.arange(count), piece.shape), axis=1)
-        by_value = np.argsort(-sign * np.take_along_axis(piece, shuffled, 1), axis=1)
-        order = np.take_along_axis(shuffled, by_value, 1)
-        ranks[order, np.arange(start, start := start + len(piece))[:, None]] = places
+        order = _ascending(-sign * piece, rng)
+        np.put_along_axis(ranks[start : (start := start + len(piece))], order, places, axis=1)
         within += np.bincount(order[:, :top].ravel(), minlength=count)
-    ranks.sort(axis=1)
     positions = np.ceil(q * groups.draws * (1 - 1e-12)).astype(int) - 1
-    return ranks[:, positions].T.astype(int), within / groups.draws
+    found = [np.sort(ranks[:, part].T)[:, positions] for part in chunks(count, groups.draws)]
+    return np.vstack(found).T.astype(int), within / groups.draws
+
+
+def _ascending(rows: Array, rng: np.random.Generator) -> Array:
+    """Each row's order. Ties, as between rates that underflow to 0, fall at random."""
+    order = np.argsort(rows)
+    tied = np.flatnonzero((np.diff(np.sort(rows)) == 0).any(axis=1))
+    shuffled = rng.permuted(order[tied], axis=1)
+    by_value = np.argsort(np.take_along_axis(rows[tied], shuffled, 1))
+    order[tied] = np.take_along_axis(shuffled, by_value, 1)
+    return order
