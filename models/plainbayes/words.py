@@ -315,29 +315,6 @@ def ranked_factors(structure: Structure) -> list[str]:
     return [", ".join(structure.request.by)] if structure.request.by else []
 
 
-def look_alikes(structure: Structure) -> list[str]:
-    """A warning for each column whose labels differ only in case, width or a full stop.
-
-    >>> import plainbayes as pb
-    >>> look_alikes(pb.poisson([1, 2], by=["Kent", "kent."]).structure)
-    ["group has both 'Kent' and 'kent.', which are kept apart. If they are one, spell them alike."]
-    """
-    found = []
-    for name, column in structure.observations.cells.keys.items():
-        if not pd.api.types.is_string_dtype(column):
-            continue
-        labels = column.drop_duplicates().astype(str)
-        folded = labels.str.normalize("NFKC").str.lower().str.rstrip(" .")
-        if len(repeated := folded[folded.duplicated()]):
-            one, other = sorted(labels[(folded == repeated.iloc[0]).to_numpy()])[:2]
-            more = f" It has {len(repeated) - 1:,} more such labels." * (len(repeated) > 1)
-            found.append(
-                f"{name} has both {one!r} and {other!r}, which are kept apart. If they are "
-                f"one, spell them alike.{more}"
-            )
-    return found
-
-
 def event(above: float | None, below: float | None) -> str:
     """>>> event(0.5, None), event(20, 30)
     ('above 0.5', 'above 20 and below 30')

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import plainbayes as pb
 from plainbayes.data.labels import factorize, locate
 from plainbayes.errors import DataError
 
@@ -56,3 +57,11 @@ def test_combinations_past_the_range_of_an_integer_stay_apart():
     index, labels = factorize(frame, list("abcdef"), ", ")
     np.testing.assert_array_equal(index, values)
     assert labels[10] == "10, 10, 10, 10, 10, 10"
+
+
+def test_a_fit_points_out_labels_that_look_alike_once(tmp_path):
+    fit = pb.poisson([1, 2, 3], by=["Kent", "kent.", "Avon"]).fit()
+    for one in (fit, pb.load(fit.save(tmp_path / "fit.nc"))):
+        for shown in (one, one.model, one.league(), one.decide()):
+            assert repr(shown).count("has both 'Kent' and 'kent.'") == 1
+    assert not pb.poisson([1, 2], by=["Kent", "Avon"]).fit().notes

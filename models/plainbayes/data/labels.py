@@ -60,6 +60,28 @@ def locate(
     return np.array(positions, dtype=np.int64)[index]
 
 
+def look_alikes(keys: pd.DataFrame) -> list[str]:
+    """A note for each column whose labels differ only in case, width or a full stop.
+
+    >>> look_alikes(pd.DataFrame({"town": ["Kent", "kent."]}))
+    ["town has both 'Kent' and 'kent.', which are kept apart. If they are one, spell them alike."]
+    """
+    found = []
+    for name, column in keys.items():
+        if not pd.api.types.is_string_dtype(column):
+            continue
+        labels = column.drop_duplicates().astype(str)
+        folded = labels.str.normalize("NFKC").str.lower().str.rstrip(" .")
+        if len(repeated := folded[folded.duplicated()]):
+            one, other = sorted(labels[(folded == repeated.iloc[0]).to_numpy()])[:2]
+            more = f" It has {len(repeated) - 1:,} more such labels." * (len(repeated) > 1)
+            found.append(
+                f"{name} has both {one!r} and {other!r}, which are kept apart. If they are "
+                f"one, spell them alike.{more}"
+            )
+    return found
+
+
 def _code(values: pd.Series, column: str) -> tuple[Array, list[str]]:
     """Number the distinct values of one column in sorted order."""
     try:

@@ -18,7 +18,7 @@ from plainbayes.quantity.table import Table
 from plainbayes.structures.base import Structure
 from plainbayes.structures.plain import Grouped
 from plainbayes.structures.regression import Regression
-from plainbayes.words import Words, cell, chance, event, look_alikes, ranked_factors
+from plainbayes.words import Words, cell, chance, event, ranked_factors
 
 if TYPE_CHECKING:
     from plainbayes.checks import Checks
@@ -124,7 +124,7 @@ class Findings:
     def notes(self) -> list[str]:
         forecast = () if self._forecast is None else self._forecast.notes
         found = [*self.fit.notes, *forecast, *self._new_rows.attrs.get("notes", ())]
-        return list(dict.fromkeys([*found, *look_alikes(self.fit.structure)]))
+        return list(dict.fromkeys(found))
 
     def variable(self, name: str) -> Quantity:
         """A variable of the fit, in the unit that was asked for."""
