@@ -43,6 +43,7 @@ REFUSALS = [
     (lambda: pb.binomial(1, priors={"p": "constant(2)"}), "lies inside 0 to 1"),
     (lambda: pb.binomial(1, priors={"p": "__import__('os')"}), "no prior"),
     (lambda: pb.binomial(1, priors="beta(1, 1)"), "Name the parameter"),
+    (lambda: pb.normal([1.0, 2], priors={"sigma": 8}), r"write 'constant\(8\)'"),
     (lambda: pb.normal([5.0, 5.0, 5.0]), "y is constant"),
     (lambda: pb.normal([0.1] * 7, priors="jeffreys"), "sigma is improper"),
     (lambda: pb.normal([1.0], priors="jeffreys"), "improper"),
@@ -107,6 +108,7 @@ def test_what_looks_bad_and_is_not():
     assert rate(np.array([5 * 10**9])) == pytest.approx(5e9)
     assert rate([3, 0], exposure=[2, 0]) == rate(3, exposure=2)
     assert rate("y", {"y": [1, 2], "unused": [None, "?"]}) == rate([1, 2])
+    assert pb.binomial(["Yes", "no ", "yes"]).fit()["p"].mean() == pytest.approx(2.5 / 4)
     zeros = pb.binomial(np.zeros(1000), priors={"p": "beta(1, 1)"}).fit()
     assert zeros["p"].mean() == pytest.approx(1 / 1002)
 

@@ -137,3 +137,9 @@ def test_a_total_shares_one_draw_of_the_rate(airline):
     total, each = trend.predict(years, total=True), trend.predict(years)
     assert_mean(total.draws(), each.mean().sum())
     assert total.sd() > 1.1 * np.sqrt((each.sd() ** 2).sum())
+
+
+def test_a_small_site_without_events_is_not_taken_for_free_of_risk():
+    table = {"site": ["big", "small"], "injuries": [100, 0], "hours": [1e6, 4e3]}
+    fit = pb.poisson("injuries ~ site", table, exposure="hours").fit()
+    assert fit["site[small]"].exp().quantile(0.5) > 0.1  # 0.4 were expected, so none says little

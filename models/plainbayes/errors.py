@@ -67,4 +67,6 @@ def choices(wanted: object, names: Iterable[object], most: int = 20) -> str:
     near = get_close_matches(str(wanted).casefold().strip(), folded, n=1)
     hint = f"Did you mean {folded[near[0]]!r}? " if near else ""
     more = f" and {len(known) - most:,} more" if len(known) > most else ""
-    return f"{hint}The choices are: {', '.join(known[:most])}{more}."
+    quoted = any(", " in name for name in known[:most])
+    listed = ", ".join(map(repr if quoted else str, known[:most]))
+    return f"{hint}The choices are: {listed}{more}."

@@ -151,11 +151,10 @@ class Model:
         return Fit(self, prior_as_posterior(self.structure, draws, settings.seed), settings)
 
     def prior_predictive(
-        self, new: object = None, *, draws: int = 4000, seed: int | None = None
+        self, new: object = None, *, draws: int = 4000, seed: int | None = None, **options: Any
     ) -> Quantity:
-        """Outcomes that the priors expect, for `new` rows or else for the model's own."""
-        prior = self.sample_prior(draws=draws, seed=seed)
-        return prior.posterior_predictive() if new is None else prior.predict(new)
+        """Outcomes that the priors expect, for the model's own rows or for new ones."""
+        return _outcomes(self.sample_prior(draws=draws, seed=seed), new, options)
 
     def simulate(
         self,
@@ -164,19 +163,18 @@ class Model:
         *,
         draws: int = 4000,
         seed: int | None = None,
+        **options: Any,
     ) -> Quantity:
-        """Outcomes at fixed parameter values, for `new` rows or else for the model's own.
+        """Outcomes at fixed parameter values, for the model's own rows or for new ones.
 
         >>> import plainbayes as pb
-        >>> round(pb.binomial(6, trials=9).simulate({"p": 0.6}, {"trials": 3}).prob(at_least=3), 3)
+        >>> round(pb.binomial(6, trials=9).simulate({"p": 0.6}, trials=3).prob(at_least=3), 3)
         0.216
         """
         if not isinstance(parameters, Mapping):
             raise InputError("Give the parameters by name, as in simulate({'p': 0.6}).")
-        fixed = Fit(
-            self, fixed_as_posterior(self.structure, parameters), _settings("fixed", seed, 1, draws)
-        )
-        return fixed.posterior_predictive() if new is None else fixed.predict(new)
+        posterior = fixed_as_posterior(self.structure, parameters)
+        return _outcomes(Fit(self, posterior, _settings("fixed", seed, 1, draws)), new, options)
 
     def to_pymc(self) -> Any:
         """An ordinary `pm.Model`, with one observation for each row, to read or extend."""
@@ -209,6 +207,12 @@ class Model:
     def _repr_html_(self) -> str:
         remarks = "".join(f"<p>{escape(remark)}</p>" for remark in self._remarks())
         return f"<p>{escape(self.describe())}</p>{self.priors._repr_html_()}{remarks}"
+
+
+def _outcomes(fit: Fit, new: object, options: dict[str, Any]) -> Quantity:
+    if new is None and options.keys() <= {"kind"}:
+        return fit.posterior_predictive(**options)
+    return fit.predict(new, **options)
 
 
 def _settings(method: str, seed: int | None, chains: int, draws: int, **options: Any) -> Settings:

@@ -14,6 +14,7 @@ from plainbayes.errors import DataError
 
 LARGEST_COUNT = 1e15
 LARGEST_NUMBER = 1e100
+_ANSWERS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
 
 type RowNamer = Callable[[int], str]
 
@@ -51,10 +52,13 @@ def row_namer(frame: pd.DataFrame) -> RowNamer:
 
 
 def as_numbers(frame: pd.DataFrame, column: str, name_row: RowNamer) -> pd.Series:
-    """A column as float64, with True and False as 1 and 0. Text is never cast."""
+    """A column as float64. True and False, or yes and no, are 1 and 0; no other text is cast."""
     values = frame[column]
     if values.dtype.kind not in "biuf":
         values = values.astype(object)
+        answers = values.astype(str).str.strip().str.lower().map(_ANSWERS)
+        if (answers.notna() | values.isna()).all():
+            return answers.astype(float)
         usable = values.map(lambda value: isinstance(value, Real | Decimal | np.bool_))
         unusable = ~(usable.to_numpy(bool) | values.isna().to_numpy())
         if unusable.any():

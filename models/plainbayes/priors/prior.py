@@ -158,6 +158,8 @@ def parse_prior(text: object) -> Prior:
     >>> parse_prior("Gamma(1/2, 0)")
     Prior(kind='gamma', arguments=(0.5, 0.0), per_sigma=False)
     """
+    if isinstance(text, int | float):
+        raise PriorError(f"{text} is not a prior. To fix the value, write 'constant({text})'.")
     usable = isinstance(text, str) and len(text) <= 200
     call = _CALL.fullmatch(str(text).replace("−", "-").strip()) if usable else None
     if call is None:

@@ -82,17 +82,32 @@ class Regression(Structure):
         ]
 
     def offers(self) -> list[Offer]:
-        """A slope's default lets one sd of its column move the linear predictor by 2.5 units."""
+        """A slope's default lets one step of its column move the linear predictor by 2.5 units."""
         level, unit = self._level
         missed = np.linalg.norm(self.basis.rows @ self._constant - np.eye(len(self.basis.rows))[0])
         offers = []
         for k, (key, name) in enumerate(zip(self.coefficient_keys, self.design.names, strict=True)):
             width = (5 if name == "Intercept" else 2.5) * np.hypot(unit, level * missed)
-            normal = prior("normal", level * self._constant[k] + 0.0, width / self.basis.scales[k])
+            normal = prior("normal", level * self._constant[k] + 0.0, width / self._step(k))
             default = normal if unit > 0 else weak_prior(self.overview, 0, 0)
             offers.append(Offer(key, REAL, default, prior("flat"), instead=(name,) * (key != name)))
         offers += self.family.other_offers(self.overview, predictors=True)
         return offers + [offer for term in self.effects for offer in term.offers(unit)]
+
+    def _step(self, k: int) -> float:
+        """A column's sd; but on the log and logit scales, the gap of a column with two values.
+
+        A rare level has a tiny sd. A prior scaled by that would call a small site with no events
+        a million times safer than the rest.
+        """
+        column = self.design.columns[k]
+        categories = all(self.design.predictors[number].levels for number, _ in column.parts)
+        if self.link.name != "identity" and (categories or len(column.within) <= 1):
+            values = self.matrices.fixed[:, k][self.cells.weight > 0]
+            low, high = values.min(), values.max()
+            if low < high and ((values == low) | (values == high)).all():
+                return float(high - low)
+        return float(self.basis.scales[k])
 
     @cached_property
     def coefficients(self) -> list[Parameter]:
