@@ -67,7 +67,7 @@ class Fit:
     def notes(self) -> tuple[str, ...]:
         """What a reader of any summary should know."""
         trouble = (*self.audit.failures, *self.audit.warnings) if self.audit else ()
-        return (*self.structure.notes, *trouble)
+        return (*self.structure.notes, *self.posterior.notes, *trouble)
 
     @property
     def grid(self) -> Table:

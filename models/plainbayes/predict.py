@@ -22,6 +22,7 @@ from plainbayes.numerics.bounds import POSITIVE, REAL, Bounds
 from plainbayes.quantity import transforms
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.structures.base import Rows, Structure
+from plainbayes.structures.moments import exponential_moments, least_order, location_moments
 from plainbayes.structures.regression import Regression
 
 if TYPE_CHECKING:
@@ -187,6 +188,8 @@ class Forecast:
             )
         marginal = posterior.marginals.get(structure.family.location)
         scale = rows.size if self.kind == "expected" and structure.family.counts else np.ones(1)
+        if structure.request.pool and len(rows) > max(len(structure.cells), 500):
+            return None  # each row would get a copy of its group's mixture
         if marginal and marginal.shape and not isinstance(structure, Regression) and scale.all():
             chosen = marginal.take(rows.groups)
             if not np.ptp(scale):
@@ -220,41 +223,30 @@ class Forecast:
             chance = (self.rows.location(values, part) < 0).mean(axis=0)
             if (chance > PLAUSIBLE).any():
                 position = int(np.argmax(chance > PLAUSIBLE))
+                remedy = (
+                    "Give priors that keep it positive"
+                    if self.fit.method == "prior"
+                    else "Forecast nearer to the data"
+                )
                 raise DataError(
                     f"{row_namer(self.frame)(part.start + position)}: the straight line makes the "
                     f"mean negative there, with probability {chance[position]:.1%}, and a count's "
-                    f"mean cannot be. Forecast nearer to the data, or use the log link."
+                    f"mean cannot be. {remedy}, or use the log link."
                 )
 
     @cached_property
     def moments(self) -> Array:
         """For each row, the least order at which anything that it depends on lacks moments."""
-        structure, rows, outcome = self.fit.structure, self.rows, self.kind == "outcome"
-        family, blocks = structure.family, {one.name: one for one in self.fit.posterior.blocks}
-
-        def least(*names: str) -> Array:
-            order = np.full(len(rows), inf)
-            for block in (blocks[name] for name in names if name in blocks):
-                moments = np.atleast_1d(block.moments)
-                order = np.minimum(order, moments[np.minimum(rows.groups, len(moments) - 1)])
+        fit, structure, rows = self.fit, self.fit.structure, self.rows
+        order = location_moments(structure, fit.posterior.blocks, rows, fit.method == "nuts")
+        if isinstance(structure, Regression) and fit.method not in ("prior", "fixed"):
+            tails = exponential_moments(structure, self.frame, rows, lambda: fit.values(200, 0))
+            order = np.minimum(order, tails)
+        if self.kind != "outcome" or structure.family.counts:
             return order
-
-        if all(family.range.finite):
-            return least()
-        if isinstance(structure, Regression):
-            spreads = least(*(name for term in structure.effects for name in term.sd_names))
-            drawn = rows.unseen | (self.fit.posterior.chains is None)
-            order = np.minimum(least(*structure.design.names), np.where(drawn, spreads, inf))
-            if structure.link.name == "log":  # the exponential of a heavy tail has no moments
-                order = np.where(order < inf, 0.0, inf)
-        else:
-            population = least("population_mean", "population_sd")
-            order = np.where(rows.unseen, population, least(family.location))
-        if not outcome:
-            return order
-        fixed = self.fit.method == "fixed"  # a mixture of one knows its own moments
-        own = inf if fixed else family.outcome_moments(structure.priors)
-        return np.minimum(np.minimum(order, least("sigma")), own)
+        # At fixed values the forecast is a mixture of one, which knows its own moments.
+        own = inf if fit.method == "fixed" else structure.family.outcome_moments(structure.priors)
+        return np.minimum(np.minimum(order, least_order(fit.posterior.blocks, rows, "sigma")), own)
 
     @property
     def whole(self) -> bool:

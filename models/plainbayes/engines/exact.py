@@ -104,7 +104,7 @@ def _quadrature(structure: Structure) -> Posterior:
     for parameter in structure.parameters:
         if parameter.prior.fixed:
             marginals[parameter.name] = Point(np.full(members, parameter.prior.arguments[0]))
-    if (variance := marginals.get("variance")) is not None:
+    if "sigma" in structure.family.others and (variance := marginals.get("variance")):
         marginals["sigma"] = (
             Point(variance.mean() ** 0.5) if variance.discrete else Power(variance, 0.5)
         )

@@ -1,6 +1,7 @@
 """Grid approximation, as it is taught: prior times likelihood at evenly spaced points."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,10 +19,29 @@ from plainbayes.structures.regression import Regression
 
 DEFAULT_POINTS = 100
 MOST_POINTS = 4_000_000
+_LEVELS = np.array([1e-4, 0.25, 0.75, 1 - 1e-4])
 
 
 @np.errstate(all="ignore")
 def grid_posterior(structure: Structure, settings: Settings) -> Posterior:
+    """A grid that the user set is theirs, with a note if it is too coarse. Ours must be fine."""
+    posterior = _on_grid(structure, settings, whole_ranges=True)
+    if _too_coarse(structure, posterior) and not (settings.points or settings.limits):
+        posterior = _on_grid(structure, settings, whole_ranges=False)
+    coarse = _too_coarse(structure, posterior)
+    note = f"The grid is too coarse: one point holds most of {coarse}. Use more points, or limits=."
+    return replace(posterior, notes=(note,) if coarse else ())
+
+
+def _too_coarse(structure: Structure, posterior: Posterior) -> str | None:
+    assert posterior.grid is not None
+    for one in structure.free:
+        if posterior.grid["posterior"].groupby(posterior.grid[one.name]).sum().max() > 0.5:
+            return one.name
+    return None
+
+
+def _on_grid(structure: Structure, settings: Settings, whole_ranges: bool) -> Posterior:
     free, points = structure.free, settings.points or DEFAULT_POINTS
     if (
         structure.request.by
@@ -34,7 +54,7 @@ def grid_posterior(structure: Structure, settings: Settings) -> Posterior:
             f"{points:,} points for each of {len(free)} parameters make {points ** len(free):,}, "
             f"and the limit is {MOST_POINTS:,}. Use fewer points."
         )
-    limits = _limits(structure, settings.limits or {})
+    limits = _limits(structure, settings.limits or {}, whole_ranges)
     lines = {
         one.name: np.linspace(limits[one.name][0], limits[one.name][1], points) for one in free
     }
@@ -87,7 +107,9 @@ def grid_posterior(structure: Structure, settings: Settings) -> Posterior:
     )
 
 
-def _limits(structure: Structure, given: Mapping[str, tuple[float, float]]) -> dict[str, Array]:
+def _limits(
+    structure: Structure, given: Mapping[str, tuple[float, float]], whole_ranges: bool
+) -> dict[str, Array]:
     """A bounded parameter's whole range; otherwise all but 1e-4 of the posterior on each side."""
     free = {one.name: one for one in structure.free}
     limits = {name: np.array([one.bounds.lower, one.bounds.upper]) for name, one in free.items()}
@@ -101,14 +123,23 @@ def _limits(structure: Structure, given: Mapping[str, tuple[float, float]]) -> d
         )
         if not ordered or not np.isfinite(limits[name]).all():
             raise InputError(f"limits for {name} must be (lower, upper), within {bounds}.")
-    if unbounded := [name for name, ends in limits.items() if not np.isfinite(ends).all()]:
+    settled = {name for name, ends in limits.items() if whole_ranges and np.isfinite(ends).all()}
+    if open_names := [name for name in free if name not in settled]:
         exact = exact_posterior(structure)
-        for name in unbounded:
+        for name in open_names:
             if name in exact.marginals:
-                limits[name] = exact.marginals[name].quantile([[1e-4], [1 - 1e-4]])[:, 0]
+                spots = exact.marginals[name].quantile(_LEVELS[:, None])[:, 0]
             else:
-                drawn = exact.sample(10_000, np.random.default_rng(0))[name]
-                limits[name] = np.array([drawn.min(), drawn.max()])
+                spots = np.quantile(exact.sample(10_000, np.random.default_rng(0))[name], _LEVELS)
+            ends = spots[[0, -1]]
+            if not np.ptp(ends) < 100 * (spots[2] - spots[1]):
+                raise InputError(
+                    f"An even grid cannot span the long tail of {name}. Say where it should lie, "
+                    f"as in limits={{{name!r}: (0, 50)}}, or use method='exact'."
+                )
+            # A point just beside a pole would take all the weight, so the grid goes to the bound.
+            near = np.abs(ends - limits[name]) < 0.05 * (ends[1] - ends[0])
+            limits[name] = np.where(near, limits[name], ends)
     return limits
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from plainbayes.errors import InputError, PriorError
+from plainbayes.errors import FitError, InputError, PriorError
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import Array
 from plainbayes.structures.base import Structure
@@ -26,7 +26,9 @@ def maximum_likelihood(structure: Structure) -> pd.Series:
             raise PriorError(
                 f"There is no maximum: the data are separated along {', '.join(names)}."
             )
-    if structure.layout == "plain" and structure.family.reduction != "rows":
+    if not structure.free:
+        values = structure.complete({})
+    elif structure.layout == "plain" and structure.family.reduction != "rows":
         values = _by_formula(structure)
     else:
         values = _by_search(structure)
@@ -78,9 +80,15 @@ def _by_search(structure: Structure) -> Values:
             np.nan_to_num(-structure.log_likelihood(at(v)).item(), nan=1e300, posinf=1e300)
         )
 
-    best = minimize(
+    found = minimize(
         loss, np.zeros(len(free)), method="BFGS", jac="3-point", options={"gtol": 1e-8}
-    ).x
+    )
+    if not np.abs(found.jac).max() < 0.01:
+        raise FitError(
+            "The likelihood has no peak inside the parameters' range: it is greatest at an edge, "
+            "such as a mean of 0. Use the posterior instead."
+        )
+    best = found.x
     values, peak = at(best), at(best)
     for one in free:
         # Data that are no more varied than the simpler family's put a shape at infinity.

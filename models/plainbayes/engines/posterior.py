@@ -72,6 +72,7 @@ class Posterior:
     some_groups: Callable[[Array], Sampler] | None = None
     chains: Chains | None = None
     grid: Table | None = None
+    notes: tuple[str, ...] = ()
 
 
 def from_chains(structure: Structure, chains: Chains) -> Posterior:

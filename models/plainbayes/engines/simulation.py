@@ -12,9 +12,9 @@ from plainbayes.engines.posterior import LATTICE, Nodes, Posterior, within_limit
 from plainbayes.errors import InputError, PriorError, choices
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import Array
-from plainbayes.priors.parameter import posterior_moments
 from plainbayes.quantity.arguments import as_numbers
 from plainbayes.structures.base import Structure
+from plainbayes.structures.moments import prior_blocks
 
 
 def prior_as_posterior(structure: Structure, draws: int, seed: int) -> Posterior:
@@ -43,26 +43,8 @@ def prior_as_posterior(structure: Structure, draws: int, seed: int) -> Posterior
                 )
         return structure.draw_groups(structure.derive(free), rng, observed=False)
 
-    orders = {
-        one.name: float(
-            posterior_moments(replace(one, prior=replace(one.prior, per_sigma=False)), 0, 0)
-        )
-        for one in structure.parameters
-    }
+    blocks = prior_blocks(structure)
     scaled = {one.name for one in structure.parameters if one.prior.per_sigma}
-    # What is derived from several parameters has at best the moments of the least of them.
-    least = min(2 * order if name == "variance" else order for name, order in orders.items())
-    blocks = [
-        replace(
-            block,
-            moments=np.inf
-            if all(block.bounds.finite)
-            else least
-            if block.name in scaled
-            else orders.get(block.name, least),
-        )
-        for block in structure.blocks
-    ]
     values = sample(draws, structure.stream(seed, 0))
     marginals = {
         block.name: priors[block.name]
@@ -110,8 +92,12 @@ def fixed_as_posterior(structure: Structure, given: Mapping[str, ArrayLike]) -> 
             & (known[name] >= allowed.lower)
             & (known[name] <= allowed.upper)
         )
+        if name in structure.family.others or (
+            structure.layout == "pooled" and name in structure.stated and allowed.lower == 0
+        ):
+            inside &= known[name] > 0
         if not inside.all() or len(known[name]) not in (1, len(wanted[name])):
-            raise InputError(f"{name} must be one number, or one for each group, from {allowed}.")
+            raise InputError(f"{name} must be one number, or one for each group, inside {allowed}.")
     if missing := [name for name in wanted if name not in known]:
         raise InputError(
             f"To simulate, give a value for every parameter. Missing: {', '.join(missing)}."

@@ -28,7 +28,9 @@ class BetaBinomial(Binomial):
 
     def other_offers(self, data: Overview, predictors: bool) -> list[Offer]:
         # Half-normal in 1 / √concentration, so that rows that do not differ at all can say so.
-        return [Offer("concentration", POSITIVE, prior("inv_gamma", 0.5, 0.5))]
+        # A rare event needs a larger concentration for the same relative spread.
+        p = self.typical(data)[0]
+        return [Offer("concentration", POSITIVE, prior("inv_gamma", 0.5, 0.25 / min(p, 1 - p)))]
 
     def tails(
         self, cells: Cells, total: Callable[[Array], Array], priors: Mapping[str, Parameter]

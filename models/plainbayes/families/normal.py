@@ -46,7 +46,10 @@ class Normal(Family):
         return [Rule(size, nw.col(size) < 1e-100, reason), *finite(size)]
 
     def location_offer(self, data: Overview) -> Offer:
-        return Offer("mu", REAL, weak_prior(data, *data.robust), jeffreys=prior("flat"))
+        centre, scale = data.robust
+        # A standard error is as small as the posterior itself, so a prior on it must be far wider.
+        scale *= 10 if data.observations.columns.size else 1
+        return Offer("mu", REAL, weak_prior(data, centre, scale), jeffreys=prior("flat"))
 
     def other_offers(self, data: Overview, predictors: bool) -> list[Offer]:
         if data.observations.columns.size:

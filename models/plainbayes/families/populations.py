@@ -41,9 +41,17 @@ class Population(ABC):
     def tails(self, cells: Cells, priors: Mapping[str, Parameter]) -> Tails:
         tails = self.marginal.tails(cells, whole_total, priors)
         mean = tails.pop(self.marginal.location)
-        # The Gamma's rate is shape / mean, so its two ends are the mean's, swapped.
-        swapped = (np.negative(mean[1]), np.negative(mean[0]))
-        return {MEAN: mean if priors[MEAN].name == MEAN else swapped, **tails}
+        if priors[MEAN].name == MEAN:
+            return {MEAN: mean, **tails}
+        # The Gamma's rate is shape / mean, so its two ends are the mean's, swapped. And the two
+        # can grow together, along a ridge that only the other's prior holds.
+        ridge = {
+            name: priors[key].prior.far_out + 1 for name, key in (("shape", MEAN), (MEAN, "shape"))
+        }
+        return {
+            MEAN: (np.negative(mean[1]), np.maximum(np.negative(mean[0]), ridge[MEAN])),
+            "shape": (tails["shape"][0], ridge["shape"]),
+        }
 
     def guess(self, cells: Cells, typical: float) -> Values:
         mean = np.array([typical])

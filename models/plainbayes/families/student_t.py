@@ -12,7 +12,7 @@ import numpy as np
 from plainbayes.data.cells import Cells
 from plainbayes.distributions import continuous
 from plainbayes.distributions.base import Distribution
-from plainbayes.families.base import Family, Overview, Tails, Tensor, Values, log_rising
+from plainbayes.families.base import Family, Overview, Tails, Tensor, Values, log_rising, tally
 from plainbayes.families.normal import Normal, spread_tails
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import Bounds
@@ -44,6 +44,8 @@ class StudentT(Normal):
     def regression_tails(
         self, cells: Cells, priors: Mapping[str, Parameter], flat: int, collapse: float
     ) -> Tails:
+        ties, nu = tally(cells.outcome, cells.count)[1].max(), self.outcome_moments(priors)
+        collapse = min(collapse, (1 - ties) + nu * (cells.count.sum() - ties))
         return {**super().regression_tails(cells, priors, flat, collapse), "nu": (inf, 0)}
 
     def outcome_moments(self, priors: Mapping[str, Parameter]) -> float:

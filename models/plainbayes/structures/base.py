@@ -200,9 +200,9 @@ class Structure(ABC):
     def derive(self, values: dict[str, Any]) -> dict[str, Any]:
         """Add what follows from the parameters. Only operators are used, so PyTensor can run it."""
         values = dict(values)
-        if "variance" in values:
+        if "variance" in values and "sigma" in self.family.others:
             values["sigma"] = values["variance"] ** 0.5
-        if "population_rate" in values:
+        if "population_rate" in values and self.request.pool:
             values["population_mean"] = values["shape"] / values["population_rate"]
         return values
 
@@ -269,17 +269,17 @@ class Structure(ABC):
         order = 2 * moments if parameter.name == "variance" else moments
         return [Block(key, bounds, order, **grouping), own]
 
-    def _estimates(self, guesses: Values, errors: Values) -> Estimates:
+    def _estimates(self, guesses: Values, errors: Values, rows: Array | int) -> Estimates:
         """Guesses are keyed as `priors` is. Spreads and shapes get a relative error by default."""
         centre, scale = [], []
         keys = {parameter.name: key for key, parameter in self.priors.items()}
         for parameter in self.free:
             key = keys.get(parameter.name, parameter.name)
             value = guesses[key]
-            error = errors[key] if key in errors else value / np.sqrt(errors["rows"] + 1)
-            if parameter.name == "variance":
+            error = errors[key] if key in errors else value / np.sqrt(rows + 1)
+            if (key, parameter.name) == ("sigma", "variance"):
                 value, error = value**2, 2 * value * error
-            if parameter.name == "population_rate":
+            if (key, parameter.name) == ("population_mean", "population_rate"):
                 value, error = guesses["shape"] / value, guesses["shape"] * error / value**2
             centre.append(np.broadcast_to(value, self.members))
             scale.append(np.broadcast_to(error, self.members))

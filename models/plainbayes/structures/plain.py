@@ -85,7 +85,7 @@ class Plain(Grouped):
         information = self._total(family.information(cells, location, others))
         error = np.where(information > 0, np.maximum(information, 1e-300) ** -0.5, spread)
         guesses = {family.location: location, **others}
-        return self._estimates(guesses, {family.location: error, "rows": self._total(cells.count)})
+        return self._estimates(guesses, {family.location: error}, self._total(cells.count))
 
     def _rows(self, frame: pd.DataFrame, size: Array, name_row: RowNamer) -> Rows:
         groups = self._groups(frame)

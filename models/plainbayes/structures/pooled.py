@@ -52,7 +52,7 @@ class Pooled(Grouped):
         guesses |= self._usable({key: value for key, value in guesses.items() if key != MEAN})
         information = self.population.information(self.cells, guesses).sum()
         error = information**-0.5 if information > 0 else spread
-        return self._estimates(guesses, {MEAN: np.array(error), "rows": np.array(len(self.cells))})
+        return self._estimates(guesses, {MEAN: np.array(error)}, len(self.cells))
 
     def conditional(self, values: Values, groups: Index = slice(None)) -> Distribution:
         """The groups' posteriors, given the population. Shaped (draws, groups)."""

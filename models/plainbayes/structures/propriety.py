@@ -54,6 +54,13 @@ def _ends(model: "Regression") -> Array:
 
 def _collapse(model: "Regression") -> float:
     """The likelihood's exponent as sigma goes to 0: finite only if the fit is perfect."""
+    cells = model.cells
+    for term in model.effects:
+        level = np.zeros(term.matrix.size)
+        level[term.matrix.index] = cells.mean
+        within = cells.squares.any() or (level[term.matrix.index] != cells.mean).any()
+        if term.term.names[0] == "Intercept" and not within and cells.count.sum() > len(level):
+            return len(level) - cells.count.sum()
     left = abs(np.linalg.qr(model.compressed, mode="r")[-1, -1])
     if left > 1e-14 * np.linalg.norm(model.compressed[:, -1]) or model.cells.squares.any():
         return inf

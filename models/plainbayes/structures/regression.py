@@ -44,7 +44,10 @@ class Regression(Structure):
         cells = self.cells
         if not cells.weight.any():
             raise DataError(f"{request.size} is 0 in every row, so the data say nothing.")
-        for name in {*design.names} & {*self.family.others, "variance"}:
+        for name in {*design.names} & {
+            *self.family.others,
+            *["variance"] * ("sigma" in self.family.others),
+        }:
             raise FormulaError(f"{name} is also a parameter of this family. Rename the column.")
         self.matrices = design.matrices(cells.keys, observations.name_cell)
         # The outcome is compressed too: for measurements that is the whole likelihood.
@@ -176,6 +179,10 @@ class Regression(Structure):
             totals = (first * cells.count.sum(), first * cells.squares.sum())
             cells = Cells("moments", cells.keys.iloc[:0], self.compressed[:, -1], weight, *totals)
             columns, offset = self.compressed[:, :-1], np.zeros(len(first))
+        elif not (used := cells.weight > 0).all():
+            # A cell without exposure says nothing, so it must not constrain an identity link.
+            rows = np.where(used, np.arange(len(cells)), np.argmax(used))
+            columns, offset = columns[rows], offset[rows]
         fixed = np.array([one.prior.fixed for one in self.coefficients], bool)
         known = np.array([one.prior.arguments[0] for one in self.coefficients if one.prior.fixed])
         columns = columns @ self.unmixing
@@ -242,6 +249,14 @@ class Regression(Structure):
             for block in self._blocks(key, self._moments(key, tails), self.stated[key].range)
         ]
         moments = np.array([self._moments(key, tails)[0] for key in self.coefficient_keys])
+        orders = [
+            min(self._moments(key, tails)[0] for key in one.sd_priors) for one in self.effects
+        ]
+        for term, order in zip(self.effects, orders, strict=True):
+            # A coefficient is known no better than the mean of the group effects beside it.
+            for k, (name, one) in enumerate(zip(self.design.names, self.coefficients, strict=True)):
+                if name in term.term.names:
+                    moments[k] = min(moments[k], order - one.prior.far_out)
         coefficients = [
             Block(name, one.bounds, moments[row != 0].min())
             for name, one, row in zip(
@@ -249,8 +264,7 @@ class Regression(Structure):
             )
         ]
         spreads, effects = [], []
-        for term in self.effects:
-            order = min(self._moments(key, tails)[0] for key in term.sd_priors)
+        for term, order in zip(self.effects, orders, strict=True):
             spreads += [Block(name, POSITIVE, order) for name in term.sd_names]
             spreads += [Block(name, CORRELATION) for name in term.correlation_names.values()]
             effects += [
@@ -283,16 +297,13 @@ class Regression(Structure):
         errors = np.linalg.norm(axes, axis=1)
         keys = [key for key, flag in zip(self.coefficient_keys, free, strict=True) if flag]
         guesses: dict[str, Any] = {**dict(zip(keys, centre, strict=True)), **others}
-        spreads: dict[str, Any] = {
-            **dict(zip(keys, errors, strict=True)),
-            "rows": self.observations.count,
-        }
+        spreads: dict[str, Any] = dict(zip(keys, errors, strict=True))
         for term in self.effects:
             for key, scale in zip(term.sd_priors, term.units, strict=True):
                 guesses[key], spreads[key] = 0.5 * (unit or 1) * scale, 0.1 * (unit or 1) * scale
             for name in (term.partial_name(i, j) for i in range(len(term.names)) for j in range(i)):
                 guesses[name], spreads[name] = 0.5, 0.1
-        found = self._estimates(guesses, spreads)
+        found = self._estimates(guesses, spreads, self.observations.count)
         shape = np.eye(len(self.free))
         shape[: len(keys), : len(keys)] = axes / errors[:, None]
         return Estimates(found.centre, found.scale, shape)
