@@ -1,6 +1,7 @@
 """Run each row of the speed table beside its peers, in fresh processes, and print the table."""
 
 import argparse
+import compileall
 import json
 import os
 import platform
@@ -99,7 +100,7 @@ class Bench:
         row = self.row
         aside = [side for side in row.aside if side != "rstanarm" or self.options.rscript]
         runs, quick = [], self.options.quick
-        for side in (OURS, *row.peers[: 1 if quick else None], *aside):
+        for side in (OURS, *row.peers[: 1 if quick else self.options.peers], *aside):
             if not (cold or quick):
                 self.run(side, draws=WARMING_DRAWS)
             runs.append(self.run(side, cold))
@@ -188,11 +189,14 @@ def main() -> int:
     add("--cold", action="store_true", help="also run with empty caches")
     add("--seed", type=int, default=secrets.randbits(30), help="a new one by default")
     add("--quick", action="store_true", help="only see that rows run: small tables, one peer")
+    add("--peers", type=int, help="try only the first so many of each row's configurations")
     add("--cap", type=float, default=1800, help="seconds after which a process is ended")
     add("--claims", type=Path, help="a CSV of the real car claims, instead of a simulated one")
     add("--out", type=Path, default=ROOT / "benchmarks" / "results", help="where results are saved")
     options = parser.parse_args()
     subprocess.run(["uv", "sync", "--locked", "--quiet", "--project", PEERS], check=True)
+    # An installed package has its bytecode, as the peers do; a checkout may not.
+    compileall.compile_dir(ROOT / "models", quiet=1)
     options.rscript = _rscript()
     options.out.mkdir(parents=True, exist_ok=True)
     results = []

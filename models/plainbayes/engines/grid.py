@@ -113,10 +113,10 @@ def _limits(
     """A bounded parameter's whole range; otherwise all but 1e-4 of the posterior on each side."""
     free = {one.name: one for one in structure.free}
     limits = {name: np.array([one.bounds.lower, one.bounds.upper]) for name, one in free.items()}
-    for name, ends in given.items():
+    for name, pair in given.items():
         if name not in free:
             raise InputError(f"limits: the grid has no parameter {name!r}. {choices(name, free)}")
-        limits[name], bounds = as_numbers(f"limits for {name}", ends), free[name].bounds
+        limits[name], bounds = as_numbers(f"limits for {name}", pair), free[name].bounds
         ordered = (
             limits[name].shape == (2,)
             and bounds.lower <= limits[name][0] < limits[name][1] <= bounds.upper

@@ -76,5 +76,7 @@ def _spare_groups(model: "Regression", term: Effects, flat: Array) -> int:
     columns = model.linear.columns[:, flat]
     representative = np.zeros((size, columns.shape[1]))
     representative[index] = columns
-    absorbed = max(np.isclose(representative[index], columns).all(axis=0).sum(), flat.any())
+    absorbed = max(
+        int(np.isclose(representative[index], columns).all(axis=0).sum()), int(flat.any())
+    )
     return max(0, int(((low > 0) & (high > 0)).sum() - absorbed))
