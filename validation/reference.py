@@ -265,7 +265,7 @@ def _integrate(axes: Mapping[str, Axis]) -> dict[str, Marginal]:
         settled = True
         for k, axis in enumerate(axes.values()):
             panels = importance.swapaxes(0, k).reshape(len(axis.edges) - 1, len(NODES), -1)
-            errors = np.abs(TO_SERIES[-2:] @ panels).sum(1) @ weights[1 - k] * np.diff(axis.edges)
+            errors = _errors(panels, weights[1 - k]) * np.diff(axis.edges)
             coarse = (errors > PANEL_ERROR) | _hiding(joint.max(1 - k))
             middles = (axis.edges[:-1] + axis.edges[1:]) / 2
             axis.edges, settled = np.union1d(axis.edges, middles[coarse]), settled & ~coarse.any()
@@ -285,6 +285,16 @@ def _marginal(axis: Axis, table: Array, density: Array) -> tuple[Marginal, Array
     series = legendre.legint(density.reshape(-1, len(NODES)) @ TO_SERIES.T, lbnd=-1, axis=1)
     leverage = gaps**axis.order / max(masses @ np.abs(gaps) ** axis.order, 1e-300)
     return Marginal(axis, series, mean, sd), leverage
+
+
+def _errors(panels: Array, weights: Array) -> Array:
+    """The last terms of each panel's series, and the steps between it and its neighbours.
+
+    A step shows a steep tail that dies out between a wide panel's edge and its first node.
+    """
+    ends = legendre.legvander([-1, 1], len(NODES) - 1) @ TO_SERIES @ panels
+    steps = np.pad(np.abs(ends[1:, 0] - ends[:-1, 1]) @ weights, 1)
+    return np.abs(TO_SERIES[-2:] @ panels).sum(1) @ weights + (steps[1:] + steps[:-1]) / 10
 
 
 def _hiding(levels: Array) -> Array:

@@ -18,6 +18,8 @@ VALUES = np.array([4.0, 5.0, 9.0, 2.0, 5.0])
     [
         (Problem("binomial", "", np.array([6]), np.array([9]), {"p": "beta(4, 4)"}), "p",
          stats.beta(10, 7)),
+        (Problem("binomial", "", np.array([3]), np.array([20]), {"p": "beta(1147.8, 22027.6)"}),
+         "p", stats.beta(1150.8, 22044.6)),
         (Problem("poisson", "", np.array([0]), np.array([1e-9]), {"rate": "gamma(0.1, 0)"}), "rate",
          stats.gamma(0.1, scale=1e9)),
         (Problem("poisson", "", np.array([10**5]), np.array([1.0]), {"rate": "gamma(2, 99)"}),
