@@ -118,7 +118,7 @@ def test_groups_are_indexed_and_new_ones_numbered():
         ("(1 | g)", {"g": "A"}, None, DataError, "g has only one level"),
         ("x", {"x": [*range(119), "n/a"]}, None, DataError, "row 120: x is 'n/a'"),
         ("x", {"x": [*map(str, range(119)), "n/a"]}, None, DataError, "row 120: x is 'n/a'"),
-        ("x", {"x": pd.date_range("2020", periods=120)}, None, DataError, "dates"),
+        ("x", {"x": ["01/02/2022", "01/03/2022"] * 60}, None, DataError, "day and the month"),
         ("Intercept", {"Intercept": 1.0}, None, FormulaError, "named 'Intercept'"),
         ("g + `g[B]`", {"g[B]": 1.0}, None, FormulaError, "Two coefficients"),
         ("g", {}, {"G": "A"}, FormulaError, "Did you mean 'g'"),

@@ -113,6 +113,11 @@ class Design(_HasColumns):
         """The reference level of each categorical predictor."""
         return {item.label: item.levels[item.reference] for item in self.predictors if item.levels}
 
+    @property
+    def dates(self) -> set[str]:
+        """The columns that are read as dates, and count in years."""
+        return {name for item in self.predictors for name in item.expression.dates}
+
     def matrices(self, frame: pd.DataFrame, describe_row: DescribeRow) -> Matrices:
         """Code the training cells or new data."""
         needs = [item.expression.variables for item in (*self.predictors, *self.offsets)]
@@ -227,7 +232,8 @@ def learn_design(
 
 
 def _learn_predictor(factor: Factor, rows: Rows, weights: Array) -> Predictor:
-    expression = learn(factor.expression, rows, weights)
+    as_labels = factor.categorical and factor.expression.operation == "column"
+    expression = factor.expression if as_labels else learn(factor.expression, rows, weights)
     plain = expression.operation == "column"
     if not (
         factor.categorical

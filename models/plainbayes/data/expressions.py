@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from plainbayes.data.dates import as_dates, holds_dates, holds_local_dates, in_years
 from plainbayes.data.labels import factorize, locate
 from plainbayes.errors import DataError, FormulaError, choices
 from plainbayes.numerics.arrays import Array
@@ -36,7 +37,8 @@ class Expression:
 
     Besides NumPy's functions there are `column` (named by `text`), `number`, `is` (the argument
     has the label `text`), and `center`, `scale`, `poly` and `bs`, which `learn` turns into
-    arithmetic, a `polynomial` or a `spline` that holds the training values in `numbers`.
+    arithmetic, a `polynomial` or a `spline` that holds the training values in `numbers`. It also
+    puts `years` around a column of dates.
     """
 
     operation: str
@@ -50,6 +52,13 @@ class Expression:
         if self.operation == "column":
             return (self.text,)
         return tuple(dict.fromkeys(name for part in self.arguments for name in part.variables))
+
+    @property
+    def dates(self) -> tuple[str, ...]:
+        """The columns that it reads as dates, once learnt."""
+        if self.operation == "years":
+            return self.variables
+        return tuple(name for part in self.arguments for name in part.dates)
 
     @property
     def is_test(self) -> bool:
@@ -152,7 +161,7 @@ def is_learnt(expression: Expression, *, outermost: bool = True) -> bool:
             sound = count == 0
         case "number":
             sound = count == 0 and len(numbers) == 1
-        case "is":
+        case "is" | "years":
             sound = count == 1 and expression.arguments[0].operation == "column"
         case "polynomial":
             sound = outermost and count == 1 and len(numbers) >= 3 and len(numbers) % 2 == 1
@@ -206,6 +215,10 @@ def evaluate(expression: Expression, rows: Rows) -> Array:
         return np.broadcast_to(expression.numbers[0], len(rows.frame))
     if operation == "is":
         return locate(rows.frame, expression.variables, "", (expression.text,)) == 0
+    if operation == "years":
+        years = in_years(as_dates(rows.frame[expression.arguments[0].text]))
+        rows.refuse(np.isnan(years), expression, "A date is needed here, written as 2022-03-31 is.")
+        return years
     arguments = [_floats(argument, rows) for argument in expression.arguments]
     with np.errstate(all="ignore"):
         if operation == "column":
@@ -232,10 +245,10 @@ def _column(expression: Expression, rows: Rows) -> Array:
     name = expression.text
     values = rows.frame[name]
     if values.dtype.kind not in "biuf":
-        if pd.api.types.infer_dtype(values).startswith(("date", "time", "period")):
+        if pd.api.types.infer_dtype(values).startswith("time"):
             raise DataError(
-                f"{name} holds dates or times, which have no unit as a number. Add a column such "
-                f"as days since the start, or write C({name}) for one level a date."
+                f"{name} holds times or durations, which have no unit as a number. Add a column "
+                f"such as days since the start, or write C({name}) for one level a time."
             )
         numeric = [isinstance(value, Real | Decimal | np.bool_) for value in values.tolist()]
         rule = f"A number is needed here. Correct the row, or fit C({name}) as categories."
@@ -245,14 +258,17 @@ def _column(expression: Expression, rows: Rows) -> Array:
 
 def learn(expression: Expression, rows: Rows, weights: Array) -> Expression:
     """Fix the training values, counting each row `weights` times."""
-    arguments = tuple(learn(argument, rows, weights) for argument in expression.arguments)
     operation = expression.operation
+    if operation == "column":
+        return _learn_column(expression, rows)
     if operation == "is":
         labels = factorize(rows.frame, expression.variables, "")[1]
         if expression.text not in labels:
             raise FormulaError(
                 f"{rows.source}: no row has {expression.text!r}. {choices(expression.text, labels)}"
             )
+        return expression
+    arguments = tuple(learn(argument, rows, weights) for argument in expression.arguments)
     if operation not in ("center", "scale", "poly", "bs"):
         return replace(expression, arguments=arguments)
     values = _floats(arguments[0], rows)
@@ -278,6 +294,17 @@ def learn(expression: Expression, rows: Rows, weights: Array) -> Expression:
         return scaled
     recurrence = _recurrence(deviations / sd, weights, degree)
     return Expression("polynomial", (scaled,), numbers=recurrence)
+
+
+def _learn_column(column: Expression, rows: Rows) -> Expression:
+    values = rows.frame[column.text]
+    if holds_local_dates(values):
+        raise DataError(
+            f"{column.text} holds dates such as {values.iloc[0]!r}, where the day and the month "
+            f"could be mistaken for each other. Write them as 2022-03-31 is, or put the column "
+            f"in C() for one level a date."
+        )
+    return Expression("years", (column,)) if holds_dates(values) else column
 
 
 def _recurrence(values: Array, weights: Array, degree: int) -> tuple[float, ...]:

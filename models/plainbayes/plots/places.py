@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from plainbayes.data.dates import as_dates, holds_dates
 from plainbayes.data.labels import factorize, locate
 from plainbayes.data.sources import as_source, to_pandas
 from plainbayes.data.validation import refuse_missing, row_namer
@@ -33,7 +34,7 @@ class Places:
 def is_category(structure: Structure, frame: pd.DataFrame, name: str) -> bool:
     coded = structure.design.levels if isinstance(structure, Regression) else ()
     labels = (*structure.observations.columns.labels, *coded)
-    return name in labels or frame[name].dtype.kind not in "iufM"
+    return name in labels or not (frame[name].dtype.kind in "iuf" or holds_dates(frame[name]))
 
 
 def places(structure: Structure, along: str | None, new: object) -> Places:
@@ -60,11 +61,11 @@ def places(structure: Structure, along: str | None, new: object) -> Places:
         x = locate(frame, columns, ", ", levels).astype(float)
         return Places(frame, x, observed, columns, levels)
     values = frame[columns[0]]
-    dates = observations.rows(*columns)[columns[0]].dtype.kind == "M"
+    dates = holds_dates(observations.rows(*columns)[columns[0]])
     if dates:
         from matplotlib.dates import date2num
 
-        x = date2num(pd.to_datetime(values, utc=True, errors="coerce").dt.tz_localize(None))
+        x = date2num(as_dates(values).dt.tz_localize(None))
     else:
         x = pd.to_numeric(values, errors="coerce").to_numpy(float)
     for position in np.flatnonzero(~np.isfinite(x)):

@@ -1,0 +1,63 @@
+"""Dates, whether they come as dates or as a file's text."""
+
+import pandas as pd
+
+from plainbayes.numerics.arrays import Array
+
+_TIME = r"(?:[ T][0-9]{1,2}:[0-9]{2}.*)?"
+_YEAR_FIRST = rf"[0-9]{{4}}[-/][0-9]{{1,2}}[-/][0-9]{{1,2}}{_TIME}"
+_YEAR_LAST = rf"[0-9]{{1,2}}(?:/[0-9]{{1,2}}/[0-9]{{2}}|[-/.][0-9]{{1,2}}[-/.][0-9]{{4}}){_TIME}"
+
+
+def holds_dates(values: pd.Series) -> bool:
+    """Whether they are dates, or text that is mostly written as 2022-03-31 is."""
+    kind = pd.api.types.infer_dtype(values)
+    return kind in ("date", "datetime", "datetime64", "period") or _mostly(values, _YEAR_FIRST)
+
+
+def holds_local_dates(values: pd.Series) -> bool:
+    """Whether they are mostly text such as 01/02/2022, which each country reads in its own way."""
+    return _mostly(values, _YEAR_LAST)
+
+
+def as_dates(values: pd.Series) -> pd.Series:
+    """In UTC, with NaT for whatever is not a date or a date's text with the year first."""
+    if isinstance(values.dtype, pd.PeriodDtype):
+        values = values.dt.to_timestamp()
+    elif values.dtype.kind != "M":
+        text = values.astype(str)
+        values = text.where(text.str.fullmatch(_YEAR_FIRST))
+    return pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce")
+
+
+def in_years(dates: pd.Series) -> Array:
+    """Years of 365.25 days, numbered as the calendar's are.
+
+    >>> in_years(as_dates(pd.Series(["2022-07-02", "soon"]))).round(2)
+    array([2022.5,    nan])
+    """
+    start = pd.Timestamp(0, unit="s", tz="UTC")
+    return 1970 + (dates - start).dt.total_seconds().to_numpy(float) / (365.25 * 86400)
+
+
+def read_periods(text: pd.Series) -> pd.Series | None:
+    """Quarters such as Q1 2023, or local dates if only one order of day and month suits them all.
+
+    >>> read_periods(pd.Series(["31/03/2022", "01/04/2022"])).dt.month.tolist()
+    [3, 4]
+    >>> read_periods(pd.Series(["01/02/2022", "01/03/2022"])) is None
+    True
+    """
+    if text.str.fullmatch("[Qq][1-4][-/ ]?[0-9]{4}").all():
+        return as_dates(pd.Series(pd.PeriodIndex(text.str[-4:] + "Q" + text.str[1], freq="Q")))
+    slashed = text.str.replace("[-.]", "/", regex=True)
+    orders = ("%d/%m/%Y", "%m/%d/%Y")
+    readings = [pd.to_datetime(slashed, format=one, utc=True, errors="coerce") for one in orders]
+    whole = [dates for dates in readings if dates.notna().all()]
+    return whole[0] if whole and whole[0].equals(whole[-1]) else None
+
+
+def _mostly(values: pd.Series, pattern: str) -> bool:
+    if pd.api.types.infer_dtype(values) != "string":
+        return False
+    return bool(values.drop_duplicates().str.fullmatch(pattern).mean() > 0.5)

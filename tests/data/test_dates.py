@@ -1,0 +1,49 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import plainbayes as pb
+
+DATES = pd.date_range("2022-03-31", periods=12, freq="QE")
+Y = np.array([40, 36, 37, 30, 28, 27, 21, 22, 17, 16, 12, 11])
+
+
+@pytest.mark.parametrize(
+    "when", [DATES, DATES.tz_localize("UTC"), DATES.date, DATES.strftime("%Y-%m-%d")]
+)
+def test_dates_count_in_years_also_after_loading(when, tmp_path):
+    years = 1970 + (DATES - pd.Timestamp("1970")).days / 365.25
+    fit, plain = (pb.normal("y ~ t", {"y": Y, "t": t}, priors="flat").fit() for t in (when, years))
+    assert fit["t"].mean() == pytest.approx(plain["t"].mean())
+    expected = plain.predict({"t": [1970 + 20454 / 365.25]}).mean()
+    for one in (fit, pb.load(fit.save(tmp_path / "fit.nc"))):
+        assert one.predict({"t": ["2026-01-01"]}).mean() == pytest.approx(expected)
+    assert fit.plot("fit", new={"t": ["2026-01-01"]}).axes[0].get_xlim()[1] > 20454
+    with pytest.raises(pb.PlainbayesError, match="A date is needed"):
+        fit.predict({"t": [2026]})
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y"])
+def test_c_keeps_dates_as_categories(form):
+    model = pb.normal("y ~ C(t)", {"y": Y, "t": DATES[:3].strftime(form).repeat(4)})
+    assert len(model.structure.design.names) == 3
+
+
+def test_a_stray_word_does_not_turn_dates_into_categories():
+    with pytest.raises(pb.PlainbayesError, match=r"row 11: t is 'soon'\. A date is needed"):
+        pb.poisson("y ~ t", {"y": Y, "t": [*DATES[:11].strftime("%Y-%m-%d"), "soon"]})
+
+
+@pytest.mark.parametrize("form", ["Q%q %Y", "%YQ%q", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y"])
+def test_checks_follow_quarters_and_local_dates(form):
+    table = {"y": Y, "text": DATES.to_period("Q").strftime(form), "step": range(12)}
+    fit = pb.poisson("y", table).fit()
+    found, expected = (fit.check(along=name) for name in ("text", "step"))
+    assert found["observed"][1] == pytest.approx(expected["observed"][1], rel=0.02)
+    assert ("rank(" in found.advice) == (form == "%YQ%q")
+
+
+def test_dates_that_read_both_ways_are_refused_by_checks():
+    fit = pb.poisson("y", {"y": Y, "t": [f"01/{month:02}/2022" for month in range(1, 13)]}).fit()
+    with pytest.raises(pb.PlainbayesError, match="order is not known"):
+        fit.check(along="t")
