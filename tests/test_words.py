@@ -6,7 +6,8 @@ import pytest
 from scipy import stats
 
 import plainbayes as pb
-from plainbayes.report.findings import Findings, Questions
+from plainbayes.report.findings import Findings
+from plainbayes.report.questions import Questions
 
 
 def said(model, **asked):
@@ -100,3 +101,25 @@ def test_a_league_names_both_ends(ranked):
     sentence = said(pb.poisson("y", table, by="herd"), groups=ranked)
     assert "herd 11 has the highest" in sentence and "The lowest is herd 0" in sentence
     assert ("true rank" in sentence) == ranked
+
+
+def test_no_amount_is_negative_and_lower():
+    sentence = said(pb.binomial([120, 115], trials=2400, by=["A", "B"], priors="flat"))
+    assert re.search(r"lower for group B than .* between [\d.]+ higher and [\d.]+ lower", sentence)
+    assert "lift, is about -4." in sentence and "Choosing group A has an expected loss" in sentence
+
+
+@pytest.mark.parametrize(("reference", "bound"), [("a", "at most 0."), ("b", "at least ")])
+def test_a_level_without_events_has_only_a_bound(reference, bound):
+    table = {"y": [30, 0, 34, 0], "site": list("abab"), "Hours Worked": 1e5}
+    model = pb.poisson("y ~ site", table, exposure="Hours Worked", reference={"site": reference})
+    sentence = said(model, per=200_000)
+    assert bound in sentence and "100.0%" not in sentence
+    assert "observed rate of y is 32 per 200,000 Hours Worked" in sentence
+    for text in (sentence, repr(model.fit().effects())):
+        assert "There are no events where site is b" in text
+
+
+def test_an_unclear_change_gives_its_likelier_direction():
+    sentence = said(pb.normal("y ~ x", {"y": [5, 6, 3, 5, 2], "x": range(5)}, priors="jeffreys"))
+    assert re.search(r"unclear.*probability of a fall is 8\d%", sentence)

@@ -191,3 +191,8 @@ def test_a_decision_needs_two_groups():
         pb.binomial(1, trials=2).fit().decide()
     with pytest.raises(pb.PlainbayesError, match="only one group"):
         arms([1], [2]).fit().decide()
+
+
+def test_a_group_is_found_by_its_bare_label():
+    p = pb.binomial([1, 5], trials=9, by=["blue", "red"]).fit()["p"]
+    assert p["red"].names == ["p[red]"] and p["red"].mean() == pytest.approx(0.55)

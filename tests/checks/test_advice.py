@@ -98,3 +98,29 @@ def test_the_wider_family_keeps_the_groups(data):
 def test_a_line_that_is_in_the_model_is_told_to_bend(data):
     checks = pb.normal("level ~ t", data).fit().check(along="t")
     assert checks.advice.endswith('pb.normal("level ~ t + I(center(t)^2)", data)')
+
+
+@pytest.mark.parametrize(("rows", "hold"), [(200, False), (60_000, True)])
+@pytest.mark.parametrize("buying", [0.06, 1])
+def test_lopsided_measurements_are_not_sent_to_the_student_t(rows, hold, buying):
+    rng = np.random.default_rng(0)
+    revenue = rng.lognormal(3, 1, rows) * (rng.random(rows) < buying)
+    checks = pb.normal(revenue, by=np.arange(rows) % 2, priors="jeffreys").fit().check()
+    assert "would not estimate their mean" in checks.advice and "pb." not in checks.advice
+    assert ("still hold" in checks.sentence()) == hold
+    assert ("Do not rely" in checks.sentence()) != hold
+
+
+@pytest.mark.parametrize(("labels", "term"), [(["pc", "phone"], "device"), ([1, 2], "C(device)")])
+def test_few_units_get_effects_that_are_not_pooled(labels, term):
+    table = {"y": [10, 50, 12, 47, 9, 55, 11, 49], "device": labels * 4}
+    checks = pb.poisson("y", table).fit().check(by="device")
+    assert checks.advice.endswith(f'pb.poisson("y ~ {term}", data)')
+
+
+def test_advice_on_plain_numbers_needs_no_table():
+    for model in (pb.poisson([1, 50, 3]), pb.normal([1, 50, 3], se=1)):
+        advice = model.fit().check().advice
+        assert (
+            eval(advice[advice.index("pb.") :], {"pb": pb, "pd": pd}).structure.overview.mean > 17
+        )

@@ -215,3 +215,34 @@ def test_the_flags_offer_all_that_the_library_does():
     for name, values in (known | {"scale": SCALES, "plot_kind": PICTURES}).items():
         assert offered[name] == set(values)
     assert list(flags.FAMILIES) == list(FAMILIES)
+
+
+def test_few_groups_are_compared_in_json_and_best_is_explained(run):
+    assert len(run(*WARDS, "--by", "ward", "--json").json["decisions"]) == 3
+    assert run(*WARDS, "--by", "ward").out.count("If lower is better, give --best lowest.") == 1
+    assert "--best lowest" not in run(*WARDS, "--by", "ward", "--best", "lowest").out
+
+
+@pytest.mark.parametrize("other", ["blue", "red"])
+def test_a_group_named_control_is_the_baseline(run, other):
+    found = run("fit", f"{other}: 5 of 9", "control: 6 of 9", "--json").json["decisions"]
+    assert [row["group"] for row in found if row["p_better"] is None] == ["control"]
+
+
+def test_a_percentage_is_not_taken_for_a_proportion(run):
+    assert "For 50%, give 0.5." in run("fit", "6 of 9", "--above", 50).err
+    assert "give 0.05." in run("fit", "6 of 9", "7 of 9", "--margin", 5).err
+    assert run("fit", "6 of 9", "--above", 50, "--per", 100, "--json").code == 0
+    assert run("fit", "6 of 9", "--above", 50, "--at", "trials=90", "--json").code == 0
+
+
+def test_advice_keeps_the_unit(run):
+    assert run(*AIR, "--per", "200,000", "--along", "year").out.endswith("miles --per 200000\n")
+    assert "--check-by 'ward'" in run(*WARDS, "--along", "ward").err
+
+
+def test_the_only_prior_needs_no_name_and_its_weight_is_in_the_answer(run):
+    assert run("fit", "6 of 9", "--prior", "beta(4,4)", "--json").json["priors"] == {
+        "p": "beta(4, 4)"
+    }
+    assert "The priors matter" in run("fit", "9 of 9", "--prior", "beta(4,4)").out.splitlines()[-1]

@@ -30,7 +30,10 @@ COMMAND = [sys.executable, "-m", "plainbayes"]
         (f"{AIR} --trials 3", "It is for: binomial"),
         (f"{AIR} --pool", "--pool needs --by"),
         (f"{AIR} --points 5", "--points and --limits belong to --method grid"),
-        (f"{AIR} --prior 'gamma(1, 1)'", "--prior 'rate=gamma(1, 1)'"),
+        (
+            f"fit air.csv accidents --family normal --prior 'gamma(1, 1)'",
+            "--prior 'mu=gamma(1, 1)'",
+        ),
         (f"{AIR} --prior rate=flat --prior rate=jeffreys", "given twice"),
         (f"{AIR} --prior flat --prior rate=flat", "stand alone"),
         (f"{AIR} --widths 95", "--widths: 95"),

@@ -25,7 +25,7 @@ def test_unknown_kinds_and_options_list_the_choices():
     fit = pb.binomial(6, **CARD).fit()
     with pytest.raises(pb.InputError, match="posterior, update, trace, fit, forest"):
         fit.plot("pie")
-    with pytest.raises(pb.InputError, match="variables, widths, interval, exact, ax"):
+    with pytest.raises(pb.InputError, match="variables, widths, interval, exact, per, ax"):
         fit.plot(colour="red")
     with pytest.raises(pb.InputError, match="Did you mean 'p'"):
         fit.plot(variables="P")

@@ -47,3 +47,16 @@ def test_without_groups_only_a_regression_has_a_forest(airline):
     assert points(figure, "median")[0, 0] == pytest.approx(fit["year"].quantile(0.5))
     with pytest.raises(pb.PlainbayesError, match="no groups"):
         fit.plot("funnel")
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "posterior", "fit"])
+def test_per_scales_the_axis_and_names_it(kind):
+    table = {"deaths": [10, 45, 11], "people": [1e5, 2e5, 3e5], "town": list("abc")}
+    fit = pb.poisson("deaths", table, exposure="people", by="town").fit(seed=1)
+    plain, scaled = (fit.plot(kind, per=per).axes[0] for per in (None, 100_000))
+    axis = "y" if kind in ("funnel", "fit") else "x"
+    before, after = (np.array(getattr(ax, f"get_{axis}lim")()) for ax in (plain, scaled))
+    assert after == pytest.approx(before * 100_000, rel=1e-3, abs=1e-3)
+    assert getattr(scaled, f"get_{axis}label")().endswith("deaths per 100,000 people")
+    with pytest.raises(pb.PlainbayesError, match="positive number"):
+        fit.plot(kind, per=0)

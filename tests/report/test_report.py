@@ -10,6 +10,9 @@ import pandas as pd
 import pytest
 
 import plainbayes as pb
+from plainbayes.report import pictures
+from plainbayes.report.findings import Findings
+from plainbayes.report.questions import Questions
 
 SCRIPT = '<script>alert("x")</script>'
 
@@ -123,3 +126,16 @@ def test_in_a_browser_every_picture_draws_and_a_phone_needs_no_sideways_scroll(h
     shown = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
     expected = f"drawn {len(hostile.find('img'))} overflow false title {SCRIPT}"
     assert expected in unescape(shown[:2000])
+
+
+def test_pictures_use_the_unit_of_the_sentences_and_name_their_rows():
+    table = {"deaths": np.arange(12) + 20, "people": 1e6, "town": list("abcdefghijkl")}
+    fit = pb.poisson("deaths", table, exposure="people", by="town").fit()
+    for per, unit in ((None, "per 100,000 people"), (1e6, "per million people")):
+        findings = Findings(fit, Questions(per=per, predict={"town": ["c", "a"], "people": 1e6}))
+        assert unit in findings.answer[0]
+        assert pictures.headline(findings).figure.axes[0].get_xlabel() == f"deaths {unit}"
+        funnel = next(pictures.of_groups(findings))
+        assert funnel.finding == findings.answer[0]
+    rows = next(pictures.of_forecast(findings)).figure.axes[0].get_yticklabels()
+    assert {text.get_text() for text in rows} == {"a", "c"}

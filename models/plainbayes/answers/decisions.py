@@ -1,21 +1,24 @@
 """Which group is best, by how much, and what choosing each would cost."""
 
+from collections.abc import Sequence
 from math import inf, isfinite
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from plainbayes.answers.best import chance_and_loss
-from plainbayes.answers.groups import Groups, direction, groups_of, levels
+from plainbayes.answers.groups import Groups, direction, groups_of, levels, meaning_of
 from plainbayes.answers.scales import Difference, Ratio
 from plainbayes.answers.tables import Answers
 from plainbayes.data.labels import label
 from plainbayes.distributions.empirical import Draws
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.numerics.arrays import Array, chunks
+from plainbayes.numerics.bounds import UNIT
 from plainbayes.numerics.special import quiet
 from plainbayes.predict import PLAUSIBLE
 from plainbayes.quantity.arguments import as_number
+from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
 from plainbayes.structures.plain import SEPARATOR
 
@@ -31,7 +34,7 @@ class Question(NamedTuple):
     has_ratio: bool
 
 
-class Findings(NamedTuple):
+class Compared(NamedTuple):
     """One column for each group. `difference` and `ratio` have a row for each level."""
 
     p_best: Array
@@ -68,6 +71,11 @@ def decide(
         raise InputError(f"{groups.factor} has only one group, and a decision needs at least two.")
     if not isfinite(margin := as_number("margin", margin)):
         raise InputError(f"margin: {margin} is not a finite number.")
+    if fit.structure.family.range == UNIT and abs(margin) >= 1:
+        raise InputError(
+            f"margin: proportions lie between 0 and 1, so they cannot differ by {margin:g}. For "
+            f"{margin:g} percentage points, give {margin / 100:g}."
+        )
     base = _position(groups, baseline)
     has_ratio = bool(groups.marginal.take(np.array([base])).cdf(-1e-300)[0] <= PLAUSIBLE)
     question = Question(base, direction(best), margin, levels(width), has_ratio)
@@ -88,8 +96,9 @@ def decide(
         columns |= zip((name, f"{name}_lower", f"{name}_upper"), rows, strict=True)
     by_margin = f" by more than {margin:g}" if margin else ""
     notes = [
-        f"The baseline is {groups.labels[base]}, and the best is the {best}. "
-        f"Estimates are medians with {100 * width:g}% intervals.",
+        f"The baseline is {groups.labels[base]}. "
+        f"Estimates are medians with {format_width(width)} intervals.",
+        meaning_of(best),
         f"p_better is the probability of beating the baseline{by_margin}.",
         *["There is no ratio or lift, because the baseline may be negative."] * (not has_ratio),
         "Found by integration, with no sampling noise."
@@ -99,9 +108,18 @@ def decide(
     return Answers({**columns, "p_better": found.p_better}, notes=[*notes, *fit.notes])
 
 
+def usual_baseline(labels: Sequence[str]) -> int:
+    """The position of a group that is named control or baseline, or else of the first.
+
+    >>> usual_baseline(["blue", "Control"]), usual_baseline(["blue", "green"])
+    (1, 0)
+    """
+    return next((k for k, text in enumerate(labels) if text.lower() in ("control", "baseline")), 0)
+
+
 def _position(groups: Groups, baseline: object) -> int:
     if baseline is None:
-        return 0
+        return usual_baseline(groups.labels)
     text = SEPARATOR.join(
         map(label, baseline if isinstance(baseline, tuple | list) else [baseline])
     )
@@ -112,7 +130,7 @@ def _position(groups: Groups, baseline: object) -> int:
     return groups.labels.index(text)
 
 
-def _integrated(groups: Groups, question: Question) -> Findings:
+def _integrated(groups: Groups, question: Question) -> Compared:
     baseline, sign, margin, q, has_ratio = question
     marginal, others = groups.marginal, np.delete(np.arange(len(groups)), baseline)
     pair = marginal.take(others), marginal.take(np.full(len(others), baseline))
@@ -122,11 +140,11 @@ def _integrated(groups: Groups, question: Question) -> Findings:
     better[others] = gap.sf(margin) if sign > 0 else gap.cdf(-margin)
     if has_ratio:
         ratio[:, others] = Ratio.of(*pair).quantile(q[:, None])
-    return Findings(*chance_and_loss(marginal, sign), difference, ratio, better)
+    return Compared(*chance_and_loss(marginal, sign), difference, ratio, better)
 
 
 @quiet
-def _simulated(groups: Groups, question: Question) -> Findings:
+def _simulated(groups: Groups, question: Question) -> Compared:
     baseline, sign, margin, q, has_ratio = question
     drawn, start = np.empty((groups.draws, len(groups))), 0
     chance, loss, better = np.zeros((3, len(groups)))
@@ -146,7 +164,7 @@ def _simulated(groups: Groups, question: Question) -> Findings:
                 q[:, None]
             )
     loss[_unbounded_loss(groups, sign)] = inf
-    return Findings(chance / len(drawn), loss / len(drawn), difference, ratio, better / len(drawn))
+    return Compared(chance / len(drawn), loss / len(drawn), difference, ratio, better / len(drawn))
 
 
 def _unbounded_loss(groups: Groups, sign: int) -> Array:

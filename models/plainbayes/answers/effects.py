@@ -1,6 +1,6 @@
 """A regression's coefficients, taken off the link scale."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from plainbayes.answers.tables import Answers
 from plainbayes.data.design import Design
+from plainbayes.data.labels import locate
 from plainbayes.errors import InputError
 from plainbayes.quantity.table import Table
 from plainbayes.structures.regression import Regression
@@ -51,7 +52,36 @@ def effects(fit: "Fit", widths: ArrayLike = 0.95) -> Table:
         **dict(zip(["percent_change", "percent_lower", "percent_upper"], percents, strict=True)),
         "p_positive": rows["p_positive"].to_numpy(),
     }
-    return Answers(columns, notes=[*_notes(structure.design, measure), *fit.notes])
+    one_sided = [one.note for one in one_sided_levels(structure)]
+    notes = [*fit.model.reference_note(), *_notes(structure.design, measure), *one_sided]
+    return Answers(columns, notes=[*notes, *fit.notes])
+
+
+class OneSided(NamedTuple):
+    """A level of the predictor at that position, with no events (`side` −1) or no failures (1)."""
+
+    predictor: int
+    level: int
+    side: int
+    note: str
+
+
+def one_sided_levels(structure: Regression) -> list[OneSided]:
+    """The levels whose likelihood keeps rising towards one end, where only the prior stops it."""
+    cells, family, found = structure.cells, structure.family, []
+    for place, predictor in enumerate(structure.design.predictors):
+        if not (family.counts and predictor.levels and predictor.expression.operation == "column"):
+            continue
+        index = locate(cells.keys, predictor.expression.variables, "", predictor.levels)
+        for side, end, what in ((-1, 0, "events"), (1, family.range.upper, "failures")):
+            elsewhere = np.bincount(index, (cells.mean != end) & (cells.weight > 0))
+            for level in np.flatnonzero(elsewhere == 0).tolist():
+                note = (
+                    f"There are no {what} where {predictor.label} is {predictor.levels[level]}, so "
+                    f"the data limit its effect on one side only. The rest comes from the prior."
+                )
+                found.append(OneSided(place, level, side, note))
+    return found
 
 
 def _changes(design: Design) -> list[str]:
@@ -70,12 +100,11 @@ def _changes(design: Design) -> list[str]:
 
 
 def _notes(design: Design, measure: str) -> list[str]:
-    levels = ", ".join(f"{name} = {level}" for name, level in design.references.items())
     notes = {
-        f"Reference levels: {levels}.": bool(levels),
         "A numeric predictor's effect is that of one unit more.": any(
             not one.levels for one in design.predictors
         ),
+        "Dates count in years.": bool(design.dates),
         "Percent changes are in the odds, not in the probability.": measure == "odds ratio",
         "Some predictors enter several terms, whose effects add up: see contrast().": any(
             len(column.parts) > 1 for column in design.columns

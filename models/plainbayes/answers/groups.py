@@ -11,7 +11,8 @@ from plainbayes.distributions.empirical import Draws
 from plainbayes.errors import InputError, LimitError, UnknownNameError, choices
 from plainbayes.numerics.arrays import Array, chunks
 from plainbayes.quantity.arguments import as_number, as_widths, check_option
-from plainbayes.structures.plain import Grouped
+from plainbayes.structures.base import Structure
+from plainbayes.structures.plain import SEPARATOR, Grouped
 from plainbayes.structures.regression import Regression
 
 if TYPE_CHECKING:
@@ -78,17 +79,29 @@ def direction(best: str) -> int:
     return 1 if best == "highest" else -1
 
 
-def factors(fit: "Fit") -> list[str]:
-    """The names of the fit's groupings."""
-    structure = fit.structure
+def meaning_of(best: str) -> str:
+    """A reminder, because the highest rate of injuries is not the best in any other sense."""
+    other = ' If lower is better, give best="lowest".' * (best == "highest")
+    return f"Here best means {best}.{other}"
+
+
+def factors(structure: Structure) -> list[str]:
+    """The names of the model's groupings."""
     if isinstance(structure, Regression):
         return list(dict.fromkeys(term.factor for term in structure.design.groups))
-    return [", ".join(structure.request.by)] if structure.request.by else []
+    return [SEPARATOR.join(structure.request.by)] if structure.request.by else []
+
+
+def ranked_factors(structure: Structure) -> list[str]:
+    """The groupings that can be ranked: that of `by`, or a formula's terms with an intercept."""
+    if isinstance(structure, Regression):
+        return [group.factor for group in structure.design.groups if "Intercept" in group.names]
+    return factors(structure)
 
 
 def groups_of(fit: "Fit", factor: str | None = None) -> Groups:
     """`factor` is needed only if the formula has several."""
-    known, structure = factors(fit), fit.structure
+    known, structure = factors(fit.structure), fit.structure
     if not known:
         raise InputError(
             "This fit has no groups. Build the model with by=, or with a term such as (1 | g)."
@@ -125,7 +138,7 @@ def _by(fit: "Fit", structure: Grouped, factor: str) -> Groups:
                 f"This needs joint draws of {count:,} groups, and the limit is "
                 f"{MOST_SIMULATED_GROUPS:,}. Use summary(), or fit fewer groups."
             )
-        rng = np.random.default_rng(0)  # an exact fit's answers do not depend on its seed
+        rng = structure.stream(0, 4)  # an exact fit's answers do not depend on its seed
         for part in chunks(draws, count):
             if exact:
                 yield fit.posterior.sample(part.stop - part.start, rng)[name]

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from plainbayes.answers.best import chance_and_loss
-from plainbayes.answers.groups import Groups, direction, groups_of, levels
+from plainbayes.answers.groups import Groups, direction, groups_of, levels, meaning_of
 from plainbayes.answers.tables import Answers
 from plainbayes.errors import InputError
 from plainbayes.numerics.arrays import Array, chunks
 from plainbayes.quantity.arguments import check_whole
+from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
 
 if TYPE_CHECKING:
@@ -52,7 +53,8 @@ def league(
     notes = [
         f"Rank 1 is the {best}, and p_top is the probability of being "
         f"{'first' if top == 1 else f'among the first {top}'}.",
-        f"Estimates and ranks are medians with {100 * width:g}% intervals. "
+        meaning_of(best),
+        f"Estimates and ranks are medians with {format_width(width)} intervals. "
         f"Ranks{'' if integrated else ' and p_top'} are from {groups.draws:,} joint draws.",
     ]
     order = np.argsort(-sign * estimate, kind="stable")
@@ -67,7 +69,7 @@ def _ranks(groups: Groups, sign: int, top: int, q: Array) -> tuple[Array, Array]
     count, start = len(groups), 0
     ranks = np.empty((groups.draws, count), np.min_scalar_type(count))
     within, places = np.zeros(count), np.arange(1, count + 1, dtype=ranks.dtype)
-    rng = np.random.default_rng(0)
+    rng = groups.fit.structure.stream(0, 5)
     for piece in groups.pieces():
         order = _ascending(-sign * piece, rng)
         np.put_along_axis(ranks[start : (start := start + len(piece))], order, places, axis=1)

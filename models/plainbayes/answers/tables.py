@@ -34,7 +34,7 @@ class Answers(Table):
         return Answers
 
     def __repr__(self) -> str:
-        shown, notes = self._shown()
+        shown, notes = self.to_cells()
         blocks = [shown]
         too_wide = len(shown.to_string(index=self._labelled()).partition("\n")[0]) > LINE
         if too_wide and (merged := shown.columns.isin(list(INTERVALS))).any() and not merged[0]:
@@ -42,8 +42,8 @@ class Answers(Table):
         text = "\n\n".join(block.to_string(index=self._labelled()) for block in blocks)
         return "\n".join([text, *(fill(note, LINE) for note in notes)])
 
-    def _shown(self) -> tuple[pd.DataFrame, list[str]]:
-        shown, notes = super()._shown()
+    def to_cells(self) -> tuple[pd.DataFrame, list[str]]:
+        shown, notes = super().to_cells()
         if not self.columns.is_unique:
             return shown, notes
         cut = len(shown) < len(self)

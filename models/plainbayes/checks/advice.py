@@ -9,19 +9,28 @@ import pandas as pd
 
 from plainbayes.checks.order import Direction
 from plainbayes.checks.sample import Sample, against_population
+from plainbayes.checks.shape import Lopsided
+from plainbayes.data.dates import holds_dates
 from plainbayes.data.formula import parse_formula
 from plainbayes.families import FAMILIES
 from plainbayes.families.populations import POPULATIONS
 from plainbayes.structures.base import Request, Structure
 
+FEWEST_POOLED = 5  # fewer groups say next to nothing about their own spread
+MOST_TYPED_ROWS = 30
+_AS_A_PREDICTOR = (
+    "The formula needs a column with each {} as a number, or as a date like 2022-03-31."
+)
+
 
 @dataclass(frozen=True)
 class Call:
-    """A builder's call. The user's table is called `data`, and `columns` are added to it."""
+    """A builder's call. `table` is the code of the user's table, and `columns` are added to it."""
 
     request: Request
     outcome: str
     terms: str
+    table: str
     columns: tuple[tuple[str, str], ...] = ()
 
     @classmethod
@@ -33,7 +42,8 @@ class Call:
             terms = request.formula.replace(outcome, "", "~" in outcome).split("~", 1)[1].strip()
         if parse_formula(request.formula, structure.observations.source.columns).exposure:
             request = replace(request, size=None)  # it stays in the formula, as an offset
-        return cls(replace(request, priors=None), outcome, "" if terms == "1" else terms)
+        terms = "" if terms == "1" else terms
+        return cls(replace(request, priors=None), outcome, terms, _table(structure))
 
     def changed(self, **changes: Any) -> "Call":
         return replace(self, request=replace(self.request, **changes))
@@ -59,13 +69,26 @@ class Call:
             "priors": request.priors,
             "missing": request.drop_missing and "drop",
         }
-        added = ", ".join(f"{name}={code}" for name, code in self.columns)
+        table, later = self.table, ""
+        if self.columns and table != "data":
+            table, later = f"pd.DataFrame({table})", "lambda data: "
+        added = ", ".join(f"{name}={later}{code}" for name, code in self.columns)
         arguments = [
             _code(f"{_term(self.outcome)} ~ {self.terms}" if self.terms else self.outcome),
-            f"data.assign({added})" if added else "data",
+            f"{table}.assign({added})" if added else table,
             *(f"{name}={_code(value)}" for name, value in options.items() if value),
         ]
         return f"pb.{request.family}({', '.join(arguments)})"
+
+
+def _table(structure: Structure) -> str:
+    """A few plain numbers are spelt out, because their user has no table to call `data`."""
+    observations = structure.observations
+    typed = {*observations.source.columns} <= {"y", structure.family.size, "group"}
+    unused = {*observations.source.columns} - {*observations.columns.used}
+    if not typed or unused or observations.count > MOST_TYPED_ROWS:
+        return "data"
+    return repr(observations.rows().to_dict("list"))
 
 
 def _code(value: object) -> str:
@@ -84,14 +107,16 @@ def _new_name(structure: Structure, name: str) -> str:
     return name
 
 
-def _with_number(structure: Structure, sample: Sample) -> tuple[Call, str]:
-    """The call, and `along` as a predictor. A formula takes neither dates nor labels as numbers."""
+def _with_number(structure: Structure, sample: Sample) -> tuple[Call, str] | None:
+    """The call, and `along` as a predictor. None for labels that do not sort as time runs."""
     call, along = Call.of(structure), str(sample.along)
     values, column = sample.frame[along], f"data[{_code(along)}]"
-    if values.dtype.kind in "biuf":
+    if values.dtype.kind in "biuf" or holds_dates(values):
         return call, _term(along)
-    if values.dtype.kind in "mM" and not isinstance(values.dtype, pd.ArrowDtype):
+    if values.dtype.kind == "m" and not isinstance(values.dtype, pd.ArrowDtype):
         name, code = "days", f"({column} - {column}.min()).dt.total_seconds() / 86400"
+    elif not values.iloc[np.argsort(sample.places)].is_monotonic_increasing:
+        return None
     else:
         name, code = "step", f'{column}.rank(method="dense")'
     name = _new_name(structure, name)
@@ -99,7 +124,9 @@ def _with_number(structure: Structure, sample: Sample) -> tuple[Call, str]:
 
 
 def for_trend(structure: Structure, sample: Sample, direction: Direction | None) -> str:
-    call, number = _with_number(structure, sample)
+    if (found := _with_number(structure, sample)) is None:
+        return f"Add a trend. {_AS_A_PREDICTOR.format(sample.along)}"
+    call, number = found
     if direction and direction.bend:
         return f"Let the trend bend: {call.plus(f'I(center({number})^2)')}"
     return f"Add a trend: {call.plus(number)}"
@@ -115,15 +142,21 @@ def for_autocorrelation(
             f"Look for a season, or another predictor that changes slowly along {sample.along}. "
             f"Until then, take the intervals as too narrow."
         )
-    call, number = _with_number(structure, sample)
+    if (found := _with_number(structure, sample)) is None:
+        return f"Let the level wander. {_AS_A_PREDICTOR.format(sample.along)}"
+    call, number = found
     # A spline would repeat a line that the model has already.
     powers = [f"I(center({number})^{power})" for power in (2, 3)]
     spline = f"bs({number}, df={np.clip(len(np.unique(sample.places)) // 5, 3, 12)})"
     return f"Let the level wander: {call.plus(*powers if direction.bend else [spline])}"
 
 
-def for_groups(structure: Structure, by: str) -> str:
-    call = Call.of(structure)
+def for_groups(structure: Structure, sample: Sample) -> str:
+    call, by = Call.of(structure), str(sample.by)
+    if sample.units.max() + 1 < FEWEST_POOLED:
+        words = all(str(value)[:1].isalpha() for value in sample.frame[by].unique())
+        term = _term(by) if words else f"C({_term(by)})"
+        return f"Give each {by} an effect of its own: {call.plus(term)}"
     if call.terms or call.request.by or call.request.family not in POPULATIONS:
         return f"Give each {by} a pooled effect: {call.plus(f'(1 | {_term(by)})')}"
     return f"Use the pooled model: {call.changed(by=(by,), pool=True)}"
@@ -167,7 +200,14 @@ def for_zeros(structure: Structure) -> str:
     return f"Model the zeros apart from the other rows: {call}"
 
 
-def for_tails(structure: Structure) -> str:
+def for_tails(structure: Structure, lopsided: Lopsided | None) -> str:
+    if lopsided:
+        way = (
+            "Use the means, and do not forecast single values."
+            if lopsided.means_hold
+            else "The means need more rows too. Until then, model how often a value is large."
+        )
+        return f"{lopsided.reason}, and a Student-t model would not estimate their mean. {way}"
     if wider := _wider(structure):
         return f"Use the heavier tails of the {FAMILIES[wider.request.family].title}: {wider}"
     return "Look for an error in the unusual rows, or for a predictor that sets them apart."

@@ -8,7 +8,7 @@ from scipy import special
 
 from plainbayes.checks.calibration import PRIOR_ALARM
 from plainbayes.checks.statistics import short
-from plainbayes.checks.table import FAIL, NOTE, PASS, Finding
+from plainbayes.checks.table import FAIL, NOTABLE_SHIFT, NOTE, PASS, Finding
 from plainbayes.distributions.base import Distribution
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import CHUNK_ELEMENTS, Array
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from plainbayes.fit import Fit
 
 MOST_GROUPS = 500
-NOTABLE_SHIFT = 0.25
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from plainbayes.data.dates import as_dates, holds_dates, in_years, read_periods
 from plainbayes.data.labels import factorize
 from plainbayes.data.validation import refuse_missing, row_namer
 from plainbayes.errors import DataError, InputError
@@ -92,7 +93,7 @@ def _places(frame: pd.DataFrame, along: str) -> Array:
     numbers = _as_numbers(frame, along)
     if not (finite := np.isfinite(numbers)).all():
         row = row_namer(frame)(int(np.argmin(finite)))
-        raise DataError(f"{along}, {row}: the value is infinite. Give every row a finite place.")
+        raise DataError(f"{along}, {row}: the value is infinite or not a date. Correct the row.")
     return (numbers - numbers.min()) / (np.ptp(numbers) or 1)
 
 
@@ -103,23 +104,23 @@ def _as_numbers(frame: pd.DataFrame, along: str) -> Array:
         if column.dtype.ordered:
             return column.cat.codes.to_numpy(float)
         column = column.astype(object)
-    if isinstance(column.dtype, pd.PeriodDtype):
-        return column.astype("int64").to_numpy(float)
+    if holds_dates(column):
+        return in_years(as_dates(column))
+    if column.dtype.kind == "m":
+        return (column / pd.Timedelta(seconds=1)).to_numpy(float)
     kind = pd.api.types.infer_dtype(column)
-    if kind in ("date", "datetime", "datetime64"):
-        column = pd.to_datetime(column, utc=True)
-    if column.dtype.kind in "mM":
-        return ((column - column.min()) / pd.Timedelta(seconds=1)).to_numpy(float)
     if kind in ("integer", "floating", "mixed-integer-float", "decimal", "boolean"):
         return column.to_numpy(float)
     index, labels = factorize(frame, [along], "")
-    if not _sorts_in_order(labels):
-        raise DataError(
-            f"{along} holds labels such as {labels[0]!r}, whose order is not known. Give numbers, "
-            f"dates, or pd.Categorical(values, categories=[first, ..., last], ordered=True). For "
-            f"groups that have no order, check with by={along!r}."
-        )
-    return index.astype(float)
+    if _sorts_in_order(labels):
+        return index.astype(float)
+    if (dates := read_periods(pd.Series(labels))) is not None:
+        return in_years(dates)[index]
+    raise DataError(
+        f"{along} holds labels such as {labels[0]!r}, whose order is not known. Use a column of "
+        f"numbers, or of dates written as 2022-03-31 or 2022-Q1 is. For groups that have no "
+        f"order, use check(by={along!r})."
+    )
 
 
 def _sorts_in_order(labels: tuple[str, ...]) -> bool:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 PASS, FAIL, NOTE, SKIPPED = "pass", "fail", "note", "not applicable"
 WIDTH = 100
+NOTABLE_SHIFT = 0.25  # in standard deviations
 
 # In the order in which to mend them: each fault can set off the checks after it.
 FAULTS = {
@@ -60,6 +61,7 @@ class Checks(Table):
     """
 
     evidence: Mapping[str, Evidence] = {}
+    _means_hold = False
     _fit: "Fit"
 
     @classmethod
@@ -69,9 +71,10 @@ class Checks(Table):
         findings: Mapping[str, Finding],
         evidence: Mapping[str, Evidence],
         notes: list[str],
+        means_hold: bool,
     ) -> "Checks":
         checks = cls([{"check": name, **vars(one)} for name, one in findings.items()], notes=notes)
-        checks.evidence = evidence
+        checks.evidence, checks._means_hold = evidence, means_hold
         object.__setattr__(checks, "_fit", fit)
         return checks
 
@@ -86,8 +89,18 @@ class Checks(Table):
         return next((row["advice"] for row in self._failures()), "")
 
     def sentence(self) -> str:
-        """The verdict, for a reader who wants no statistics."""
-        if failures := self._failures():
+        """The verdict, for a reader who wants no statistics. It says so if the priors matter."""
+        leaning = (self["check"] == "prior sensitivity") & (self["observed"] >= NOTABLE_SHIFT)
+        return " ".join([self._verdict(), *self["detail"][leaning]])
+
+    def _verdict(self) -> str:
+        failures = self._failures()
+        if self._means_hold and [row["check"] for row in failures] == ["extremes"]:
+            return (
+                "The model does not describe single values, so its forecasts of them are "
+                "unreliable. With this many rows, the means and their comparison still hold."
+            )
+        if failures:
             *others, last = (_fault(row) for row in failures)
             faults = f"{', '.join(others)}, and {last}" if others else last
             return (

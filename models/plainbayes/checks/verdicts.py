@@ -11,6 +11,7 @@ from plainbayes.checks.baseline import Baseline, make_baseline
 from plainbayes.checks.calibration import Evidence, judge
 from plainbayes.checks.own import Function, name_functions, own_evidence
 from plainbayes.checks.sample import Sample, take_sample
+from plainbayes.checks.shape import Lopsided, find_lopsided
 from plainbayes.checks.statistics import Statistic
 from plainbayes.checks.table import FAIL, PASS, Checks, Finding
 from plainbayes.errors import InputError
@@ -60,7 +61,7 @@ def check(
     functions = name_functions(statistic, (*OF_ROWS, *OF_PRIORS))
     structure, sample = fit.structure, take_sample(fit.structure, along, by)
     with np.errstate(all="ignore"), one_blas_thread():
-        chosen, built_in, direction = _measure(fit, sample, stream(fit, seed, 0))
+        chosen, built_in, direction, lopsided = _measure(fit, sample, stream(fit, seed, 0))
         own = own_evidence(fit, sample.frame, functions, stream(fit, seed, 1))
         own = {name: one for name, one in own.items() if _defined(one)}
         failed, threshold = judge([list(built_in.values()), list(own.values())])
@@ -82,21 +83,24 @@ def check(
             used.describe(one.observed, one.usual, fails)
             if isinstance(used, Statistic)
             else _describe_own(one),
-            _advise(name, one, structure, sample, direction) if fails else "",
+            _advise(name, one, structure, sample, direction, lopsided) if fails else "",
         )
     rule = f"To keep false alarms to 1 table in 20, a check fails below p = {threshold:.1g} or so."
-    return Checks.of(fit, findings, evidence, [*sample.notes, *drawn.notes, *[rule] * bool(failed)])
+    notes = [*sample.notes, *drawn.notes, *[rule] * bool(failed)]
+    return Checks.of(fit, findings, evidence, notes, bool(lopsided and lopsided.means_hold))
 
 
 def _measure(
     fit: "Fit", sample: Sample, rng: np.random.Generator
-) -> tuple[dict[str, Statistic | str], dict[str, Evidence], order.Direction | None]:
-    """Each check's statistic or excuse, the evidence, and the trend that was tested."""
+) -> tuple[
+    dict[str, Statistic | str], dict[str, Evidence], order.Direction | None, Lopsided | None
+]:
+    """Each check's statistic or excuse, the evidence, the trend tested, and the data's shape."""
     structure, count = fit.structure, replicates.how_many(len(sample.frame))
     values = fit.posterior.sample(count // 40 + 3, rng)
     baseline = make_baseline(structure, sample, values)
     if excuse := _nothing_to_check(baseline, sample, values):
-        return dict.fromkeys(OF_ROWS, excuse), {}, None
+        return dict.fromkeys(OF_ROWS, excuse), {}, None, None
     data, direction = replicates.observed(baseline, values), order.find_direction(baseline, sample)
     chosen = {
         "dispersion": statistics.dispersion(structure, baseline, sample),
@@ -116,7 +120,7 @@ def _measure(
         # Rounding keeps tables that are equal but for the order of a sum from being told apart.
         both = np.round(np.concatenate([[observed], *(piece[name] for piece in found)]) + shift, 9)
         evidence[name] = Evidence(float(both[0]) + 0.0, both[1:], one.label, one.two_sided)
-    return chosen, evidence, direction
+    return chosen, evidence, direction, find_lopsided(baseline, data)
 
 
 def _nothing_to_check(baseline: Baseline, sample: Sample, values: Values) -> str:
@@ -153,6 +157,7 @@ def _advise(
     structure: Structure,
     sample: Sample,
     direction: order.Direction | None,
+    lopsided: Lopsided | None,
 ) -> str:
     above = found.observed > found.usual
     match name:
@@ -161,9 +166,9 @@ def _advise(
         case "autocorrelation":
             return advice.for_autocorrelation(structure, sample, direction, above)
         case "groups":
-            return advice.for_groups(structure, str(sample.by))
+            return advice.for_groups(structure, sample)
         case "dispersion":
             return advice.for_dispersion(structure, above)
         case "zeros":
             return advice.for_zeros(structure)
-    return advice.for_tails(structure)
+    return advice.for_tails(structure, lopsided)

@@ -49,6 +49,16 @@ class Number(click.ParamType):
         return number
 
 
+class RoundNumber(Number):
+    """Commas may group its thousands, as in 200,000."""
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        grouped = re.fullmatch("[1-9][0-9]{0,2}(,[0-9]{3})+", str(value))
+        return super().convert(value.replace(",", "") if grouped else value, param, ctx)
+
+
 def _pairs(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for text in given:
@@ -128,7 +138,7 @@ SUMMARY = _under(
     _flag("--widths W", "Of the intervals, as in 0.5,0.95. Default: 0.95.", callback=_numbers),
     _flag("--point median|mean|mode", "The estimate. Default: median."),
     _flag("--interval qi|hdi", "Equal tails (the default), or highest density."),
-    _flag("--per N", "Give rates per N, as in 100000.", type=Number()),
+    _flag("--per N", "Give rates per N, as in 100000.", type=RoundNumber()),
     _flag("--above X", "The probability that the answer or forecast is above X.", type=Number()),
     _flag("--below X", "The same for below X; with --above, for between.", type=Number()),
     _flag("--of NAME", "The variable that --above and --below speak of."),

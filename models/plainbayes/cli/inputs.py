@@ -12,9 +12,11 @@ import pandas as pd
 
 from plainbayes.builders import build
 from plainbayes.cli import flags
+from plainbayes.data.formula import parse_formula
 from plainbayes.data.sources import Source
 from plainbayes.errors import DataError, InputError, choices
 from plainbayes.families import FAMILIES
+from plainbayes.families.base import Family
 from plainbayes.files import FileTable, open_table
 from plainbayes.model import Model
 from plainbayes.quantity.arguments import check_option
@@ -58,7 +60,9 @@ def model_of_file(words: Sequence[str], given: dict[str, Any]) -> Model:
     table = open_table(words[0], **flags.take(given, flags.READING))
     by = [name for text in given["by"] for name in _columns(text, table)]
     size = {role: _column_or_number(given[role], table)} if given.get(role) is not None else {}
-    return build(family, words[1], table, by=by or None, **size, **_shared(given))
+    has_predictors = parse_formula(words[1], table.columns).has_predictors
+    shared = _shared(given, FAMILIES[family], has_predictors)
+    return build(family, words[1], table, by=by or None, **size, **shared)
 
 
 def model_of_counts(counts: Sequence[re.Match[str]], given: dict[str, Any]) -> Model:
@@ -88,7 +92,8 @@ def model_of_counts(counts: Sequence[re.Match[str]], given: dict[str, Any]) -> M
     # Trials are whole, so a comma in them can only group thousands.
     table = typed_table(columns, given["decimal"] or ("." if proportion else None))
     by = "group" if len(counts) > 1 else None
-    return build(family.name, outcome, table, by=by, **{family.size: size}, **_shared(given))
+    shared = _shared(given, family, has_predictors=False)
+    return build(family.name, outcome, table, by=by, **{family.size: size}, **shared)
 
 
 def labels_of(counts: Sequence[re.Match[str]]) -> list[str]:
@@ -133,9 +138,13 @@ def second_file(given: dict[str, Any]) -> FileTable:
         raise DataError(re.sub("--(sheet|header-row)", r"--predict-\1", str(error))) from None
 
 
-def _shared(given: dict[str, Any]) -> dict[str, Any]:
+def _shared(given: dict[str, Any], family: Family, has_predictors: bool) -> dict[str, Any]:
+    """The prior of a model's only parameter needs no name."""
+    priors = given["prior"]
+    only = not (has_predictors or given["pool"] or (family.others and given["se"] is None))
+    unnamed = isinstance(priors, str) and "(" in priors
     return {
-        "priors": given["prior"],
+        "priors": {family.location: priors} if only and unnamed else priors,
         "pool": given["pool"],
         "link": given["link"],
         "reference": given["reference"],

@@ -4,7 +4,7 @@ import ast
 import re
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -19,7 +19,7 @@ _CALL = re.compile(rf'pb\.({_FAMILIES})\(".*\)$')
 _ADDED = {
     "row": "that numbers the rows",
     "step": "that numbers the periods in order",
-    "days": "of days since the first date",
+    "days": "of days since the start",
     "any": "that is 1 where the outcome is above 0, and otherwise 0",
 }
 # In order: the library's sentences that are wholly about Python, then its calls, then its keywords.
@@ -51,13 +51,18 @@ _RESPELLINGS = (
     (rf"(?<![-\w'\"])(?<!\(x, )({_FLAGS})=[\"'](\w+)[\"']", r"--\1 \2"),
     (rf"(?<![-\w'\"])(?<!\(x, )({_FLAGS})={_QUOTED}", r"--\1 '\2'"),
     (rf"(?<![-\w'\"])({_FLAGS})=(?![\w\"'{{\[])", r"--\1"),
-    (r"^(widths|seed|chains|draws|points|margin|top|baseline|best|per|limits):", r"--\1:"),
+    (
+        r"^(widths|seed|chains|draws|points|margin|top|baseline|best|per|limits|above|below):",
+        r"--\1:",
+    ),
     ("--check_by", "--check-by"),
 )
 
 
-def respell(message: str) -> str:
+def respell(message: str, kept: Sequence[str] = ()) -> str:
     """A library message, with the flags in place of Python's keywords.
+
+    `kept` are flags to repeat in a command that the message advises.
 
     >>> respell('pool=True needs by=, the column to be pooled. Use method="nuts".')
     '--pool needs --by, the column to be pooled. Use --method nuts.'
@@ -67,13 +72,13 @@ def respell(message: str) -> str:
     command = ""
     if call := _CALL.search(message):
         with suppress(SyntaxError, ValueError):
-            message, command = message[: call.start()], _as_command(call[1], call[0])
+            message, command = message[: call.start()], _as_command(call[1], call[0], kept)
     for pattern, replacement in _RESPELLINGS:
         message = re.sub(pattern, replacement, message)
     return message + command
 
 
-def _as_command(family: str, code: str) -> str:
+def _as_command(family: str, code: str, kept: Sequence[str]) -> str:
     """A builder's call, as a model check advises it. The code is parsed, never run."""
     match ast.parse(code, mode="eval").body:
         case ast.Call(args=[formula, table], keywords=keywords):
@@ -92,7 +97,8 @@ def _as_command(family: str, code: str) -> str:
                     words += ["--prior" if name == "priors" else f"--{name}", one]
     added = [str(keyword.arg) for keyword in getattr(table, "keywords", ())]
     needs = (f"a column {name} {_ADDED.get(name.rstrip('_'), '')}".strip() for name in added)
-    return shlex.join(words) + f" (first add to the file {' and '.join(needs)})" * bool(added)
+    first = f" (first add to the file {' and '.join(needs)})" * bool(added)
+    return shlex.join([*words, *kept]) + first
 
 
 def visible(line: str) -> str:

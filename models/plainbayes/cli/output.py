@@ -46,7 +46,8 @@ def fit_text(findings: Findings, advise: Callable[[str], str]) -> list[str]:
             mark = row.verdict.upper() if row.verdict == "fail" else row.verdict
             lines += _wrapped([f"  {mark:4}  {row.check}{detail}"], indent=" " * 8)
         verdict = [checks.sentence(), advise(checks.advice)]
-    return [*lines, "", *_wrapped([" ".join(findings.answer), *findings.outlook, *verdict])]
+    said = [*findings.answer, *map(respell, findings.hints), *findings.outlook]
+    return [*lines, "", *_wrapped([*said, *verdict])]
 
 
 def forecast_text(findings: Findings) -> list[str]:

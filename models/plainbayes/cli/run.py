@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from plainbayes.answers.decisions import usual_baseline
 from plainbayes.builders import build
 from plainbayes.cli import flags, inputs, output
 from plainbayes.cli.messages import note, respell, say
@@ -19,7 +20,8 @@ from plainbayes.examples import example
 from plainbayes.files import atomic_path, open_table, write_table
 from plainbayes.fit import Fit
 from plainbayes.model import Model
-from plainbayes.report.findings import Findings, Questions
+from plainbayes.report.findings import Findings
+from plainbayes.report.questions import Questions, has_arms
 
 PATIENCE = 3.0  # seconds of silence before a person at a terminal is told what is going on
 
@@ -37,11 +39,10 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     for_people = not given["json"] or given["report"] is not None
     options = flags.take(given, flags.SUMMARY + flags.CHECKS + flags.GROUPS)
     options.setdefault("check", for_people or bool({"along", "check_by"} & {*options}))
-    if len(counts) > 1 and inputs.labels_of(counts) != sorted(inputs.labels_of(counts)):
-        options.setdefault("baseline", inputs.labels_of(counts)[0])
-    asked = Questions(
-        groups=for_people or len(counts) > 1, **options, **_forecast(model, new, given)
-    )
+    if (labels := inputs.labels_of(counts)) != sorted(labels):
+        options.setdefault("baseline", labels[usual_baseline(labels)])
+    groups = for_people or len(counts) > 1 or has_arms(model.structure)
+    asked = Questions(groups=groups, **options, **_forecast(model, new, given))
     asked.refuse_clashes(model.structure)
     fit = _fitted(model, flags.take(given, flags.FITTING))
     seed = ["--seed", str(fit.seed)] if given["seed"] is None else []
@@ -140,9 +141,10 @@ def _adviser(
     else:
         swaps = {"fit FILE": f"fit {shlex.quote(file)}"}
         swaps |= {size: f" --{role} {shlex.quote(given[role])}"} if given.get(role) else {}
+    kept = [] if given["per"] is None else ["--per", f"{given['per']:.15g}"]
 
     def advise(message: str) -> str:
-        message = respell(message)
+        message = respell(message, kept)
         for old, new in swaps.items():
             message = message.replace(old, new, 1)
         return message
@@ -172,15 +174,15 @@ def _write(findings: Findings, given: dict[str, Any]) -> None:
     if given["plot"]:
         import matplotlib
 
-        from plainbayes.report.pictures import headline
+        from plainbayes.report.pictures import draw, draw_forecast, headline
 
         matplotlib.use("agg")
         if given.get("plot_kind"):
-            figure = findings.fit.plot(given["plot_kind"])
+            figure = draw(findings, given["plot_kind"])
+        elif findings.forecast is not None:
+            figure = draw_forecast(findings, findings.forecast)
         else:
-            figure = (
-                headline(findings).figure if findings.forecast is None else findings.forecast.plot()
-            )
+            figure = headline(findings).figure
         with atomic_path(given["plot"]) as temporary:
             figure.savefig(temporary, format=Path(given["plot"]).suffix[1:].lower(), dpi=150)
     if given["output"]:

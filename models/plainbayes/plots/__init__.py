@@ -1,5 +1,6 @@
 """Pictures of quantities, fits and models, on Matplotlib."""
 
+from collections.abc import Callable
 from importlib import import_module
 from inspect import signature
 from typing import TYPE_CHECKING, Any
@@ -27,10 +28,17 @@ KINDS = {
 
 def plot_fit(fit: "Fit", kind: str = "posterior", **options: Any) -> "Figure":
     """One of the KINDS of picture of a fit."""
-    check_option("kind", kind, tuple(KINDS))
-    draw = getattr(import_module(f"{__name__}.{KINDS[kind]}"), f"plot_{kind}")
-    known = list(signature(draw).parameters)[1:]
+    known = options_of(kind)
     for name in options:
         if name not in known:
             raise InputError(f"The {kind!r} plot has no option {name!r}. {choices(name, known)}")
-    return draw(fit, **options)
+    return _drawer(kind)(fit, **options)
+
+
+def options_of(kind: str) -> list[str]:
+    return list(signature(_drawer(kind)).parameters)[1:]
+
+
+def _drawer(kind: str) -> Callable[..., "Figure"]:
+    check_option("kind", kind, tuple(KINDS))
+    return getattr(import_module(f"{__name__}.{KINDS[kind]}"), f"plot_{kind}")

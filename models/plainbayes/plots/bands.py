@@ -15,7 +15,9 @@ from plainbayes.plots.look import BLUE, COLOURS, INK, ORANGE, look, panel, plain
 from plainbayes.plots.places import Places, is_category, places
 from plainbayes.plots.stations import Stations, gather, stations
 from plainbayes.quantity.arguments import as_number, as_widths
+from plainbayes.quantity.digits import format_width
 from plainbayes.structures.base import Structure
+from plainbayes.words.units import Unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,9 +40,10 @@ def plot_fit(
     along: str | None = None,
     new: object = None,
     width: float = 0.95,
+    per: float | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Counts are shown as rates where their trials or exposure vary. `new` adds future rows.
+    """Counts are shown as rates with `per`, or where their sizes vary. `new` adds future rows.
 
     One numeric predictor gives a curve, or with a few categories a curve for each. Otherwise the
     bands at each place are averaged over the rows there, so they stay comparable with the data.
@@ -49,14 +52,14 @@ def plot_fit(
     from matplotlib.patches import Patch
 
     (width,) = as_widths(as_number("width", width))
-    structure, rng = fit.structure, np.random.default_rng([fit.seed, 2])
+    structure, rng, unit = fit.structure, fit.structure.stream(fit.seed, 6), Unit(fit, per)
     family, columns = structure.family, structure.observations.columns
     where = places(structure, along, new)
     frame, x = where.frame, where.x
     size = frame[columns.size].to_numpy(float) if columns.size else np.ones(len(frame))
-    rates = family.counts and bool(np.ptp(size))
+    rates = family.counts and bool(per or np.ptp(size))
     binary = all(family.range.finite) and bool((size == 1).all())
-    y = frame[columns.outcome].to_numpy(float) / np.where(rates & (size > 0), size, 1)
+    y = unit.factor * frame[columns.outcome].to_numpy(float) / np.where(rates & (size > 0), size, 1)
     usable = (size > 0) | (not rates)
     past = np.arange(len(frame)) < where.observed
     notes = [f"{(~usable).sum():,} rows with no {family.size} are left out."] * (not usable.all())
@@ -71,12 +74,12 @@ def plot_fit(
     values = fit.values(int(np.clip(2e7 // max(len(frame), variables), 200, fit.size)))
 
     def survey(rows: pd.DataFrame, at: Array, members: Sequence[Array]) -> Stations:
-        return stations(
-            structure.rows(rows), values, at, members, rates=rates, width=width, rng=rng
-        )
+        factor = unit.factor if rates else None
+        return stations(structure.rows(rows), values, at, members, per=factor, width=width, rng=rng)
 
     figure, ax = panel(ax, (6.8, 4.2))
     series, curved = _series(structure, where)
+    outcomes = not binary and len(series) <= 2  # more of these wide bands would run together
     faint = float(np.clip(150 / max((usable & past).sum(), 1), 0.2, 0.9))
     handles: list[Any] = []
     found = []
@@ -91,7 +94,7 @@ def plot_fit(
             most = MOST_LEVELS if levels or len(seen) <= 200 else 25
             found.append(survey(frame, x, [seen[part] for part in gather(x[seen], most)]))
         apart = bool(levels) or len(found[-1].x) < 3
-        _draw(ax, found[-1], COLOURS[k], apart, outcome=not binary, crowd=len(series))
+        _draw(ax, found[-1], COLOURS[k], apart, outcome=outcomes, crowd=len(series))
         style: dict[str, Any] = {"marker": _MARKERS[k], "color": COLOURS[k] if name else INK}
         if binary:
             bins = [seen[part] for part in gather(x[seen], MOST_LEVELS if levels else 10)]
@@ -104,9 +107,9 @@ def plot_fit(
         ax.plot(*points, linestyle="", ms=ms, mew=0, alpha=alpha, gid="data", zorder=4, **style)
         label = plain(name, 24) if name else "observed share" if binary else "observed"
         handles.append(Line2D([], [], ls="-" if name else "", ms=4.5, label=label, **style))
-    colour, share = (BLUE if len(series) == 1 else INK), marks.percent(width)
+    colour, share = (BLUE if len(series) == 1 else INK), format_width(width)
     handles.append(Patch(color=colour, alpha=0.42, linewidth=0, label=f"mean, {share}"))
-    if not binary:
+    if outcomes:
         handles.append(Patch(color=colour, alpha=0.15, linewidth=0, label=f"new outcome, {share}"))
     if len(future := np.flatnonzero(usable & ~past)):
         members = [future[[k]] for k in range(len(future))] if len(future) <= 200 else []
@@ -121,14 +124,14 @@ def plot_fit(
     if others and not curved:
         listed = ", ".join(others) if len(others) <= 3 else "the other predictors"
         notes.append(f"Averaged over {listed} in the rows at each place.")
-    if curved and np.ptp(size) and not binary and not _follows(x):
+    if curved and np.ptp(size) and outcomes and not _follows(x):
         notes.append(f"A new outcome is for the median {columns.size}.")
     if any(one.cut for one in found):
         notes.append("The straight line may fall below 0, where a count's mean cannot: it is cut.")
     if not binary and (usable & past).sum() > MOST_POINTS:
         notes.append(f"Points: {MOST_POINTS:,} of {structure.observations.count:,} rows.")
     _label_x(ax, where, levels)
-    ax.set_ylabel(plain(fit.model.label if rates or binary else columns.outcome, 44))
+    ax.set_ylabel(plain(unit.label if rates or binary else columns.outcome, 44))
     if notes:
         marks.caption(ax, plain(" ".join(notes), 95))
     marks.key(ax, handles)
@@ -170,7 +173,9 @@ def _curve(structure: Structure, where: Places, within: Array, survey: Survey) -
 def _draw(ax: Axes, found: Stations, colour: str, apart: bool, outcome: bool, crowd: int) -> None:
     """Bands along x, or a box at each place where places are `apart`."""
     layers = {"outcome": (found.outcome, 0.15 if crowd == 1 else 0.09)} if outcome else {}
-    for name, ((low, _, high), alpha) in (layers | {"mean": (found.mean, 0.32)}).items():
+    for name, ((low, _, high), alpha) in (
+        layers | {"mean": (found.mean, 0.32 if crowd <= 2 else 0.16)}
+    ).items():
         style: dict[str, Any] = {"color": colour, "alpha": alpha, "linewidth": 0, "gid": name}
         if apart:
             ax.use_sticky_edges = False

@@ -22,7 +22,7 @@ from plainbayes.plots.outline import (
     spans_decades,
     view,
 )
-from plainbayes.quantity.digits import format_interval
+from plainbayes.quantity.digits import format_interval, format_width
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.summary import INTERVALS, summarise
 
@@ -156,7 +156,7 @@ def _many(
     if exact is not None:
         other = intervals_of(exact[:MOST_ROWS], widths[-1:], interval)
         ends = other["lower"], other["upper"]
-        label = f"exact {marks.percent(widths[-1])}"
+        label = f"exact {format_width(widths[-1])}"
         handles.append(
             ax.hlines(-other.index - (0.14 if shapes else 0.35), *ends, ORANGE, label=label)
         )

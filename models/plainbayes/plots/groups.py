@@ -11,7 +11,9 @@ from plainbayes.answers.groups import Groups, factors, groups_of, levels
 from plainbayes.errors import InputError
 from plainbayes.numerics.arrays import Array
 from plainbayes.plots.look import BLUE, GREY, INK, PALE, RED, SIZE, look, panel, plain
+from plainbayes.quantity.digits import format_width
 from plainbayes.structures.regression import Regression
+from plainbayes.words.units import Unit
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -27,11 +29,16 @@ FUNNELS = ((0.95, "--"), (0.998, "-"))
 
 @look()
 def plot_forest(
-    fit: Fit, group: str | None = None, *, width: float = 0.95, ax: Axes | None = None
+    fit: Fit,
+    group: str | None = None,
+    *,
+    width: float = 0.95,
+    per: float | None = None,
+    ax: Axes | None = None,
 ) -> Figure:
     """Each group's median and interval, highest first. Without groups, a regression's slopes."""
-    structure, q = fit.structure, levels(width)
-    if isinstance(structure, Regression) and group is None and not factors(fit):
+    structure, q, unit = fit.structure, levels(width), Unit(fit, per)
+    if isinstance(structure, Regression) and group is None and not factors(structure):
         names = [name for name in structure.design.names if name != "Intercept"] or ["Intercept"]
         figure, ax = _rows(ax, names, "coefficient")
         ends = np.column_stack([fit[name].quantile(q) for name in names])
@@ -40,14 +47,14 @@ def plot_forest(
         ax.set_xlabel(plain(f"change in {link}{fit.model.label}, for one unit", 70))
     else:
         groups = groups_of(fit, group)
-        ends = groups.interval(width)
+        ends = groups.interval(width) * unit.factor
         order = np.argsort(-ends[0], kind="stable")
         ends = ends[:, order]
         figure, ax = _rows(ax, [groups.labels[k] for k in order], groups.factor)
-        ax.axvline(_overall(groups), color=GREY, linewidth=0.8, zorder=3, label="overall average")
-        ax.set_xlabel(plain(fit.model.label, 70))
+        ax.axvline(_overall(unit), color=GREY, linewidth=0.8, zorder=3, label="overall average")
+        ax.set_xlabel(plain(unit.label, 70))
     places, few = np.arange(1, ends.shape[1] + 1), ends.shape[1] <= MOST_LABELS
-    label = f"{100 * width:g}% interval"
+    label = f"{format_width(width)} interval"
     ax.hlines(
         places, *ends[1:], color=BLUE if few else PALE, linewidth=1.6 if few else 0.8, label=label
     )
@@ -57,11 +64,14 @@ def plot_forest(
 
 
 @look()
-def plot_shrinkage(fit: Fit, group: str | None = None, *, ax: Axes | None = None) -> Figure:
+def plot_shrinkage(
+    fit: Fit, group: str | None = None, *, per: float | None = None, ax: Axes | None = None
+) -> Figure:
     """Each group's raw average, and the median to which the model moves it."""
-    groups = groups_of(fit, group)
-    raw, estimate, size = groups.raw, groups.marginal.quantile(0.5), groups.size
-    outcome, few = plain(fit.model.label, 45), len(groups) <= MOST_LABELS
+    groups, unit = groups_of(fit, group), Unit(fit, per)
+    raw, estimate = groups.raw * unit.factor, groups.marginal.quantile(0.5) * unit.factor
+    size = groups.size
+    outcome, few = plain(unit.label, 45), len(groups) <= MOST_LABELS
     dot = 5 if few else 2
     if few or not np.ptp(size):
         order = np.argsort(-raw, kind="stable")
@@ -69,13 +79,13 @@ def plot_shrinkage(fit: Fit, group: str | None = None, *, ax: Axes | None = None
         places = np.arange(1, len(groups) + 1)
         before, after = (raw[order], places), (estimate[order], places)
         ax.hlines(places, raw[order], estimate[order], color=PALE)
-        ax.axvline(_overall(groups), color=GREY, linewidth=0.8, label="overall average")
+        ax.axvline(_overall(unit), color=GREY, linewidth=0.8, label="overall average")
         ax.set_xlabel(outcome)
     else:
         figure, ax = panel(ax)
         before, after = (size, raw), (size, estimate)
         ax.vlines(size, raw, estimate, color=PALE, linewidth=0.4, zorder=1)
-        ax.axhline(_overall(groups), color=GREY, linewidth=0.8, label="overall average")
+        ax.axhline(_overall(unit), color=GREY, linewidth=0.8, label="overall average")
         _size_axis(ax, size, _size_name(groups, "rows"))
         ax.set_ylabel(outcome)
     ax.plot(
@@ -92,22 +102,26 @@ def plot_shrinkage(fit: Fit, group: str | None = None, *, ax: Axes | None = None
 
 
 @look()
-def plot_funnel(fit: Fit, group: str | None = None, *, ax: Axes | None = None) -> Figure:
+def plot_funnel(
+    fit: Fit, group: str | None = None, *, per: float | None = None, ax: Axes | None = None
+) -> Figure:
     """Raw averages against size, with the limits that chance allows if all groups are alike."""
-    groups = groups_of(fit, group)
+    groups, unit = groups_of(fit, group), Unit(fit, per)
     used = np.flatnonzero(groups.weight > 0)
     if not len(used):
         raise InputError(f"No group has any {fit.structure.family.size}, so there is no funnel.")
-    size, raw, overall = groups.weight[used], groups.raw[used], _overall(groups)
+    size, raw, overall = groups.weight[used], groups.raw[used] * unit.factor, _overall(unit)
     figure, ax = panel(ax)
     line = np.geomspace(size.min() / 1.2, size.max() * 1.2, 300)
     line = np.unique(np.ceil(line)) if fit.structure.family.size == "trials" else line
     for width, style in FUNNELS:
-        lower, upper = _limits(groups, line, width)
-        ax.plot(line, lower, style, color=BLUE, linewidth=0.9, label=f"{100 * width:g}% limits")
+        lower, upper = _limits(unit, line, width)
+        ax.plot(
+            line, lower, style, color=BLUE, linewidth=0.9, label=f"{format_width(width)} limits"
+        )
         ax.plot(line, upper, style, color=BLUE, linewidth=0.9)
     ax.axhline(overall, color=GREY, linewidth=0.8, label="overall average")
-    lower, upper = _limits(groups, size, FUNNELS[-1][0])
+    lower, upper = _limits(unit, size, FUNNELS[-1][0])
     excess = np.maximum(raw - upper, lower - raw) / np.maximum(upper - lower, 1e-300)
     outside, dot = excess > 1e-9, 5 if len(used) <= MOST_LABELS else 2
     ax.plot(
@@ -125,27 +139,31 @@ def plot_funnel(fit: Fit, group: str | None = None, *, ax: Axes | None = None) -
     known_errors = fit.structure.observations.columns.size is not None
     _size_axis(ax, size, _size_name(groups, "precision (1 / se²)" if known_errors else "rows"))
     # The limits flare at the smallest sizes, and would flatten the points.
-    shown = np.r_[raw, _limits(groups, np.median(size, keepdims=True), FUNNELS[-1][0]).ravel()]
+    shown = np.r_[raw, _limits(unit, np.median(size, keepdims=True), FUNNELS[-1][0]).ravel()]
     if margin := 0.08 * np.ptp(shown):
         ax.set_ylim(shown.min() - margin, shown.max() + margin)
     if len(used) <= MOST_LABELS:
         order = np.argsort(-excess)
         _name_points(ax, [groups.labels[k] for k in used[order]], size[order], raw[order])
-    ax.set_ylabel(plain(fit.model.label, 45))
+    ax.set_ylabel(plain(unit.label, 45))
     _legend(ax)
     return figure
 
 
-def _overall(groups: Groups) -> float:
-    return groups.fit.structure.overview.mean
+def _overall(unit: Unit) -> float:
+    return unit.fit.structure.overview.mean * unit.factor
 
 
-def _limits(groups: Groups, weight: Array, width: float) -> Array:
+def _limits(unit: Unit, weight: Array, width: float) -> Array:
     """Where the raw average of so much data falls, if its true value is the overall one."""
-    fit, overall, q = groups.fit, np.array([_overall(groups)]), levels(width)[1:, None]
+    fit, overall, q = (
+        unit.fit,
+        np.array([unit.fit.structure.overview.mean]),
+        levels(width)[1:, None],
+    )
     family, cells = fit.structure.family, fit.structure.cells
     if family.reduction == "sums":
-        return family.outcome(overall, weight, {}).quantile(q) / weight
+        return family.outcome(overall, weight, {}).quantile(q) / weight * unit.factor
     # Totals of the other families have no simple distribution, so these limits are Normal.
     others = {
         name: fit.posterior.marginals[name].quantile(0.5) if name in fit else np.ones(1)
@@ -155,7 +173,7 @@ def _limits(groups: Groups, weight: Array, width: float) -> Array:
     seen = information > 0
     variance = np.average(cells.weight[seen] / information[seen], weights=cells.weight[seen])
     limits = overall + special.ndtri(q) * np.sqrt(variance / weight)
-    return np.clip(limits, family.range.lower, family.range.upper)
+    return np.clip(limits, family.range.lower, family.range.upper) * unit.factor
 
 
 def _rows(ax: Axes | None, labels: Sequence[str], title: str) -> tuple[Figure, Axes]:

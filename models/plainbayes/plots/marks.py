@@ -12,17 +12,13 @@ import pandas as pd
 from plainbayes.numerics.arrays import Array
 from plainbayes.plots.look import BLUE, GREY, INK, RED
 from plainbayes.plots.outline import FEW_BARS, Outline, Range
-from plainbayes.quantity.digits import format_interval, format_number
+from plainbayes.quantity.digits import format_interval, format_number, format_width
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # How many lengths of the distribution an axis stretches to take in an observed value.
 FARTHEST = 15
-
-
-def percent(width: float) -> str:
-    return f"{100 * width:.10g}%"
 
 
 def tint(depth: float) -> tuple[float, ...]:
@@ -70,7 +66,12 @@ def pointinterval(ax: Axes, intervals: pd.DataFrame, y: float | Array, colour: s
     for width, thick in _thickness(intervals["width"].to_numpy()).items():
         rows = (intervals["width"] == width).to_numpy()
         ax.hlines(
-            heights[rows], lower[rows], upper[rows], colour, linewidth=thick, gid=percent(width)
+            heights[rows],
+            lower[rows],
+            upper[rows],
+            colour,
+            linewidth=thick,
+            gid=format_width(width),
         )
     points = np.unique(np.column_stack([estimate, heights]), axis=0)
     ax.plot(*points.T, **_dot(colour), gid="estimate", zorder=3)
@@ -82,7 +83,9 @@ def interval_key(widths: Array, interval: str) -> list[Any]:
 
     point, suffix = ("median", "") if interval == "qi" else ("mode", " HDI")
     lines = [
-        Line2D([], [], color=INK, lw=thick, solid_capstyle="butt", label=percent(width) + suffix)
+        Line2D(
+            [], [], color=INK, lw=thick, solid_capstyle="butt", label=format_width(width) + suffix
+        )
         for width, thick in _thickness(widths).items()
     ]
     return [Line2D([], [], **_dot(INK), label=point), *lines]
@@ -103,7 +106,7 @@ def in_words(intervals: pd.DataFrame) -> str:
     widest = intervals[intervals["width"] == intervals["width"].max()]
     ends = [format_interval(*row)[1:] for row in widest[["estimate", "lower", "upper"]].to_numpy()]
     pieces = " and ".join(f"{lower} to {upper}" for lower, upper in ends[:2])
-    return f"{percent(widest['width'].iloc[0])}: {pieces}{' and more' * (len(ends) > 2)}"
+    return f"{format_width(widest['width'].iloc[0])}: {pieces}{' and more' * (len(ends) > 2)}"
 
 
 def mark_observed(ax: Axes, value: float, shown: Range, bottom: float, top: float) -> Any:

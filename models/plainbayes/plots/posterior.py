@@ -15,6 +15,7 @@ from plainbayes.plots.look import GREY, look
 from plainbayes.plots.quantity import WIDTHS, plot_quantity
 from plainbayes.quantity.arguments import as_widths, check_option
 from plainbayes.quantity.summary import INTERVALS
+from plainbayes.words.units import Unit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,6 +33,7 @@ def plot_posterior(
     widths: ArrayLike = WIDTHS,
     interval: str = "qi",
     exact: Fit | None = None,
+    per: float | None = None,
     ax: Axes | None = None,
 ) -> Figure:
     """A panel for each parameter, and one with a row for each group. `exact` is another fit."""
@@ -41,10 +43,11 @@ def plot_posterior(
     if exact is not None and not isinstance(exact, Fit):
         raise InputError('exact must be a fit of the same model, such as model.fit("exact").')
     names = chosen(fit, variables)
-    others = {name: None if exact is None else exact[name] for name in names}
+    own = {name: Unit(fit, per).variable(name) for name in names}
+    others = {name: None if exact is None else Unit(exact, per).variable(name) for name in names}
     if len(names) == 1:
         (name,) = names
-        return plot_quantity(fit[name], widths=widths, interval=interval, exact=others[name], ax=ax)
+        return plot_quantity(own[name], widths=widths, interval=interval, exact=others[name], ax=ax)
     if ax is not None:
         raise InputError(
             f"ax= holds one panel, and this plot has {len(names)}. Choose one, as in "
@@ -52,15 +55,15 @@ def plot_posterior(
         )
     check_option("interval", interval, INTERVALS)
     levels = np.unique(as_widths(widths))
-    singles = [name for name in names if len(fit[name]) == 1]
-    sets = [name for name in names if len(fit[name]) > 1]
+    singles = [name for name in names if len(own[name]) == 1]
+    sets = [name for name in names if len(own[name]) > 1]
     if variables is None:
         singles, sets = singles[:MOST_PANELS], sets[:MOST_SETS]
     columns = 2 if len(singles) in (2, 4) else min(len(singles), 3)
     lines = [singles[k : k + columns] for k in range(0, len(singles), columns or 1)]
     heights = [2.2] * len(lines)
     set_lines = [sets[k : k + MOST_SETS] for k in range(0, len(sets), MOST_SETS)]
-    heights += [rows_height(max(len(fit[name]) for name in line)) - 0.4 for line in set_lines]
+    heights += [rows_height(max(len(own[name]) for name in line)) - 0.4 for line in set_lines]
     wide = columns == 3 or len(sets) > 1
     figure = new_picture((9.6 if wide else 7.4, sum(heights) + 0.5))
     strips = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
@@ -68,7 +71,7 @@ def plot_posterior(
         grid = strip.add_gridspec(1, columns if line in lines else len(line))
         for place, name in enumerate(line):
             readable(axes := strip.add_subplot(grid[place]))
-            handles = draw_quantity(axes, fit[name], levels, interval, None, others[name])
+            handles = draw_quantity(axes, own[name], levels, interval, None, others[name])
     figure.legend(handles=handles, loc="outside upper left", ncols=min(len(handles), 7))
     note_left_out(figure, len(singles) + len(sets), len(names))
     return figure

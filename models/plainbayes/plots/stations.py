@@ -34,14 +34,15 @@ def stations(
     x: Array,
     members: Sequence[Array],
     *,
-    rates: bool,
+    per: float | None,
     width: float,
     rng: np.random.Generator,
 ) -> Stations:
-    """With `rates`, counts are divided by their trials or exposure.
+    """With `per`, counts become rates for that many trials or that much exposure.
 
     `cut` says that a straight line took the mean below its range, where it is held.
     """
+    rates, factor = per is not None, per or 1.0
     values = rows.with_new_groups(values, rng)
     draws, lowest = len(next(iter(values.values()))), rows.family.range.lower
     levels, cut = [(1 - width) / 2, 0.5, (1 + width) / 2], False
@@ -62,7 +63,7 @@ def stations(
         simulated = simulated / rows.size[some] if rates else simulated
         outcomes.append(np.quantile(simulated, levels, method="inverted_cdf"))
     centres = np.array([x[index].mean() for index in members])
-    return Stations(centres, np.transpose(means), np.transpose(outcomes), cut)
+    return Stations(centres, factor * np.transpose(means), factor * np.transpose(outcomes), cut)
 
 
 def gather(x: Array, most: int) -> list[Array]:

@@ -34,6 +34,15 @@ def format_probability(p: float) -> str:
     return f"{p:.{max(3, -_exponent(1 - p))}f}"
 
 
+def format_width(width: float) -> str:
+    """An interval's probability.
+
+    >>> format_width(0.95), format_width(0.998)
+    ('95%', '99.8%')
+    """
+    return f"{100 * width:.10g}%"
+
+
 def format_interval(estimate: float, lower: float, upper: float) -> tuple[str, str, str]:
     """An estimate and its interval, down to the third digit of the interval's length.
 

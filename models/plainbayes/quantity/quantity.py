@@ -199,12 +199,12 @@ class Quantity:
         return name in self._index
 
     def __getitem__(self, key: Any) -> "Quantity":
-        """Some of the variables: by name, by position, by a list of those or by a slice."""
+        """Some of the variables: by name, label or position, by a list of those or by a slice."""
         if isinstance(key, slice):
             positions = list(range(len(self))[key])
         else:
             keys = key if pd.api.types.is_list_like(key) else [key]
-            positions = [position for one in keys for position in self._positions(one)]
+            positions = [position for one in keys for position in self._positions(self._name(one))]
         if not positions:
             raise InputError(f"{key!r} selects no variable. {choices('', self.names)}")
         chosen, joint, diagnostics = np.array(positions), self.joint, self.diagnostics
@@ -225,6 +225,13 @@ class Quantity:
     @cached_property
     def _index(self) -> pd.Index:
         return pd.Index(self.names, dtype=str, name="variable")
+
+    def _name(self, key: object) -> object:
+        """A bare label, such as "blue", stands for the one variable that has it: "p[blue]"."""
+        if not isinstance(key, str) or key in self:
+            return key
+        found = [name for name in self.names if name.endswith(f"[{key}]")]
+        return found[0] if len(found) == 1 else key
 
     def _positions(self, key: object) -> Sequence[int]:
         if isinstance(key, int | np.integer) and not isinstance(key, bool):

@@ -42,18 +42,19 @@ class Table(pd.DataFrame):
         return self
 
     def __repr__(self) -> str:
-        shown, notes = self._shown()
+        shown, notes = self.to_cells()
         return "\n".join([shown.to_string(index=self._labelled()), *notes])
 
     def _repr_html_(self) -> str:
-        shown, notes = self._shown()
+        shown, notes = self.to_cells()
         table = shown.to_html(index=self._labelled(), border=0)
         return "\n".join([table, *(f"<p>{escape(note)}</p>" for note in notes)])
 
     def _labelled(self) -> bool:
         return self.index.name is not None or not pd.api.types.is_integer_dtype(self.index)
 
-    def _shown(self) -> tuple[pd.DataFrame, list[str]]:
+    def to_cells(self) -> tuple[pd.DataFrame, list[str]]:
+        """The cells as they are shown, and the lines that go below them."""
         most = pd.get_option("display.max_rows")
         if not most or len(self) <= max(most, 2 * ROWS_AT_EACH_END):
             return display(self), list(self.notes)

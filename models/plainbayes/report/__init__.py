@@ -6,7 +6,8 @@ from typing import Any
 
 from plainbayes.errors import InputError, choices
 from plainbayes.fit import Fit
-from plainbayes.report.findings import Findings, Questions
+from plainbayes.report.findings import Findings
+from plainbayes.report.questions import Questions
 
 
 def report(fit: Fit, path: str | os.PathLike[str] | None = None, **options: Any) -> str:

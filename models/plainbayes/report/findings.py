@@ -1,103 +1,32 @@
-"""What was asked of a fit, and the answers. The terminal, JSON and report all show these."""
+"""The answers to what was asked of a fit. The terminal, JSON and report all show these."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from math import inf
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
+from plainbayes.answers.groups import meaning_of, ranked_factors
 from plainbayes.data.sources import as_source, to_pandas
-from plainbayes.errors import InputError
 from plainbayes.fit import Fit
-from plainbayes.quantity.arguments import as_number, as_widths, check_option
+from plainbayes.quantity.arguments import as_widths
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
-from plainbayes.structures.base import Structure
+from plainbayes.report.questions import Questions, has_arms
 from plainbayes.structures.plain import Grouped
 from plainbayes.structures.regression import Regression
-from plainbayes.words import Words, cell, chance, event, ranked_factors
+from plainbayes.words.effects import of_effects
+from plainbayes.words.groups import of_decision, of_league
+from plainbayes.words.numbers import cell, chance, event
+from plainbayes.words.sentences import Words
+from plainbayes.words.units import Unit
 
 if TYPE_CHECKING:
     from plainbayes.checks import Checks
 
-FEW_GROUPS = 10  # up to here, groups that are not pooled are arms to choose between
 MOST_RANKED = 20_000  # past here, ranks take many seconds, and so wait to be asked for
 _IN_RATES = ("estimate", "lower", "upper", "raw", "expected_loss")
-
-
-@dataclass(frozen=True)
-class Questions:
-    """Named as the command line's flags are. `kind` alone asks for a forecast with no new rows.
-
-    With `groups` off, groups are compared only if `baseline`, `best`, `margin` or `top` asks.
-    """
-
-    widths: ArrayLike = 0.95
-    point: str = "median"
-    interval: str = "qi"
-    per: float | None = None
-    above: float | None = None
-    below: float | None = None
-    of: str | None = None
-    predict: object = None
-    kind: str | None = None
-    total: bool = False
-    versus: object = None
-    scale: str | None = None
-    check: bool = True
-    along: str | None = None
-    check_by: str | None = None
-    groups: bool = True
-    baseline: object = None
-    best: str | None = None
-    margin: float | None = None
-    top: int | None = None
-
-    @property
-    def forecasts(self) -> bool:
-        return self.predict is not None or self.kind is not None
-
-    @property
-    def limited(self) -> bool:
-        return self.above is not None or self.below is not None
-
-    def given(self, *names: str) -> list[str]:
-        return [name for name in names if getattr(self, name) is not None]
-
-    def refuse_clashes(self, structure: Structure) -> None:
-        """All that can be known to be wrong before the fit is made."""
-        as_widths(self.widths)
-        check_option("best", self.best or "highest", ("highest", "lowest"))
-        if self.per is not None and not 0 < as_number("per", self.per) < inf:
-            raise InputError(f"per: {self.per:g} is not a positive number. Try 100000.")
-        if self.per is not None and not structure.family.counts:
-            raise InputError(
-                "per= is for proportions and rates, and this model is of measurements."
-            )
-        if self.of is not None and not self.limited:
-            raise InputError("of= names the variable for above= or below=. Give one of those too.")
-        if self.scale is not None and self.versus is None:
-            raise InputError("scale= belongs to versus=, the row to contrast the forecast with.")
-        if (self.total or self.versus is not None) and self.predict is None:
-            name = "total=True" if self.total else "versus="
-            raise InputError(f"{name} needs rows to forecast.")
-        if self.total and self.versus is not None:
-            raise InputError("total=True and versus= cannot be combined. Give one of them.")
-        for name in self.given("along", "check_by"):
-            if not self.check:
-                raise InputError(f"{name}= asks for a model check, and checks are turned off.")
-            structure.observations.rows(getattr(self, name))
-        for name in self.given("baseline", "margin"):
-            if not structure.request.by:
-                raise InputError(f"{name}= is for comparing groups. Name their column with by=.")
-        if self.top is not None and self.top < 1:
-            raise InputError(f"top: {self.top} is not a place in a ranking. Give 1 or more.")
-        for name in self.given("best", "top"):
-            if not ranked_factors(structure):
-                raise InputError(f"{name}= is for ranking groups. Name their column with by=.")
 
 
 @dataclass(frozen=True)
@@ -112,6 +41,10 @@ class Findings:
         widths = as_widths(self.asked.widths)
         return Words(self.fit, 0.95 if 0.95 in widths else float(widths.max()), self.asked.per)
 
+    @cached_property
+    def unit(self) -> Unit:
+        return Unit(self.fit, self.asked.per)
+
     @property
     def best(self) -> str:
         return self.asked.best or "highest"
@@ -123,26 +56,21 @@ class Findings:
     @property
     def notes(self) -> list[str]:
         forecast = () if self._forecast is None else self._forecast.notes
-        found = [*self.fit.notes, *forecast, *self._new_rows.attrs.get("notes", ())]
+        found = [*self.fit.notes, *forecast, *self.new_rows.attrs.get("notes", ())]
         return list(dict.fromkeys(found))
-
-    def variable(self, name: str) -> Quantity:
-        """A variable of the fit, in the unit that was asked for."""
-        is_rate = name.partition("[")[0] in (self.fit.structure.family.location, "population_mean")
-        if is_rate and not isinstance(self.fit.structure, Regression):
-            return self._in_unit(self.fit[name])
-        return self.fit[name]
 
     @cached_property
     def summary(self) -> Table:
-        parts = [self._summary(self.variable(block.name)) for block in self.fit.posterior.blocks]
+        parts = [
+            self._summary(self.unit.variable(block.name)) for block in self.fit.posterior.blocks
+        ]
         return Table(pd.concat(parts, ignore_index=True))
 
     @cached_property
     def forecast(self) -> Quantity | None:
         is_rate = self.kind == "rate" and self.asked.scale in (None, "difference")
         found = self._forecast
-        return self._in_unit(found) if is_rate and found is not None else found
+        return self.unit.rate(found) if is_rate and found is not None else found
 
     @cached_property
     def predictions(self) -> Table | None:
@@ -150,7 +78,7 @@ class Findings:
 
     def beside_their_rows(self, predictions: pd.DataFrame) -> Table:
         """Forecasts after the columns that they were made from."""
-        rows, names = self._new_rows, pd.Index(self.forecast.names if self.forecast else [])
+        rows, names = self.new_rows, pd.Index(self.forecast.names if self.forecast else [])
         if self.asked.total or not names.is_unique or len(rows) != len(names):
             return Table(predictions)
         inputs = rows.iloc[names.get_indexer(predictions["variable"])].set_axis(predictions.index)
@@ -170,7 +98,7 @@ class Findings:
             slopes = [name for name in structure.design.names if name != "Intercept"]
             chosen = [self.fit[name] for name in slopes or structure.design.names]
         else:
-            chosen = [self.variable(asked.of or structure.family.location)]
+            chosen = [self.unit.variable(asked.of or structure.family.location)]
         found = [np.atleast_1d(one.prob(above=asked.above, below=asked.below)) for one in chosen]
         names = [name for one in chosen for name in one.names]
         limits = {name: getattr(asked, name) for name in asked.given("above", "below")}
@@ -201,22 +129,33 @@ class Findings:
         """The sentences on the fit itself."""
         words, structure, found = self.words, self.fit.structure, []
         if isinstance(structure, Regression):
-            found += words.effects()
+            found += of_effects(words, structure)
         elif structure.request.pool or not structure.request.by or len(structure.cells) == 1:
             found += words.level()
         if self._decisions is not None:
-            found += words.decision(self._decisions, self.best, self._margin)
+            found += of_decision(words, self._decisions, self.best, self._margin)
         elif self._league is not None:
-            found += words.league(self._league, self.best)
+            found += self.ranking
         elif isinstance(structure, Grouped) and len(structure.labels) > 1:
             table = self.fit[structure.family.location].summary(words.width)
-            found += words.league(table.assign(group=structure.labels), self.best)
+            found += of_league(words, table.assign(group=structure.labels), self.best)
         return found
+
+    @cached_property
+    def ranking(self) -> list[str]:
+        """The sentences on the league table."""
+        return [] if self._league is None else of_league(self.words, self._league, self.best)
+
+    @property
+    def hints(self) -> list[str]:
+        """Sentences that name an option, which the command line spells in its own way."""
+        ranked = self._decisions is not None or self._league is not None
+        return [meaning_of(self.best)] if ranked and self.asked.best is None else []
 
     @cached_property
     def outlook(self) -> list[str]:
         """The sentences on the forecast and the probability that were asked for."""
-        found, forecast, rows = [], self._forecast, self._new_rows
+        found, forecast, rows = [], self._forecast, self.new_rows
         if self.forecast is not None and self.asked.versus is not None:
             against = _first_row(self._used(self.asked.versus))
             found.append(self.words.contrast(self.forecast, _first_row(rows), against))
@@ -250,7 +189,7 @@ class Findings:
         )
 
     @cached_property
-    def _new_rows(self) -> pd.DataFrame:
+    def new_rows(self) -> pd.DataFrame:
         return pd.DataFrame() if self.asked.predict is None else self._used(self.asked.predict)
 
     def _used(self, new: object) -> pd.DataFrame:
@@ -264,19 +203,13 @@ class Findings:
         return to_pandas(source.select(names, labels)) if names else pd.DataFrame()
 
     @property
-    def _has_arms(self) -> bool:
-        structure = self.fit.structure
-        few = 1 < len(structure.cells) <= FEW_GROUPS
-        return bool(structure.request.by) and few and not structure.request.pool
-
-    @property
     def _margin(self) -> float:
-        return (self.asked.margin or 0.0) / (self.asked.per or 1)
+        return (self.asked.margin or 0.0) / self.unit.factor
 
     @cached_property
     def _decisions(self) -> Table | None:
         asked = self.asked
-        by_default = self._has_arms and (asked.groups or asked.best is not None)
+        by_default = has_arms(self.fit.structure) and (asked.groups or asked.best is not None)
         if not (asked.given("baseline", "margin") or by_default):
             return None
         return self.fit.decide(
@@ -287,7 +220,7 @@ class Findings:
     def _league(self) -> Table | None:
         asked, structure = self.asked, self.fit.structure
         factors = ranked_factors(structure)
-        many = factors and len(structure.cells) > 1 and not self._has_arms
+        many = factors and len(structure.cells) > 1 and not has_arms(self.fit.structure)
         quick = not structure.request.by or len(structure.cells) <= MOST_RANKED
         wanted = (asked.groups and quick) or asked.best is not None
         if asked.top is None and not (many and wanted):
@@ -297,12 +230,6 @@ class Findings:
 
     def _summary(self, quantity: Quantity) -> Table:
         return Table(quantity.summary(self.asked.widths, self.asked.point, self.asked.interval))
-
-    def _in_unit(self, rate: Quantity) -> Quantity:
-        if (per := self.asked.per) is None:
-            return rate
-        outcome = self.fit.structure.observations.columns.outcome
-        return replace(rate * per, label=f"{outcome} {self.words.unit(per)}")
 
     def _table_in_unit(self, table: Table | None) -> Table | None:
         if table is None or self.asked.per is None:

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from plainbayes.answers.groups import ranked_factors
 from plainbayes.errors import InputError
+from plainbayes.plots import options_of
 from plainbayes.quantity.quantity import Quantity
-from plainbayes.report.findings import FEW_GROUPS, Findings
+from plainbayes.report.findings import Findings
+from plainbayes.report.questions import FEW_GROUPS
 from plainbayes.structures.regression import Regression
-from plainbayes.words import ranked_factors
+from plainbayes.words.numbers import cell
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,6 +29,26 @@ class Picture:
     finding: str
 
 
+def draw(findings: Findings, kind: str, **options: object) -> "Figure":
+    """A picture of the fit, in the unit of the sentences."""
+    structure, league = findings.fit.structure, findings.league
+    if "per" in options_of(kind):
+        typical = structure.overview.mean if league is None else league["estimate"].median()
+        per = findings.words.scale(typical).factor
+        options["per"] = None if per == 1 else per
+    return findings.fit.plot(kind, **options)
+
+
+def draw_forecast(findings: Findings, forecast: Quantity) -> "Figure":
+    """Each row is named by the columns that tell it from the others."""
+    rows, keys = findings.new_rows, findings.fit.structure.observations.columns.keys
+    telling = rows[[name for name in keys if name in rows and rows[name].nunique() > 1]]
+    if len(telling) == len(forecast) and not telling.empty and not telling.duplicated().any():
+        names = [", ".join(map(cell, row)) for row in telling.itertuples(index=False)]
+        forecast = replace(forecast, names=names)
+    return forecast.plot()
+
+
 def headline(findings: Findings) -> Picture:
     """The one picture of the answer."""
     fit, structure, said = findings.fit, findings.fit.structure, " ".join(findings.answer)
@@ -36,10 +59,10 @@ def headline(findings: Findings) -> Picture:
                 findings, "fit", "The data, with the model through them.", said
             ):
                 return found
-        return Picture(fit.plot("posterior"), "The likely values of each parameter.", said)
+        return Picture(draw(findings, "posterior"), "The likely values of each parameter.", said)
     if structure.request.by and len(structure.cells) > FEW_GROUPS:
         caption = f"Each group's {subject}, with the range in which it is likely to lie."
-        return Picture(fit.plot("forest"), caption, said)
+        return Picture(draw(findings, "forest"), caption, said)
     caption = f"The likely values of the {subject}: the higher the curve, the likelier the value."
     return Picture(_as_said(findings, fit[structure.family.location]).plot(), caption, said)
 
@@ -47,13 +70,17 @@ def headline(findings: Findings) -> Picture:
 def of_forecast(findings: Findings) -> Iterator[Picture]:
     if findings.forecast is not None:
         what = "forecast" if findings.asked.versus is None else "contrast"
-        yield Picture(findings.forecast.plot(), f"The {what}'s likely values.", findings.outlook[0])
+        yield Picture(
+            draw_forecast(findings, findings.forecast),
+            f"The {what}'s likely values.",
+            findings.outlook[0],
+        )
 
 
 def of_groups(findings: Findings) -> Iterator[Picture]:
     if (league := findings.league) is None:
         return
-    said, structure = findings.words.league(league, findings.best), findings.fit.structure
+    said, structure = findings.ranking, findings.fit.structure
     if isinstance(structure, Regression):
         caption = "Each group, with the range in which it is likely to lie."
         group = ranked_factors(structure)[0]
@@ -102,7 +129,7 @@ def _if_it_suits(
 ) -> list[Picture]:
     """A plot refuses a model that it cannot show, and the page then goes without it."""
     with suppress(InputError):
-        return [Picture(findings.fit.plot(kind, **options), caption, finding)]
+        return [Picture(draw(findings, kind, **options), caption, finding)]
     return []
 
 

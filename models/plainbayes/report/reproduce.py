@@ -3,7 +3,7 @@
 import os
 import platform
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from importlib.metadata import version
 
 import numpy as np
@@ -45,10 +45,11 @@ def python_code(findings: Findings, title: str | None) -> str:
         if (value := getattr(fit.settings, name)) != getattr(Settings, name):
             settings.append(f"{name}={_literal(value)}")
     arguments = ["'report.html'", *(f"{name}={code}" for name, code in options.items())]
+    call = replace(Call.of(structure), table="data").changed(priors=structure.request.priors)
     return "\n".join(
         [
             *lines,
-            f"model = {Call.of(structure).changed(priors=structure.request.priors)}",
+            f"model = {call}",
             f"fit = model.fit({', '.join(settings)})",
             f"fit.report({', '.join(arguments)})",
         ]

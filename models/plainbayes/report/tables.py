@@ -7,7 +7,8 @@ import pandas as pd
 
 from plainbayes.quantity.table import Table
 from plainbayes.report.findings import Findings
-from plainbayes.words import cell
+from plainbayes.words.numbers import cell
+from plainbayes.words.units import per_phrase
 
 type Titled = list[tuple[str, Table]]
 
@@ -33,23 +34,22 @@ def shown(table: Table, most: int) -> Shown:
     if left_out:
         table = table.iloc[np.r_[:gap, -(most // 2) : 0]]
     with pd.option_context("display.max_rows", None):
-        texts = table._shown()[0]
+        texts = table.to_cells()[0]
     is_text = [table[name].dtype.kind not in "iuf" for name in texts]
     return Shown([str(name) for name in texts], texts.to_numpy().tolist(), is_text, gap, left_out)
 
 
 def own_notes(table: Table, findings: Findings) -> list[str]:
     """A table's notes, without those that are shown once for the whole fit."""
-    shared = {*findings.notes, *remarks(findings)}
+    shared = {*findings.notes, *remarks(findings), *findings.answer, *findings.hints}
     return [note for note in table.notes if note not in shared]
 
 
 def remarks(findings: Findings) -> list[str]:
     """What a reader needs to read the tables aright."""
-    levels = ", ".join(f"{name} = {one}" for name, one in findings.fit.model.references.items())
-    found = [f"Reference levels: {levels}."] if levels else []
+    found = findings.fit.model.reference_note()
     if per := findings.asked.per:
-        found.append(f"Rates in the tables are {findings.words.unit(per)}.")
+        found.append(f"Rates in the tables are {per_phrase(findings.fit.structure, per)}.")
     return found
 
 
@@ -59,7 +59,7 @@ def estimates(findings: Findings) -> Table:
     singles = [block.name for block in blocks if not block.labels]
     if findings.league is None or not singles or len(findings.league) <= 12:
         return findings.summary
-    parts = [findings.variable(name) for name in singles]
+    parts = [findings.unit.variable(name) for name in singles]
     return Table(
         pd.concat([one.summary(asked.widths, asked.point, asked.interval) for one in parts])
     )

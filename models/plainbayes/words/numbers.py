@@ -1,0 +1,94 @@
+"""Numbers as people say them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from plainbayes.data.labels import label
+from plainbayes.quantity.digits import format_interval, format_number, format_width
+
+_LARGE = ((1e12, "trillion"), (1e9, "billion"), (1e6, "million"))
+
+type Three = Iterable[float]
+"""An estimate, and the lower and upper ends of its interval."""
+
+
+def chance(p: float) -> str:
+    """A probability in words that never claim certainty.
+
+    >>> [chance(p) for p in (0.6897, 0.9503, 0.0042, 1.0)]
+    ['69%', '95%', '0.4%', 'over 99.9%']
+    """
+    if not 0.001 <= p <= 0.999:
+        return "over 99.9%" if p > 0.5 else "under 0.1%"
+    return f"{p:.0%}" if 0.01 <= p <= 0.99 else f"{p:.1%}"
+
+
+def amount(x: float) -> str:
+    """A round number as people say it.
+
+    >>> [amount(x) for x in (2.5, 100000, 1e11)]
+    ['2.5', '100,000', '100 billion']
+    """
+    for size, word in _LARGE:
+        if size <= x < 1000 * size:
+            return f"{x / size:.12g} {word}"
+    return f"{x:,.12g}"
+
+
+def cell(value: Any) -> str:
+    """A value that the user gave, unrounded and short.
+
+    >>> cell(8e11), cell(1986), cell(2.5), cell("007")
+    ('800 billion', '1986', '2.5', '007')
+    """
+    is_large = isinstance(value, int | float | np.number) and value >= 1e6
+    return amount(float(value)) if is_large and value % 1e5 == 0 else label(value)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How values are said: times `factor`, with `sign` after each and `unit` after the first."""
+
+    factor: float = 1.0
+    sign: str = ""
+    unit: str = ""
+
+    def about(self, three: Three, width: float) -> str:
+        """>>> Scale(100, "%").about([0.6606, 0.3477, 0.8958], 0.95)
+        'about 66.1% (95% probability between 34.8% and 89.6%)'
+        """
+        middle, lower, upper = format_interval(*(self.factor * x for x in three))
+        if lower == upper:
+            return f"{middle}{self.sign}{self.unit}"
+        ends = f"{lower}{self.sign} and {upper}{self.sign}"
+        interval = f"{format_width(width)} probability between {ends}"
+        return f"about {middle}{self.sign}{self.unit} ({interval})"
+
+    def exactly(self, x: float, digits: int = 3) -> str:
+        """One value, with no interval."""
+        return f"{format_number(self.factor * x, digits)}{self.sign}{self.unit}"
+
+    @property
+    def of_differences(self) -> "Scale":
+        return Scale(100, unit=" percentage points") if self.sign else self
+
+
+def event(above: float | None, below: float | None) -> str:
+    """>>> event(0.5, None), event(20, 30)
+    ('above 0.5', 'above 20 and below 30')
+    """
+    limits = (("above", above), ("below", below))
+    return " and ".join(f"{side} {limit:.12g}" for side, limit in limits if limit is not None)
+
+
+def upright(three: Any) -> tuple[bool, Any]:
+    """Whether the median is a fall, and the change in that direction, so that it is positive."""
+    return (True, -three[[0, 2, 1]]) if three[0] < 0 else (False, three)
+
+
+def listed(names: Iterable[str]) -> str:
+    *most, last = names
+    return f"{', '.join(most)} and {last}" if most else last
