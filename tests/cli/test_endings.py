@@ -31,7 +31,7 @@ COMMAND = [sys.executable, "-m", "plainbayes"]
         (f"{AIR} --pool", "--pool needs --by"),
         (f"{AIR} --points 5", "--points and --limits belong to --method grid"),
         (
-            f"fit air.csv accidents --family normal --prior 'gamma(1, 1)'",
+            "fit air.csv accidents --family normal --prior 'gamma(1, 1)'",
             "--prior 'mu=gamma(1, 1)'",
         ),
         (f"{AIR} --prior rate=flat --prior rate=jeffreys", "given twice"),

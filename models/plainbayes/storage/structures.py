@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from plainbayes.data.design import Design
+from plainbayes.data.design.saving import from_json, to_json
 from plainbayes.data.labels import label
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import Bounds
@@ -33,7 +33,7 @@ def specification(structure: Structure) -> Json:
         "by": list(request.by),
         "pool": request.pool,
         "link": structure.link.name,
-        "design": structure.design.to_json() if isinstance(structure, Regression) else None,
+        "design": to_json(structure.design) if isinstance(structure, Regression) else None,
         "priors": priors,
     }
 
@@ -76,6 +76,6 @@ def unpack_structure(packed: Json, blobs: Sequence[Array]) -> Structure:
         )
         for key, one in model["priors"].items()
     }
-    design = Design.from_json(model["design"]) if model["design"] else None
+    design = from_json(model["design"]) if model["design"] else None
     observations = unpack_observations(packed["observations"], blobs)
     return put_together(request, observations, design, stated)

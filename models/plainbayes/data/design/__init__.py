@@ -1,0 +1,6 @@
+"""Turn a formula and a table into matrices, keeping the training values for new data."""
+
+from plainbayes.data.design.coding import Design, GroupMatrix, GroupTerm
+from plainbayes.data.design.learning import learn_design
+
+__all__ = ["Design", "GroupMatrix", "GroupTerm", "learn_design"]

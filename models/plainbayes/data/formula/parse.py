@@ -1,0 +1,61 @@
+"""From text to a Formula, refusing what repeats itself or leaves nothing to estimate."""
+
+from collections.abc import Sequence
+
+from plainbayes.data.formula.reader import Reader
+from plainbayes.data.formula.terms import Factor, Formula, Grouping
+from plainbayes.errors import FormulaError
+
+MOST_CHARACTERS = 50_000
+
+
+def parse_formula(text: str, columns: Sequence[str]) -> Formula:
+    """Read `outcome ~ terms` for a table that has these columns.
+
+    >>> formula = parse_formula("y ~ log(x) + (1 | g) + offset(log(n))", ["y", "x", "g", "n"])
+    >>> formula.outcome, formula.variables, formula.exposure
+    ('y', ('x', 'g'), 'n')
+    """
+    if not isinstance(text, str):
+        raise FormulaError(f'A formula is text, such as "y ~ x", not {type(text).__name__}.')
+    if len(text) > MOST_CHARACTERS:
+        raise FormulaError(f"The formula is longer than {MOST_CHARACTERS:,} characters.")
+    reader = Reader(text, dict.fromkeys(columns))
+    outcome, right = reader.sides()
+    terms, specials = reader.terms(right)
+    groupings, offsets = [], []
+    for token in specials:
+        if token.kind == "brackets":
+            groupings += reader.groupings(token)
+        else:
+            offsets.append(reader.factor(token))
+    if not terms and not groupings:
+        raise FormulaError("The formula leaves nothing to estimate. Keep the intercept: y ~ 1.")
+    if len(set(offsets)) < len(offsets):
+        raise FormulaError("The formula has the same offset twice. Keep one.")
+    _refuse_repeats(groupings)
+    exposure = next(filter(_is_exposure, offsets), None)
+    others = tuple(offset for offset in offsets if offset is not exposure)
+    column = exposure.expression.variables[0] if exposure else None
+    formula = Formula(text, outcome, terms, tuple(groupings), others, column)
+    if outcome in (*formula.variables, column):
+        raise FormulaError(f"{outcome} is the outcome, so it cannot also stand right of ~.")
+    return formula
+
+
+def _is_exposure(offset: Factor) -> bool:
+    expression = offset.expression
+    return expression.operation == "log" and expression.arguments[0].operation == "column"
+
+
+def _refuse_repeats(groupings: list[Grouping]) -> None:
+    seen = set()
+    for group in groupings:
+        for term in group.terms:
+            if (key := (frozenset(group.variables), frozenset(term))) in seen:
+                effect = ":".join(factor.label for factor in term) or "Intercept"
+                raise FormulaError(
+                    f"{effect} varies by {':'.join(group.variables)} twice. Keep one; (x | g) "
+                    "includes an intercept, and (0 + x | g) does not."
+                )
+            seen.add(key)

@@ -1,0 +1,128 @@
+"""Read a formula's two sides, its sums of terms and its group terms."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from plainbayes.data.formula.algebra import MINUS_ADVICE, OPERATORS, POWER_ADVICE, Algebra
+from plainbayes.data.formula.factors import FactorReader
+from plainbayes.data.formula.terms import Factor, Grouping, Term
+from plainbayes.data.formula.tokens import Token, Tokens, leaves, split, tokenize
+from plainbayes.errors import FormulaError
+
+_OUTCOME_ADVICE = (
+    "The outcome, left of ~, must be one column as it stands. Compute a transformed outcome as a "
+    'new column first. For successes out of trials, write "successes ~ ..." and give trials=.'
+)
+
+
+@dataclass(frozen=True)
+class Reader(FactorReader):
+    """Reads how factors are joined."""
+
+    @cached_property
+    def algebra(self) -> Algebra:
+        return Algebra()
+
+    def sides(self) -> tuple[str, Tokens]:
+        """The outcome, and the tokens right of ~."""
+        only_intercept = [Token("number", "1")]
+        for whole in (self.text, self.text.strip()):
+            if whole in self.columns:
+                return whole, only_intercept
+        most = 1 + max((str(name).count("~") for name in self.columns), default=0)
+        for tilde in reversed(list(re.finditer("~", self.text))[:most]):
+            if (name := self.text[: tilde.start()].strip()) in self.columns:
+                return name, tokenize(self.text[tilde.end() :], self.hint)
+        (_, left), *rest = split(tokenize(self.text, self.hint), "~")
+        if len(rest) > 1:
+            raise FormulaError("A formula has one ~, with the outcome on its left.")
+        if not left or any(token.inside or token.kind == "symbol" for token in left):
+            raise FormulaError(_OUTCOME_ADVICE + self.hint)
+        outcome = self.column(" ".join(token.value for token in left))
+        return outcome, rest[0][1] if rest else only_intercept
+
+    def terms(self, tokens: Tokens) -> tuple[tuple[Term, ...], list[Token]]:
+        """A sum's terms, lower orders first, and apart from them its group terms and offsets."""
+        if any(token.source in ("|", "||") for token in tokens):
+            raise FormulaError("A group term needs its own brackets: y ~ x + (1 | g).")
+        intercept, specials, rest = True, [], []
+        summands = split(tokens, "+", "-")
+        for position, (sign, summand) in enumerate(summands):
+            if not summand:
+                following = summands[position + 1][0] if position + 1 < len(summands) else ""
+                if following and (not sign or sign + following == "+-"):
+                    continue
+                raise FormulaError("A term is missing. Write, for example, y ~ 1 or y ~ a + b.")
+            if len(summand) == 1 and summand[0].source in ("0", "1"):
+                intercept = (summand[0].source == "1") != (sign == "-")
+            elif len(summand) == 1 and sign != "-" and _is_special(summand[0]):
+                specials.append(summand[0])
+            else:
+                rest += [Token("symbol", sign or "+"), *summand]
+        terms = self.expand(rest) if rest else ()
+        return ((), *terms) if intercept else terms, specials
+
+    def expand(self, tokens: Tokens) -> tuple[Term, ...]:
+        """Multiply out the terms."""
+        if tokens[0].source == "-":
+            raise FormulaError(MINUS_ADVICE)
+        factors: dict[Factor, int] = {}
+        text = " ".join(self.placeholders(tokens[tokens[0].source == "+" :], factors))
+        terms = self.algebra.parser.get_terms(text).root
+        found = list(factors)
+        expanded = [tuple(found[int(part.expr[1:])] for part in term.factors) for term in terms]
+        return tuple(sorted(expanded, key=len))
+
+    def placeholders(self, tokens: Tokens, factors: dict[Factor, int]) -> Iterator[str]:
+        """Terms and operators in turn, with each factor replaced by f0, f1, ..."""
+        edge = Token("symbol", "")
+        for before, token in pairwise([edge, *tokens, edge]):
+            if (before.kind == "symbol") == (token.kind == "symbol"):
+                near = f"{before.source} {token.source}".strip() or "()"
+                raise FormulaError(
+                    f"The formula cannot be read near {near!r}. Put one of + - * : / between "
+                    f"each two terms.{self.hint}"
+                )
+            if token.kind == "symbol":
+                if token.source == "~":
+                    raise FormulaError("A formula has one ~, with the outcome on its left.")
+                if token.source not in ("", *OPERATORS):
+                    raise FormulaError(
+                        f"{token.source} cannot join terms. A comparison goes inside I(), as in "
+                        f"I(x > 3).{self.hint}"
+                    )
+                yield token.source
+            elif before.source in ("**", "^"):
+                if not re.fullmatch("[1-9]", token.source):
+                    raise FormulaError(POWER_ADVICE)
+                yield token.source
+            elif _is_special(token):
+                raise FormulaError(
+                    f"{token.source} must be added on its own, as in y ~ x + {token.source}."
+                )
+            elif token.kind == "brackets":
+                yield from ("(", *self.placeholders(token.inside, factors), ")")
+            else:
+                yield f"f{factors.setdefault(self.factor(token), len(factors))}"
+
+    def groupings(self, token: Token) -> list[Grouping]:
+        """`(x | a/b)` is `(x | a) + (x | a:b)`."""
+        (_, left), (bar, right), *more = split(token.inside, "|", "||")
+        terms, specials = self.terms(left)
+        if more or specials or not terms or not right:
+            raise FormulaError(f"{token.source} is not a group term such as (1 | g) or (x | g).")
+        if any(part.kind == "call" for part in leaves(right)):
+            raise FormulaError(f"{token.source}: right of | go plain columns, as in (1 | g).")
+        if not (nests := self.expand(right)):
+            raise FormulaError(f"{token.source} names no groups. Write, for example, (1 | g).")
+        return [Grouping(terms, tuple(part.label for part in nest), bar == "|") for nest in nests]
+
+
+def _is_special(token: Token) -> bool:
+    """Whether it is a group term or an offset."""
+    if token.kind == "brackets":
+        return any(part.source in ("|", "||") for part in token.inside)
+    return token.kind == "call" and token.value == "offset"

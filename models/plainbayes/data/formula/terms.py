@@ -1,0 +1,57 @@
+"""A formula once it is read: its factors, terms and group terms."""
+
+from dataclasses import dataclass, field
+
+from plainbayes.data.expressions import Expression
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One thing that terms multiply. `categorical` and `reference` are what C() asked for."""
+
+    label: str = field(compare=False)
+    expression: Expression
+    categorical: bool = False
+    reference: str | None = None
+
+
+type Term = tuple[Factor, ...]  # the intercept is the empty product
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """`(terms | variables)`, or with `||` if not correlated."""
+
+    terms: tuple[Term, ...]
+    variables: tuple[str, ...]
+    correlated: bool
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula that has been read. `exposure` is the x of `offset(log(x))`."""
+
+    text: str
+    outcome: str
+    terms: tuple[Term, ...] = ((),)
+    groupings: tuple[Grouping, ...] = ()
+    offsets: tuple[Factor, ...] = ()
+    exposure: str | None = None
+
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        """The factors of the fixed terms and of the group terms' slopes."""
+        terms = [*self.terms, *(term for group in self.groupings for term in group.terms)]
+        return tuple(dict.fromkeys(factor for term in terms for factor in term))
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The columns that the predictors, the offsets and the group terms need."""
+        needs = [factor.expression.variables for factor in (*self.factors, *self.offsets)]
+        needs += [group.variables for group in self.groupings]
+        return tuple(dict.fromkeys(name for names in needs for name in names))
+
+    @property
+    def has_predictors(self) -> bool:
+        """Whether there is more than an intercept and an exposure."""
+        return bool(self.variables)
