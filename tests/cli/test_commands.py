@@ -246,3 +246,9 @@ def test_the_only_prior_needs_no_name_and_its_weight_is_in_the_answer(run):
         "p": "beta(4, 4)"
     }
     assert "The priors matter" in run("fit", "9 of 9", "--prior", "beta(4,4)").out.splitlines()[-1]
+
+
+def test_the_rows_that_checks_could_not_use_are_counted(run):
+    Path("few.csv").write_text("g,y\na,3\na,5\na,4\nb,9\n")
+    found = run("fit", "few.csv", "y", "--family", "poisson", "--by", "g")
+    assert "alone in their group cannot be checked: 1 of 4." in found.out

@@ -21,7 +21,8 @@ MOST_ROWS = 100_000
 class Sample:
     """`frame` is in the user's order. `places` run from 0 to 1, and `units` count from 0.
 
-    `checked` flags the rows that the built-in checks look at.
+    `checked` flags the rows that the built-in checks look at, and `limits` says what that leaves
+    out. `notes` says if the rows are a sample.
     """
 
     frame: pd.DataFrame
@@ -30,6 +31,7 @@ class Sample:
     places: Array
     units: Array
     checked: Array
+    limits: tuple[str, ...]
     notes: tuple[str, ...]
 
 
@@ -38,9 +40,8 @@ def against_population(structure: Structure) -> bool:
 
     They are then checked against their population, with their own parameters integrated out.
     """
-    return isinstance(structure, Pooled) and structure.observations.count < 1.25 * len(
-        structure.cells
-    )
+    rows, groups = structure.observations.count, len(structure.cells)
+    return isinstance(structure, Pooled) and rows < 1.25 * groups
 
 
 def take_sample(structure: Structure, along: str | None = None, by: str | None = None) -> Sample:
@@ -56,15 +57,14 @@ def take_sample(structure: Structure, along: str | None = None, by: str | None =
     if len(frame) > MOST_ROWS:
         frame = frame.iloc[np.sort(np.random.default_rng(0).choice(len(frame), MOST_ROWS, False))]
     note = f"These checks use a sample of {len(frame):,} of the {observations.count:,} rows."
-    checked, remarks = _checked(structure, frame)
     return Sample(
         frame,
         along,
         by,
         np.zeros(len(frame)) if along is None else _places(frame, along),
         np.zeros(len(frame), int) if by is None else factorize(frame, [by], "")[0],
-        checked,
-        (note, *remarks) if len(frame) < observations.count else remarks,
+        *_checked(structure, frame),
+        (note,) if len(frame) < observations.count else (),
     )
 
 

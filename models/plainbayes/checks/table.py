@@ -52,7 +52,7 @@ class Checks(Table):
     """One row a check: check, verdict, observed, p_value, detail and advice.
 
     `checks.advice` is the one thing to do first, and `checks["advice"]` is the column. `evidence`
-    holds the replicates of each statistic.
+    holds the replicates of each statistic, and `limits` the notes on which rows were checked.
 
     >>> import plainbayes as pb
     >>> checks = pb.poisson("deaths", pb.example("airline")).fit().check()
@@ -61,6 +61,7 @@ class Checks(Table):
     """
 
     evidence: Mapping[str, Evidence] = {}
+    limits: tuple[str, ...] = ()
     _means_hold = False
     _fit: "Fit"
 
@@ -70,11 +71,13 @@ class Checks(Table):
         fit: "Fit",
         findings: Mapping[str, Finding],
         evidence: Mapping[str, Evidence],
+        limits: list[str],
         notes: list[str],
         means_hold: bool,
     ) -> "Checks":
-        checks = cls([{"check": name, **vars(one)} for name, one in findings.items()], notes=notes)
-        checks.evidence, checks._means_hold = evidence, means_hold
+        rows = [{"check": name, **vars(one)} for name, one in findings.items()]
+        checks = cls(rows, notes=[*limits, *notes])
+        checks.evidence, checks.limits, checks._means_hold = evidence, tuple(limits), means_hold
         object.__setattr__(checks, "_fit", fit)
         return checks
 

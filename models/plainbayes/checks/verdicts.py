@@ -86,8 +86,9 @@ def check(
             _advise(name, one, structure, sample, direction, lopsided) if fails else "",
         )
     rule = f"To keep false alarms to 1 table in 20, a check fails below p = {threshold:.1g} or so."
-    notes = [*sample.notes, *drawn.notes, *[rule] * bool(failed)]
-    return Checks.of(fit, findings, evidence, notes, bool(lopsided and lopsided.means_hold))
+    limits, means_hold = [*sample.notes, *sample.limits], bool(lopsided and lopsided.means_hold)
+    notes = [*drawn.notes, *[rule] * bool(failed)]
+    return Checks.of(fit, findings, evidence, limits, notes, means_hold)
 
 
 def _measure(

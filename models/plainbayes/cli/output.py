@@ -45,6 +45,7 @@ def fit_text(findings: Findings, advise: Callable[[str], str]) -> list[str]:
             detail = "" if row.verdict == "pass" else f": {respell(row.detail)}"
             mark = row.verdict.upper() if row.verdict == "fail" else row.verdict
             lines += _wrapped([f"  {mark:4}  {row.check}{detail}"], indent=" " * 8)
+        lines += _wrapped(checks.limits)
         verdict = [checks.sentence(), advise(checks.advice)]
     said = [*findings.answer, *map(respell, findings.hints), *findings.outlook]
     return [*lines, "", *_wrapped([*said, *verdict])]

@@ -73,6 +73,8 @@ def plot_shrinkage(
     size = groups.size
     outcome, few = plain(unit.label, 45), len(groups) <= MOST_LABELS
     dot = 5 if few else 2
+    before: tuple[Array, Array]
+    after: tuple[Array, Array]
     if few or not np.ptp(size):
         order = np.argsort(-raw, kind="stable")
         figure, ax = _rows(ax, [groups.labels[k] for k in order], groups.factor)
