@@ -19,14 +19,14 @@ UNEVEN = 3.0  # the largest weight over the mean
 type Terms = Callable[[Values, Index], Array]
 
 
-def draws_of(posterior: Posterior, most: int, seed: int) -> Values:
+def draws_of(posterior: Posterior, most: int, rng: np.random.Generator) -> Values:
     """NUTS draws, thinned if there are more than `most`; otherwise evenly spread points."""
     if (chains := posterior.chains) is not None:
         step = -(-chains.statistics["diverging"].size // most)
         return {name: value[::step] for name, value in chains.values.items()}
     if posterior.evenly:
         return posterior.evenly(min(DRAWS, most))
-    return posterior.sample(min(DRAWS, most), np.random.default_rng([seed, 3]))
+    return posterior.sample(min(DRAWS, most), rng)
 
 
 def log_terms(cases: Cases) -> Terms:

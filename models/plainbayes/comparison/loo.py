@@ -36,7 +36,7 @@ class Loo:
 
 def leave_one_out(fit: Fit) -> Loo:
     structure, cases = fit.structure, Cases.of(fit.structure)
-    terms, route = log_terms(cases), "exact"
+    terms, route, rng = log_terms(cases), "exact", structure.stream(fit.seed, 7)
     # A grid's few distinct points have no tail to smooth, so the model's exact posterior is used.
     posterior = exact_posterior(structure) if fit.method == "grid" else fit.posterior
     values: Values = {}
@@ -53,14 +53,14 @@ def leave_one_out(fit: Fit) -> Loo:
                 f"Fit again with more."
             )
         # One set of draws for all the rows: their Monte Carlo errors then largely cancel.
-        values = draws_of(posterior, max(MOST_TERMS // len(cases), THINNED_DRAWS), fit.seed)
+        values = draws_of(posterior, max(MOST_TERMS // len(cases), THINNED_DRAWS), rng)
         scores = importance_scores(cases, terms, values)
         route = f"PSIS, {len(next(iter(values.values()))):,} draws"
     elpd, refitted = scores.elpd.copy(), np.zeros(len(cases), bool)
     doubtful = np.flatnonzero(scores.doubtful)
     worst = doubtful[np.argsort(-np.nan_to_num(scores.pareto_k[doubtful], nan=np.inf))]
     for case in worst[:MOST_REFITS].tolist():
-        values = values or draws_of(posterior, DRAWS, fit.seed)
+        values = values or draws_of(posterior, DRAWS, rng)
         if (score := refitted_score(cases, case, terms, values, fit.seed + 1 + case)) is not None:
             elpd[case], refitted[case] = score, True
     return Loo(

@@ -39,7 +39,7 @@ def refitted_score(cases: Cases, case: int, terms: Terms, whole: Values, seed: i
         return None
     if posterior.chains and not posterior.chains.audit.passed:
         return None
-    without = draws_of(posterior, DRAWS, seed)
+    without = draws_of(posterior, DRAWS, structure.stream(seed, 7))
     if structure.members > 1:
         whole = {name: of_groups(value, cases.rows.groups[index]) for name, value in whole.items()}
 
