@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from plainbayes.data import curves
 from plainbayes.data.dates import as_dates, holds_dates, holds_local_dates, in_years
 from plainbayes.data.labels import factorize, locate
 from plainbayes.errors import DataError, FormulaError, choices
@@ -224,7 +224,7 @@ def evaluate(expression: Expression, rows: Rows) -> Array:
         if operation == "column":
             values = _column(expression, rows)
         elif operation == "polynomial":
-            values = _polynomial(arguments[0], expression.numbers)
+            values = curves.polynomial(arguments[0], expression.numbers)
         elif operation == "spline":
             values = _spline(arguments[0], expression, rows)
         else:
@@ -273,7 +273,7 @@ def learn(expression: Expression, rows: Rows, weights: Array) -> Expression:
         return replace(expression, arguments=arguments)
     values = _floats(arguments[0], rows)
     if operation == "bs":
-        knots = _knots(values, weights, int(expression.numbers[0]), rows.source)
+        knots = curves.knots(values, weights, int(expression.numbers[0]), rows.source)
         return Expression("spline", arguments, numbers=knots)
     mean = float(values @ (weights / weights.sum()))
     centred = Expression("subtract", (arguments[0], number(mean)))
@@ -292,7 +292,7 @@ def learn(expression: Expression, rows: Rows, weights: Array) -> Expression:
     scaled = Expression("divide", (centred, number(sd)))
     if operation == "scale":
         return scaled
-    recurrence = _recurrence(deviations / sd, weights, degree)
+    recurrence = curves.recurrence(deviations / sd, weights, degree)
     return Expression("polynomial", (scaled,), numbers=recurrence)
 
 
@@ -307,52 +307,11 @@ def _learn_column(column: Expression, rows: Rows) -> Expression:
     return Expression("years", (column,)) if holds_dates(values) else column
 
 
-def _recurrence(values: Array, weights: Array, degree: int) -> tuple[float, ...]:
-    """b0, a1, b1, a2, ... for orthonormal p0 = 1 / b0, b_k p_k = (x - a_k) p_k-1 - b_k-1 p_k-2."""
-    numbers = [float(np.sqrt(weights.sum()))]
-    before, current = np.zeros_like(values), np.full_like(values, 1 / numbers[0])
-    for _ in range(degree):
-        centre = float(weights @ (values * current**2))
-        following = (values - centre) * current - numbers[-1] * before
-        numbers += [centre, float(np.sqrt(weights @ following**2))]
-        before, current = current, following / numbers[-1]
-    return tuple(numbers)
-
-
-def _polynomial(values: Array, numbers: tuple[float, ...]) -> Array:
-    columns: list[Any] = [0.0, np.divide(1, numbers[0])]
-    for previous, centre, norm in zip(numbers[:-1:2], numbers[1::2], numbers[2::2], strict=True):
-        columns.append(((values - centre) * columns[-1] - previous * columns[-2]) / norm)
-    return np.array(columns[2:]).T
-
-
-def _knots(values: Array, weights: Array, size: int, source: str) -> tuple[float, ...]:
-    """The range and evenly spaced quantiles, as `np.quantile` gives them for repeated rows."""
-    order = np.argsort(values)
-    ends = np.cumsum(weights[order])
-    ranks = (ends[-1] - 1) * np.arange(size - 1) / (size - 2)
-    low, high = (
-        values[order[np.searchsorted(ends[:-1], rank, side="right")]]
-        for rank in (np.floor(ranks), np.ceil(ranks))
-    )
-    knots = low + (high - low) * (ranks % 1)
-    if len(pd.unique(values)) <= size or (np.diff(knots) <= 0).any():
-        raise DataError(
-            f"{source}: the data have too few different values, or too many ties, for a spline "
-            f"of {size} columns. Lower df, or use poly() or C()."
-        )
-    return tuple(knots.tolist())
-
-
 def _spline(values: Array, expression: Expression, rows: Rows) -> Array:
-    """Cubic B-splines, less the first, whose place the intercept takes."""
-    from scipy.interpolate import BSpline
-
     low, high = expression.numbers[0], expression.numbers[-1]
     rule = (
         f"The spline is known only over its training range, {low:.15g} to {high:.15g}. "
         "To go beyond it, fit a straight line or poly()."
     )
     rows.refuse((values < low) | (values > high), expression, rule)
-    knots = np.pad(expression.numbers, 3, mode="edge")
-    return BSpline(knots, np.eye(expression.width + 1)[:, 1:], 3)(values)
+    return curves.spline(values, expression.numbers)
