@@ -291,3 +291,10 @@ def test_a_wedge_with_heavy_tails_is_refused_before_the_finest_grids():
     with pytest.raises(NoExactAnswerError, match="did not converge"):
         integrate(separated, [Axis(REAL, 1.0)] * 2, [start([0, 0])])
     assert sum(points) < 6_000_000
+
+
+def test_a_log_density_rounded_to_a_staircase_is_refused():
+    with pytest.raises(NoExactAnswerError, match="rounding hides its shape"):
+        integrate(lambda x: -1.8e14 - x[0] ** 2 / 2, [LINE], [start(0)])
+    (x,) = integrate(lambda x: -3e13 - x[0] ** 2 / 2, [LINE], [start(0)]).marginals
+    assert_matches(x, stats.norm())

@@ -35,6 +35,9 @@ RULES = {
 # Sizes come from a short list so that members of a batch share them. Odd ones halve evenly.
 COUNTS = np.unique(2 * np.round(5 * 1.12 ** np.arange(130)).astype(int) + 1)
 MOST_ROUNDS = 40
+# A log density that is rounded to steps of s puts quantiles out by about s^1.5 / 20 sd, and a fine
+# enough grid converges to that staircase.
+COARSEST_STEP = 0.004
 ROUGH = "the finest grid did not converge, so the density has an edge, a ridge or noise"
 
 
@@ -51,6 +54,9 @@ class Solution:
 def converge(target: Target, grid: Grid, wanted: list[int]) -> Iterator[Solution]:
     """Solutions for all of the grid's members, or a refusal."""
     d, rule = len(target.axes), RULES[len(target.axes)]
+    if (stepped := np.spacing(np.abs(target.peak[grid.members])) > COARSEST_STEP).any():
+        reason = "the log density is so large that rounding hides its shape"
+        target.refuse(grid.members[stepped][0], reason)
     tolerance = rule.tolerance + _rounding(target, grid)
     steps = np.full(grid.lower.shape, rule.survey)
     largest = rule.step * np.array([[1 if k in wanted else 1.5] for k in range(d)])
