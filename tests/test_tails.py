@@ -86,3 +86,10 @@ def test_a_predictor_may_share_a_name_with_another_models_parameter(name):
 def test_simulation_refuses_a_spread_of_zero():
     with pytest.raises(pb.InputError, match="sigma must be"):
         pb.normal("y", TABLE).simulate({"mu": 0, "sigma": 0})
+
+
+def test_a_fixed_sigma_far_below_the_datas_spread_is_still_exact():
+    priors = {"mu": "student_t(3, 0, 1e6)", "sigma": "constant(0.1)"}
+    assert pb.normal([-3e6, 0, 3e6, 0], priors=priors).fit("exact")["mu"].sd() == pytest.approx(
+        0.05, rel=1e-5
+    )

@@ -1,5 +1,6 @@
 """A model without predictors: one set of parameters, or one for each group of `by`."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -105,8 +106,14 @@ class Plain(Grouped):
     def conjugate(self) -> Conjugate | None:
         return self.family.conjugate(self.cells, self.priors)
 
+    @cached_property
+    def _informative(self) -> Cells:
+        """With sigma fixed, the squares are a constant, which could swamp the rest in rounding."""
+        known = "sigma" in self.priors and self.priors["sigma"].prior.fixed
+        return replace(self.cells, squares=0 * self.cells.squares) if known else self.cells
+
     def log_likelihood(self, values: Values, members: Index = slice(None)) -> Array:
-        location = values[self.family.location]
+        cells, location = self._informative, values[self.family.location]
         if self.request.by:
-            return self.family.log_likelihood(self.cells.take(members), location, values)
-        return self.family.log_likelihood(self.cells, location, values).sum(-1, keepdims=True)
+            return self.family.log_likelihood(cells.take(members), location, values)
+        return self.family.log_likelihood(cells, location, values).sum(-1, keepdims=True)
