@@ -76,6 +76,7 @@ def write(name: str, size: int, seed: int, stem: Path) -> None:
             f"SELECT ['A', 'B', 'C'][1 + (hash(hash(i, {seed})) % 3)::INT] AS arm, "
             f"(hash(hash(i, {seed + 1})) % 1000 < 50)::INT AS y FROM range({size}) AS t(i)"
         )
+        assert rows is not None
         rows.write_parquet(f"{stem}.parquet")
         return
     table = globals()[name](size, np.random.default_rng(seed))

@@ -56,8 +56,8 @@ def trial(name: str, route: str, seed: int, number: int) -> Iterator[dict]:
     truth, table = simulation.draw(rng)
     with watching() as audits:
         try:
-            settings = {"seed": int(rng.integers(2**31)), "chains": CHAINS, "draws": DRAWS}
-            fit, refused = simulation.model(table).fit(route, **settings), False
+            model, own_seed = simulation.model(table), int(rng.integers(2**31))
+            fit, refused = model.fit(route, seed=own_seed, chains=CHAINS, draws=DRAWS), False
         except pb.FitError as error:
             fit, refused = error.fit, True
     first = first_attempt(audits)
@@ -161,7 +161,7 @@ def main() -> int:
     with ProcessPoolExecutor(options.workers) as pool:
         running = [
             pool.submit(calibrate, name, route, options.fits, options.seed, planted)
-            for name, route, planted in map(jobs.get, dict.fromkeys(chosen))
+            for name, route, planted in (jobs[key] for key in dict.fromkeys(chosen))
         ]
         for job in as_completed(running):
             rows = job.result()

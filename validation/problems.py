@@ -96,7 +96,9 @@ def _shares(rng: Rng) -> np.ndarray:
 
 
 def _binomial(rng: Rng, kind: str, stance: str) -> tuple:
-    trials = np.ceil(_between(rng, 1, rng.choice([1e3, 1e12])) * _shares(rng)).astype(np.int64)
+    trials = np.ceil(_between(rng, 1, float(rng.choice([1e3, 1e12]))) * _shares(rng)).astype(
+        np.int64
+    )
     odds = _between(rng, rng.choice([0.05 / trials.sum(), 0.05]), 1)
     rarer = rng.binomial(trials, odds / (1 + odds))
     believed, width = _near(rng, stance, odds)
@@ -114,7 +116,7 @@ def _binomial(rng: Rng, kind: str, stance: str) -> tuple:
 
 def _poisson(rng: Rng, kind: str, stance: str) -> tuple:
     exposure = _between(rng, 1e-9, 1e12) * _shares(rng)
-    rate = _between(rng, 0.05, rng.choice([1e3, 1e12])) / float(exposure.sum())
+    rate = _between(rng, 0.05, float(rng.choice([1e3, 1e12]))) / float(exposure.sum())
     counts = rng.poisson(rate * exposure)
     if kind in ("default", "flat"):
         return counts, exposure, {"rate": kind} if kind == "flat" else {}

@@ -46,7 +46,8 @@ class Prior(NamedTuple):
 
     def log_density(self, x: Real, log_x: Real = None, log_rest: Real = None) -> Real:
         """Up to a constant. `log_rest` is log(1 − x)."""
-        match self.kind, *self.numbers:
+        described: tuple[Real, ...] = (self.kind, *self.numbers)
+        match described:
             case "normal", mean, sd:
                 return -(((x - mean) / sd) ** 2) / 2
             case "student_t", nu, location, scale:

@@ -1,5 +1,6 @@
 """The models that are calibrated, and their data, simulated with NumPy alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -89,7 +90,7 @@ class Simulation:
 def _from_prior(name: str, text: str, rng: Rng) -> float:
     """A prior is cut to its parameter's range, so a draw outside it is drawn again."""
     kind, _, inside = text.removesuffix(")").partition("(")
-    sampler = {
+    samplers: dict[str, Callable[..., float]] = {
         "normal": rng.normal,
         "lognormal": rng.lognormal,
         "beta": rng.beta,
@@ -97,9 +98,9 @@ def _from_prior(name: str, text: str, rng: Rng) -> float:
         "gamma": lambda shape, rate: rng.gamma(shape) / rate,
         "inv_gamma": lambda shape, scale: scale / rng.gamma(shape),
         "lkj": lambda eta: 2 * rng.beta(eta, eta) - 1,  # of a 2 × 2 matrix
-    }[kind]
+    }
     least = 0 if text == HALF_T else 1 if name == "nu" else -np.inf
-    while (value := sampler(*map(float, inside.split(",")))) <= least:
+    while (value := samplers[kind](*map(float, inside.split(",")))) <= least:
         pass
     return float(value)
 

@@ -87,7 +87,7 @@ def judge(case: Problem, route: str, truth: dict[str, Marginal], seed: int, limi
                 errors = [e for k in truth for e in exact_errors(fit[k], truth[k], accuracy)]
             else:
                 errors = [z / limit for k in truth for z in nuts_errors(fit[k], truth[k])]
-                row["message"] = " ".join(fit.audit.warnings)
+                row["message"] = " ".join(fit.notes)
             row["error"] = round(float(np.max(errors)), 4)
             row["verdict"] = "agree" if row["error"] <= 1 else "wrong"
         except pb.PlainbayesError as error:
