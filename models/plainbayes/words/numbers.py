@@ -57,7 +57,9 @@ class Scale:
     unit: str = ""
 
     def about(self, three: Three, width: float) -> str:
-        """>>> Scale(100, "%").about([0.6606, 0.3477, 0.8958], 0.95)
+        """An estimate and its interval, in words.
+
+        >>> Scale(100, "%").about([0.6606, 0.3477, 0.8958], 0.95)
         'about 66.1% (95% probability between 34.8% and 89.6%)'
         """
         middle, lower, upper = format_interval(*(self.factor * x for x in three))
@@ -77,7 +79,9 @@ class Scale:
 
 
 def event(above: float | None, below: float | None) -> str:
-    """>>> event(0.5, None), event(20, 30)
+    """The limits of a probability, in words.
+
+    >>> event(0.5, None), event(20, 30)
     ('above 0.5', 'above 20 and below 30')
     """
     limits = (("above", above), ("below", below))
