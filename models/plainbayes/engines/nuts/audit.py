@@ -21,7 +21,7 @@ from plainbayes.quantity.table import Table
 from plainbayes.structures.base import Block
 
 LEVELS = np.array([0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975])
-FALSE_ALARMS = 1e-4  # nominal; the margin to 1 in 1,000 covers the error of the ESS itself
+FALSE_ALARMS = 1e-5  # nominal; the margin to 1 in 1,000 covers the error of the ESS itself
 MOST_COMPARED = 200  # members of one block, evenly spread
 TABLE_COLUMNS = ["variable", "nuts_median", "exact_median", "nuts_sd", "exact_sd", "z"]
 
