@@ -30,6 +30,10 @@ def sample_posterior(
         state = whiten(Layout(structure))
         for number, effort in enumerate(EFFORTS):
             rng = structure.stream(settings.seed, 3, number)
+            if len(state.axes) >= 5 and not state.layout.terms:
+                # On a nearly Normal posterior of several dimensions, a slightly shorter step gives
+                # a quarter more effective draws for a tenth more gradients.
+                effort = replace(effort, target_accept=max(effort.target_accept, 0.92))
             effort = effort if size <= MOST_THINNED else replace(effort, thin=1)
             try:
                 values, statistics = run_chains(
