@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from plainbayes.engines.nuts.audit import Audit
+from plainbayes.engines.audit import Audit
 from plainbayes.engines.posterior import Posterior, Settings, within_limit
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.families.base import Values

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from plainbayes.data.sources import as_source, to_pandas
+from plainbayes.data.lazy import to_pandas
+from plainbayes.data.sources import as_source
 from plainbayes.data.validation import as_numbers, enforce, refuse_missing, row_namer
 from plainbayes.distributions.base import Distribution
 from plainbayes.distributions.composite import Affine, Mixture

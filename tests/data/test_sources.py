@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 import plainbayes as pb
-from plainbayes.data.sources import as_source, to_pandas
+from plainbayes.data.lazy import to_pandas
+from plainbayes.data.sources import as_source
 
 
 def fingerprint(model):

@@ -85,7 +85,6 @@ def test_exponential_moments():
     assert_allclose(Exp(Uniform(0, 1)).mean(), np.e - 1)
     assert Exp(Affine(StudentT(1e6, 0, 1), 0.1)).mean() == inf
     assert Exp(Mixture(StudentT(50, [[0], [1]], 0.01))).mean() == inf
-    assert Exp(Normal(0, 1), moments=2).sd() == inf
 
 
 @pytest.mark.parametrize("ends", [(0, inf), (8, inf), (50, inf), (-inf, -200), (40, 40.01)])

@@ -2,7 +2,7 @@
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
@@ -13,10 +13,9 @@ import pandas as pd
 from plainbayes.data import curves
 from plainbayes.data.dates import as_dates, holds_dates, holds_local_dates, in_years
 from plainbayes.data.labels import factorize, locate
+from plainbayes.data.validation import RowNamer
 from plainbayes.errors import DataError, FormulaError, choices
 from plainbayes.numerics.arrays import Array
-
-type DescribeRow = Callable[[int], str]
 
 MOST_DEGREE = 20
 
@@ -196,7 +195,7 @@ class Rows:
     """A table to evaluate on, with the words that errors use for its rows and for the term."""
 
     frame: pd.DataFrame
-    describe_row: DescribeRow
+    describe_row: RowNamer
     source: str
 
     def refuse(self, bad: Array, expression: Expression, rule: str) -> None:

@@ -9,10 +9,8 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from plainbayes.data.lazy import Lazy, columns_to_pandas, engine_errors, require_usable, to_pandas
+from plainbayes.data.lazy import Lazy, columns_to_pandas, engine_errors, require_usable
 from plainbayes.errors import DataError, choices
-
-__all__ = ["Frame", "Source", "as_column", "as_source", "to_pandas"]
 
 type Frame = pd.DataFrame | Lazy
 

@@ -89,8 +89,7 @@ class Fieldwise(Distribution):
                 object.__setattr__(self, name, floats(value))
 
     def _batched(self) -> dict[str, Any]:
-        names = (field.name for field in fields(self) if field.metadata.get("batched", True))
-        return {name: getattr(self, name) for name in names}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def _full(self, values: ArrayLike) -> Array:
         """Values spread over the batch."""

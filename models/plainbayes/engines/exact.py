@@ -93,11 +93,11 @@ def _quadrature(structure: Structure) -> Posterior:
 
     @cache
     def evenly(n: int) -> Values:
-        return at(lattice(n, max(d, 1))[:, None])
+        return at(lattice(n, d)[:, None])
 
     @cache
     def nodes() -> Nodes:
-        uniforms, weights = tail_heavy(lattice(LATTICE if members == 1 else 2048, max(d, 1)))
+        uniforms, weights = tail_heavy(lattice(LATTICE if members == 1 else 2048, d))
         return Nodes(at(np.repeat(uniforms[:, None], members, axis=1)), weights)
 
     marginals: dict[str, Distribution] = dict(zip(names, found, strict=True))

@@ -10,7 +10,7 @@ from scipy import special
 
 from plainbayes.distributions.base import Distribution
 from plainbayes.distributions.empirical import Draws
-from plainbayes.engines.nuts.audit import Audit
+from plainbayes.engines.audit import Audit
 from plainbayes.errors import LimitError
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import Array
@@ -55,7 +55,7 @@ class Nodes(NamedTuple):
 class Posterior:
     """`marginals` has a distribution for each block, and `sample(n, rng)` gives joint draws.
 
-    An exact route also gives some of these, so that what is derived from it is free of noise:
+    A route other than NUTS also gives some of these, so that what follows is free of noise:
     `predictive(rows, kind)`, a closed form or None; `nodes()`, a weighted rule; and
     `evenly(n)`, equally weighted points that cover the posterior evenly. `some_groups(groups)` is
     the posterior of a few groups of `by` alone.

@@ -48,7 +48,7 @@ def prior_as_posterior(structure: Structure, draws: int, seed: int) -> Posterior
     values = sample(draws, structure.stream(seed, 0))
     marginals = {
         block.name: priors[block.name]
-        if block.name in priors.keys() - scaled and len(block) == 1 and not block.labels
+        if block.name in priors.keys() - scaled and not block.labels
         else Draws(values[block.name], block.bounds, block.moments, whole=False)
         for block in blocks
     }
@@ -68,9 +68,7 @@ def fixed_as_posterior(structure: Structure, given: Mapping[str, ArrayLike]) -> 
     """`given` has every parameter of the summary; pooled groups and effects are drawn afresh."""
     grouped = structure.layout != "plain"
     second_forms = {
-        one.name
-        for key, one in structure.stated.items()
-        if one.name in ("variance", "population_rate")
+        one.name for one in structure.stated.values() if one.name in ("variance", "population_rate")
     }
     wanted = {
         block.name: block

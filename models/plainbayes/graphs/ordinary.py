@@ -6,6 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from plainbayes.data.validation import row_namer
 from plainbayes.errors import LimitError
 from plainbayes.families.base import Tensor
 from plainbayes.graphs.priors import ordinary
@@ -73,7 +74,7 @@ def _parameters(structure: Structure, names: Names) -> dict[str, Tensor]:
 
 def _regression(structure: Regression, names: Names, values: dict[str, Tensor]) -> Tensor:
     design, observations = structure.design, structure.observations
-    matrices = design.matrices(observations.rows(), observations.name_cell)
+    matrices = design.matrices(observations.rows(), row_namer(observations.rows()))
     eta = pt.constant(matrices.offset)
     if design.names:
         columns = pm.Data("design_matrix", np.ascontiguousarray(matrices.fixed))

@@ -11,7 +11,7 @@ CHUNK_ELEMENTS = 2_000_000
 
 
 def chunks(length: int, width: int) -> Iterator[slice]:
-    """Cut `length` items, each `width` numbers wide, into pieces that fit in a few megabytes."""
+    """Cut `length` items, each `width` numbers wide, into pieces of about 16 MB."""
     step = max(1, CHUNK_ELEMENTS // max(1, width))
     for start in range(0, length, step):
         yield slice(start, min(start + step, length))

@@ -7,7 +7,8 @@ import pandas as pd
 
 from plainbayes.data.dates import as_dates, holds_dates
 from plainbayes.data.labels import factorize, locate
-from plainbayes.data.sources import as_source, to_pandas
+from plainbayes.data.lazy import to_pandas
+from plainbayes.data.sources import as_source
 from plainbayes.data.validation import refuse_missing, row_namer
 from plainbayes.errors import DataError, InputError, choices
 from plainbayes.numerics.arrays import Array

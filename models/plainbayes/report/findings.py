@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.groups import meaning_of, ranked_factors
-from plainbayes.data.sources import as_source, to_pandas
+from plainbayes.data.lazy import to_pandas
+from plainbayes.data.sources import as_source
 from plainbayes.fit import Fit
 from plainbayes.quantity.arguments import as_widths
 from plainbayes.quantity.quantity import Quantity

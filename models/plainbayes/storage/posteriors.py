@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from plainbayes.engines.audit import Audit
 from plainbayes.engines.exact import exact_posterior
 from plainbayes.engines.grid import grid_posterior
-from plainbayes.engines.nuts.audit import Audit
 from plainbayes.engines.posterior import Chains, Posterior, Settings, from_chains
 from plainbayes.fit import Fit
 from plainbayes.numerics.arrays import Array

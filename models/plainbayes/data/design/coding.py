@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from plainbayes.data.expressions import DescribeRow, Expression, Rows, evaluate
+from plainbayes.data.expressions import Expression, Rows, evaluate
 from plainbayes.data.labels import label, locate
+from plainbayes.data.validation import RowNamer
 from plainbayes.errors import DataError, LimitError, choices
 from plainbayes.numerics.arrays import Array
 
@@ -110,7 +111,7 @@ class Design(_HasColumns):
         """The columns that are read as dates, and count in years."""
         return {name for item in self.predictors for name in item.expression.dates}
 
-    def matrices(self, frame: pd.DataFrame, describe_row: DescribeRow) -> Matrices:
+    def matrices(self, frame: pd.DataFrame, describe_row: RowNamer) -> Matrices:
         """Code the training cells or new data."""
         needs = [item.expression.variables for item in (*self.predictors, *self.offsets)]
         needs += [group.variables for group in self.groups]

@@ -16,9 +16,10 @@ from plainbayes.data.design.coding import (
     label_table,
 )
 from plainbayes.data.design.columns import columns_of
-from plainbayes.data.expressions import DescribeRow, Expression, Rows, evaluate, learn
+from plainbayes.data.expressions import Expression, Rows, evaluate, learn
 from plainbayes.data.formula.terms import Factor, Formula, Grouping, Term
 from plainbayes.data.labels import factorize, label
+from plainbayes.data.validation import RowNamer
 from plainbayes.errors import DataError, FormulaError, choices
 from plainbayes.numerics.arrays import Array
 
@@ -28,7 +29,7 @@ def learn_design(
     cells: pd.DataFrame,
     weights: Array,
     reference: Mapping[str, object] | None,
-    describe_row: DescribeRow,
+    describe_row: RowNamer,
 ) -> Design:
     """Learn levels and training values from `cells`, each of which stands for `weights` rows.
 

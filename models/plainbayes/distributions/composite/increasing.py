@@ -1,7 +1,7 @@
 """Powers and exponentials of a distribution."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -142,13 +142,11 @@ class Power(_Increasing):
 
 @dataclass(frozen=True, eq=False)
 class Exp(_Increasing):
-    """exp(X), for a continuous X. Moments of order `moments` and above are reported as missing.
+    """exp(X), for a continuous X.
 
     >>> print(Exp(StudentT(30, 0, 1)).mean())
     inf
     """
-
-    moments: float = field(default=np.inf, metadata={"batched": False})
 
     def _forward(self, y: Array) -> Array:
         return np.exp(y)
@@ -181,7 +179,7 @@ class Exp(_Increasing):
         return known.mean(), known.sd()
 
     def mean(self) -> Array:
-        return self._mean_and_sd()[0] if self.moments > 1 else self._full(np.inf)
+        return self._mean_and_sd()[0]
 
     def sd(self) -> Array:
-        return self._mean_and_sd()[1] if self.moments > 2 else self._full(np.inf)
+        return self._mean_and_sd()[1]

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.distributions.base import Distribution
-from plainbayes.engines.nuts.audit import Audit, compare
+from plainbayes.engines.audit import Audit
+from plainbayes.engines.nuts.audit import compare
 from plainbayes.engines.nuts.diagnostics import diagnose
 from plainbayes.engines.posterior import Chains
 from plainbayes.families.base import Values
