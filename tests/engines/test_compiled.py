@@ -10,7 +10,7 @@ import numpy as np
 FIT = """
 import sys, plainbayes as pb
 fit = pb.poisson([{count}, 3], exposure=[{exposure}, 1], priors={{"rate": "gamma({shape}, 1)"}})
-print(fit.fit("nuts", seed=1).audit.passed, "pymc" in sys.modules)
+print(fit.fit("nuts", seed=1).audit.passed, "pytensor" in sys.modules)
 """
 
 
@@ -43,15 +43,37 @@ def test_the_cache_through_its_life(tmp_path):
     together = [start(tmp_path), start(tmp_path)]
     assert [process.communicate()[0].split()[0] for process in together] == ["True", "True"]
 
-    # New data and prior values add nothing, and need no PyMC.
+    # New data and prior values add nothing, and need neither PyMC nor PyTensor.
     filled = contents(tmp_path)
     assert start(tmp_path, 5, 2.0, 7).communicate()[0] == "True False\n"
     assert contents(tmp_path) == filled
     for secret in (np.float64(77126).tobytes(), np.float64(4322.125).tobytes(), b"4322.125"):
         assert not any(secret in content for content in filled.values())
 
-    damaged = list(tmp_path.glob("*/__pycache__/model_*.nbc"))
+    damaged = list(tmp_path.glob("*/code_*"))
     assert damaged
     for path in damaged:
         path.write_bytes(path.read_bytes()[:100])
     assert start(tmp_path).communicate()[0] == "True True\n"
+
+
+EDGES = """
+import sys, numpy as np, plainbayes as pb
+from plainbayes.engines.nuts import inputs, whitening
+model = pb.negative_binomial("y ~ x", {"y": [1, 5, 9, 0, 30], "x": [1, 2, 3, 4, 5]})
+program = whitening.whiten(inputs.Layout(model.structure)).program()
+for v in (0.5, -1e4, 1e4, np.nan):
+    print([program.density(v * axis) for axis in np.eye(3)])
+print("pytensor" in sys.modules)
+"""
+
+
+def test_code_from_disk_acts_as_fresh_code_does_where_the_density_fails(tmp_path):
+    environment = os.environ | {"PLAINBAYES_CACHE": str(tmp_path)}
+    fresh, loaded = (
+        subprocess.check_output([sys.executable, "-c", EDGES], env=environment, text=True)
+        for _ in range(2)
+    )
+    assert fresh.endswith("True\n")
+    assert loaded == fresh.replace("True", "False")
+    assert ["-inf" in line for line in loaded.splitlines()[:4]] == [False, True, True, True]

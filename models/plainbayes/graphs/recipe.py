@@ -1,9 +1,25 @@
 """All that a compiled model depends on. It holds no numbers of the user's, and needs no PyMC."""
 
+import hashlib
+import sys
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
 
 from plainbayes.numerics.bounds import POSITIVE, UNIT, Bounds
 from plainbayes.priors.parameter import Parameter
+
+_COMPILED = (
+    "families/*",
+    "graphs/*",
+    "structures/effects",
+    "numerics/elementary",
+    "engines/nuts/callback",
+    "engines/nuts/compiled",
+    "engines/nuts/machine_code",
+)
+_COMPILERS = ("pymc", "pytensor", "numba", "llvmlite", "scipy")
 
 
 @dataclass(frozen=True)
@@ -34,6 +50,16 @@ class Recipe:
         free = [(f"slot{k}", slot.vector) for k, slot in slots if slot.form != "constant"]
         terms = enumerate(self.terms)
         return free + [(f"z{term}_{i}", True) for term, size in terms for i in range(size)]
+
+
+@cache
+def edition() -> str:
+    """Changes with any code that a compiled model could depend on."""
+    package, digest = Path(__file__).parents[1], hashlib.sha256(sys.version.encode())
+    for file in sorted(file for pattern in _COMPILED for file in package.glob(f"{pattern}.py")):
+        digest.update(file.read_bytes())
+    digest.update(str([version(name) for name in _COMPILERS]).encode())
+    return digest.hexdigest()[:16]
 
 
 def form_of(parameter: Parameter) -> tuple[str, tuple[float, ...]]:

@@ -17,6 +17,7 @@ from plainbayes.families.links import LINKS
 from plainbayes.families.populations import MEAN, POPULATIONS
 from plainbayes.graphs.priors import Value, constrain, log_prior
 from plainbayes.graphs.recipe import Recipe
+from plainbayes.graphs.vectorising import MatrixVector, vectorised
 from plainbayes.structures.effects import cholesky_factor
 
 type Tensors = dict[str, Tensor]
@@ -36,7 +37,7 @@ def sampling_model(recipe: Recipe) -> tuple[Any, Tensors, list[Tensor]]:
         if recipe.layout == "regression":
             eta = data["offset"]
             if "coefficients" in values:
-                eta = eta + values["coefficients"] @ data["columns"]
+                eta = eta + MatrixVector()(data["columns"].T, values["coefficients"])
             for term, size in enumerate(recipe.terms):
                 effects += _effects(term, size, eta, values, data)
                 for k, effect in enumerate(effects[-size:]):
@@ -150,4 +151,5 @@ def compile_density(recipe: Recipe) -> Any:
         one if one.ndim else pt.scalar_from_tensor(one) for one in (logp, *gradients, *effects)
     ]
     mode = get_mode("NUMBA").including("local_remove_all_assert")
+    mode = vectorised(mode) if recipe.layout == "regression" else mode
     return pytensor.function(arguments, outputs, mode=mode, on_unused_input="ignore").vm.jit_fn

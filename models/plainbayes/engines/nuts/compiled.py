@@ -1,29 +1,20 @@
-"""Machine code for a recipe, kept on disk, in the form that nutpie calls without the GIL.
+"""A recipe's log density in the form that nutpie calls without the GIL.
 
-Each recipe gets a small source file with its C callback, and Numba caches the machine code beside
-it. With a warm cache, PyMC's model is not even built.
+With its machine code on disk, PyMC's model is not even built.
 """
 
 import ctypes
-import hashlib
-import os
-import sys
 import threading
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
-from importlib.metadata import version
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 
 from plainbayes.engines.nuts.callback import FRAME, callback_source
-from plainbayes.errors import PlainbayesError
-from plainbayes.files.writing import atomic_path
+from plainbayes.engines.nuts.machine_code import MachineCode, machine_code
 from plainbayes.graphs.recipe import Recipe
 from plainbayes.numerics.arrays import Array
 
@@ -79,65 +70,25 @@ class Program:
                 rows[row] = np.nan
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("PLAINBAYES_CACHE") or platformdirs.user_cache_dir("plainbayes"))
-
-
 @cache
-def _edition() -> str:
-    """Changes with any code that a compiled model could depend on."""
-    package = Path(__file__).parents[2]
-    files = [*package.glob("families/*.py"), *package.glob("graphs/*.py")]
-    digest = hashlib.sha256(sys.version.encode())
-    for file in sorted(
-        [
-            *files,
-            package / "structures/effects.py",
-            Path(__file__),
-            Path(__file__).with_name("callback.py"),
-        ]
-    ):
-        digest.update(file.read_bytes())
-    digest.update(str([version(name) for name in ("pymc", "pytensor", "numba", "scipy")]).encode())
-    return digest.hexdigest()[:16]
-
-
-@cache
-def _log_density(recipe: Recipe) -> Any:
-    def build() -> dict[str, Any]:
+def _log_density(recipe: Recipe) -> MachineCode:
+    def define(name: str) -> Any:
         from plainbayes.graphs.sampling import compile_density
 
-        return {"density": compile_density(recipe)}
+        return _defined(name, callback_source(recipe, name), density=compile_density(recipe))
 
-    name = f"model_{hashlib.sha256(f'{_edition()}{recipe!r}'.encode()).hexdigest()[:24]}"
-    return _callback(name, callback_source(recipe, name), _DENSITY_SIGNATURE, build)
+    return machine_code(repr(recipe), _DENSITY_SIGNATURE, define)
 
 
 @cache
-def _expand() -> Any:
+def _expand() -> MachineCode:
     """nutpie stores the sampler's vector as it is; it is mapped to parameters later, in bulk."""
-    return _callback("copy_position", _COPY.format(name="copy_position"), _COPY_SIGNATURE, dict)
+    return machine_code(
+        _COPY, _COPY_SIGNATURE, lambda name: _defined(name, _COPY.format(name=name))
+    )
 
 
-def _callback(name: str, source: str, signature: Any, build: Callable[[], dict[str, Any]]) -> Any:
-    """Load the function from disk, or compile it with the names that `build` gives."""
-    path, on_disk = cache_folder() / _edition() / f"{name}.py", True
-    try:
-        if not path.exists():
-            with atomic_path(path) as temporary:
-                temporary.write_text(source)
-    except (OSError, PlainbayesError):  # nowhere to write: compile for this process alone
-        on_disk = False
-    scope = {"__name__": __name__, "np": np, "carray": numba.carray, "pointer": _pointer}
-    exec(compile(source, path, "exec"), scope)
-    load = numba.cfunc(signature, cache=on_disk, fastmath={"reassoc", "contract"})
-    try:
-        return load(scope[name])
-    except numba.TypingError:  # not on disk, so Numba looked for the names and found none
-        pass
-    except Exception:  # a damaged file; Numba raises whatever unpickling it does
-        for damaged in path.parent.glob(f"__pycache__/{name}*"):
-            damaged.unlink(missing_ok=True)
-    scope.update(build())
-    with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
-        return load(scope[name])
+def _defined(name: str, source: str, **names: Any) -> Any:
+    scope = {"__name__": __name__, "np": np, "carray": numba.carray, "pointer": _pointer, **names}
+    exec(source, scope)
+    return scope[name]
