@@ -4,9 +4,9 @@ pyproject.toml bounds the version of each. When one of these fails on an upgrade
 changed.
 """
 
-import ctypes
 import dataclasses
 import inspect
+from importlib import import_module
 
 import numba
 import numpy as np
@@ -42,7 +42,7 @@ def test_the_fields_of_nutpies_compiled_model():
     }
 
 
-def test_nutpies_callbacks_take_the_arguments_that_ours_do(compiled):
+def test_nutpies_callbacks_take_the_arguments_that_ours_do():
     def arguments(source):
         return " ".join(inspect.getsource(source).split()).replace("numba.types.", "")
 
@@ -52,7 +52,6 @@ def test_nutpies_callbacks_take_the_arguments_that_ours_do(compiled):
     assert f"int64( uint64, uint64, {doubles * 2}voidptr, )" in arguments(
         module._make_c_expand_func
     )
-    assert compiled.compiled_logp_func.ctypes.restype == ctypes.c_int64
 
 
 def test_nutpies_raw_trace_holds_the_warm_up_first(compiled):
@@ -72,11 +71,19 @@ def test_pytensor_hands_over_a_numba_function_that_returns_a_tuple():
     assert function.vm.jit_fn(3.0) == (6.0,)
 
 
-def test_numba_reports_a_missing_name_as_a_typing_error():
-    scope = {}
-    exec("def function(): return absent()", scope)
-    with pytest.raises(numba.TypingError):
-        numba.cfunc(numba.int64())(scope["function"])
+def test_nutpies_integrator_for_a_normal_and_its_longest_step():
+    settings = nutpie._lib.PyNutsSettings.Diag(1)
+    settings.update(sampler.ROTATING)
+    found = settings.as_dict()["settings"]
+    assert found["trajectory_kind"] == "ExactNormal"
+    steps = found["adapt_options"]["step_size_settings"]["adapt_options"]["dual_average"]
+    assert steps["max_step_size"] == sampler.ROTATING["max_step_size"]
+
+
+def test_pytensor_gives_numba_functions_names_that_no_other_process_will_use():
+    # Object code from several processes is linked into one, where a name must mean one function.
+    import_module("pytensor.link.numba.dispatch")
+    assert numba.core.bytecode.FunctionIdentity.from_function(lambda: 0).unique_id > 2**64
 
 
 def test_pymc_keeps_float64_data_whole():

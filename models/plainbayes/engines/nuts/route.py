@@ -15,6 +15,9 @@ from plainbayes.numerics.threads import one_blas_thread
 from plainbayes.structures.base import Structure
 
 EFFORTS = (Effort(200, 0.85), Effort(500, 0.95, thin=2), Effort(1000, 0.995, thin=4))
+# The first effort in five or more dimensions, where leapfrog steps have to be short. In fewer
+# there is little to gain, and a skewed posterior loses draws in its tails.
+NEARLY_NORMAL = Effort(200, 0.88, rotating=True)
 MOST_THINNED = 20_000_000  # numbers; thinning multiplies the sampler's memory
 
 
@@ -28,12 +31,9 @@ def sample_posterior(
     attempts: list[Chains] = []
     with one_blas_thread():
         state = whiten(Layout(structure))
-        for number, effort in enumerate(EFFORTS):
+        first = NEARLY_NORMAL if len(state.centre) >= 5 else EFFORTS[0]
+        for number, effort in enumerate([first, *EFFORTS[1:]]):
             rng = structure.stream(settings.seed, 3, number)
-            if len(state.axes) >= 5 and not state.layout.terms:
-                # On a nearly Normal posterior of several dimensions, a slightly shorter step gives
-                # a quarter more effective draws for a tenth more gradients.
-                effort = replace(effort, target_accept=max(effort.target_accept, 0.92))
             effort = effort if size <= MOST_THINNED else replace(effort, thin=1)
             try:
                 values, statistics = run_chains(

@@ -1,6 +1,7 @@
 """One run of nutpie on a whitened model."""
 
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -24,15 +25,22 @@ STATISTICS = {
     "step_size": "step_size",
     "mean_tree_accept": "acceptance_rate",
 }
+# Left alone the step would grow to π, and each draw would only mirror the one before.
+ROTATING = {"exact_normal_trajectory": True, "max_step_size": 1.2}
 
 
 @dataclass(frozen=True)
 class Effort:
-    """One draw in `thin` is kept."""
+    """One draw in `thin` is kept.
+
+    `rotating` takes nutpie's integrator that is exact for a standard Normal, so that only the
+    posterior's departure from one limits the step.
+    """
 
     tune: int
     target_accept: float
     thin: int = 1
+    rotating: bool = False
 
 
 def run_chains(
@@ -49,8 +57,10 @@ def run_chains(
         progress_bar=progress,
         return_raw_trace=True,
         blocking=False,  # a blocking call would swallow Ctrl-C and return a partial trace
+        **(ROTATING if effort.rotating else {}),
     )
     try:
+        import_module("arviz_stats.base")  # for the diagnostics; a spare core does it meanwhile
         positions, statistics = sampler.wait().get_arrow_trace()
     except BaseException as error:
         sampler.cancel()
