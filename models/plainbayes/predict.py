@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
+from itertools import groupby
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ from plainbayes.errors import DataError, InputError
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import CHUNK_ELEMENTS, Array, chunks
 from plainbayes.numerics.bounds import POSITIVE, REAL, Bounds
+from plainbayes.numerics.threads import in_parallel
 from plainbayes.quantity import transforms
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.structures.base import Rows, Structure
@@ -135,11 +137,9 @@ class Forecast:
                 self.simulator(self.fit.values(n, seed), seed),
                 np.arange(len(self.rows)),
             )
-            parts = (
-                simulate(everyone[part]).sum(axis=1)
-                for part in chunks(len(everyone), n or self.fit.size)
-            )
-            return np.sum(list(parts), axis=0)[:, None]
+            parts = chunks(len(everyone), n or self.fit.size)
+            totals = in_parallel(lambda part: simulate(everyone[part]).sum(axis=1), parts)
+            return np.sum(totals, axis=0)[:, None]
 
         draws = Draws(
             joint(np.zeros(1, int), None, None), self._bounds, self.moments.min(), self.whole
@@ -161,9 +161,11 @@ class Forecast:
             outcome = self.rows.outcome(values, slice(number * _BLOCK, (number + 1) * _BLOCK))
             return outcome.sample(1, stream(1 + number))[0]
 
-        return lambda index: np.column_stack(
-            [block(int(row) // _BLOCK)[:, row % _BLOCK] for row in index]
-        )
+        def simulate(index: Array) -> Array:
+            runs = groupby(index.tolist(), lambda row: row // _BLOCK)
+            return np.vstack([block(k).T[[row % _BLOCK for row in run]] for k, run in runs]).T
+
+        return simulate
 
     @cached_property
     def _salt(self) -> int:

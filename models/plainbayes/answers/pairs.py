@@ -13,6 +13,7 @@ from plainbayes.distributions.base import Distribution, floats
 from plainbayes.numerics.arrays import Array, chunks
 from plainbayes.numerics.roots import solve_increasing
 from plainbayes.numerics.special import LOG_TWO_PI, quiet
+from plainbayes.numerics.threads import in_parallel
 
 TOLERANCE = 1e-8  # for each panel, relative to the tail that is sought
 
@@ -125,8 +126,11 @@ class Pair(Distribution):
 
     def _tail(self, v: Array, upper: bool) -> Array:
         found = np.empty((2, len(v)))
-        for part in chunks(len(v), 200 * panels.KNOTS):
+
+        def fill(part: slice) -> None:
             found[:, part] = self.take(part)._integrate(v[part], upper)
+
+        in_parallel(fill, chunks(len(v), 200 * panels.KNOTS))
         return found
 
     @quiet

@@ -9,11 +9,12 @@ from plainbayes.data.cells import Cells
 from plainbayes.engines.posterior import Posterior
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import Array, chunks
+from plainbayes.numerics.threads import in_parallel
 from plainbayes.structures.base import Index, of_groups
 from plainbayes.structures.pooled import Pooled
 
 DRAWS = 4000
-ALL_SMOOTHED = 2000  # cases; past this, only uneven weights are smoothed
+ALL_SMOOTHED = 200  # cases; past this, only uneven weights and the least even of each piece
 UNEVEN = 3.0  # the largest weight over the mean
 
 type Terms = Callable[[Values, Index], Array]
@@ -64,20 +65,24 @@ def importance_scores(cases: Cases, terms: Terms, values: Values) -> Scores:
         seen = _group_integrated(cases, structure, structure.cells.take(cases.rows.groups))
     elpd, within, pareto_k = np.full((3, len(cases)), np.nan)
     doubtful = np.zeros(len(cases), bool)
-    for part in chunks(len(cases), 16 * draws):
+
+    def fill(part: slice) -> None:
         logs = terms(values, part)
         least = logs.min(axis=0)
         mean_weight = np.exp(least - logs).mean(axis=0)
         elpd[part] = least - np.log(mean_weight)
         within[part] = _log_mean(seen(values, part) if seen else logs)
         doubtful[part] = uneven = ~(mean_weight > 1 / UNEVEN)
-        wanted = np.flatnonzero((uneven | (len(cases) <= ALL_SMOOTHED)) & np.isfinite(elpd[part]))
+        chosen = uneven | (mean_weight == mean_weight.min()) | (len(cases) <= ALL_SMOOTHED)
+        wanted = np.flatnonzero(chosen & np.isfinite(elpd[part]))
         # Weights that are level at the top, as for a row with no trials, have no tail to fit.
         wanted = wanted[(logs[:, wanted] - least[wanted] < 1e-9).sum(axis=0) < np.sqrt(draws)]
         if len(wanted):
             smoothed, k = array_stats.psislw(logs[:, wanted].T)
             elpd[part][wanted] = _log_mean(smoothed.T + logs[:, wanted]) + np.log(draws)
             pareto_k[part][wanted] = k
+
+    in_parallel(fill, chunks(len(cases), 16 * draws))
     doubtful = np.where(np.isnan(pareto_k), doubtful, pareto_k > good_k(draws))
     return Scores(elpd, within, pareto_k, doubtful)
 

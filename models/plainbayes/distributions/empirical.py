@@ -139,12 +139,14 @@ class Simulated(Distribution):
             return self.whole
         return all(draws.discrete for _, draws in self.pieces())
 
+    def piece(self, part: slice) -> Draws:
+        moments = np.broadcast_to(self.moments, self.shape)[part]
+        values = self.simulate(np.arange(*part.indices(self.size)))
+        return Draws(values, self.bounds, moments, self.whole)
+
     def pieces(self) -> Iterator[tuple[slice, Draws]]:
         """The draws of a few members at a time."""
-        moments = np.broadcast_to(self.moments, self.shape)
-        for part in chunks(self.size, self.n):
-            values = self.simulate(np.arange(part.start, part.stop))
-            yield part, Draws(values, self.bounds, moments[part], self.whole)
+        return ((part, self.piece(part)) for part in chunks(self.size, self.n))
 
     def _at(self, method: Callable[[Draws, Array], Array], x: ArrayLike) -> Array:
         x = _against(x, self.shape)

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
 from plainbayes.numerics.arrays import Array
+from plainbayes.quadrature.interpolation import on_grid
 from plainbayes.quadrature.modes import Modes
 from plainbayes.quadrature.stretch import Stretch
 from plainbayes.quadrature.target import Target
@@ -55,13 +57,30 @@ class Grid:
 
     def weigh(self, target: Target, nodes: Sequence[Array]) -> Array:
         """The log density with respect to t at every node, shaped (*counts, members)."""
-        d = len(nodes)
-        y = [np.expand_dims(nodes[k], tuple({*range(d)} - {k})) for k in range(d)]
-        log_weights = target(self.free(y), self.members)
+        if target.interpolated:
+            log_weights = self._interpolate(target, [line[:, 0] for line in nodes])[..., None]
+        else:
+            log_weights = target(self.free(_mesh(nodes)), self.members)
         log_weights -= target.peak[self.members]
-        for stretch, along in zip(self.stretches, y, strict=True):
+        for stretch, along in zip(self.stretches, _mesh(nodes), strict=True):
             log_weights -= np.log(stretch.slope(along))
         return log_weights
+
+    def _interpolate(self, target: Target, lines: list[Array]) -> Array:
+        """Only the points that are evaluated are charged, and never more than the whole grid's."""
+        unpaid = prod(map(len, lines))
+
+        def at(some: Sequence[Array]) -> Array:
+            nonlocal unpaid
+            target.charge(self.members, due := min(prod(map(len, some)), unpaid))
+            unpaid -= due
+            return target(self.free(_mesh([line[:, None] for line in some])), self.members)[..., 0]
+
+        return on_grid(at, lines)
+
+
+def _mesh(lines: Sequence[Array]) -> list[Array]:
+    return [np.expand_dims(x, tuple({*range(len(lines))} - {k})) for k, x in enumerate(lines)]
 
 
 def first_grids(target: Target, members: Array, modes: Modes) -> Iterator[tuple[Grid, list[int]]]:

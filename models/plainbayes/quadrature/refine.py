@@ -164,7 +164,8 @@ def _afford(target: Target, grid: Grid, points: Array, widening: Array) -> None:
             else ROUGH
         )
         target.refuse(grid.members[over][0], reason)
-    target.charge(grid.members, points)
+    if not target.interpolated:
+        target.charge(grid.members, points)
 
 
 def _check_range(target: Target, grid: Grid, k: int) -> None:

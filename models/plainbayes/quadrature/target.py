@@ -10,6 +10,7 @@ import numpy as np
 from plainbayes.errors import NoExactAnswerError
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import Bounds
+from plainbayes.numerics.threads import in_parallel
 
 type BatchDensity = Callable[[list[Array], Array], Array]
 
@@ -76,6 +77,11 @@ class Target:
         """Whether points are so dear that there are few to spare."""
         return self.budget < 20_000
 
+    @property
+    def interpolated(self) -> bool:
+        """Whether points are dear enough for a grid to be filled in from a coarser one."""
+        return self.size == 1 and self.cost >= 200
+
     def refuse(self, member: int, reason: str) -> NoReturn:
         which = f" for group {member + 1} of {self.size:,}" if self.size > 1 else ""
         raise NoExactAnswerError(
@@ -111,12 +117,14 @@ class Target:
         if prod(shape) <= max(1, min(PIECE_POINTS, PIECE_CELLS // self.cost)):
             return self._evaluate(free, members, shape)
         along = int(np.argmax(shape))
-        halves = []
-        for half in slice(shape[along] // 2), slice(shape[along] // 2, None):
+
+        def evaluate(half: slice) -> Array:
             index = (slice(None),) * along + (half,)
             part = [x[index] if x.shape[along] > 1 else x for x in free]
-            halves.append(self(part, members[half] if along == len(shape) - 1 else members))
-        return np.concatenate(halves, axis=along)
+            return self(part, members[half] if along == len(shape) - 1 else members)
+
+        halves = slice(shape[along] // 2), slice(shape[along] // 2, None)
+        return np.concatenate(in_parallel(evaluate, halves), axis=along)
 
     def _evaluate(self, free: list[Array], members: Array, shape: tuple[int, ...]) -> Array:
         values, jacobian, rounded = [], np.zeros(()), []

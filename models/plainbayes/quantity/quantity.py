@@ -26,7 +26,7 @@ from plainbayes.quantity.arguments import (
 from plainbayes.quantity.foreign import read_draws
 from plainbayes.quantity.hills import take
 from plainbayes.quantity.probability import cuts, probability
-from plainbayes.quantity.summary import INTERVALS, POINTS, pieces, summarise
+from plainbayes.quantity.summary import INTERVALS, POINTS, piecewise, summarise
 from plainbayes.quantity.table import Table
 
 DEFAULT_DRAWS = 4000
@@ -109,7 +109,7 @@ class Quantity:
         `above` and `below` are strict; `at_least` and `at_most` are not.
         """
         lower, upper = cuts(above, below, at_least, at_most)
-        found = [probability(piece, lower, upper) for piece in pieces(self.distribution)]
+        found = piecewise(lambda piece: probability(piece, lower, upper), self.distribution)
         return self._by_name(np.hstack(found))
 
     def density(self, x: ArrayLike) -> Any:

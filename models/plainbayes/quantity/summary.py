@@ -1,13 +1,14 @@
 """Point estimates and intervals of a batch of distributions, as a long table."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 
 from plainbayes.distributions.base import Distribution
 from plainbayes.distributions.empirical import Simulated
-from plainbayes.numerics.arrays import Array
+from plainbayes.numerics.arrays import Array, chunks
+from plainbayes.numerics.threads import in_parallel
 from plainbayes.quantity.hdi import highest_density, mode
 
 POINTS = ("median", "mean", "mode")
@@ -21,15 +22,27 @@ def pieces(distribution: Distribution) -> Iterator[Distribution]:
     return iter([distribution])
 
 
+def piecewise[Result](
+    function: Callable[[Distribution], Result], distribution: Distribution
+) -> list[Result]:
+    """The function of each of `pieces`, several at a time."""
+    if not isinstance(distribution, Simulated):
+        return [function(distribution)]
+    parts = chunks(distribution.size, distribution.n)
+    return in_parallel(lambda part: function(distribution.piece(part)), parts)
+
+
 def summarise(distribution: Distribution, widths: Array, point: str, interval: str) -> pd.DataFrame:
     """One row for each member, width and piece of an interval, indexed by the member's position."""
-    tables, start = [], 0
-    for piece in pieces(distribution):
-        table = _summarise(piece, widths, point, interval)
+    found = piecewise(
+        lambda piece: (_summarise(piece, widths, point, interval), int(np.prod(piece.shape))),
+        distribution,
+    )
+    start = 0
+    for table, size in found:
         table.index += start
-        start += int(np.prod(piece.shape))
-        tables.append(table)
-    return pd.concat(tables)
+        start += size
+    return pd.concat(table for table, _ in found)
 
 
 def _summarise(

@@ -4,14 +4,12 @@ They are ArviZ's. It takes 4 ms a variable, which for thousands of groups is lon
 so large blocks get the same figures from `bulk_diagnostics`.
 """
 
-from concurrent.futures import ThreadPoolExecutor
-from os import cpu_count
-
 import numpy as np
 import pandas as pd
 
 from plainbayes.engines.nuts.bulk_diagnostics import bulk_diagnostics
 from plainbayes.numerics.arrays import Array, chunks
+from plainbayes.numerics.threads import in_parallel
 
 COLUMNS = ["r_hat", "ess_bulk", "ess_tail", "mcse"]
 TAILS = (0.05, 0.95)
@@ -45,8 +43,7 @@ def diagnose(values: Array, chains: int) -> pd.DataFrame:
         figures[:, -1] *= spread[moving]
         found[part][moving] = figures
 
-    with ThreadPoolExecutor(min(cpu_count() or 1, 4)) as threads:
-        list(threads.map(fill, chunks(len(found), 8 * len(values))))
+    in_parallel(fill, chunks(len(found), 8 * len(values)))
     return pd.DataFrame(found, columns=COLUMNS)
 
 
