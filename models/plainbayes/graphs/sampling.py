@@ -37,7 +37,7 @@ def sampling_model(recipe: Recipe) -> tuple[Any, Tensors, list[Tensor]]:
         if recipe.layout == "regression":
             eta = data["offset"]
             if "coefficients" in values:
-                eta = eta + MatrixVector()(data["columns"].T, values["coefficients"])
+                eta = eta + _product(data, values["coefficients"])
             for term, size in enumerate(recipe.terms):
                 effects += _effects(term, size, eta, values, data)
                 for k, effect in enumerate(effects[-size:]):
@@ -50,6 +50,14 @@ def sampling_model(recipe: Recipe) -> tuple[Any, Tensors, list[Tensor]]:
         likelihood = POPULATIONS[family.name] if recipe.layout == "pooled" else family
         pm.Potential("likelihood", likelihood.kernel(data, eta, values))
     return model, data, effects
+
+
+def _product(data: Tensors, coefficients: Tensor) -> Tensor:
+    """The design times the coefficients. A sparse design has only its non-zero entries."""
+    if "columns" in data:
+        return MatrixVector()(data["columns"].T, coefficients)
+    plain = MatrixVector()(data["unmixing"], coefficients)
+    return pt.sum(data["entries"] * plain[data["places"]], axis=0)
 
 
 def _parameters(recipe: Recipe, data: Tensors) -> dict[str, Value]:

@@ -1,7 +1,7 @@
 """A model with predictors: link(location) = X β + offset + the effects of each row's groups."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 from math import inf
 from typing import Any
@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plainbayes.data.cells import Cells
 from plainbayes.data.design import Design
 from plainbayes.data.observations import Observations
 from plainbayes.data.validation import RowNamer
@@ -23,16 +22,8 @@ from plainbayes.priors.prior import prior
 from plainbayes.structures.base import Block, Estimates, Index, Request, Rows, Structure
 from plainbayes.structures.basis import centre, compress
 from plainbayes.structures.effects import CENTRED, Effects, combine
+from plainbayes.structures.linear import Linear, as_cells
 from plainbayes.structures.propriety import regression_tails
-
-
-@dataclass(frozen=True)
-class Linear:
-    """Cells with their linear predictor, `columns @ free coefficients + offset`."""
-
-    cells: Cells
-    columns: Array
-    offset: Array
 
 
 class Regression(Structure):
@@ -174,19 +165,17 @@ class Regression(Structure):
         """Measurements without group terms reduce to one row a column, whatever their count."""
         cells, columns, offset = self.cells, self.matrices.fixed, self.matrices.offset
         if cells.kind == "moments" and not self.effects:
-            first = np.eye(len(self.compressed))[0]
-            weight = np.full(len(first), cells.weight.sum())
-            totals = (first * cells.count.sum(), first * cells.squares.sum())
-            cells = Cells("moments", cells.keys.iloc[:0], self.compressed[:, -1], weight, *totals)
-            columns, offset = self.compressed[:, :-1], np.zeros(len(first))
+            cells, columns = as_cells(cells, self.compressed[:, -1]), self.compressed[:, :-1]
+            offset = np.zeros(len(cells))
         elif not (used := cells.weight > 0).all():
             # A cell without exposure says nothing, so it must not constrain an identity link.
             rows = np.where(used, np.arange(len(cells)), np.argmax(used))
             columns, offset = columns[rows], offset[rows]
         fixed = np.array([one.prior.fixed for one in self.coefficients], bool)
         known = np.array([one.prior.arguments[0] for one in self.coefficients if one.prior.fixed])
-        columns = columns @ self.unmixing
-        return Linear(cells, columns[:, ~fixed], offset + columns[:, fixed] @ known)
+        offset = offset + columns @ (self.unmixing[:, fixed] @ known)
+        groups = [replace(term.matrix, columns=term.columns) for term in self.effects]
+        return Linear(cells, columns, self.unmixing[:, ~fixed], offset, groups)
 
     @cached_property
     def free_coefficients(self) -> list[Parameter]:

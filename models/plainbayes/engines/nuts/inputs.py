@@ -11,6 +11,7 @@ from plainbayes.numerics.arrays import Array
 from plainbayes.priors.parameter import Parameter
 from plainbayes.structures.base import Structure
 from plainbayes.structures.effects import Effects
+from plainbayes.structures.linear import Linear
 from plainbayes.structures.pooled import Pooled
 from plainbayes.structures.regression import Regression
 
@@ -24,6 +25,11 @@ class Layout:
     @property
     def terms(self) -> list[Effects]:
         return self.structure.effects if isinstance(self.structure, Regression) else []
+
+    @cached_property
+    def linear(self) -> Linear:
+        assert isinstance(self.structure, Regression)
+        return self.structure.linear.rotated()
 
     @cached_property
     def slots(self) -> dict[Slot, list[Parameter]]:
@@ -100,12 +106,16 @@ class Layout:
             return structure.population.statistics(structure.cells)
         if not isinstance(structure, Regression):
             return family.statistics(structure.cells, common=structure.members == 1)
-        linear = structure.linear
+        linear, order = self.linear, self.order[: len(structure.free_coefficients)]
         data = {**family.statistics(linear.cells, common=False), "offset": linear.offset}
-        data["columns"] = linear.columns.T[self.order[: len(structure.free_coefficients)]]
-        for number, term in enumerate(self.terms):
-            data[f"index{number}"] = term.matrix.index.astype(np.int32)
-            data |= {f"column{number}_{k}": column for k, column in enumerate(term.columns.T)}
+        if sparse := linear.sparse():
+            data["places"], data["entries"] = sparse
+            data["unmixing"] = linear.unmixing[:, order]
+        else:
+            data["columns"] = linear.columns.T[order]
+        for number, group in enumerate(linear.groups):
+            data[f"index{number}"] = group.index.astype(np.int32)
+            data |= {f"column{number}_{k}": column for k, column in enumerate(group.columns.T)}
         return data
 
     def recipe(self, inputs: Values) -> Recipe:

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from plainbayes.data.design import GroupMatrix
 from plainbayes.engines.nuts.compiled import Program
 from plainbayes.engines.nuts.inputs import Layout
 from plainbayes.errors import FitError
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.laplace import Frame, climb
-from plainbayes.structures.effects import Effects
 from plainbayes.structures.regression import Regression
 from plainbayes.structures.starts import as_frame, starts
 
@@ -91,8 +91,8 @@ def _peak(layout: Layout, frame: Frame) -> Whitened:
     axes[: layout.size, : layout.size] = frame.axes
     centre = np.concatenate([frame.centre, np.zeros(sum(layout.term_sizes))])
     state = Whitened(layout, layout.inputs, centre, axes, np.ones(len(centre) - len(axes)))
-    typical = structure.family.typical(structure.overview)[0]
-    eta = structure.link.apply(structure.family.smoothed(structure.cells, typical))
+    linear, typical = layout.linear, structure.family.typical(structure.overview)[0]
+    eta = structure.link.apply(structure.family.smoothed(linear.cells, typical))
     parts = [np.zeros(len(eta)) for _ in layout.terms]
     for _ in range(15):
         state = _climb(
@@ -101,13 +101,13 @@ def _peak(layout: Layout, frame: Frame) -> Whitened:
         values, found = state.values(np.zeros((1, len(centre))))
         parts = [
             sum(
-                effect[0, term.matrix.index] * x
-                for effect, x in zip(effects, term.columns.T, strict=True)
+                effect[0, group.index] * x
+                for effect, x in zip(effects, group.columns.T, strict=True)
             )  # type: ignore[misc]
-            for term, effects in zip(layout.terms, found, strict=True)
+            for group, effects in zip(linear.groups, found, strict=True)
         ]
         slopes = np.array([values[one.name].item() for one in structure.free_coefficients])
-        before, eta = eta, structure.linear.columns @ slopes + structure.linear.offset + sum(parts)
+        before, eta = eta, linear.columns @ slopes + linear.offset + sum(parts)
         change = np.abs(eta - before).max() / (
             np.ptp(eta) + 1e-300 if structure.link.name == "identity" else 1
         )
@@ -118,7 +118,8 @@ def _peak(layout: Layout, frame: Frame) -> Whitened:
 
 def _working(structure: Regression, state: Whitened, eta: Array, parts: list[Array]) -> Values:
     """The Gaussian approximation to each group's likelihood, taken about `eta`."""
-    cells, family, terms = structure.cells, structure.family, structure.effects
+    family, terms = structure.family, structure.effects
+    cells, groups = state.layout.linear.cells, state.layout.linear.groups
     values = state.layout.values(state.centre[None])
     others = {name: values[name][0] for name in family.others}
     location = structure.link.invert(eta)
@@ -130,29 +131,28 @@ def _working(structure: Regression, state: Whitened, eta: Array, parts: list[Arr
     weight = family.information(cells, location, others) * slope**2
     response = eta + np.clip((cells.mean - location) / slope, -1e150, 1e150)
     inputs = {}
-    for number, term in reversed(list(enumerate(terms))):
-        later = [k for k in range(number + 1, len(terms)) if not _nested(terms[k], term)]
-        own = weight
-        for inner in (inner for inner in terms[number + 1 :] if _nested(inner, term)):
-            # A nested term's effects can absorb a shift, which leaves this term less information.
-            if inner.term.names[0] in term.term.names:
-                held = np.bincount(inner.matrix.index, own * inner.columns[:, 0] ** 2)
-                own = own / (1 + values[inner.sd_priors[0]].item() ** 2 * held[inner.matrix.index])
+    for number, (term, group) in reversed(list(enumerate(zip(terms, groups, strict=True)))):
+        later, own = [], weight
+        for k, inner in enumerate(groups[number + 1 :], number + 1):
+            if not _nested(inner, group):
+                later.append(parts[k])
+            elif terms[k].term.names[0] in term.term.names:
+                # A nested term's effects can absorb a shift, so this term has less information.
+                held = np.bincount(inner.index, own * inner.columns[:, 0] ** 2)
+                own = own / (1 + values[terms[k].sd_priors[0]].item() ** 2 * held[inner.index])
         own = own * others.get("sigma", 1.0) ** 2  # the graph divides by the current sigma²
-        inputs[f"working{number}"] = response - sum(parts[k] for k in later)
-        for i, x in enumerate(term.columns.T):
+        inputs[f"working{number}"] = response - sum(later)
+        for i, x in enumerate(group.columns.T):
             inputs[f"pull{number}_{i}"] = own * x
-            for j in range(i + 1):
-                inputs[f"gram{number}_{i}_{j}"] = np.bincount(
-                    term.matrix.index, own * x * term.columns[:, j]
-                )
+            for j, other in enumerate(group.columns.T[: i + 1]):
+                inputs[f"gram{number}_{i}_{j}"] = np.bincount(group.index, own * x * other)
     return inputs
 
 
-def _nested(inner: Effects, outer: Effects) -> bool:
-    parent = np.zeros(inner.matrix.size, int)
-    parent[inner.matrix.index] = outer.matrix.index
-    return bool((parent[inner.matrix.index] == outer.matrix.index).all())
+def _nested(inner: GroupMatrix, outer: GroupMatrix) -> bool:
+    parent = np.zeros(inner.size, int)
+    parent[inner.index] = outer.index
+    return bool((parent[inner.index] == outer.index).all())
 
 
 def _climb(state: Whitened) -> Whitened:
