@@ -54,6 +54,7 @@ def _plot(kind: str, model: str) -> Feature:
 
 
 FEATURES = (
+    *(Feature("fit", x, "fit.model.fit(seed=2).summary()") for x in ("regression", "pooled")),
     *(Feature("predict", x, "fit.predict(data).summary()") for x in ("rate", "regression")),
     *(Feature("check", x, "fit.check()") for x in ("rate", "regression", "pooled")),
     Feature("compare", "regression", "pb.compare(fit, other)", OTHER),
@@ -73,7 +74,7 @@ FEATURES = (
     Feature("save", "regression", "fit.save(out + '.nc')"),
     Feature("load", "regression", "pb.load(out + '.nc').summary()", "fit.save(out + '.nc')"),
     *(Feature("report", x, "fit.report(out + '.html')") for x in ("regression", "pooled")),
-    Feature("fit", "rate", "$ fit MODEL --json"),
+    *(Feature("fit", x, "$ fit MODEL --json") for x in ("rate", "regression")),
     Feature("check", "rate", "$ fit MODEL --check"),
     Feature("decide", "arms", "$ fit MODEL --json --baseline g000000"),
     Feature("league", "pooled", "$ fit MODEL --json --top 3"),

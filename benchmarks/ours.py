@@ -43,6 +43,22 @@ def poisson() -> None:
     hand_in(summary(pb.poisson(f"y ~ {PREDICTORS}", DATA, exposure="exposure")))
 
 
+def small_logistic() -> None:
+    hand_in(summary(pb.binomial("y ~ x0 + x1", DATA)))
+
+
+def logistic() -> None:
+    hand_in(summary(pb.binomial(f"y ~ {PREDICTORS}", DATA)))
+
+
+def mixed() -> None:
+    hand_in(summary(pb.normal("y ~ x + (1 | g)", DATA)))
+
+
+def levels() -> None:
+    hand_in(summary(pb.poisson("events ~ x + g", DATA)))
+
+
 def claims() -> None:
     found = summary(pb.poisson(f"numclaims ~ {CATEGORIES}", DATA, exposure="exposure"))
     hand_in(found.set_axis(found.index.str.replace(r"C\((\w+)\)", r"\1", regex=True)))

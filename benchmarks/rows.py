@@ -58,6 +58,14 @@ ROWS = (
         "time", 1 / 1.5, ("pandas",), method="exact"),
     Row("11", "Three arms from Parquet, exact", "arms", "arms", 100_000_000, 3_000_000,
         "time", 1 / 2, ("duckdb",), method="exact", most_mebibytes=1024),
+    Row("12", "Logistic regression, 2 predictors, exact", "small_logistic", "choices", 5000, 500,
+        "time", 2, LOW_RANK[::-1], method="auto"),
+    Row("13", "Logistic regression, 8 predictors", "logistic", "choices", 50_000, 1000,
+        "ess", 2, LOW_RANK),
+    Row("14", "Normal, x + (1 | g), 100 rows a group", "mixed", "repeated", 20_000, 1000,
+        "ess", 2, ("bambi-nutpie-centred", *BAMBI)),
+    Row("15", "Poisson, x and a category of 100 levels", "levels", "repeated", 10_000, 5000,
+        "ess", 2, LOW_RANK),
 )
 # fmt: on
 

@@ -62,6 +62,7 @@ class Bench:
     def __init__(self, row: Row, folder: Path, options: argparse.Namespace) -> None:
         self.row, self.folder, self.options, self.numbers = row, folder, options, count()
         self.reference: Posterior = {}
+        self.warm: dict[str, float] = {}  # each side's speed with its caches filled
         size = row.quick_size if options.quick else row.size
         if row.table == "claims" and options.claims:
             self.data, self.source = options.claims.resolve(), options.claims.name
@@ -78,10 +79,14 @@ class Bench:
             return [self.options.rscript, PEERS / "airline.R", *given, draws]
         return [PEERS / ".venv/bin/python", "-m", "benchmarks.peers.jobs", job, side, *given, draws]
 
-    def run(self, side: str, cold: bool = False, draws: int = DRAWS) -> Run:
+    def run(self, side: str, cold: bool = False, draws: int = DRAWS, to_beat: float = 0) -> Run:
+        """A run is ended early once no ESS could give it the speed `to_beat`."""
+        cap = self.options.cap
+        if to_beat and self.row.measure == "ess":
+            cap = min(cap, MOST_ESS / to_beat)
         number = next(self.numbers)
         path, cache = self.folder / f"{number}.json", self.folder / (f"{number}" if cold else side)
-        usage = timed([*self.command(side, draws), path], cache, self.options.cap)
+        usage = timed([*self.command(side, draws), path], cache, cap)
         print(
             f"row {self.row.name}, {side}{' (warming)' * (draws < DRAWS)}: {usage}", file=sys.stderr
         )
@@ -96,14 +101,19 @@ class Bench:
         return replace(run, gap=gap, gap_at=at)
 
     def measure(self, cold: bool) -> Result:
-        """Every peer runs once. The fastest is then repeated, in turns with plainbayes."""
+        """Each peer that could be the fastest runs once. That one is then repeated, in turns."""
         row = self.row
         aside = [side for side in row.aside if side != "rstanarm" or self.options.rscript]
         runs, quick = [], self.options.quick
         for side in (OURS, *row.peers[: 1 if quick else self.options.peers], *aside):
+            peers = [run for run in runs if run.side in row.peers and side in row.peers]
+            to_beat = max((run.speed(row) for run in peers), default=0)
+            if cold and self.warm[side] < to_beat:
+                continue
             if not (cold or quick):
                 self.run(side, draws=WARMING_DRAWS)
-            runs.append(self.run(side, cold))
+            runs.append(self.run(side, cold, to_beat=to_beat))
+            self.warm.setdefault(side, runs[-1].speed(row))
         peers = [run for run in runs if run.side in row.peers]
         best = max(peers, key=lambda run: run.speed(row))
         repeated = [OURS, *([] if best.usage.capped else [best.side]), *aside]

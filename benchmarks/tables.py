@@ -45,6 +45,19 @@ def events(size: int, rng: Generator) -> pd.DataFrame:
     return table.assign(y=rng.poisson(exposure * np.exp(linear)), exposure=exposure)
 
 
+def choices(size: int, rng: Generator) -> pd.DataFrame:
+    table, linear = _predictors(size, rng)
+    return table.assign(y=rng.binomial(1, expit(3 * linear - 1)))
+
+
+def repeated(size: int, rng: Generator) -> pd.DataFrame:
+    """A measurement and a count, in groups of about 100 rows."""
+    codes, x = rng.integers(size // 100, size=size), rng.normal(size=size).round(5)
+    linear = 1 + 0.2 * x + rng.normal(0, 0.3, size // 100)[codes]
+    outcomes = {"y": rng.normal(linear).round(5), "events": rng.poisson(np.exp(linear))}
+    return pd.DataFrame({"g": [f"g{k:06}" for k in codes], "x": x, **outcomes})
+
+
 def claims(size: int, rng: Generator) -> pd.DataFrame:
     """The shape of de Jong and Heller's car insurance table: 288 cells, and claims are rare."""
     levels = {"agecat": range(1, 7), "area": "ABCDEF", "veh_age": range(1, 5), "gender": "FM"}

@@ -6,7 +6,6 @@ changed.
 
 import dataclasses
 import inspect
-from importlib import import_module
 
 import numba
 import numpy as np
@@ -78,12 +77,6 @@ def test_nutpies_integrator_for_a_normal_and_its_longest_step():
     assert found["trajectory_kind"] == "ExactNormal"
     steps = found["adapt_options"]["step_size_settings"]["adapt_options"]["dual_average"]
     assert steps["max_step_size"] == sampler.ROTATING["max_step_size"]
-
-
-def test_pytensor_gives_numba_functions_names_that_no_other_process_will_use():
-    # Object code from several processes is linked into one, where a name must mean one function.
-    import_module("pytensor.link.numba.dispatch")
-    assert numba.core.bytecode.FunctionIdentity.from_function(lambda: 0).unique_id > 2**64
 
 
 def test_pymc_keeps_float64_data_whole():

@@ -110,6 +110,22 @@ def poisson() -> None:
     hand_in(bambi(f"y ~ {PREDICTORS} + offset(log(exposure))", "poisson", pd.read_csv(DATA)))
 
 
+def small_logistic() -> None:
+    hand_in(bambi("y ~ x0 + x1", "bernoulli", pd.read_csv(DATA)))
+
+
+def logistic() -> None:
+    hand_in(bambi(f"y ~ {PREDICTORS}", "bernoulli", pd.read_csv(DATA)))
+
+
+def mixed() -> None:
+    hand_in(bambi("y ~ x + (1 | g)", "gaussian", pd.read_csv(DATA)))
+
+
+def levels() -> None:
+    hand_in(bambi("events ~ x + g", "poisson", pd.read_csv(DATA)))
+
+
 def claims() -> None:
     formula = f"numclaims ~ {CATEGORIES} + offset(log(exposure))"
     hand_in(bambi(formula, "poisson", pd.read_csv(DATA)))

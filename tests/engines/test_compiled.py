@@ -14,15 +14,16 @@ print(fit.fit("nuts", seed=1).audit.passed, "pytensor" in sys.modules)
 """
 
 
+def caches_in(folder):
+    ours, pytensors = str(folder), f"base_compiledir={folder}/ops"
+    return os.environ | {"PLAINBAYES_CACHE": ours, "PYTENSOR_FLAGS": pytensors}
+
+
 def start(folder, count=77123, exposure=4321.125, shape=2):
-    environment = {
-        "PLAINBAYES_CACHE": str(folder),
-        "PYTENSOR_FLAGS": f"base_compiledir={folder}/ops",
-    }
     code = FIT.format(count=count, exposure=exposure, shape=shape)
     return subprocess.Popen(
         [sys.executable, "-c", code],
-        env=os.environ | environment,
+        env=caches_in(folder),
         stdout=subprocess.PIPE,
         text=True,
     )
@@ -64,12 +65,15 @@ model = pb.negative_binomial("y ~ x", {"y": [1, 5, 9, 0, 30], "x": [1, 2, 3, 4, 
 program = whitening.whiten(inputs.Layout(model.structure)).program()
 for v in (0.5, -1e4, 1e4, np.nan):
     print([program.density(v * axis) for axis in np.eye(3)])
+rng = np.random.default_rng(1)
+table = {"y": rng.normal(size=400), "x": rng.normal(size=400), "g": rng.integers(10, size=400)}
+print(pb.normal("y ~ x + (1 | g)", table).fit(seed=1)["x"].mean())
 print("pytensor" in sys.modules)
 """
 
 
-def test_code_from_disk_acts_as_fresh_code_does_where_the_density_fails(tmp_path):
-    environment = os.environ | {"PLAINBAYES_CACHE": str(tmp_path)}
+def test_code_from_disk_acts_as_fresh_code_does_to_the_last_digit(tmp_path):
+    environment = caches_in(tmp_path)
     fresh, loaded = (
         subprocess.check_output([sys.executable, "-c", EDGES], env=environment, text=True)
         for _ in range(2)

@@ -1,5 +1,6 @@
 import os
 import threading
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,12 @@ from plainbayes.numerics.threads import in_parallel
 def test_numpys_error_state_goes_to_the_threads():
     with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
         in_parallel(np.log, [1.0, 0.0])
+
+
+def test_warning_filters_are_as_they_were_afterwards():
+    before = list(warnings.filters)
+    in_parallel(warnings.simplefilter, ["ignore", "ignore"])
+    assert warnings.filters == before
 
 
 def test_shared_work_is_not_shared_again():

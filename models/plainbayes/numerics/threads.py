@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -28,7 +29,11 @@ def in_parallel[Piece, Result](
         return list(map(function, pieces))
     context = copy_context()
     context.run(_shared.set, True)
-    with one_blas_thread(), ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
+    with (
+        warnings.catch_warnings(),  # pandas changes the filters, and threads restore them unevenly
+        one_blas_thread(),
+        ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads,
+    ):
         return list(threads.map(lambda piece: context.copy().run(function, piece), pieces))
 
 

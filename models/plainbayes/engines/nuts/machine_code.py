@@ -16,6 +16,7 @@ from typing import Any
 
 import numba
 import platformdirs
+from numba.core.codegen import JITCPUCodegen
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
@@ -44,17 +45,18 @@ def machine_code(key: str, signature: Any, define: Callable[[str], Any]) -> Mach
     processor = context.codegen().magic_tuple()
     name = f"code_{_digest(repr((edition(), processor, key)).encode()).hex()[:24]}"
     path = cache_folder() / edition() / name
-    if kept := _read(path):
-        symbol, state = kept
-        rtsys.initialize(context)
-        library = context.codegen().unserialize_library(state)
-        return MachineCode(library.get_pointer_to_function(symbol), library)
-    with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
-        function = numba.cfunc(signature, fastmath={"reassoc", "contract"})(define(name))
-    library = function._library
-    if not library.has_dynamic_globals:  # else it holds addresses of this process
-        _write(path, (function.native_name, library.serialize_using_object_code()))
-    return MachineCode(function.address, library)
+    if (kept := _read(path)) is None:
+        with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
+            function = numba.cfunc(signature, fastmath={"reassoc", "contract"})(define(name))
+        kept = function.native_name, function._library.serialize_using_object_code()
+        if not function._library.has_dynamic_globals:  # else it holds addresses of this process
+            _write(path, kept)
+    symbol, state = kept
+    rtsys.initialize(context)
+    # In Numba's shared linker, inner functions would bind to copies that were compiled earlier and
+    # round differently. A seed's draws would then depend on what the process had done before.
+    library = JITCPUCodegen(name).unserialize_library(state)
+    return MachineCode(library.get_pointer_to_function(symbol), library)
 
 
 def _read(path: Path) -> Any:
