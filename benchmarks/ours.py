@@ -44,11 +44,11 @@ def poisson() -> None:
 
 
 def small_logistic() -> None:
-    hand_in(summary(pb.binomial("y ~ x0 + x1", DATA)))
+    hand_in(summary(pb.binomial("y ~ x0 + x1", DATA, priors="flat")))
 
 
 def logistic() -> None:
-    hand_in(summary(pb.binomial(f"y ~ {PREDICTORS}", DATA)))
+    hand_in(summary(pb.binomial(f"y ~ {PREDICTORS}", DATA, priors="flat")))
 
 
 def mixed() -> None:
@@ -56,7 +56,7 @@ def mixed() -> None:
 
 
 def levels() -> None:
-    hand_in(summary(pb.poisson("events ~ x + g", DATA)))
+    hand_in(summary(pb.poisson("events ~ x + g", DATA, priors="flat")))
 
 
 def claims() -> None:

@@ -111,11 +111,11 @@ def poisson() -> None:
 
 
 def small_logistic() -> None:
-    hand_in(bambi("y ~ x0 + x1", "bernoulli", pd.read_csv(DATA)))
+    hand_in(bambi("y ~ x0 + x1", "bernoulli", pd.read_csv(DATA), priors=_flat()))
 
 
 def logistic() -> None:
-    hand_in(bambi(f"y ~ {PREDICTORS}", "bernoulli", pd.read_csv(DATA)))
+    hand_in(bambi(f"y ~ {PREDICTORS}", "bernoulli", pd.read_csv(DATA), priors=_flat()))
 
 
 def mixed() -> None:
@@ -123,7 +123,7 @@ def mixed() -> None:
 
 
 def levels() -> None:
-    hand_in(bambi("events ~ x + g", "poisson", pd.read_csv(DATA)))
+    hand_in(bambi("events ~ x + g", "poisson", pd.read_csv(DATA), priors=_flat()))
 
 
 def claims() -> None:
@@ -135,6 +135,10 @@ def _normal(sd: float) -> Any:
     import bambi as bmb
 
     return bmb.Prior("Normal", mu=0, sigma=sd)
+
+
+def _flat() -> dict[str, Any]:
+    return {"Intercept": _normal(1000), "common": _normal(1000)}
 
 
 def _half_normal(sd: float) -> Any:
