@@ -65,3 +65,14 @@ def test_a_fit_points_out_labels_that_look_alike_once(tmp_path):
         for shown in (one, one.model, one.league(), one.decide()):
             assert repr(shown).count("has both 'Kent' and 'kent.'") == 1
     assert not pb.poisson([1, 2], by=["Kent", "Avon"]).fit().notes
+
+
+@pytest.mark.parametrize("storage", ["pyarrow", "python"])
+@pytest.mark.parametrize("extra", [[], ["10", "9"]])
+def test_text_sorts_the_same_however_it_is_stored(storage, extra):
+    texts = ["b", "B", "é", "\uff21", "\U0001f600", "", "a b", "-1", "b", *extra]
+    stored, loose = (
+        factorize(pd.DataFrame({"g": pd.Series(texts, dtype=dtype)}), ["g"], ":")
+        for dtype in (pd.StringDtype(storage), object)
+    )
+    assert (stored[0].tolist(), stored[1]) == (loose[0].tolist(), loose[1])

@@ -71,7 +71,8 @@ def look_alikes(keys: pd.DataFrame) -> list[str]:
         if not pd.api.types.is_string_dtype(column):
             continue
         labels = column.drop_duplicates().astype(str)
-        folded = labels.str.normalize("NFKC").str.lower().str.rstrip(" .")
+        narrow = labels if labels.str.isascii().all() else labels.str.normalize("NFKC")
+        folded = narrow.str.lower().str.rstrip(" .")
         if len(repeated := folded[folded.duplicated()]):
             one, other = sorted(labels[(folded == repeated.iloc[0]).to_numpy()])[:2]
             more = f" It has {len(repeated) - 1:,} more such labels." * (len(repeated) > 1)
@@ -93,6 +94,9 @@ def _code(values: pd.Series, column: str) -> tuple[Array, list[str]]:
         ) from error
     if (index < 0).any():
         raise DataError(f"{column} has missing values. Give every row a group, or drop the rows.")
+    if isinstance(values.dtype, pd.StringDtype) and not distinct.str.isdigit().any():
+        order = distinct.argsort()  # plain text, which needs no look at each value
+        return np.argsort(order)[index], distinct[order].tolist()
     categorical = isinstance(values.dtype, pd.CategoricalDtype)
     # An array keeps float32 values narrow, so that 0.1 does not read 0.10000000149.
     items = list(distinct.to_numpy()) if values.dtype.kind == "f" else distinct.tolist()

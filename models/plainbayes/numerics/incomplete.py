@@ -18,6 +18,7 @@ from plainbayes.numerics.special import (
     quiet,
     x_log_ratio,
 )
+from plainbayes.numerics.threads import in_parallel
 
 # From this shape on, the saddle-point tail has a relative error below 1e-8.
 LARGE_SHAPE = 1e5
@@ -128,8 +129,11 @@ def beta_quantile(a: Array, b: Array, q: Array, upper: bool = False) -> Array:
         np.where(mirrored, b, a), np.where(mirrored, a, b), log_beta(a, b), q, special.ndtri(q)
     )
     columns, logit = [v.ravel() for v in spread], np.empty(spread[0].shape)
-    for piece in chunks(logit.size, 200):  # small enough to stay in the processor's cache
+
+    def fill(piece: slice) -> None:
         logit.reshape(-1)[piece] = _logit_quantile(*(v[piece] for v in columns))
+
+    in_parallel(fill, chunks(logit.size, 200))  # small enough to stay in the processor's cache
     return special.expit(np.where(mirrored, -logit, logit))
 
 
