@@ -104,7 +104,8 @@ class Bench:
         """Each peer that could be the fastest runs once. That one is then repeated, in turns."""
         row = self.row
         aside = [side for side in row.aside if side != "rstanarm" or self.options.rscript]
-        runs, quick = [], self.options.quick
+        runs: list[Run] = []
+        quick = self.options.quick
         for side in (OURS, *row.peers[: 1 if quick else self.options.peers], *aside):
             peers = [run for run in runs if run.side in row.peers and side in row.peers]
             to_beat = max((run.speed(row) for run in peers), default=0)
