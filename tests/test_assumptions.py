@@ -19,6 +19,7 @@ from nutpie.compile_pymc import CompiledPyMCModel
 
 import plainbayes as pb
 from plainbayes.engines.nuts import sampler
+from plainbayes.engines.nuts.compiled import _DENSITY_SIGNATURE
 from plainbayes.engines.nuts.inputs import Layout
 from plainbayes.engines.nuts.whitening import whiten
 
@@ -51,6 +52,7 @@ def test_nutpies_callbacks_take_the_arguments_that_ours_do():
     assert f"int64( uint64, uint64, {doubles * 2}voidptr, )" in arguments(
         module._make_c_expand_func
     )
+    assert _DENSITY_SIGNATURE.return_type == numba.int64
 
 
 def test_nutpies_raw_trace_holds_the_warm_up_first(compiled):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from plainbayes.distributions.base import Distribution
 from plainbayes.numerics.arrays import Array, chunks
 from plainbayes.numerics.bounds import REAL, Bounds
+from plainbayes.numerics.threads import in_parallel
 
 # Beyond this a float has too few fractional bits for wholeness to be evidence of a count.
 LARGEST_COUNT = 2.0**50
@@ -139,14 +140,18 @@ class Simulated(Distribution):
             return self.whole
         return all(draws.discrete for _, draws in self.pieces())
 
-    def piece(self, part: slice) -> Draws:
-        moments = np.broadcast_to(self.moments, self.shape)[part]
-        values = self.simulate(np.arange(*part.indices(self.size)))
-        return Draws(values, self.bounds, moments, self.whole)
-
     def pieces(self) -> Iterator[tuple[slice, Draws]]:
         """The draws of a few members at a time."""
-        return ((part, self.piece(part)) for part in chunks(self.size, self.n))
+        return ((part, self._piece(part)) for part in chunks(self.size, self.n))
+
+    def piecewise[Result](self, function: Callable[[Draws], Result]) -> list[Result]:
+        """The function of each of `pieces`, several at a time."""
+        return in_parallel(lambda part: function(self._piece(part)), chunks(self.size, self.n))
+
+    def _piece(self, part: slice) -> Draws:
+        moments = np.broadcast_to(self.moments, self.shape)[part]
+        values = self.simulate(np.arange(part.start, part.stop))
+        return Draws(values, self.bounds, moments, self.whole)
 
     def _at(self, method: Callable[[Draws, Array], Array], x: ArrayLike) -> Array:
         x = _against(x, self.shape)

@@ -7,8 +7,7 @@ import pandas as pd
 
 from plainbayes.distributions.base import Distribution
 from plainbayes.distributions.empirical import Simulated
-from plainbayes.numerics.arrays import Array, chunks
-from plainbayes.numerics.threads import in_parallel
+from plainbayes.numerics.arrays import Array
 from plainbayes.quantity.hdi import highest_density, mode
 
 POINTS = ("median", "mean", "mode")
@@ -26,10 +25,9 @@ def piecewise[Result](
     function: Callable[[Distribution], Result], distribution: Distribution
 ) -> list[Result]:
     """The function of each of `pieces`, several at a time."""
-    if not isinstance(distribution, Simulated):
-        return [function(distribution)]
-    parts = chunks(distribution.size, distribution.n)
-    return in_parallel(lambda part: function(distribution.piece(part)), parts)
+    if isinstance(distribution, Simulated):
+        return distribution.piecewise(function)
+    return [function(distribution)]
 
 
 def summarise(distribution: Distribution, widths: Array, point: str, interval: str) -> pd.DataFrame:
