@@ -55,7 +55,7 @@ def conflict(structure: Structure, drawn: Drawn) -> tuple[Finding, str]:
     """
     given = [
         (one, prior)
-        for one in structure.free
+        for one in (whole.take(drawn.members) for whole in structure.free)
         if not one.default and one.name in drawn.values and (prior := one.distribution) is not None
     ]
     if not given:
@@ -72,7 +72,7 @@ def conflict(structure: Structure, drawn: Drawn) -> tuple[Finding, str]:
     )[0]
     detail = (
         f"The data pull {name} {'up' if score > 0 else 'down'} to {estimate}, far out in its prior "
-        f"{parameter.prior}."
+        f"{parameter.prior.take(int(member))}."
     )
     return Finding(FAIL, score, p_value, detail), parameter.name
 
@@ -119,7 +119,7 @@ def sensitivity(structure: Structure, drawn: Drawn) -> Finding:
     values = drawn.values
     # The partial correlations of group effects are not among the draws.
     absent = {one.name: np.array(0.5) for one in structure.free if one.name not in values}
-    log_prior = np.atleast_2d(structure.log_prior(values | absent))
+    log_prior = np.atleast_2d(structure.log_prior(values | absent, drawn.members))
     for one in structure.free:
         for end in filter(np.isfinite, (one.bounds.lower, one.bounds.upper)):
             log_prior = log_prior + np.log(np.abs((values | absent)[one.name] - end))

@@ -10,7 +10,7 @@ from plainbayes.distributions.continuous import Normal
 from plainbayes.engines.normal_linear import Conditional, normal_linear
 from plainbayes.families.base import Conjugate
 from plainbayes.numerics.arrays import Array, chunks
-from plainbayes.priors.parameter import posterior_moments
+from plainbayes.priors.parameter import posterior_moments, taken
 from plainbayes.structures.regression import Regression
 
 TOLERANCE = 1e-4  # in log density, between the rule over sigma and every second node of it
@@ -20,12 +20,13 @@ def conjugate_scores(cases: Cases, whole: Conjugate) -> Scores:
     """Each row under the predictive distribution of its group's other rows."""
     structure, rows = cases.structure, cases.rows
     rest = cases.remainders(rows.groups)
-    tails = structure.family.tails(rest, lambda values: values, structure.priors)
+    priors = taken(structure.priors, rows.groups)
+    tails = structure.family.tails(rest, lambda values: values, priors)
     for key, parameter in structure.stated.items():
         if (improper := posterior_moments(parameter, *tails[key]) <= 0).any():
             raise cases.improper(int(np.argmax(improper)), f"Give {parameter.name} a proper prior.")
     with np.errstate(all="ignore"):
-        without = structure.family.conjugate(rest, structure.priors)
+        without = structure.family.conjugate(rest, priors)
     assert without is not None
     return Scores(
         without.predictive(np.arange(len(cases)), rows.size).log_density(cases.outcome),

@@ -14,6 +14,7 @@ from plainbayes.engines.solve import solve
 from plainbayes.errors import FitError, PriorError
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import Array
+from plainbayes.priors.parameter import taken
 from plainbayes.structures.base import Estimates, Structure, of_groups
 from plainbayes.structures.basis import compress
 from plainbayes.structures.plain import Plain
@@ -62,7 +63,7 @@ def _without(cases: Cases, case: int) -> Structure:
         request, cells = replace(request, by=()), cells.take(np.array([position]))
     observations = replace(structure.observations, cells=cells.take(cells.count > 0))
     rest = type(structure)(request, observations)
-    rest.stated = structure.stated
+    rest.stated = taken(structure.stated, position)
     return rest
 
 
@@ -98,6 +99,7 @@ class _Reduced(Regression):
         Structure.__init__(self, whole.request, replace(whole.observations, cells=cells))
         self.whole, self.stated, self.design = whole, whole.stated, whole.design
         self.matrices, self.basis, self.effects = whole.matrices, whole.basis, whole.effects
+        self.mixing = whole.mixing
         if not cells.weight.any():
             return
         measured = 0.0 if self.family.counts else cells.mean

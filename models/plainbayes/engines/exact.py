@@ -24,8 +24,9 @@ from plainbayes.errors import NoExactAnswerError
 from plainbayes.families.base import Conjugate, Values
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.laplace import Frame
+from plainbayes.priors.parameter import taken
 from plainbayes.structures.base import Rows, Structure
-from plainbayes.structures.effects import CENTRED
+from plainbayes.structures.effects import reported
 from plainbayes.structures.pooled import Pooled
 from plainbayes.structures.regression import Regression
 from plainbayes.structures.starts import as_frame, starts
@@ -55,7 +56,9 @@ def _closed_form(structure: Structure, conjugate: Conjugate) -> Posterior:
         return conjugate.sample(n, rng)
 
     def some_groups(groups: Array) -> Sampler:
-        within = structure.family.conjugate(structure.cells.take(groups), structure.priors)
+        within = structure.family.conjugate(
+            structure.cells.take(groups), taken(structure.priors, groups)
+        )
         assert within is not None
         return within.sample
 
@@ -75,7 +78,7 @@ def _closed_form(structure: Structure, conjugate: Conjugate) -> Posterior:
 
 
 def _quadrature(structure: Structure) -> Posterior:
-    names = [parameter.name.removesuffix(CENTRED) for parameter in structure.free]
+    names = [reported(parameter.name) for parameter in structure.free]
     members, d = structure.members, len(names)
     found, transform = _integrate(structure, names) if names else ([], None)
 
@@ -135,7 +138,7 @@ def _integrate(
 
     def log_density(points: list[Array], members: Array | slice = slice(None)) -> Array:
         values = _complete(structure, dict(zip(names, points, strict=True)))
-        return structure.log_prior(values) + structure.log_likelihood(values, members)
+        return structure.log_prior(values, members) + structure.log_likelihood(values, members)
 
     found = starts(structure)
     if structure.members > 1:

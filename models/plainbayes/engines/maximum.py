@@ -83,7 +83,7 @@ def _by_search(structure: Structure) -> Values:
     found = minimize(
         loss, np.zeros(len(free)), method="BFGS", jac="3-point", options={"gtol": 1e-8}
     )
-    if not np.abs(found.jac).max() < 0.01:
+    if not (np.abs(found.jac).max() < 0.01 and found.fun < 1e300):
         raise FitError(
             "The likelihood has no peak inside the parameters' range: it is greatest at an edge, "
             "such as a mean of 0. Use the posterior instead."

@@ -32,7 +32,7 @@ def prior_as_posterior(structure: Structure, draws: int, seed: int) -> Posterior
         within_limit(n, sum(len(block) for block in structure.blocks))
         shape = (n, structure.members)
         free = {
-            name: one.sample(n * structure.members, rng).reshape(shape)
+            name: one.sample(n if one.shape else n * structure.members, rng).reshape(shape)
             for name, one in priors.items()
         }
         for parameter in structure.parameters:

@@ -14,6 +14,7 @@ from plainbayes.data.cells import Cells, Reduction
 from plainbayes.data.observations import Observations
 from plainbayes.data.validation import Rule
 from plainbayes.distributions.base import Distribution
+from plainbayes.families.pilot import Pilot, likeliest
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import Bounds
 from plainbayes.priors.parameter import Offer, Parameter
@@ -25,7 +26,7 @@ type Tensor = Any
 
 @dataclass(frozen=True)
 class Overview:
-    """The data's overall level and spread, on which default priors are placed."""
+    """The data's overall level and spread."""
 
     observations: Observations
 
@@ -48,15 +49,6 @@ class Overview:
         count = self.observations.count
         squares = cells.squares.sum() + cells.weight @ (cells.mean - self.mean) ** 2
         return float(np.sqrt((squares * count / max(count - 1, 1) + known * count) / self.weight))
-
-    @cached_property
-    def robust(self) -> tuple[float, float]:
-        """The median and the scaled MAD; the sd where the MAD is 0 or errors are known."""
-        columns = self.observations.columns
-        outcome = self.observations.rows()[columns.outcome].to_numpy()
-        median = float(np.median(outcome))
-        scaled_mad = 1.4826 * float(np.median(np.abs(outcome - median)))
-        return median, max(scaled_mad, self.sd) if columns.size else scaled_mad or self.sd
 
 
 @dataclass(frozen=True)
@@ -105,9 +97,9 @@ class Family(ABC):
     def size_rules(self, size: str) -> list[Rule]: ...
 
     @abstractmethod
-    def location_offer(self, data: Overview) -> Offer: ...
+    def location_offer(self, pilot: Pilot) -> Offer: ...
 
-    def other_offers(self, data: Overview, predictors: bool) -> list[Offer]:
+    def other_offers(self, pilot: Pilot) -> list[Offer]:
         return []
 
     @abstractmethod
@@ -157,6 +149,20 @@ class Family(ABC):
     ) -> Values:
         return {}
 
+    def pilot_others(
+        self, cells: Cells, location: Array, total: Callable[[Array], Array]
+    ) -> Values:
+        """The likeliest values of the other parameters; inf where they have no upper limit."""
+        guesses = self.guess_others(cells, location, total)
+
+        def profile(name: str) -> Array:
+            return likeliest(
+                lambda x: total(self.log_likelihood(cells, location, guesses | {name: x})),
+                guesses[name],
+            )
+
+        return {name: profile(name) for name in guesses}
+
     def information(self, cells: Cells, location: Array, others: Values) -> Array:
         """Each cell's precision as an estimate of its location."""
         variance = self.outcome(location, cells.size, others).sd() ** 2
@@ -178,6 +184,16 @@ class Family(ABC):
     @abstractmethod
     def kernel(self, data: dict[str, Tensor], eta: Tensor, others: dict[str, Tensor]) -> Tensor:
         """The log likelihood up to a constant; `eta` is the location under the first link."""
+
+
+def no_limit(pilot: Pilot, name: str, simpler: str) -> str:
+    """The note for a parameter that turns the family into a simpler one as it grows."""
+    if not (unlimited := np.isinf(pilot.others[name])).any():
+        return ""
+    return (
+        f"{pilot.subject(unlimited)} no more spread than a {simpler} allows, so the data set no "
+        f"upper limit to {name}. Its estimate rests on the default prior."
+    )
 
 
 def whole_total(values: Array) -> Array:

@@ -11,8 +11,9 @@ import numpy as np
 from plainbayes.data.cells import Cells
 from plainbayes.distributions import counts as discrete
 from plainbayes.distributions.base import Distribution
-from plainbayes.families.base import Overview, Tails, Tensor, Values, log_rising, tally
+from plainbayes.families.base import Tails, Tensor, Values, log_rising, no_limit, tally
 from plainbayes.families.binomial import Binomial
+from plainbayes.families.pilot import Pilot
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import POSITIVE
 from plainbayes.priors.parameter import Offer, Parameter
@@ -26,11 +27,14 @@ class BetaBinomial(Binomial):
     reduction = "rows"
     wider = None
 
-    def other_offers(self, data: Overview, predictors: bool) -> list[Offer]:
+    def other_offers(self, pilot: Pilot) -> list[Offer]:
         # Half-normal in 1 / √concentration, so that rows that do not differ at all can say so.
         # A rare event needs a larger concentration for the same relative spread.
-        p = self.typical(data)[0]
-        return [Offer("concentration", POSITIVE, prior("inv_gamma", 0.5, 0.25 / min(p, 1 - p)))]
+        # It falls away steeply below its scale, so that is kept under the pilot's concentration.
+        rarer = np.minimum(pilot.location, 1 - pilot.location)
+        scale = np.minimum(0.25 / rarer, 0.4 * pilot.others["concentration"])
+        holds = no_limit(pilot, "concentration", "binomial")
+        return [Offer("concentration", POSITIVE, prior("inv_gamma", 0.5, scale), holds=holds)]
 
     def tails(
         self, cells: Cells, total: Callable[[Array], Array], priors: Mapping[str, Parameter]

@@ -16,6 +16,7 @@ from plainbayes.distributions import continuous
 from plainbayes.distributions import counts as discrete
 from plainbayes.distributions.base import Distribution
 from plainbayes.families.base import Conjugate, Family, Overview, Tails, Tensor, Values
+from plainbayes.families.pilot import Pilot
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import UNIT
 from plainbayes.priors.parameter import Offer, Parameter
@@ -46,7 +47,7 @@ class Binomial(Family):
     def size_rules(self, size: str) -> list[Rule]:
         return counts(size, "Trials are counted; for time or distance use a Poisson exposure=.")
 
-    def location_offer(self, data: Overview) -> Offer:
+    def location_offer(self, pilot: Pilot) -> Offer:
         jeffreys = prior("beta", 0.5, 0.5)
         return Offer("p", UNIT, jeffreys, jeffreys)
 
@@ -64,7 +65,7 @@ class Binomial(Family):
 
     def conjugate(self, cells: Cells, priors: Mapping[str, Parameter]) -> Conjugate | None:
         kernel = priors["p"].prior.kernel
-        if kernel is None or kernel.rate or kernel.scale or priors["p"].bounds != UNIT:
+        if kernel is None or kernel.terms & {"rate", "scale"} or priors["p"].bounds != UNIT:
             return None
         a, b = (
             priors["p"].prior.arguments

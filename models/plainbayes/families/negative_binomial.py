@@ -1,7 +1,7 @@
 """count ~ NegativeBinomial(mean = rate × exposure, shape), with variance mean + mean² / shape.
 
 It is a Poisson whose rate varies from row to row as a Gamma. Jeffreys' Poisson prior would leave
-the posterior improper, so the default for the rate is a wide log-normal about the overall rate.
+the posterior improper, so the default for the rate is a wide log-normal about the pilot's.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,7 +12,8 @@ import numpy as np
 from plainbayes.data.cells import Cells
 from plainbayes.distributions import counts as discrete
 from plainbayes.distributions.base import Distribution
-from plainbayes.families.base import Overview, Tails, Tensor, Values, log_rising, tally
+from plainbayes.families.base import Tails, Tensor, Values, log_rising, no_limit, tally
+from plainbayes.families.pilot import Pilot
 from plainbayes.families.poisson import Poisson
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import POSITIVE
@@ -27,13 +28,16 @@ class NegativeBinomial(Poisson):
     reduction = "rows"
     wider = None
 
-    def location_offer(self, data: Overview) -> Offer:
-        wide = prior("lognormal", np.log(self.typical(data)[0]), 2.5)
+    def location_offer(self, pilot: Pilot) -> Offer:
+        relative = np.where(np.isinf(pilot.others["shape"]), 0, pilot.error / pilot.location)
+        wide = prior("lognormal", np.log(pilot.location), np.clip(10 * relative, 2.5, 10))
         return Offer("rate", POSITIVE, wide, jeffreys=prior("power", -1))
 
-    def other_offers(self, data: Overview, predictors: bool) -> list[Offer]:
+    def other_offers(self, pilot: Pilot) -> list[Offer]:
         # Nearly flat in 1 / √shape near 0, so that data as regular as a Poisson's can say so.
-        return [Offer("shape", POSITIVE, prior("inv_gamma", 0.4, 0.3))]
+        # It falls away steeply below its scale, so that is kept under the pilot's shape.
+        default = prior("inv_gamma", 0.4, 0.3 * np.minimum(pilot.others["shape"], 1))
+        return [Offer("shape", POSITIVE, default, holds=no_limit(pilot, "shape", "Poisson"))]
 
     def tails(
         self, cells: Cells, total: Callable[[Array], Array], priors: Mapping[str, Parameter]

@@ -1,8 +1,9 @@
 """y ~ Normal(mu, sigma), or Normal(mu, se) where each row's standard error is known.
 
-The defaults are Student-t(3) priors on the data's median and scaled MAD. There is a closed form
-when mu is flat or normal and sigma is known, and when mu is flat or normal(m, k * sigma) and the
-variance is inverse gamma, which includes the 1 / sigma prior.
+The defaults are a normal prior on mu and a log-normal on sigma, both so wide that the posterior of
+mu is the t interval's. There is a closed form when mu is flat or normal and sigma is known, and
+when mu is flat or normal(m, k * sigma) and the variance is inverse gamma, which includes the
+1 / sigma prior.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,6 +13,7 @@ from typing import Any, ClassVar
 import narwhals as nw
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import special
 
 from plainbayes.data.cells import Cells, Reduction
 from plainbayes.data.validation import Rule, finite
@@ -20,10 +22,16 @@ from plainbayes.distributions.base import Distribution
 from plainbayes.distributions.composite import Power
 from plainbayes.errors import PriorError
 from plainbayes.families.base import Conjugate, Family, Overview, Tails, Tensor, Values
+from plainbayes.families.pilot import Pilot, reach
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import POSITIVE, REAL
 from plainbayes.priors.parameter import Offer, Parameter
 from plainbayes.priors.prior import Prior, prior
+
+_SATURATED = (
+    "The model has a coefficient for every row, so the data say nothing of sigma. It and every "
+    "interval rest on the default prior."
+)
 
 
 class Normal(Family):
@@ -45,17 +53,39 @@ class Normal(Family):
         reason = "is not above 0, as a standard error must be."
         return [Rule(size, nw.col(size) < 1e-100, reason), *finite(size)]
 
-    def location_offer(self, data: Overview) -> Offer:
-        centre, scale = data.robust
-        # A standard error is as small as the posterior itself, so a prior on it must be far wider.
-        scale *= 10 if data.observations.columns.size else 1
-        return Offer("mu", REAL, weak_prior(data, centre, scale), jeffreys=prior("flat"))
+    def location_offer(self, pilot: Pilot) -> Offer:
+        sigma = np.maximum(pilot.others["sigma"], stated_sigma(pilot.given))
+        error = pilot.error * sigma
+        width = np.maximum(5 * sigma * (not pilot.known_errors), reach(pilot.freedom) * error)
+        default = prior("normal", pilot.location, width) if width.all() else no_scale(pilot)
+        return Offer("mu", REAL, default, jeffreys=prior("flat"))
 
-    def other_offers(self, data: Overview, predictors: bool) -> list[Offer]:
-        if data.observations.columns.size:
+    def other_offers(self, pilot: Pilot) -> list[Offer]:
+        if pilot.known_errors:
             return []
-        default = weak_prior(data, 0, data.sd if predictors else data.robust[1])
-        return [Offer("sigma", POSITIVE, default, prior("power", -1), instead=("variance",))]
+        sigma, freedom, holds = pilot.others["sigma"], pilot.freedom, ""
+        default: Prior | PriorError
+        if not sigma.all():
+            default = no_scale(pilot)
+        elif (freedom <= 0).all() and not pilot.labels:
+            default = prior("student_t", 3, 0, 2.5 * sigma)
+            holds = _SATURATED * bool(freedom < 0)
+        else:
+            # Twelve posterior sds of log sigma; more where the user's prior may hold the mean off.
+            least = 5.0 if pilot.given else 1.0
+            width = np.maximum(6 * np.sqrt(special.zeta(2, np.maximum(freedom, 1) / 2)), least)
+            # A group of n equal values pulls log sigma down by (n − 1) × width².
+            default = prior(
+                "lognormal",
+                np.log(sigma),
+                np.where(freedom > 0, width, -1 / np.minimum(freedom, -1)),
+            )
+            if (freedom <= 0).any():
+                holds = (
+                    f"{pilot.subject(freedom <= 0)} one value, or no spread. The default prior "
+                    f"lends a spread from the other groups, and the interval rests on that."
+                )
+        return [Offer("sigma", POSITIVE, default, prior("power", -1), ("variance",), holds)]
 
     def typical(self, data: Overview) -> tuple[float, float]:
         return data.mean, data.sd
@@ -92,11 +122,13 @@ class Normal(Family):
         if mu.kind == "normal" and not mu.per_sigma:
             return None
         kernel = spread.prior.kernel
-        if kernel is None or kernel.rate or spread.bounds != POSITIVE:
+        if kernel is None or "rate" in kernel.terms or spread.bounds != POSITIVE:
             return None
         if spread.name == "variance":
             return _unknown_sigma(cells, mu, -kernel.power - 1, kernel.scale)
-        return None if kernel.scale else _unknown_sigma(cells, mu, -(kernel.power + 1) / 2, 0.0)
+        if "scale" in kernel.terms:
+            return None
+        return _unknown_sigma(cells, mu, -(kernel.power + 1) / 2, 0.0)
 
     def smoothed(self, cells: Cells, typical: float) -> Array:
         return cells.mean
@@ -106,6 +138,11 @@ class Normal(Family):
     ) -> Values:
         squares = cells.squares + cells.weight * (cells.mean - location) ** 2
         return {"sigma": np.sqrt(total(squares) / total(cells.count))}
+
+    def pilot_others(
+        self, cells: Cells, location: Array, total: Callable[[Array], Array]
+    ) -> Values:
+        return self.guess_others(cells, location, total)
 
     def information(self, cells: Cells, location: Array, others: Values) -> Array:
         return cells.weight / others["sigma"] ** 2
@@ -133,13 +170,19 @@ class Normal(Family):
         return -pt.sum(data["count"] * pt.log(sigma) + squares / (2 * pt.sqr(sigma)))
 
 
-def weak_prior(data: Overview, centre: float, scale: float) -> Prior | PriorError:
-    if scale > 0:
-        return prior("student_t", 3, centre, scale)
+def no_scale(pilot: Pilot) -> PriorError:
     return PriorError(
-        f"{data.observations.columns.outcome} is constant: every value is {data.mean:g}, so the "
-        f"data give no scale for a default prior. Check the column, or give every prior yourself."
+        f"{pilot.outcome} is constant: every value is {pilot.location[0]:g}, so the data give no "
+        f"scale for a default prior. Check the column, or give every prior yourself."
     )
+
+
+def stated_sigma(given: Mapping[str, Prior]) -> float:
+    """A large value of sigma under the user's prior for it, or 0 without a proper one."""
+    for name, power in (("sigma", 1.0), ("variance", 0.5)):
+        if name in given and (distribution := given[name].distribution) is not None:
+            return min(abs(float(distribution.quantile(0.75))) ** power, 1e100)
+    return 0.0
 
 
 def spread_tails(count: ArrayLike, collapse: ArrayLike, flat: float, spread: Parameter) -> Tails:

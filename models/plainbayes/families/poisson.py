@@ -17,6 +17,7 @@ from plainbayes.distributions import continuous
 from plainbayes.distributions import counts as discrete
 from plainbayes.distributions.base import Distribution
 from plainbayes.families.base import Conjugate, Family, Overview, Tails, Tensor, Values
+from plainbayes.families.pilot import Pilot
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import POSITIVE
 from plainbayes.priors.parameter import Offer, Parameter
@@ -46,7 +47,7 @@ class Poisson(Family):
         reason = "is negative, and an exposure cannot be. Give the exposure, not its logarithm."
         return [Rule(size, nw.col(size) < 0, reason), *finite(size)]
 
-    def location_offer(self, data: Overview) -> Offer:
+    def location_offer(self, pilot: Pilot) -> Offer:
         jeffreys = prior("gamma", 0.5, 0)
         return Offer("rate", POSITIVE, jeffreys, jeffreys)
 
@@ -64,7 +65,11 @@ class Poisson(Family):
 
     def conjugate(self, cells: Cells, priors: Mapping[str, Parameter]) -> Conjugate | None:
         chosen = priors["rate"].prior
-        if chosen.kernel is None or chosen.kernel.scale or priors["rate"].bounds != POSITIVE:
+        if (
+            chosen.kernel is None
+            or "scale" in chosen.kernel.terms
+            or priors["rate"].bounds != POSITIVE
+        ):
             return None
         before = chosen.arguments[0] if chosen.kind == "gamma" else chosen.kernel.power + 1
         shape, rate = before + cells.outcome, chosen.kernel.rate + cells.size

@@ -16,13 +16,15 @@ from plainbayes.data.cells import Cells
 from plainbayes.distributions import continuous
 from plainbayes.distributions.base import Distribution
 from plainbayes.errors import DataError
-from plainbayes.families.base import Family, Overview, Tails, Tensor, Values, whole_total
+from plainbayes.families.base import Family, Tails, Tensor, Values, whole_total
 from plainbayes.families.beta_binomial import BetaBinomial
 from plainbayes.families.negative_binomial import NegativeBinomial
-from plainbayes.families.normal import Normal, spread_tails, weak_prior
+from plainbayes.families.normal import Normal, no_scale, spread_tails
+from plainbayes.families.pilot import Pilot, reach
 from plainbayes.numerics.arrays import Array
-from plainbayes.numerics.bounds import POSITIVE
+from plainbayes.numerics.bounds import POSITIVE, REAL
 from plainbayes.priors.parameter import Offer, Parameter
+from plainbayes.priors.prior import prior
 
 MEAN = "population_mean"
 
@@ -34,9 +36,9 @@ class Population(ABC):
     marginal: ClassVar[Family]
     instead: ClassVar[tuple[str, ...]] = ()
 
-    def offers(self, data: Overview) -> list[Offer]:
-        mean = replace(self.marginal.location_offer(data), name=MEAN, instead=self.instead)
-        return [mean, *self.marginal.other_offers(data, predictors=False)]
+    def offers(self, pilot: Pilot, cells: Cells) -> list[Offer]:
+        mean = replace(self.marginal.location_offer(pilot), name=MEAN, instead=self.instead)
+        return [mean, *self.marginal.other_offers(pilot)]
 
     def tails(self, cells: Cells, priors: Mapping[str, Parameter]) -> Tails:
         tails = self.marginal.tails(cells, whole_total, priors)
@@ -129,15 +131,26 @@ class NormalPopulation(Population):
     title = "Normal"
     marginal = Normal()
 
-    def offers(self, data: Overview) -> list[Offer]:
-        observations = data.observations
-        if observations.columns.size is None and observations.count == len(observations.cells):
+    def offers(self, pilot: Pilot, cells: Cells) -> list[Offer]:
+        """Each group counts once, however large it is."""
+        if not pilot.known_errors and cells.count.sum() == len(cells):
             raise DataError(
                 "Every group has one row, so the spread within groups cannot be told from the "
                 "spread between them. Give each row's standard error with se=."
             )
-        mean, *others = super().offers(data)
-        return [mean, Offer("population_sd", POSITIVE, weak_prior(data, 0, data.sd)), *others]
+        sigma = pilot.others["sigma"]
+        noise = (1.0 if pilot.known_errors else sigma**2) * np.mean(cells.count / cells.size)
+        spread = np.sqrt(cells.mean.var(ddof=1) + noise)
+        mean = replace(pilot, location=np.array([cells.mean.mean()]))
+        width = np.maximum(5, reach(len(cells) - 1) / len(cells) ** 0.5) * spread
+        defaults = [prior("normal", mean.location, width), prior("student_t", 3, 0, 2.5 * spread)]
+        usable = [default if spread > 0 else no_scale(mean) for default in defaults]
+        within = replace(pilot, others={"sigma": sigma if sigma > 0 else spread}, freedom=0 * sigma)
+        return [
+            Offer(MEAN, REAL, usable[0], prior("flat")),
+            Offer("population_sd", POSITIVE, usable[1]),
+            *self.marginal.other_offers(within),
+        ]
 
     def tails(self, cells: Cells, priors: Mapping[str, Parameter]) -> Tails:
         flat, count = max(0, priors[MEAN].prior.far_out + 1), cells.count.sum()

@@ -4,6 +4,7 @@ nu is at least 1. Below that, a few tied values would make the posterior imprope
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from math import inf
 from typing import Any
 
@@ -12,8 +13,17 @@ import numpy as np
 from plainbayes.data.cells import Cells
 from plainbayes.distributions import continuous
 from plainbayes.distributions.base import Distribution
-from plainbayes.families.base import Family, Overview, Tails, Tensor, Values, log_rising, tally
+from plainbayes.families.base import (
+    Family,
+    Tails,
+    Tensor,
+    Values,
+    log_rising,
+    no_limit,
+    tally,
+)
 from plainbayes.families.normal import Normal, spread_tails
+from plainbayes.families.pilot import NO_LIMIT, Pilot
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import Bounds
 from plainbayes.priors.parameter import Offer, Parameter
@@ -28,9 +38,12 @@ class StudentT(Normal):
     reduction = "rows"
     wider = None
 
-    def other_offers(self, data: Overview, predictors: bool) -> list[Offer]:
-        nu = Offer("nu", Bounds(1.0), prior("gamma", 2, 0.1))
-        return [*super().other_offers(data, predictors), nu]
+    def other_offers(self, pilot: Pilot) -> list[Offer]:
+        # Outliers swell the pilot's sigma, so it is only an upper limit.
+        robust = replace(pilot, freedom=np.minimum(pilot.freedom, 0))
+        holds = no_limit(pilot, "nu", "Normal").replace("more spread", "heavier tails")
+        nu = Offer("nu", Bounds(1.0), prior("gamma", 2, 0.1), holds=holds)
+        return [*super().other_offers(robust), nu]
 
     def tails(
         self, cells: Cells, total: Callable[[Array], Array], priors: Mapping[str, Parameter]
@@ -66,6 +79,23 @@ class StudentT(Normal):
     ) -> Values:
         spread = total(cells.count * np.abs(cells.mean - location)) / total(cells.count)
         return {"sigma": spread, "nu": np.full_like(spread, 6.0)}
+
+    def pilot_others(
+        self, cells: Cells, location: Array, total: Callable[[Array], Array]
+    ) -> Values:
+        """The Normal's sigma, and whether tails heavier than a Normal's fit clearly better."""
+        normal = Normal.guess_others(self, cells, location, total)["sigma"]
+        heights = []
+        with np.errstate(all="ignore"):
+            for nu in (3.0, 8.0, 25.0, 1e8):
+                others = {"sigma": normal, "nu": np.array([nu])}
+                for _ in range(4):  # EM steps
+                    weights = self.information(cells, location, others) * others["sigma"] ** 2
+                    squares = total(weights * (cells.mean - location) ** 2)
+                    others["sigma"] = np.sqrt(squares / total(weights))
+                heights.append(total(self.log_likelihood(cells, location, others)))
+            heavy = np.max(heights, axis=0) - heights[-1] > NO_LIMIT
+        return {"sigma": normal, "nu": np.where(heavy, 4.0, inf)}
 
     def information(self, cells: Cells, location: Array, others: Values) -> Array:
         sigma, nu = others["sigma"], others["nu"]

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from plainbayes.errors import PriorError
 from plainbayes.families.base import Tensor
 from plainbayes.graphs.recipe import form_of
 from plainbayes.numerics.bounds import POSITIVE
@@ -67,7 +69,9 @@ def log_prior(form: str, arguments: Sequence[Tensor], value: Value) -> Tensor:
             return -pt.sqr((value.x - arguments[0]) / arguments[1]) / 2
         case "per_sigma":
             return log_prior("normal", arguments, value) - pt.log(arguments[1])
-    return 0.0
+        case "flat":
+            return 0.0
+    raise PriorError(f"NUTS has no density for a {form} prior. Use another kind of prior.")
 
 
 def ordinary(name: str, parameter: Parameter, sigma: Tensor, dims: str | None) -> Tensor:
@@ -76,15 +80,17 @@ def ordinary(name: str, parameter: Parameter, sigma: Tensor, dims: str | None) -
     if parameter.distribution is None:
         return _improper(name, parameter, dims)
     lower, upper = _exactly(bounds.lower), _exactly(bounds.upper)
-    if chosen.kind not in _PROPER:
+    if chosen.kernel is not None and not chosen.kernel.terms:
         return pm.Uniform(name, lower, upper, dims=dims)
+    if chosen.kind not in _PROPER:
+        raise PriorError(f"PyMC is given no {chosen.kind} prior. Use another kind of prior.")
     distribution, keywords = _PROPER[chosen.kind]
     arguments = dict(zip(keywords, map(_exactly, chosen.arguments), strict=True))
     if chosen.per_sigma:
         arguments["sigma"] = arguments["sigma"] * sigma
     if bounds == chosen.support:
         return distribution(name, **arguments, dims=dims)
-    if bounds == POSITIVE and chosen.kind in _HALVES and chosen.arguments[-2] == 0:
+    if bounds == POSITIVE and chosen.kind in _HALVES and not np.any(chosen.arguments[-2]):
         del arguments[keywords[-2]]
         return _HALVES[chosen.kind](name, **arguments, dims=dims)
     ends = (lower if bounds.finite[0] else None, upper if bounds.finite[1] else None)
@@ -104,7 +110,7 @@ def _improper(name: str, parameter: Parameter, dims: str | None) -> Tensor:
     else:
         return pm.Flat(name, dims=dims)
     form, arguments = form_of(parameter)
-    if any(arguments):
+    if any(map(np.any, arguments)):
         pm.Potential(f"{name}_prior", log_prior(form, list(map(_exactly, arguments)), Value.of(x)))
     return x
 

@@ -72,9 +72,11 @@ def form_of(parameter: Parameter) -> tuple[str, tuple[float, ...]]:
         ):
             return "flat", ()
         # Only the terms that can be non-zero, because 0 × inf would spoil the density's far ends.
-        if kernel.scale:
+        if "scale" in kernel.terms:
             return "inverse_gamma", (kernel.power, kernel.scale)
-        if kernel.complement or (parameter.bounds == UNIT and not kernel.rate):
+        if "complement" in kernel.terms or (
+            parameter.bounds == UNIT and "rate" not in kernel.terms
+        ):
             return "beta", (kernel.power, kernel.complement)
         return "gamma", (kernel.power, kernel.rate)
     if chosen.kind == "cauchy":

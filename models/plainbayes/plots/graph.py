@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from plainbayes.plots.diagram import GAP, Node, Plate, around, draw, line_up, plate
 from plainbayes.plots.look import look
-from plainbayes.priors.parameter import CORRELATION, Parameter
+from plainbayes.priors.parameter import CORRELATION, Parameter, readable
 from plainbayes.structures.plain import Grouped
 from plainbayes.structures.pooled import Pooled
 from plainbayes.structures.regression import Regression
@@ -35,8 +35,7 @@ def plot_graph(model: Model, *, ax: Axes | None = None) -> Figure:
     """
     structure = model.structure
     family, observations = structure.family, structure.observations
-    texts = model.priors.table().set_index("parameter")["prior"]
-    priors = {key: _prior(one, texts[one.name]) for key, one in structure.stated.items()}
+    priors = {key: _prior(one) for key, one in structure.stated.items()}
     others = [priors.pop(key) for key in family.others if key in priors]
     outcome, given = _outcome(model, others)
     line_up([outcome], 0)
@@ -80,11 +79,11 @@ def plot_graph(model: Model, *, ax: Axes | None = None) -> Figure:
     return draw([*inside, *outside], plates, ax)
 
 
-def _prior(parameter: Parameter, text: str) -> Node:
+def _prior(parameter: Parameter) -> Node:
     chosen, bounds = parameter.prior, parameter.bounds
     if chosen.fixed:
         return Node(parameter.name, [f"= {chosen.arguments[0]:.15g}"], "given")
-    lines = [f"~ {text}"]
+    lines = [f"~ {readable(parameter)}"]
     if bounds != chosen.support and bounds != CORRELATION:
         lines.append(f"from {bounds}" if all(bounds.finite) else f"above {bounds.lower:g}")
     return Node(parameter.name, lines)

@@ -16,7 +16,7 @@ from plainbayes.plots import marks
 from plainbayes.plots.distribution import axis_label
 from plainbayes.plots.look import BLUE, INK, ORANGE, PALE, PURPLE, look, panel, plain
 from plainbayes.plots.outline import Range, at, outline, sole, view
-from plainbayes.priors.parameter import Parameter
+from plainbayes.priors.parameter import Parameter, Priors, readable
 from plainbayes.quantity.digits import format_within
 from plainbayes.quantity.hills import take
 from plainbayes.structures.regression import Regression
@@ -52,7 +52,7 @@ def plot_update(fit: Fit, *, variable: str | None = None, ax: Axes | None = None
     else:
         curves, note = _curves(fit, name, parameter)
     figure, ax = panel(ax, (6.4, 3.9))
-    stated = fit.model.priors.table().set_index("parameter")["prior"][parameter.name]
+    stated = readable(parameter)
     handles = []
     for role, (x, height) in curves.items():
         style = _STYLES[role]
@@ -77,7 +77,7 @@ def plot_update(fit: Fit, *, variable: str | None = None, ax: Axes | None = None
     else:
         ax.set_yticks([])
         ax.spines[["left", "top", "right"]].set_visible(False)
-    others = [one.name for one in fit.structure.free if one is not parameter]
+    others = [one.name for one in fit.structure.free if one.name != parameter.name]
     if others:
         over = others[0] if len(others) == 1 else "the other parameters"
         note += f" The likelihood is averaged over {over}."
@@ -91,10 +91,10 @@ def _choose(fit: Fit, variable: str | None) -> tuple[str, Parameter]:
         raise InputError("This is the prior alone. The update needs a posterior: use model.fit().")
     free = {one.name: one for one in fit.structure.free}
     known = {
-        name: free[block.name]
+        name: free[block.name].take(group)
         for block in fit.posterior.blocks
         if block.name in free
-        for name in block.names
+        for group, name in enumerate(block.names)
     }
     if not known:
         raise InputError("No variable of this fit has a prior of its own. Use fit.plot().")
@@ -162,8 +162,8 @@ def _curves(fit: Fit, name: str, parameter: Parameter) -> tuple[dict[str, Curve]
 def _likelihood(fit: Fit, name: str, parameter: Parameter) -> Distribution | None:
     """The likelihood scaled to area 1 is the posterior under a flat prior, if that is exact."""
     structure = fit.structure
-    given = {one.name: str(one.prior) for one in structure.stated.values()}
-    request = replace(structure.request, priors=given | {parameter.name: "flat"})
+    given = Priors([one for one in structure.stated.values() if one.name != parameter.name])
+    request = replace(structure.request, priors=dict(given) | {parameter.name: "flat"})
     design = [structure.design] if isinstance(structure, Regression) else []
     try:
         flat = exact_posterior(type(structure)(request, structure.observations, *design))

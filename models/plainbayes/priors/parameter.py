@@ -1,7 +1,9 @@
 """A parameter with its prior, and how the user's priors are matched to parameters."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import inf, isfinite
 
 import numpy as np
@@ -13,7 +15,7 @@ from plainbayes.distributions.continuous import Uniform
 from plainbayes.errors import PriorError, choices
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import REAL, UNIT, Bounds
-from plainbayes.priors.prior import Kernel, Prior, parse_prior, prior
+from plainbayes.priors.prior import Kernel, Prior, parse_prior, prior, side_by_side
 from plainbayes.quantity.table import Table
 
 type PriorText = Mapping[str, str] | str | None
@@ -23,12 +25,27 @@ CORRELATION = Bounds(-1.0, 1.0)
 
 @dataclass(frozen=True)
 class Parameter:
-    """`range` is what the parameter can be; the prior may narrow it to `bounds`."""
+    """`range` is what the parameter can be; the prior may narrow it to `bounds`.
+
+    `labels` names the groups, where each has a prior of its own.
+    """
 
     name: str
     range: Bounds
     prior: Prior
     default: bool = False
+    labels: tuple[str, ...] = ()
+
+    def take(self, groups: Array | slice | int) -> "Parameter":
+        """The parameter of some groups, or of one."""
+        return replace(self, prior=self.prior.take(groups), labels=())
+
+    def each(self) -> list["Parameter"]:
+        """The parameter itself, or one for each group if their priors differ."""
+        if not self.prior.varies:
+            return [self]
+        labels = enumerate(self.labels)
+        return [replace(self.take(k), name=f"{self.name}[{label}]") for k, label in labels]
 
     @property
     def bounds(self) -> Bounds:
@@ -39,7 +56,8 @@ class Parameter:
         """The prior cut to the range. None if it is improper."""
         whole, bounds = self.prior.distribution, self.bounds
         if whole is None:
-            flat = self.prior.kernel == Kernel() and all(bounds.finite)
+            kernel = self.prior.kernel
+            flat = kernel is not None and not kernel.terms and all(bounds.finite)
             return Uniform(bounds.lower, bounds.upper) if flat else None
         if self.prior.fixed or bounds == self.prior.support:
             return whole
@@ -50,7 +68,10 @@ class Parameter:
 class Offer:
     """A place for a prior. The user may name it, or name one of `instead`.
 
-    `default` is a PriorError where the data leave no sensible default.
+    `default` is a PriorError where the data leave no sensible default. `holds` is what to tell the
+    user if the default is in force and the data alone would give no answer. With `labels`, a prior
+    can also be given for each group, as `p[A]`. `default_name` is the one of `instead` that the
+    default is on, if it is not on `name`.
     """
 
     name: str
@@ -58,6 +79,23 @@ class Offer:
     default: Prior | PriorError
     jeffreys: Prior | None = None
     instead: tuple[str, ...] = ()
+    holds: str = ""
+    labels: tuple[str, ...] = ()
+    default_name: str = ""
+
+
+def taken(priors: Mapping[str, Parameter], groups: Array | int) -> dict[str, Parameter]:
+    """The priors of some groups, or of one."""
+    return {key: parameter.take(groups) for key, parameter in priors.items()}
+
+
+def readable_priors(given: PriorText) -> dict[str, Prior]:
+    """Those of the user's priors that can be read. `resolve` refuses the others."""
+    found = {}
+    for name, text in given.items() if isinstance(given, Mapping) else ():
+        with suppress(PriorError):
+            found[name] = parse_prior(text)
+    return found
 
 
 def resolve(given: PriorText, offers: Sequence[Offer]) -> dict[str, Parameter]:
@@ -73,10 +111,12 @@ def resolve(given: PriorText, offers: Sequence[Offer]) -> dict[str, Parameter]:
         raise PriorError("priors must map names to text, as in priors={'p': 'beta(4, 4)'}.")
     given = given or {}
     known = dict.fromkeys(name for offer in offers for name in (*offer.instead, offer.name))
+    if given.keys() - known.keys():
+        known |= dict.fromkeys(f"{one.name}[{label}]" for one in offers for label in one.labels)
     for name in given:
         if name not in known:
             raise PriorError(f"This model has no parameter {name!r}. {choices(name, known)}")
-    return {offer.name: _choose(offer, given) for offer in offers}
+    return {offer.name: _with_groups(_choose(offer, given), offer, given) for offer in offers}
 
 
 def _choose(offer: Offer, given: Mapping[str, str]) -> Parameter:
@@ -86,22 +126,49 @@ def _choose(offer: Offer, given: Mapping[str, str]) -> Parameter:
     if not named:
         if isinstance(offer.default, PriorError):
             raise offer.default
-        return Parameter(offer.name, offer.range, offer.default, default=True)
+        return Parameter(
+            offer.default_name or offer.name, offer.range, offer.default, True, offer.labels
+        )
     (name,) = named
+    return _checked(Parameter(name, offer.range, _read(name, given[name], offer)))
+
+
+def _with_groups(shared: Parameter, offer: Offer, given: Mapping[str, str]) -> Parameter:
+    """Groups that the user named take their own priors, and the others keep the shared one."""
+    if not any(str(name).startswith(f"{offer.name}[") for name in given) or not offer.labels:
+        return shared
+    if shared.name != offer.name:
+        raise PriorError(f"{shared.name} and {offer.name} are two forms of one prior. Give one.")
+    names, priors = [f"{offer.name}[{label}]" for label in offer.labels], []
+    for k, name in enumerate(names):
+        own = _read(name, given[name], offer) if name in given else shared.prior.take(k)
+        priors.append(_checked(replace(shared, prior=own)).prior)
+    if (joined := side_by_side(priors)) is None:
+        one, other = priors[0], next(p for p in priors if side_by_side([priors[0], p]) is None)
+        raise PriorError(
+            f"The groups' priors for {offer.name} may differ in their numbers, but not in their "
+            f"kind, range or propriety, as {one} and {other} do. Give one for every group, or "
+            f"give {offer.name} one for the groups that are not named."
+        )
+    default = shared.default and not all(name in given for name in names)
+    return Parameter(offer.name, offer.range, joined, default, offer.labels)
+
+
+def _read(name: str, text: str, offer: Offer) -> Prior:
     try:
-        chosen = parse_prior(given[name])
+        chosen = parse_prior(text)
     except PriorError as error:
         raise PriorError(f"The prior for {name}: {error}") from None
     if offer.range == CORRELATION and chosen.kind in ("flat", "jeffreys"):
-        chosen = prior("lkj", 1)
-    if chosen.kind == "jeffreys":
-        if offer.jeffreys is None:
-            raise PriorError(
-                f"{name} has no usable Jeffreys prior. Set priors by name, and leave {name} to "
-                f"its default or give it a proper prior."
-            )
-        chosen = offer.jeffreys
-    return _checked(Parameter(name, offer.range, chosen))
+        return prior("lkj", 1)
+    if chosen.kind != "jeffreys":
+        return chosen
+    if offer.jeffreys is None:
+        raise PriorError(
+            f"{name} has no usable Jeffreys prior. Set priors by name, and leave {name} to "
+            f"its default or give it a proper prior."
+        )
+    return offer.jeffreys
 
 
 def _checked(parameter: Parameter) -> Parameter:
@@ -134,7 +201,7 @@ def posterior_moments(parameter: Parameter, low: ArrayLike, high: ArrayLike) -> 
         improper |= chosen.near_zero + low <= -1
     if bounds.upper == 1:
         near_one = high if parameter.range == UNIT else 0.0
-        improper |= (chosen.kernel or Kernel()).complement + near_one <= -1
+        improper |= np.min((chosen.kernel or Kernel()).complement) + near_one <= -1
     far_out = -1.0 if chosen.per_sigma else chosen.far_out
     moments = np.full(low.shape, inf) if all(bounds.finite) else -(far_out + high) - 1
     return np.where(improper, 0.0, moments)
@@ -144,7 +211,11 @@ class Priors(Mapping[str, str]):
     """The priors in force: names and text at full precision. It prints as a table."""
 
     def __init__(self, parameters: Sequence[Parameter]) -> None:
-        self._parameters = {parameter.name: parameter for parameter in parameters}
+        self._whole = parameters
+
+    @cached_property
+    def _parameters(self) -> dict[str, Parameter]:
+        return {one.name: one for parameter in self._whole for one in parameter.each()}
 
     def __getitem__(self, name: str) -> str:
         return str(self._parameters[name].prior)
@@ -159,7 +230,7 @@ class Priors(Mapping[str, str]):
         rows = [
             {
                 "parameter": parameter.name,
-                "prior": _readable(parameter),
+                "prior": readable(parameter),
                 "range": "any" if parameter.bounds == REAL else str(parameter.bounds),
                 "source": "default" if parameter.default else "given",
             }
@@ -174,11 +245,16 @@ class Priors(Mapping[str, str]):
         return self.table()._repr_html_()
 
 
-def _readable(parameter: Parameter) -> str:
-    """Defaults come from the data, so they are shown to the digits that their scale supports."""
+def readable(parameter: Parameter) -> str:
+    """Defaults come from the data, so they are shown to the digits that mean something.
+
+    A scale or a shape gets two of its own. A centre gets those that its scale supports.
+    """
     chosen = parameter.prior
-    if not parameter.default or not chosen.arguments or chosen.arguments[-1] <= 0:
+    if not parameter.default or not chosen.arguments or chosen.varies:
         return str(chosen)
-    decimals = 1 - int(np.floor(np.log10(chosen.arguments[-1])))
-    unscaled = chosen.arguments[:1] if chosen.kind == "student_t" else ()  # degrees of freedom
-    return chosen.text(lambda x: f"{x if x in unscaled else round(x, decimals) + 0.0:.15g}")
+    rounded = [float(f"{value:.2g}") for value in chosen.arguments]
+    if chosen.kind in ("normal", "lognormal", "student_t"):
+        decimals = 1 - int(np.floor(np.log10(rounded[-1])))
+        rounded[-2] = round(float(chosen.arguments[-2]), decimals) + 0.0
+    return replace(chosen, arguments=tuple(rounded)).text(lambda value: f"{value:.15g}")

@@ -1,12 +1,13 @@
 """One prior: its text, its support, its density and the weight of its tails."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from math import inf, isfinite
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from plainbayes.distributions import continuous
@@ -22,10 +23,15 @@ class Kernel(NamedTuple):
     Every conjugate prior and every improper one has this form.
     """
 
-    power: float = 0.0
-    complement: float = 0.0
-    rate: float = 0.0
-    scale: float = 0.0
+    power: Any = 0.0
+    complement: Any = 0.0
+    rate: Any = 0.0
+    scale: Any = 0.0
+
+    @property
+    def terms(self) -> set[str]:
+        """The names of the numbers that are not 0."""
+        return {name for name, value in self._asdict().items() if np.any(value)}
 
 
 @dataclass(frozen=True)
@@ -85,18 +91,34 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Prior:
-    """`per_sigma` marks the conjugate normal(m, k * sigma)."""
+    """An argument is one number, or an array with one for each group of `by`.
+
+    `per_sigma` marks the conjugate normal(m, k * sigma).
+    """
 
     kind: str
-    arguments: tuple[float, ...] = ()
+    arguments: tuple[Any, ...] = ()
     per_sigma: bool = False
 
     def __str__(self) -> str:
+        if self.varies:
+            return f"{self.kind}(for each group)"
         return self.text(lambda value: repr(float(value)).removesuffix(".0"))
 
     def text(self, number: Callable[[float], str]) -> str:
         shown = ", ".join(map(number, self.arguments)) + (" * sigma" if self.per_sigma else "")
         return f"{self.kind}({shown})" if shown else self.kind
+
+    @property
+    def varies(self) -> bool:
+        """Whether the groups have different numbers."""
+        return any(isinstance(value, np.ndarray) for value in self.arguments)
+
+    def take(self, groups: Array | slice | int) -> "Prior":
+        """The prior of some groups, or of one."""
+        if not self.varies:
+            return self
+        return replace(self, arguments=tuple(value[groups] for value in self.arguments))
 
     @property
     def support(self) -> Bounds:
@@ -115,7 +137,7 @@ class Prior:
     def distribution(self) -> Distribution | None:
         """The prior before it is cut to a range. None for an improper one."""
         kind = KINDS[self.kind]
-        if kind.distribution is None or (kind.improper_at_zero and 0 in self.arguments):
+        if kind.distribution is None or (kind.improper_at_zero and not np.all(self.arguments)):
             return None
         return kind.distribution(*self.arguments)
 
@@ -126,23 +148,26 @@ class Prior:
         power, complement, rate, scale = self.kernel or Kernel()
         total = special.xlogy(power, x) + special.xlog1py(complement, -x)
         with np.errstate(divide="ignore"):
-            return total - (rate * x if rate else 0.0) - (scale / x if scale else 0.0)
+            total = total - rate * x if np.any(rate) else total
+            return total - scale / x if np.any(scale) else total
 
     @property
     def near_zero(self) -> float:
         """k such that the density goes as x^k near 0; inf if it vanishes faster than any power."""
         kernel = self.kernel or Kernel()
-        return inf if kernel.scale or self.kind in ("lognormal", "constant") else kernel.power
+        if "scale" in kernel.terms or self.kind in ("lognormal", "constant"):
+            return inf
+        return float(np.min(kernel.power))
 
     @property
     def far_out(self) -> float:
         """k such that the density goes as |x|^k far out; -inf if it falls faster than any power."""
         if self.kind in ("student_t", "cauchy"):
-            return -1 - (self.arguments[0] if self.kind == "student_t" else 1.0)
+            return -1 - (float(np.min(self.arguments[0])) if self.kind == "student_t" else 1.0)
         kernel = self.kernel
-        if kernel is None or kernel.rate or isfinite(self.support.upper):
+        if kernel is None or "rate" in kernel.terms or isfinite(self.support.upper):
             return -inf
-        return kernel.power
+        return float(np.max(kernel.power))
 
 
 _CALL = re.compile(r"\s*([A-Za-z_]+)\s*(?:\(([^()]*)\))?\s*")
@@ -198,6 +223,21 @@ def _number(word: str, text: object) -> float:
     return value
 
 
-def prior(kind: str, *arguments: float) -> Prior:
-    """A prior made from numbers that need no checking."""
-    return Prior(kind, tuple(float(value) for value in arguments))
+def prior(kind: str, *arguments: ArrayLike) -> Prior:
+    """A prior made from numbers that need no checking: single ones, or one for each group."""
+    columns = np.broadcast_arrays(*(np.asarray(value, float) for value in arguments))
+    if any(np.ptp(column) for column in columns):
+        return Prior(kind, tuple(np.array(column) for column in columns))
+    return Prior(kind, tuple(float(column.flat[0]) for column in columns))
+
+
+def side_by_side(priors: Sequence[Prior]) -> Prior | None:
+    """One prior for each group, as one Prior. None unless they differ only in their numbers."""
+    forms = {
+        (one.kind, one.per_sigma, one.support, one.distribution is None, one.fixed and one)
+        for one in set(priors)
+    }
+    if len(forms) > 1:
+        return None
+    columns = zip(*(one.arguments for one in priors), strict=True)
+    return replace(prior(priors[0].kind, *columns), per_sigma=priors[0].per_sigma)

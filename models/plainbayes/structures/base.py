@@ -20,10 +20,18 @@ from plainbayes.errors import PriorError
 from plainbayes.families import FAMILIES
 from plainbayes.families.base import Conjugate, Family, Overview, Tails, Values
 from plainbayes.families.links import LINKS, Link
+from plainbayes.families.pilot import Pilot
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import POSITIVE, Bounds
-from plainbayes.priors.parameter import Offer, Parameter, PriorText, posterior_moments, resolve
-from plainbayes.priors.prior import prior
+from plainbayes.priors.parameter import (
+    Offer,
+    Parameter,
+    PriorText,
+    posterior_moments,
+    readable_priors,
+    resolve,
+)
+from plainbayes.priors.prior import Prior, prior
 
 type Index = Array | slice
 
@@ -143,12 +151,9 @@ class Structure(ABC):
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        notes = (*self.observations.notes, *look_alikes(self.observations.cells.keys))
-        # Only these defaults use the median and MAD, which need the rows and not just the cells.
-        from_rows = not self.family.counts and self.layout != "regression"
-        if from_rows and any(parameter.default for parameter in self.stated.values()):
-            return (*notes, *self.observations.sample_note("Default priors"))
-        return notes
+        held = (offer.holds for offer in self.offers if self.stated[offer.name].default)
+        alike = look_alikes(self.observations.cells.keys)
+        return (*self.observations.notes, *alike, *dict.fromkeys(filter(None, held)))
 
     def stream(self, seed: int, *purpose: int) -> np.random.Generator:
         """Random numbers for one purpose.
@@ -159,12 +164,22 @@ class Structure(ABC):
         totals = f"{self.overview.mean:.9e} {self.overview.weight:.9e}"
         return np.random.default_rng([seed, zlib.crc32(totals.encode()), *purpose])
 
+    @property
     @abstractmethod
     def offers(self) -> list[Offer]: ...
 
     @cached_property
+    def given(self) -> dict[str, Prior]:
+        return readable_priors(self.request.priors)
+
+    def pilot(self, location: Array, error: Array, others: Values, freedom: Array) -> Pilot:
+        columns = self.observations.columns
+        known = not self.family.counts and columns.size is not None
+        return Pilot(columns.outcome, location, error, others, freedom, known, self.given)
+
+    @cached_property
     def stated(self) -> dict[str, Parameter]:
-        return resolve(self.request.priors, self.offers())
+        return resolve(self.request.priors, self.offers)
 
     @cached_property
     def priors(self) -> dict[str, Parameter]:
@@ -229,10 +244,10 @@ class Structure(ABC):
     def log_likelihood(self, values: Values, members: Index = slice(None)) -> Array:
         """Up to a constant. Values broadcast together; their last axis is 1, or `members`."""
 
-    def log_prior(self, values: Values) -> Array:
+    def log_prior(self, values: Values, members: Index = slice(None)) -> Array:
         total: Array = np.zeros(())
         for parameter in self.free:
-            chosen, value = parameter.prior, values[parameter.name]
+            chosen, value = parameter.prior.take(members), values[parameter.name]
             if chosen.per_sigma:
                 centre, width = chosen.arguments[0], chosen.arguments[1] * values["sigma"]
                 total = total - np.log(width) - ((value - centre) / width) ** 2 / 2

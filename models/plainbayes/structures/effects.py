@@ -18,7 +18,13 @@ from plainbayes.priors.prior import prior
 from plainbayes.structures.basis import Basis, centre, compress
 
 CENTRED = " (centred)"
+LEVEL = " (level)"
 MOST_EFFECTS = 6
+
+
+def reported(name: str) -> str:
+    """The coefficient that a prior stands in for."""
+    return name.removesuffix(CENTRED).removesuffix(LEVEL)
 
 
 def combine(weights: Array, terms: Sequence[Any]) -> Any:
@@ -107,15 +113,16 @@ class Effects:
         inverse = np.eye(len(self.names)) if self.centred else np.linalg.inv(self.basis.centring)
         return np.linalg.norm(inverse / self.basis.scales, axis=1)
 
-    def offers(self, unit: float) -> list[Offer]:
+    def offers(self, scales: Array, holds: str) -> list[Offer]:
         offers = [
             Offer(
                 name,
                 POSITIVE,
-                prior("student_t", 3, 0, 2.5 * unit * scale),
+                prior("student_t", 3, 0, scale),
                 instead=(plain,) * (name != plain),
+                holds=holds,
             )
-            for name, plain, scale in zip(self.sd_priors, self.sd_names, self.units, strict=True)
+            for name, plain, scale in zip(self.sd_priors, self.sd_names, scales, strict=True)
         ]
         if len(self.names) == 1:
             return offers

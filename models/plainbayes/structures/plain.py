@@ -1,5 +1,6 @@
 """A model without predictors: one set of parameters, or one for each group of `by`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,9 +13,11 @@ from plainbayes.data.labels import factorize, locate
 from plainbayes.data.validation import RowNamer
 from plainbayes.errors import DataError, choices
 from plainbayes.families.base import Conjugate, Values, whole_total
+from plainbayes.families.pilot import Pilot
 from plainbayes.numerics.arrays import Array
 from plainbayes.priors.parameter import Offer
 from plainbayes.structures.base import Block, Estimates, Index, Rows, Structure, of_groups
+from plainbayes.structures.pilots import fit_level
 
 SEPARATOR = ", "
 
@@ -47,6 +50,21 @@ class Grouped(Structure):
         by = self.request.by
         return {"dimension": SEPARATOR.join(by), "labels": self.labels} if by else {}
 
+    def _at_an_end(self, pilot: Pilot, total: Callable[[Array], Array]) -> str:
+        """The note for counts with no events, or no failures, whose likelihood has no peak."""
+        cells, sentences = self.cells, []
+        events = total(cells.outcome * cells.repeats)
+        flags = {"events": events == 0}
+        if all(self.family.range.finite):
+            flags["failures"] = (events == total(cells.weight)) & (events > 0)
+        for noun, flagged in flags.items():
+            if flagged.any():
+                sentences.append(
+                    f"{pilot.subject(flagged)} no {noun}, so the data give only a limit. The "
+                    f"estimate, and the far end of its interval, rest on the default prior."
+                )
+        return " ".join(sentences)
+
     def _groups(self, frame: pd.DataFrame) -> Array:
         if not self.request.by:
             return np.zeros(len(frame), int)
@@ -60,9 +78,38 @@ class Plain(Grouped):
     def members(self) -> int:
         return len(self.labels) or 1
 
+    @cached_property
     def offers(self) -> list[Offer]:
-        others = self.family.other_offers(self.overview, predictors=False)
-        return [self.family.location_offer(self.overview), *others]
+        pilot = replace(self._pilot(), labels=self.labels)
+        location = self.family.location_offer(pilot)
+        if self.family.counts:
+            location = replace(location, holds=self._at_an_end(pilot, self._total))
+        offers = [location, *self.family.other_offers(pilot)]
+        return [replace(offer, labels=self.labels) for offer in offers]
+
+    def _pilot(self) -> Pilot:
+        family, cells = self.family, self.cells
+        typical = family.typical(self.overview)[0]
+        if family.counts and not family.others:  # Jeffreys' priors need no pilot
+            return self.pilot(np.array([typical]), np.zeros(1), {}, np.array([np.inf]))
+        location, error, others = fit_level(family, cells, typical, self._total)
+        if family.counts:
+            return self.pilot(location, error, others, np.array([np.inf]))
+        # For measurements the error is in units of sigma, which some groups must borrow.
+        count, error = self._total(cells.count), self._total(cells.weight) ** -0.5
+        if self.request.size:
+            return self.pilot(
+                location, error, {"sigma": np.hypot(others["sigma"], 1)}, np.inf * count
+            )
+        sigma = others["sigma"] * np.sqrt(count / np.maximum(count - 1, 1)) * (self.overview.sd > 0)
+        own = sigma > 0
+        lent = (
+            np.average(sigma**2, weights=own * (count - 1)) ** 0.5
+            if own.any()
+            else self.overview.sd
+        )
+        others["sigma"] = np.where(own, sigma, lent)
+        return self.pilot(location, error, others, np.where(own, count - 1, -count))
 
     def _total(self, values: Array) -> Array:
         return values if self.request.by else whole_total(values)

@@ -8,11 +8,14 @@ import pandas as pd
 
 from plainbayes.data.validation import RowNamer
 from plainbayes.distributions.base import Distribution
-from plainbayes.families.base import Values
+from plainbayes.families.base import Values, whole_total
+from plainbayes.families.pilot import FEWEST_GROUPS
 from plainbayes.families.populations import MEAN, POPULATIONS, Population
 from plainbayes.numerics.arrays import Array, chunks
 from plainbayes.priors.parameter import Offer
 from plainbayes.structures.base import Block, Estimates, Index, Rows
+from plainbayes.structures.defaults import few_groups
+from plainbayes.structures.pilots import fit_level
 from plainbayes.structures.plain import Grouped
 
 
@@ -23,8 +26,27 @@ class Pooled(Grouped):
     def population(self) -> Population:
         return POPULATIONS[self.family.name]
 
+    @cached_property
     def offers(self) -> list[Offer]:
-        return self.population.offers(self.overview)
+        cells, typical = self.cells, self.family.typical(self.overview)[0]
+        if self.family.counts:
+            found = fit_level(self.population.marginal, cells, typical, whole_total)
+        else:
+            within = cells.squares.sum(keepdims=True) / max(cells.count.sum() - len(cells), 1)
+            found = np.array([typical]), np.zeros(1), {"sigma": np.sqrt(within)}
+        pilot = self.pilot(*found, np.array([np.inf]))
+        mean, spread, *others = self.population.offers(pilot, cells)
+        if self.family.counts:
+            mean = replace(mean, holds=self._at_an_end(pilot, whole_total))
+        if len(cells) < FEWEST_GROUPS:
+            spread = replace(spread, holds=few_groups(", ".join(self.request.by), len(cells)))
+        elif spread.holds:
+            note = (
+                f"The groups differ no more than chance allows, so the data set no upper limit to "
+                f"{spread.name}. Its estimate rests on the default prior."
+            )
+            spread = replace(spread, holds=note)
+        return [mean, spread, *others]
 
     @cached_property
     def blocks(self) -> list[Block]:

@@ -9,7 +9,7 @@ from plainbayes.errors import PriorError
 from plainbayes.families.base import Tails
 from plainbayes.numerics.arrays import Array
 from plainbayes.structures.basis import separating
-from plainbayes.structures.effects import CENTRED, Effects
+from plainbayes.structures.effects import Effects, reported
 
 if TYPE_CHECKING:
     from plainbayes.structures.regression import Regression
@@ -43,7 +43,7 @@ def separated(model: "Regression", chosen: Array) -> list[str]:
         return []
     used = model.linear.cells.weight > 0
     found = separating(model.linear.columns[:, chosen][used], _ends(model)[used])
-    names = np.array([one.name.removesuffix(CENTRED) for one in model.free_coefficients])
+    names = np.array([reported(one.name) for one in model.free_coefficients])
     return [str(name) for name in names[chosen][found]]
 
 

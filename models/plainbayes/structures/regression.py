@@ -14,14 +14,14 @@ from plainbayes.data.observations import Observations
 from plainbayes.data.validation import RowNamer
 from plainbayes.errors import DataError, FormulaError, PriorError
 from plainbayes.families.base import Values, whole_total
-from plainbayes.families.normal import weak_prior
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.bounds import POSITIVE, REAL
 from plainbayes.priors.parameter import CORRELATION, Offer, Parameter
-from plainbayes.priors.prior import prior
 from plainbayes.structures.base import Block, Estimates, Index, Request, Rows, Structure
 from plainbayes.structures.basis import centre, compress
-from plainbayes.structures.effects import CENTRED, Effects, combine
+from plainbayes.structures.defaults import Defaults
+from plainbayes.structures.effects import CENTRED, LEVEL, Effects, combine, reported
+from plainbayes.structures.empty import EmptyLevel, empty_levels
 from plainbayes.structures.linear import Linear, as_cells
 from plainbayes.structures.propriety import regression_tails
 
@@ -56,18 +56,11 @@ class Regression(Structure):
     # Priors
 
     @cached_property
-    def _level(self) -> tuple[float, float]:
+    def level(self) -> tuple[float, float]:
         """The typical linear predictor, net of offsets, and the size of a large change in it."""
         typical, spread = self.family.typical(self.overview)
         offset = self.compressed[0, -1] - (0.0 if self.family.counts else typical)
         return float(self.link.apply(typical) + offset), spread / float(self.link.slope(typical))
-
-    @cached_property
-    def _constant(self) -> Array:
-        """The centred coefficients that come nearest to a linear predictor of 1 everywhere."""
-        if "Intercept" in self.design.names:
-            return np.eye(len(self.design.names))[0]
-        return np.linalg.lstsq(self.basis.rows, np.eye(len(self.basis.rows))[0])[0]
 
     @cached_property
     def coefficient_keys(self) -> list[str]:
@@ -75,40 +68,28 @@ class Regression(Structure):
             name + CENTRED * self.basis.is_centred(k) for k, name in enumerate(self.design.names)
         ]
 
+    @cached_property
+    def empty(self) -> list[EmptyLevel]:
+        if self.link.name == "identity":
+            return []
+        cells, allowed = self.cells, self.family.range
+        ends = (cells.mean >= allowed.upper).astype(int) - (cells.mean <= allowed.lower)
+        fixed, compressed = self.matrices.fixed, self.compressed[:, :-1]
+        return empty_levels(self.design, fixed, compressed, cells.weight, ends)
+
+    def level_name(self, column: int) -> str:
+        return self.design.names[column] + LEVEL
+
+    @cached_property
     def offers(self) -> list[Offer]:
-        """A slope's default lets one step of its column move the linear predictor by 2.5 units."""
-        level, unit = self._level
-        missed = np.linalg.norm(self.basis.rows @ self._constant - np.eye(len(self.basis.rows))[0])
-        offers = []
-        for k, (key, name) in enumerate(zip(self.coefficient_keys, self.design.names, strict=True)):
-            width = (5 if name == "Intercept" else 2.5) * np.hypot(unit, level * missed)
-            normal = prior("normal", level * self._constant[k] + 0.0, width / self._step(k))
-            default = normal if unit > 0 else weak_prior(self.overview, 0, 0)
-            offers.append(Offer(key, REAL, default, prior("flat"), instead=(name,) * (key != name)))
-        offers += self.family.other_offers(self.overview, predictors=True)
-        return offers + [offer for term in self.effects for offer in term.offers(unit)]
-
-    def _step(self, k: int) -> float:
-        """A column's sd; but on the log and logit scales, the gap of a column with two values.
-
-        A rare level has a tiny sd. A prior scaled by that would call a small site with no events
-        a million times safer than the rest.
-        """
-        column = self.design.columns[k]
-        categories = all(self.design.predictors[number].levels for number, _ in column.parts)
-        if self.link.name != "identity" and (categories or len(column.within) <= 1):
-            values = self.matrices.fixed[:, k][self.cells.weight > 0]
-            low, high = values.min(), values.max()
-            if low < high and ((values == low) | (values == high)).all():
-                return float(high - low)
-        return float(self.basis.scales[k])
+        return Defaults(self).offers()
 
     @cached_property
     def coefficients(self) -> list[Parameter]:
         """One for each column: the centred coefficient, unless the user named the plain one."""
         chosen = [self.stated[key] for key in self.coefficient_keys]
         for parameter in chosen:
-            name, plain = parameter.name, parameter.name.removesuffix(CENTRED)
+            name, plain = parameter.name, reported(parameter.name)
             if parameter.prior.kind == "beta" and self.link.name != "identity":
                 raise PriorError(
                     f"{name} is on the {self.link.name} scale, so {parameter.prior} does not suit "
@@ -130,11 +111,23 @@ class Regression(Structure):
     def mixing(self) -> Array:
         """From the plain coefficients to those that the priors speak of."""
         centred = np.array([one.name.endswith(CENTRED) for one in self.coefficients], bool)
-        return np.where(centred[:, None], self.basis.centring, np.eye(len(centred)))
+        mixing = np.where(centred[:, None], self.basis.centring, np.eye(len(centred)))
+        if any(one.name.endswith(LEVEL) for one in self.coefficients):
+            for level in self.empty:
+                if self.coefficients[level.column].name.endswith(LEVEL):
+                    mixing[level.column] = level.mean
+        return mixing
 
     @cached_property
     def unmixing(self) -> Array:
-        return np.triu(np.linalg.inv(self.mixing))
+        """Rounding is cleared from the entries that are 0, and a plain coefficient stays itself."""
+        inverse, scales = np.linalg.inv(self.mixing), self.basis.scales
+        if not np.tril(self.mixing, -1).any():
+            return np.triu(inverse)
+        plain = [one.name == reported(one.name) for one in self.coefficients]
+        inverse[plain] = np.eye(len(plain))[plain]
+        sizes = np.abs(inverse) / scales
+        return np.where(sizes > 1e-14 * sizes.max(axis=1, keepdims=True), inverse, 0.0)
 
     def derive(self, values: dict[str, Any]) -> dict[str, Any]:
         values = super().derive(values)
@@ -154,7 +147,7 @@ class Regression(Structure):
         ]
         pairs = zip(self.coefficients, self.mixing, strict=True)
         centred = {
-            one.name: combine(row, columns) for one, row in pairs if one.name.endswith(CENTRED)
+            one.name: combine(row, columns) for one, row in pairs if one.name != reported(one.name)
         }
         return {**plain, **centred}
 
@@ -263,7 +256,7 @@ class Regression(Structure):
 
     def estimates(self) -> Estimates:
         """Least squares for measurements, and no slopes for counts, with the curvature there."""
-        linear, (level, unit) = self.linear, self._level
+        linear, (level, unit) = self.linear, self.level
         free = np.array([not one.prior.fixed for one in self.coefficients], bool)
         rows = self.compressed[:, :-1] @ self.unmixing
         known = np.array(

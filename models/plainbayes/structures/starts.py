@@ -26,12 +26,11 @@ def starts(structure: Structure) -> list[Estimates]:
     for k, parameter in enumerate(structure.free):
         if len(found) == MOST_STARTS or (prior := parameter.distribution) is None:
             continue
-        low, middle, high = parameter.bounds.unconstrain(prior.quantile([0.16, 0.5, 0.84]))
+        low, middle, high = parameter.bounds.unconstrain(prior.quantile([[0.16], [0.5], [0.84]]))
         width = (high - low) / 2
-        if (
-            0 < width < inf
-            and (abs(middle - centre[:, k]) > 3 * np.hypot(width, scale[:, k])).any()
-        ):
+        if ((width > 0) & (width < inf)).all() and (
+            abs(middle - centre[:, k]) > 3 * np.hypot(width, scale[:, k])
+        ).any():
             found.append(Estimates(centre.copy(), scale.copy()))
             found[-1].centre[:, k], found[-1].scale[:, k] = middle, width
     return found

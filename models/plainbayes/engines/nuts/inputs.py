@@ -85,8 +85,8 @@ class Layout:
         inputs = self._data()
         for number, (slot, members) in enumerate(self.slots.items()):
             one_each = slice(None) if slot.role == "coefficients" else 0
-            for k, column in enumerate(np.array([form_of(one)[1] for one in members]).T):
-                inputs[f"prior{number}_{k}"] = column[one_each]
+            for k, column in enumerate(zip(*(form_of(one)[1] for one in members), strict=True)):
+                inputs[f"prior{number}_{k}"] = np.array(column, float)[one_each]
             if slot.ends in ("lower", "upper", "both"):
                 inputs[f"lower{number}"] = np.array([one.bounds.lower for one in members], float)[
                     one_each
