@@ -278,7 +278,9 @@ def test_where_floats_are_coarse_beside_1(log_density, bounds, distance):
     assert 1 - p.quantile(LEVELS) == pytest.approx(distance.isf(LEVELS), abs=allowed, rel=0)
 
 
-def test_a_wedge_with_heavy_tails_is_refused_before_the_finest_grids():
+@pytest.mark.parametrize("last_digits", [0, 1, 4, 6])
+def test_a_wedge_with_heavy_tails_is_refused_before_the_finest_grids(last_digits):
+    """The density's last digits are varied, as another processor would vary them."""
     points = []
 
     def separated(values):
@@ -286,7 +288,8 @@ def test_a_wedge_with_heavy_tails_is_refused_before_the_finest_grids():
         points.append(np.broadcast(intercept, slope).size)
         rows = zip([1, 2, 3, 4], [-1, -1, 1, 1], strict=True)
         likelihood = sum(special.log_expit(sign * (intercept + slope * x)) for x, sign in rows)
-        return likelihood - ((intercept + 2.5 * slope) / 10) ** 2 / 2 - np.log1p(slope**2)
+        prior = -(((intercept + 2.5 * slope) / 10) ** 2) / 2 - np.log1p(slope**2)
+        return (likelihood + prior) * (1 + last_digits * np.finfo(float).eps)
 
     with pytest.raises(NoExactAnswerError, match="did not converge"):
         integrate(separated, [Axis(REAL, 1.0)] * 2, [start([0, 0])])

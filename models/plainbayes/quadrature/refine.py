@@ -35,6 +35,9 @@ RULES = {
 # Sizes come from a short list so that members of a batch share them. Odd ones halve evenly.
 COUNTS = np.unique(2 * np.round(5 * 1.12 ** np.arange(130)).astype(int) + 1)
 MOST_ROUNDS = 40
+# After so many rounds a range only grows. Across a ridge the tails are too noisy to judge, and an
+# end would be cut back and put out again for as many rounds as the rounding of floats decided.
+TRIMMING_ROUNDS = 8
 # A log density that is rounded to steps of s puts quantiles out by about s^1.5 / 20 sd, and a fine
 # enough grid converges to that staircase.
 COARSEST_STEP = 0.004
@@ -61,7 +64,7 @@ def converge(target: Target, grid: Grid, wanted: list[int]) -> Iterator[Solution
     steps = np.full(grid.lower.shape, rule.survey)
     largest = rule.step * np.array([[1 if k in wanted else 1.5] for k in range(d)])
     widening = np.zeros(len(grid.members), dtype=bool)
-    for _ in range(MOST_ROUNDS):
+    for number in range(MOST_ROUNDS):
         needed = np.searchsorted(COUNTS, (grid.upper - grid.lower) / steps + 1)
         sizes = COUNTS[np.minimum(needed, len(COUNTS) - 1)]
         _afford(target, grid, sizes.prod(0, dtype=float), widening)
@@ -82,6 +85,8 @@ def converge(target: Target, grid: Grid, wanted: list[int]) -> Iterator[Solution
                 if 10 * prod(counts) > rule.most_points and hopeless.any():
                     target.refuse(part.members[hopeless][0], ROUGH)
                 done[index] = good = ~wide & (errors <= 1).all(0) & (used <= largest).all(0)
+                if number >= TRIMMING_ROUNDS:
+                    spare = np.minimum(spare, 0)
                 lower[:, index] += spare[0] * used
                 upper[:, index] -= spare[1] * used
                 finer = np.minimum(_finer(rule, used, errors), largest)
