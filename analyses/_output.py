@@ -12,6 +12,17 @@ import plainbayes as pb
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# Quadrature is right to about five digits, and later ones depend on the processor's rounding.
+DIGITS = 6
+
+
+def rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with its fractional columns cut to DIGITS. Counts and text stay as they are."""
+    plain = pd.DataFrame(table).copy()
+    for name, column in plain.select_dtypes("floating").items():
+        plain[name] = column.map(lambda value: float(f"{value:.{DIGITS}g}"), na_action="ignore")
+    return plain
+
 
 class Results:
     """Everything that is added is printed, saved in `folder`, and shown in its README.md.
@@ -55,8 +66,8 @@ class Results:
         print(paragraph)
 
     def table(self, name: str, table: pd.DataFrame, *, show: bool = True) -> None:
-        """Saved at full precision as name.csv, and shown rounded."""
-        pb.write_table(table, self.folder / f"{name}.csv")
+        """Saved to DIGITS significant digits as name.csv, and shown rounded."""
+        pb.write_table(rounded(table), self.folder / f"{name}.csv")
         if show:
             shown = repr(table if isinstance(table, pb.Table) else pb.Table(table))
             self._page.append(f"```\n{shown}\n```")
