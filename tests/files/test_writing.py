@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 
@@ -44,3 +48,37 @@ def test_impossible_targets_are_refused(tmp_path, name):
     (tmp_path / "file").touch()
     with pytest.raises(PlainbayesError, match="Cannot write"):
         write_table(pd.DataFrame({"y": [1]}), tmp_path / name)
+
+
+WRITER = """
+import sys
+from plainbayes.files import atomic_path
+with atomic_path(sys.argv[1]) as temporary:
+    print(temporary.name, flush=True)
+    input()
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot lock a folder")
+def test_a_killed_writer_is_cleared_up_after_and_a_live_one_is_left_alone(tmp_path):
+    def after_a_write():
+        write_table(pd.DataFrame({"y": [1]}), tmp_path / "a.csv")
+        return {file.name for file in tmp_path.iterdir()}
+
+    command, pipe = [sys.executable, "-c", WRITER, tmp_path / "a.csv"], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as writer:
+        part = writer.stdout.readline().strip()
+        assert after_a_write() == {"a.csv", part}
+        writer.kill()
+    assert after_a_write() == {"a.csv"}
+
+
+def test_another_machines_part_file_stays_for_a_day(tmp_path):
+    fresh, old = (tmp_path / f".plainbayes-00000000-{digit * 12}.part.nc" for digit in "12")
+    users = tmp_path / ".mine.part.nc"
+    for file in (fresh, old, users):
+        file.touch()
+    for file in (old, users):
+        os.utime(file, (0, 0))
+    write_table(pd.DataFrame({"y": [1]}), tmp_path / "a.csv")
+    assert set(tmp_path.iterdir()) == {fresh, users, tmp_path / "a.csv"}

@@ -1,13 +1,15 @@
 """Write files whole or not at all, and tables that a spreadsheet will not run."""
 
+import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
 from plainbayes.errors import InputError
+from plainbayes.files.parts import part_file
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
@@ -25,21 +27,20 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """
     name = os.fspath(path)
     target = Path(os.path.realpath(os.path.expanduser(name)))  # noqa: PTH111
-    temporary = target.parent / f".{os.urandom(6).hex()}.part{target.suffix[:16]}"
     try:
         if name.endswith(("/", os.sep)) or (target.exists() and not target.is_file()):
             raise InputError(f"Cannot write {name!r}: it is a folder or a device. Name a file.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        temporary.touch(exist_ok=False)
-        if target.exists():
-            temporary.chmod(target.stat().st_mode & 0o777)
-        yield temporary
-        temporary.replace(target)
+        with part_file(target) as temporary:
+            if target.exists():
+                temporary.chmod(target.stat().st_mode & 0o777)
+            yield temporary
+            temporary.replace(target)
     except OSError as error:
-        raise InputError(f"Cannot write {name!r}: {error.strerror or error}.") from error
-    finally:
-        with suppress(OSError):
-            temporary.unlink()
+        reason = os.strerror(error.errno) if error.errno else error
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        way_out = " Free some space, or choose another folder." if full else ""
+        raise InputError(f"Cannot write {name!r}: {reason}.{way_out}") from None
 
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
