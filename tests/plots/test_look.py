@@ -81,6 +81,15 @@ def test_pictures_do_not_pile_up_and_the_users_figures_stay():
     assert png(figures[0]).startswith(b"\x89PNG")
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_notebook_keeps_every_picture_until_the_cell_ends(monkeypatch):
+    pyplot.close("all")
+    monkeypatch.setattr(pyplot, "get_backend", lambda: "module://matplotlib_inline.backend_inline")
+    figures = [panel()[0] for _ in range(25)]
+    assert pyplot.get_fignums() == [figure.number for figure in figures]
+    pyplot.close("all")
+
+
 def test_a_notebook_shows_a_returned_picture_once():
     figure, _ = panel()
     open_before = len(pyplot.get_fignums())

@@ -139,3 +139,13 @@ def test_pictures_use_the_unit_of_the_sentences_and_name_their_rows():
         assert funnel.finding == findings.answer[0]
     rows = next(pictures.of_forecast(findings)).figure.axes[0].get_yticklabels()
     assert {text.get_text() for text in rows} == {"a", "c"}
+
+
+def test_a_notebook_shows_one_line_and_a_program_gets_the_page(tmp_path):
+    page = pb.binomial(6, trials=9).fit().report(tmp_path / "a.html")
+    assert isinstance(page, str)
+    assert str(page) == f"{page}" == (tmp_path / "a.html").read_text("utf-8")
+    assert (
+        repr(page)
+        == f"<Report written to {str(tmp_path / 'a.html')!r}: {len(page):,} characters of HTML>"
+    )

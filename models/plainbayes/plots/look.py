@@ -56,6 +56,7 @@ def _style() -> dict[Any, Any]:
         "text.usetex": False,
         "text.parse_math": True,  # otherwise the backslashes that `plain` adds would show
         "figure.dpi": 110,
+        "figure.max_open_warning": 0,  # outside a notebook, `make_room` keeps the number down
         "figure.facecolor": "white",
         "figure.titlesize": 11.5,
         "figure.labelsize": 9.5,

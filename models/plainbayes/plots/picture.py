@@ -13,6 +13,7 @@ from plainbayes.plots.look import look, png
 
 # pyplot holds on to its figures until they are closed, and warns at 20.
 MOST_OPEN = 12
+_NOTEBOOK_BACKENDS = ("inline", "ipympl", "widget", "nbagg", "notebook")
 
 
 class Picture(Figure):
@@ -44,7 +45,12 @@ def new_picture(size: tuple[float, float]) -> Figure:
 
 
 def make_room() -> None:
-    """Take the oldest pictures out of pyplot. They can still be saved; the user's own all stay."""
+    """Take the oldest pictures out of pyplot. They can still be saved; the user's own all stay.
+
+    A notebook shows the pictures that pyplot holds when the cell ends, so there none is taken out.
+    """
+    if any(name in pyplot.get_backend().lower() for name in _NOTEBOOK_BACKENDS):
+        return
     figures = [pyplot.figure(number) for number in pyplot.get_fignums()]
     for old in [figure for figure in figures if isinstance(figure, Picture)][: 1 - MOST_OPEN]:
         pyplot.close(old)

@@ -10,6 +10,16 @@ from plainbayes.report.findings import Findings
 from plainbayes.report.questions import Questions
 
 
+class Page(str):
+    """The HTML of a report. A notebook or a prompt shows one line in its place."""
+
+    path: str | None = None
+
+    def __repr__(self) -> str:
+        where = "not written to a file" if self.path is None else f"written to {self.path!r}"
+        return f"<Report {where}: {len(self):,} characters of HTML>"
+
+
 def report(fit: Fit, path: str | os.PathLike[str] | None = None, **options: Any) -> str:
     """The page, which is also written to `path` if one is given.
 
@@ -32,4 +42,6 @@ def report(fit: Fit, path: str | os.PathLike[str] | None = None, **options: Any)
         raise InputError("A report is of a posterior, and this is not one. Report model.fit().")
     asked = Questions(**options)
     asked.refuse_clashes(fit.structure)
-    return write_page(Findings(fit, asked), path, title, command)
+    page = Page(write_page(Findings(fit, asked), path, title, command))
+    page.path = None if path is None else os.fspath(path)
+    return page
