@@ -81,3 +81,35 @@ def test_code_from_disk_acts_as_fresh_code_does_to_the_last_digit(tmp_path):
     assert fresh.endswith("True\n")
     assert loaded == fresh.replace("True", "False")
     assert ["-inf" in line for line in loaded.splitlines()[:4]] == [False, True, True, True]
+
+
+SMALL = """
+import os, plainbayes as pb
+flags = os.environ.get("PYTENSOR_FLAGS")
+model = pb.normal([1.1, 2.3, 1.9, 3.4, 2.2, 2.8])
+print(model.fit("nuts", seed=1)["mu"].mean(), os.environ.get("PYTENSOR_FLAGS") == flags)
+"""
+
+
+def test_pytensors_settings_its_cache_and_the_home_folder_change_nothing(tmp_path):
+    def fit(environment):
+        return subprocess.check_output([sys.executable, "-c", SMALL], env=environment, text=True)
+
+    usual = caches_in(tmp_path)
+    single = fit(usual | {"PYTENSOR_FLAGS": f"{usual['PYTENSOR_FLAGS']},floatX=float32"})
+    assert single.endswith("True\n")
+    assert fit(usual) == single
+
+    damaged = list(tmp_path.glob("ops/numba/*.nb?"))
+    assert damaged
+    for path in [*damaged, *tmp_path.glob("*/code_*")]:
+        path.write_bytes(b"damaged")
+    assert fit(usual) == single
+
+    # Nothing can be made inside a file, even by the superuser.
+    (home := tmp_path / "home").touch()
+    (temporary := tmp_path / "temporary").mkdir()
+    moved = ("PLAINBAYES_CACHE", "PYTENSOR_FLAGS", "XDG_CACHE_HOME")
+    homeless = {name: value for name, value in os.environ.items() if name not in moved}
+    assert fit(homeless | {"HOME": str(home), "TMPDIR": str(temporary)}) == single
+    assert not list(temporary.glob("plainbayes-*"))

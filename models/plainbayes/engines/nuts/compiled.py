@@ -14,7 +14,8 @@ import numba
 import numpy as np
 
 from plainbayes.engines.nuts.callback import FRAME, callback_source
-from plainbayes.engines.nuts.machine_code import MachineCode, machine_code
+from plainbayes.engines.nuts.importing import import_pytensor
+from plainbayes.engines.nuts.machine_code import MachineCode, c_function, machine_code
 from plainbayes.graphs.recipe import Recipe
 from plainbayes.numerics.arrays import Array
 
@@ -24,6 +25,14 @@ def {name}(dim, size, position, out, addresses):
         out[i] = position[i]
     return 0
 """
+
+# The code is kept under its recipe alone, so the user's settings for PyTensor must not shape it.
+_FLAGS = {
+    "floatX": "float64",
+    "warn_float64": "ignore",
+    "cast_policy": "custom",
+    "numba__fastmath": True,
+}
 
 _doubles, _void = numba.types.CPointer(numba.types.double), numba.types.voidptr
 _DENSITY_SIGNATURE = numba.int64(numba.uint64, _doubles, _doubles, _doubles, _void)
@@ -72,19 +81,27 @@ class Program:
 
 @cache
 def _log_density(recipe: Recipe) -> MachineCode:
-    def define(name: str) -> Any:
-        from plainbayes.graphs.sampling import compile_density
+    def build(name: str, **flags: bool) -> Any:
+        with import_pytensor().config.change_flags(**_FLAGS, **flags):
+            from plainbayes.graphs.sampling import compile_density
 
-        return _defined(name, callback_source(recipe, name), density=compile_density(recipe))
+            source, density = callback_source(recipe, name), compile_density(recipe)
+            return c_function(_DENSITY_SIGNATURE, _defined(name, source, density=density))
 
-    return machine_code(repr(recipe), _DENSITY_SIGNATURE, define)
+    def build_despite_the_cache(name: str) -> Any:
+        try:
+            return build(name)
+        except Exception:  # PyTensor's cache is made of pickles, and a damaged one raises anything
+            return build(name, numba__cache=False)
+
+    return machine_code(repr(recipe), build_despite_the_cache)
 
 
 @cache
 def _expand() -> MachineCode:
     """nutpie stores the sampler's vector as it is; it is mapped to parameters later, in bulk."""
     return machine_code(
-        _COPY, _COPY_SIGNATURE, lambda name: _defined(name, _COPY.format(name=name))
+        _COPY, lambda name: c_function(_COPY_SIGNATURE, _defined(name, _COPY.format(name=name)))
     )
 
 

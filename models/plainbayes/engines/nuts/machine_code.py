@@ -38,16 +38,20 @@ def cache_folder() -> Path:
     return Path(os.environ.get("PLAINBAYES_CACHE") or platformdirs.user_cache_dir("plainbayes"))
 
 
+def c_function(signature: Any, function: Any) -> Any:
+    with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
+        return numba.cfunc(signature, fastmath={"reassoc", "contract"})(function)
+
+
 @global_compiler_lock
-def machine_code(key: str, signature: Any, define: Callable[[str], Any]) -> MachineCode:
-    """Load the code kept under `key`, or compile the function that `define(name)` gives."""
+def machine_code(key: str, build: Callable[[str], Any]) -> MachineCode:
+    """Load the code kept under `key`, or keep that of the `c_function` that `build(name)` gives."""
     context = cpu_target.target_context
     processor = context.codegen().magic_tuple()
     name = f"code_{_digest(repr((edition(), processor, key)).encode()).hex()[:24]}"
     path = cache_folder() / edition() / name
     if (kept := _read(path)) is None:
-        with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
-            function = numba.cfunc(signature, fastmath={"reassoc", "contract"})(define(name))
+        function = build(name)
         kept = function.native_name, function._library.serialize_using_object_code()
         if not function._library.has_dynamic_globals:  # else it holds addresses of this process
             _write(path, kept)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from plainbayes.distributions.base import Distribution
 from plainbayes.engines.nuts.inputs import Layout
 from plainbayes.engines.nuts.judge import HOPELESS, judge
+from plainbayes.engines.nuts.progress import Progress, in_notebook
 from plainbayes.engines.nuts.sampler import Effort, run_chains
 from plainbayes.engines.nuts.whitening import whiten
 from plainbayes.engines.posterior import Chains, Posterior, Settings, from_chains, within_limit
@@ -27,9 +28,10 @@ def sample_posterior(
     """The best attempt. Its audit says whether it can be trusted."""
     total = settings.chains * settings.draws
     size = within_limit(total, sum(len(block) for block in structure.blocks))
-    progress = _is_watched() if settings.progress is None else settings.progress
+    bars = _is_watched() if settings.progress is None else settings.progress
+    line = settings.progress is None and not bars and in_notebook()
     attempts: list[Chains] = []
-    with one_blas_thread():
+    with one_blas_thread(), Progress(line) as progress:
         state = whiten(Layout(structure))
         first = NEARLY_NORMAL if len(state.centre) >= 5 else EFFORTS[0]
         for number, effort in enumerate([first, *EFFORTS[1:]]):
@@ -42,12 +44,14 @@ def sample_posterior(
                     settings.draws,
                     int(rng.integers(2**63)),
                     effort,
-                    progress,
+                    bars,
+                    progress.count if line else None,
                 )
             except FitError:
                 if number == len(EFFORTS) - 1 and not attempts:
                     raise
                 continue
+            progress.stage = "checking the draws"
             values = structure.draw_groups(values, rng, observed=True)
             attempts.append(judge(structure, values, statistics, exact, state.split))
             audit = attempts[-1].audit

@@ -1,5 +1,6 @@
 """One run of nutpie on a whitened model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -44,7 +45,13 @@ class Effort:
 
 
 def run_chains(
-    state: Whitened, chains: int, draws: int, seed: int, effort: Effort, progress: bool
+    state: Whitened,
+    chains: int,
+    draws: int,
+    seed: int,
+    effort: Effort,
+    bars: bool,
+    on_progress: Callable[[list[Any]], None] | None = None,
 ) -> tuple[Values, Values]:
     """Named draws shaped (chains × draws, k), and sampler statistics shaped (chains, draws)."""
     sampler = nutpie.sample(
@@ -54,7 +61,8 @@ def run_chains(
         chains=chains,
         seed=seed,
         target_accept=effort.target_accept,
-        progress_bar=progress,
+        progress_bar=bars,
+        progress_callback=on_progress,
         return_raw_trace=True,
         blocking=False,  # a blocking call would swallow Ctrl-C and return a partial trace
         **(ROTATING if effort.rotating else {}),
