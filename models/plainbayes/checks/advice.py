@@ -1,4 +1,7 @@
-"""The model to try after each failure, as a call that the user can paste."""
+"""The model to try after each failure, as a call that the user can paste.
+
+It must estimate what the fitted model does. Where no model can, the advice says so.
+"""
 
 import json
 from dataclasses import dataclass, replace
@@ -20,6 +23,18 @@ FEWEST_POOLED = 5  # fewer groups say next to nothing about their own spread
 MOST_TYPED_ROWS = 30
 _AS_A_PREDICTOR = (
     "The formula needs a column with each {} as a number, or as a date like 2022-03-31."
+)
+_NO_WANDERING = (
+    "The rows drift along {}, as when a level wanders or has seasons, and plainbayes has no model "
+    "for that: a curve would follow the past and forecast nonsense. Add a column for the season "
+    "or another cause, if there is one. Until then, take the intervals as too narrow, and do not "
+    "forecast far."
+)
+_NO_WIDER = (
+    "Large and small {0} have different rates, so a model with more spread would change the "
+    "answer: it estimates a mean over {0}, and this one a ratio of totals. plainbayes has no model "
+    "that widens the intervals and keeps that ratio. Use the estimates, and take their intervals "
+    "as too narrow."
 )
 
 
@@ -123,7 +138,12 @@ def _with_number(structure: Structure, sample: Sample) -> tuple[Call, str] | Non
     return call.with_column(name, code), name
 
 
-def for_trend(structure: Structure, sample: Sample, direction: Direction | None) -> str:
+def for_trend(
+    structure: Structure, sample: Sample, direction: Direction | None, wanders: bool
+) -> str:
+    """`wanders` says that neighbours are alike even when the trend or its bend is taken out."""
+    if wanders and direction and direction.bend:
+        return _NO_WANDERING.format(sample.along)
     if (found := _with_number(structure, sample)) is None:
         return f"Add a trend. {_AS_A_PREDICTOR.format(sample.along)}"
     call, number = found
@@ -132,33 +152,28 @@ def for_trend(structure: Structure, sample: Sample, direction: Direction | None)
     return f"Add a trend: {call.plus(number)}"
 
 
-def for_autocorrelation(
-    structure: Structure, sample: Sample, direction: Direction | None, alike: bool
-) -> str:
+def for_autocorrelation(sample: Sample, alike: bool) -> str:
     if not alike:
         return "Look for events that were moved from one row to the next, or for a two-step cycle."
-    if direction is None:
-        return (
-            f"Look for a season, or another predictor that changes slowly along {sample.along}. "
-            f"Until then, take the intervals as too narrow."
-        )
-    if (found := _with_number(structure, sample)) is None:
-        return f"Let the level wander. {_AS_A_PREDICTOR.format(sample.along)}"
-    call, number = found
-    # A spline would repeat a line that the model has already.
-    powers = [f"I(center({number})^{power})" for power in (2, 3)]
-    spline = f"bs({number}, df={np.clip(len(np.unique(sample.places)) // 5, 3, 12)})"
-    return f"Let the level wander: {call.plus(*powers if direction.bend else [spline])}"
+    return _NO_WANDERING.format(sample.along)
 
 
-def for_groups(structure: Structure, sample: Sample) -> str:
+def for_groups(structure: Structure, sample: Sample, sizes_matter: bool) -> str:
     call, by = Call.of(structure), str(sample.by)
     if sample.units.max() + 1 < FEWEST_POOLED:
         words = all(str(value)[:1].isalpha() for value in sample.frame[by].unique())
         term = _term(by) if words else f"C({_term(by)})"
         return f"Give each {by} an effect of its own: {call.plus(term)}"
+    if sizes_matter:
+        return _NO_WIDER.format(f"groups of {by}")
     if call.terms or call.request.by or call.request.family not in POPULATIONS:
-        return f"Give each {by} a pooled effect: {call.plus(f'(1 | {_term(by)})')}"
+        # An odds ratio within a unit is further from 1 than that of the whole population.
+        within = (
+            f", which makes the odds ratios those within one {by}"
+            if structure.family.size == "trials"
+            else ""
+        )
+        return f"Give each {by} a pooled effect{within}: {call.plus(f'(1 | {_term(by)})')}"
     return f"Use the pooled model: {call.changed(by=(by,), pool=True)}"
 
 
@@ -174,7 +189,7 @@ def _wider(structure: Structure) -> Call | None:
     return call.plus().changed(family=family.wider)
 
 
-def for_dispersion(structure: Structure, more: bool) -> str:
+def for_dispersion(structure: Structure, more: bool, sizes_matter: bool) -> str:
     call, family = Call.of(structure), structure.family
     if any(name in structure.stated for name in family.others):
         return f"Let the data set the spread: {call}"
@@ -183,6 +198,8 @@ def for_dispersion(structure: Structure, more: bool) -> str:
             "The rows are more alike than chance allows, so the intervals are too wide. Look for "
             "copied, rounded or capped values."
         )
+    if sizes_matter:
+        return _NO_WIDER.format("rows")
     if wider := _wider(structure):
         return f"Allow more spread: {wider}"
     row = _new_name(structure, "row")
@@ -191,24 +208,29 @@ def for_dispersion(structure: Structure, more: bool) -> str:
     return f"Let the rows differ: {pooled or call.changed(by=(row,), pool=True)}"
 
 
-def for_zeros(structure: Structure) -> str:
-    if wider := _wider(structure):
+def for_zeros(structure: Structure, sizes_matter: bool) -> str:
+    if not sizes_matter and (wider := _wider(structure)):
         return f"Allow more spread, and so more zeros: {wider}"
-    call, name = Call.of(structure), _new_name(structure, "any")
-    call = call.with_column(name, f"data[{_code(call.outcome)}] > 0")
-    call = replace(call.changed(family="binomial", size=None, link=None), outcome=name)
-    return f"Model the zeros apart from the other rows: {call}"
+    return (
+        "plainbayes has no model that allows for these zeros and estimates the same rate. Look "
+        "for rows that could not have had an event, or for a predictor that sets them apart. "
+        "Until then, do not forecast single rows."
+    )
 
 
-def for_tails(structure: Structure, lopsided: Lopsided | None) -> str:
+def for_tails(structure: Structure, lopsided: Lopsided | None, sizes_matter: bool) -> str:
     if lopsided:
         way = (
             "Use the means, and do not forecast single values."
             if lopsided.means_hold
-            else "The means need more rows too. Until then, model how often a value is large."
+            else "This fit does estimate the means, but under so much skew their intervals are "
+            "only rough. Do not forecast single values."
         )
-        return f"{lopsided.reason}, and a Student-t model would not estimate their mean. {way}"
-    if wider := _wider(structure):
+        return (
+            f"{lopsided.reason}, and a Student-t model would not estimate their mean. plainbayes "
+            f"has no model of their shape. {way}"
+        )
+    if not sizes_matter and (wider := _wider(structure)):
         return f"Use the heavier tails of the {FAMILIES[wider.request.family].title}: {wider}"
     return "Look for an error in the unusual rows, or for a predictor that sets them apart."
 

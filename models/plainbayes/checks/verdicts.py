@@ -1,7 +1,7 @@
 """Run every check on a fit, and judge them together."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,10 +14,11 @@ from plainbayes.checks.sample import Sample, take_sample
 from plainbayes.checks.shape import Lopsided, find_lopsided
 from plainbayes.checks.statistics import Statistic
 from plainbayes.checks.table import FAIL, PASS, Checks, Finding
+from plainbayes.checks.weighting import sizes_matter
 from plainbayes.errors import InputError
 from plainbayes.families.base import Values
 from plainbayes.numerics.threads import one_blas_thread
-from plainbayes.quantity.arguments import check_whole
+from plainbayes.quantity.arguments import Seed, as_seed
 from plainbayes.quantity.digits import format_number
 from plainbayes.structures.base import Structure
 
@@ -28,6 +29,16 @@ OF_ROWS = ("dispersion", "trend", "autocorrelation", "zeros", "extremes", "group
 OF_PRIORS = ("prior conflict", "prior sensitivity")
 # So few degrees of freedom can speak for a small table, but not for one five times their number.
 FEWEST_SPARE_ROWS = 5
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """What the advice needs: the data against the model, the trend tested, and their shape."""
+
+    baseline: Baseline
+    data: replicates.Refit
+    direction: order.Direction | None
+    lopsided: Lopsided | None
 
 
 def stream(fit: "Fit", seed: int | None, purpose: int) -> np.random.Generator:
@@ -42,7 +53,7 @@ def check(
     along: str | None = None,
     by: str | None = None,
     statistic: Function | Mapping[str, Function] | None = None,
-    seed: int | None = None,
+    seed: Seed = None,
 ) -> Checks:
     """Posterior predictive checks. If the model is right, at most about 1 table in 20 has a fail.
 
@@ -55,13 +66,13 @@ def check(
     >>> print(check(fit, along="year").advice)
     Add a trend: pb.poisson("accidents ~ year", data, exposure="miles")
     """
-    check_whole("seed", seed, 0)
+    seed = as_seed(seed)
     if fit.method == "prior":
         raise InputError("These are draws from the prior. Check model.fit() instead.")
     functions = name_functions(statistic, (*OF_ROWS, *OF_PRIORS))
     structure, sample = fit.structure, take_sample(fit.structure, along, by)
     with np.errstate(all="ignore"), one_blas_thread():
-        chosen, built_in, direction, lopsided = _measure(fit, sample, stream(fit, seed, 0))
+        chosen, built_in, measured = _measure(fit, sample, stream(fit, seed, 0))
         own = own_evidence(fit, sample.frame, functions, stream(fit, seed, 1))
         own = {name: one for name, one in own.items() if _defined(one)}
         failed, threshold = judge([list(built_in.values()), list(own.values())])
@@ -74,8 +85,11 @@ def check(
     findings |= dict(zip(OF_PRIORS, (conflict, sensitivity), strict=True))
     findings |= dict.fromkeys(functions, Finding.skipped("The statistic is not a number (NaN)."))
     evidence = built_in | own
-    for (name, one), fails in zip(evidence.items(), failed, strict=True):
-        used = chosen.get(name)
+    failures = {
+        name: one for (name, one), fails in zip(evidence.items(), failed, strict=True) if fails
+    }
+    for name, one in evidence.items():
+        used, fails = chosen.get(name), name in failures
         findings[name] = Finding(
             FAIL if fails else PASS,
             one.observed,
@@ -83,9 +97,10 @@ def check(
             used.describe(one.observed, one.usual, fails)
             if isinstance(used, Statistic)
             else _describe_own(one),
-            _advise(name, one, structure, sample, direction, lopsided) if fails else "",
+            _advise(name, failures, structure, sample, measured) if fails else "",
         )
     rule = f"To keep false alarms to 1 table in 20, a check fails below p = {threshold:.1g} or so."
+    lopsided = measured.lopsided if measured else None
     limits, means_hold = [*sample.notes, *sample.limits], bool(lopsided and lopsided.means_hold)
     notes = [*drawn.notes, *[rule] * bool(failed)]
     return Checks.of(fit, findings, evidence, limits, notes, means_hold)
@@ -93,15 +108,13 @@ def check(
 
 def _measure(
     fit: "Fit", sample: Sample, rng: np.random.Generator
-) -> tuple[
-    dict[str, Statistic | str], dict[str, Evidence], order.Direction | None, Lopsided | None
-]:
-    """Each check's statistic or excuse, the evidence, the trend tested, and the data's shape."""
+) -> tuple[dict[str, Statistic | str], dict[str, Evidence], _Measured | None]:
+    """Each check's statistic or excuse, the evidence, and what the advice needs."""
     structure, count = fit.structure, replicates.how_many(len(sample.frame))
     values = fit.posterior.sample(count // 40 + 3, rng)
     baseline = make_baseline(structure, sample, values)
     if excuse := _nothing_to_check(baseline, sample, values):
-        return dict.fromkeys(OF_ROWS, excuse), {}, None, None
+        return dict.fromkeys(OF_ROWS, excuse), {}, None
     data, direction = replicates.observed(baseline, values), order.find_direction(baseline, sample)
     chosen = {
         "dispersion": statistics.dispersion(structure, baseline, sample),
@@ -121,7 +134,7 @@ def _measure(
         # Rounding keeps tables that are equal but for the order of a sum from being told apart.
         both = np.round(np.concatenate([[observed], *(piece[name] for piece in found)]) + shift, 9)
         evidence[name] = Evidence(float(both[0]) + 0.0, both[1:], one.label, one.two_sided)
-    return chosen, evidence, direction, find_lopsided(baseline, data)
+    return chosen, evidence, _Measured(baseline, data, direction, find_lopsided(baseline, data))
 
 
 def _nothing_to_check(baseline: Baseline, sample: Sample, values: Values) -> str:
@@ -154,22 +167,26 @@ def _describe_own(evidence: Evidence) -> str:
 
 def _advise(
     name: str,
-    found: Evidence,
+    failures: Mapping[str, Evidence],
     structure: Structure,
     sample: Sample,
-    direction: order.Direction | None,
-    lopsided: Lopsided | None,
+    measured: _Measured | None,
 ) -> str:
-    above = found.observed > found.usual
+    if measured is None:  # only a statistic of the user's own could be tried
+        return advice.for_tails(structure, None, False)
+    baseline, data = measured.baseline, measured.data
+    too_high = {check for check, found in failures.items() if found.observed > found.usual}
     match name:
         case "trend":
-            return advice.for_trend(structure, sample, direction)
+            wanders = "autocorrelation" in too_high
+            return advice.for_trend(structure, sample, measured.direction, wanders)
         case "autocorrelation":
-            return advice.for_autocorrelation(structure, sample, direction, above)
+            return advice.for_autocorrelation(sample, name in too_high)
         case "groups":
-            return advice.for_groups(structure, sample)
+            units = sample.units[baseline.rows]
+            return advice.for_groups(structure, sample, sizes_matter(baseline, data, units))
         case "dispersion":
-            return advice.for_dispersion(structure, above)
+            return advice.for_dispersion(structure, name in too_high, sizes_matter(baseline, data))
         case "zeros":
-            return advice.for_zeros(structure)
-    return advice.for_tails(structure, lopsided)
+            return advice.for_zeros(structure, sizes_matter(baseline, data))
+    return advice.for_tails(structure, measured.lopsided, sizes_matter(baseline, data))

@@ -8,6 +8,8 @@ import numpy as np
 from plainbayes.errors import InputError, choices
 from plainbayes.numerics.arrays import Array
 
+type Seed = int | np.random.Generator | np.random.BitGenerator | np.random.SeedSequence | None
+
 
 def as_numbers(name: str, given: object) -> Array:
     """One number or a flat list of them, none of them NaN."""
@@ -49,3 +51,15 @@ def check_whole(name: str, given: object, least: int) -> None:
         return
     if isinstance(given, bool) or not isinstance(given, Integral) or int(given) < least:
         raise InputError(f"{name}: {brief(given)} is not an integer of at least {least}.")
+
+
+def as_seed(given: object) -> int | None:
+    """A seed as the whole number that is recorded. A NumPy generator gives one, and moves on.
+
+    >>> as_seed(np.random.default_rng(1)) == as_seed(np.random.default_rng(1))
+    True
+    """
+    if isinstance(given, np.random.Generator | np.random.BitGenerator | np.random.SeedSequence):
+        return int(np.random.default_rng(given).integers(2**31))
+    check_whole("seed", given, 0)
+    return int(given) if isinstance(given, Integral) else None
