@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import CHUNK_ELEMENTS, Array
 from plainbayes.predict import KINDS, Forecast, new_rows
-from plainbayes.quantity.arguments import check_option, check_whole
+from plainbayes.quantity.arguments import Seed, as_seed, check_option, check_whole
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
 from plainbayes.structures.base import Block, Structure
@@ -122,13 +122,14 @@ class Fit:
         variables: str | Sequence[str] | None = None,
         *,
         n: int | None = None,
-        seed: int | None = None,
+        seed: Seed = None,
     ) -> pd.DataFrame:
         """Joint draws as a long table: chain, draw, variable, value."""
         names = [block.name for block in self.posterior.blocks] if variables is None else variables
         chosen = [self[name] for name in ([names] if isinstance(names, str) else names)]
         labels = [name for one in chosen for name in one.names]
         check_whole("n", n, 1)
+        seed = as_seed(seed)  # once, so that the variables' draws stay joint
         within_limit(4 * (n or self.size), len(labels))
         values = np.hstack([one.draws(n, seed).reshape(-1, len(one)) for one in chosen])
         own = n is None and seed is None
@@ -138,8 +139,9 @@ class Fit:
             {**columns, "variable": pd.Index(labels).repeat(len(values)), "value": values.T.ravel()}
         )
 
-    def values(self, n: int | None = None, seed: int | None = None) -> Values:
+    def values(self, n: int | None = None, seed: Seed = None) -> Values:
         """Joint draws as arrays shaped (n, k), by name. With no arguments, the fit's own."""
+        seed = as_seed(seed)
         if n is None and seed is None:
             return self._own_values
         rng = self.structure.stream(self.seed if seed is None else seed, 0)
@@ -257,7 +259,7 @@ class Fit:
         along: str | None = None,
         by: str | None = None,
         statistic: Callable[..., float] | Mapping[str, Callable[..., float]] | None = None,
-        seed: int | None = None,
+        seed: Seed = None,
     ) -> "Checks":
         """Posterior predictive checks with plain verdicts: does the model describe these data?"""
         from plainbayes.checks import check
@@ -272,7 +274,7 @@ class Fit:
 
     @cached_property
     def idata(self) -> "DataTree":
-        """The DataTree that ArviZ takes. Groups of size rows × draws are left out of large ones."""
+        """The DataTree that ArviZ takes. Large groups are worked out when they are first read."""
         return self.to_idata()
 
     def to_idata(self, *, pointwise: bool | None = None) -> "DataTree":
@@ -281,11 +283,16 @@ class Fit:
 
         return to_idata(self, pointwise)
 
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write one netCDF file that `pb.load` and ArviZ open."""
+    def save(
+        self, path: str | os.PathLike[str], *, keep: str | Sequence[str] | None = None
+    ) -> Path:
+        """Write one netCDF file that `pb.load` and ArviZ open.
+
+        It holds the columns that the model uses. `keep` names others, such as one to check along.
+        """
         from plainbayes.storage import save
 
-        return save(self, path)
+        return save(self, path, keep)
 
     def report(self, path: str | os.PathLike[str] | None = None, **options: Any) -> str:
         """One self-contained HTML page. It is returned, and written to `path` if one is given."""
@@ -298,6 +305,13 @@ class Fit:
 
     def _footing(self) -> list[str]:
         return [*self.model.reference_note(), *(self.audit.sentences()[:2] if self.audit else [])]
+
+    def __copy__(self) -> Self:
+        """It never changes, so it is its own copy. `__reduce__` would lose the unused columns."""
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     def __reduce__(self) -> Any:
         from plainbayes.pickling import reduce_fit

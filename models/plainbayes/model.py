@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
@@ -17,7 +17,7 @@ from plainbayes.engines.solve import METHODS, solve
 from plainbayes.errors import FitError, InputError, LimitError, PlainbayesWarning
 from plainbayes.fit import Fit
 from plainbayes.priors.parameter import Priors
-from plainbayes.quantity.arguments import check_option, check_whole
+from plainbayes.quantity.arguments import Seed, as_seed, check_option, check_whole
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.structures.base import Structure
 from plainbayes.structures.regression import Regression
@@ -86,7 +86,7 @@ class Model:
         self,
         method: str = "auto",
         *,
-        seed: int | None = None,
+        seed: Seed = None,
         chains: int = 4,
         draws: int = 1000,
         points: int | None = None,
@@ -145,13 +145,13 @@ class Model:
         """
         return maximum_likelihood(self.structure)
 
-    def sample_prior(self, *, draws: int = 4000, seed: int | None = None) -> Fit:
+    def sample_prior(self, *, draws: int = 4000, seed: Seed = None) -> Fit:
         """The prior in the form of a fit, to summarise, plot and predict from."""
         settings = _settings("prior", seed, 1, draws)
         return Fit(self, prior_as_posterior(self.structure, draws, settings.seed), settings)
 
     def prior_predictive(
-        self, new: object = None, *, draws: int = 4000, seed: int | None = None, **options: Any
+        self, new: object = None, *, draws: int = 4000, seed: Seed = None, **options: Any
     ) -> Quantity:
         """Outcomes that the priors expect, for the model's own rows or for new ones."""
         return _outcomes(self.sample_prior(draws=draws, seed=seed), new, options)
@@ -162,7 +162,7 @@ class Model:
         new: object = None,
         *,
         draws: int = 4000,
-        seed: int | None = None,
+        seed: Seed = None,
         **options: Any,
     ) -> Quantity:
         """Outcomes at fixed parameter values, for the model's own rows or for new ones.
@@ -178,6 +178,9 @@ class Model:
 
     def to_pymc(self) -> Any:
         """An ordinary `pm.Model`, with one observation for each row, to read or extend."""
+        from plainbayes.engines.nuts.importing import import_pytensor
+
+        import_pytensor()
         from plainbayes.graphs.ordinary import ordinary_model
 
         return ordinary_model(self.structure)
@@ -195,6 +198,13 @@ class Model:
 
     def _remarks(self) -> list[str]:
         return [*self.reference_note(), *self.structure.notes]
+
+    def __copy__(self) -> Self:
+        """It never changes, so it is its own copy. `__reduce__` would lose the unused columns."""
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     def __reduce__(self) -> Any:
         from plainbayes.pickling import reduce_model
@@ -215,8 +225,8 @@ def _outcomes(fit: Fit, new: object, options: dict[str, Any]) -> Quantity:
     return fit.predict(new, **options)
 
 
-def _settings(method: str, seed: int | None, chains: int, draws: int, **options: Any) -> Settings:
-    check_whole("seed", seed, 0)
+def _settings(method: str, seed: Seed, chains: int, draws: int, **options: Any) -> Settings:
+    seed = as_seed(seed)
     check_whole("chains", 0 if chains is None else chains, 1)
     check_whole("draws", 0 if draws is None else draws, 10)
     if chains > MOST_CHAINS or chains * draws > MOST_DRAWS:
@@ -226,7 +236,7 @@ def _settings(method: str, seed: int | None, chains: int, draws: int, **options:
         )
     return Settings(
         method,
-        secrets.randbits(31) if seed is None else int(seed),
+        secrets.randbits(31) if seed is None else seed,
         int(chains),
         int(draws),
         **options,

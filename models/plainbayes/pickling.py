@@ -1,14 +1,15 @@
-"""Send models and fits to and from worker processes. Saved fits never use this."""
+"""Send models and fits to and from worker processes. Saved fits never use this.
+
+A pickle may be written to disk and shared, so it holds no more of the table than a saved fit does.
+"""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import cloudpickle
-
 from plainbayes.engines.posterior import Chains, Settings, from_chains
 from plainbayes.engines.solve import solve
 from plainbayes.errors import InputError
-from plainbayes.structures.assemble import put_together
+from plainbayes.numerics.arrays import Array
 
 if TYPE_CHECKING:
     from plainbayes.fit import Fit
@@ -18,11 +19,16 @@ type Reduced = tuple[Callable[..., Any], tuple[Any, ...]]
 
 
 def reduce_model(model: "Model") -> Reduced:
-    """A table's source is made of closures, which only cloudpickle can carry."""
-    structure = model.structure
-    design = getattr(structure, "design", None)
-    parts = (structure.request, structure.observations, design, structure.stated)
-    return _model, (type(model), cloudpickle.dumps(parts))
+    """The model of a loaded fit takes along the columns that its file kept."""
+    from plainbayes.storage.observations import SavedSource
+    from plainbayes.storage.structures import pack_structure
+
+    source = model.structure.observations.source
+    blobs: list[Array] = []
+    packed = pack_structure(
+        model.structure, blobs, source.saved if isinstance(source, SavedSource) else ()
+    )
+    return _model, (type(model), packed, blobs)
 
 
 def reduce_fit(fit: "Fit") -> Reduced:
@@ -32,8 +38,10 @@ def reduce_fit(fit: "Fit") -> Reduced:
     return _fit, (type(fit), fit.model, fit.posterior.chains, fit.settings)
 
 
-def _model(kind: "type[Model]", parts: bytes) -> "Model":
-    return kind(put_together(*cloudpickle.loads(parts)))
+def _model(kind: "type[Model]", packed: dict[str, Any], blobs: list[Array]) -> "Model":
+    from plainbayes.storage.structures import unpack_structure
+
+    return kind(unpack_structure(packed, blobs))
 
 
 def _fit(kind: "type[Fit]", model: "Model", chains: Chains | None, settings: Settings) -> "Fit":

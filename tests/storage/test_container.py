@@ -1,4 +1,7 @@
 import json
+import re
+import subprocess
+import sys
 
 import h5py
 import numpy as np
@@ -78,4 +81,27 @@ def test_an_interrupted_save_leaves_the_old_file(fit, path, monkeypatch):
     monkeypatch.setattr(container, "seal", interrupt)
     with pytest.raises(KeyboardInterrupt):
         fit.save(path)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [before]
+
+
+FULL_DISK = """
+import resource, sys, plainbayes as pb
+fit = pb.binomial(6, trials=9).fit()
+pb.load(sys.argv[1])
+resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+try:
+    fit.save(sys.argv[1])
+except pb.InputError as error:
+    print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no limit on a file's size")
+def test_a_full_disk_is_one_plain_line(path):
+    before = path.read_bytes()
+    ended = subprocess.run(
+        [sys.executable, "-B", "-c", FULL_DISK, path], capture_output=True, text=True
+    )
+    assert (ended.returncode, ended.stderr) == (0, "")
+    assert re.fullmatch(r"Cannot write '.*fit\.nc': [\w ]+\. Free some space.*\n", ended.stdout)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [before]

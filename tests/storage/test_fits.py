@@ -125,53 +125,38 @@ def test_priors_are_those_that_were_in_force(gaussian, tmp_path, monkeypatch):
     ids=str,
 )
 def test_labels_survive(labels, tmp_path):
-    table = pd.DataFrame({"死亡/年": [3, 5, 9], "g/h": labels}, index=[7, 2, 40])
+    table = pd.DataFrame({"死亡/年": [3, 5, 9], "g/h": labels}, pd.Index([7, 2, 40], name="row"))
     fit = pb.poisson("死亡/年", table, by="g/h").fit(draws=20)
     loaded = pb.load(fit.save(tmp_path / "結果"))
     assert_same(fit, loaded, table)
-    rows = (one.structure.observations.rows() for one in (fit, loaded))
-    pd.testing.assert_frame_equal(*rows)
+    rows = fit.structure.observations.rows()
+    if rows["g/h"].dtype == "category":
+        rows = rows.assign(**{"g/h": rows["g/h"].cat.remove_unused_categories()})
+    pd.testing.assert_frame_equal(rows, loaded.structure.observations.rows())
 
 
 @pytest.mark.parametrize(
-    "index",
+    ("index", "keep"),
     [
-        pd.RangeIndex(2, 10, 2, name="row"),
-        pd.Index(list("abba")),
-        pd.MultiIndex.from_product([["a", "b"], [1, 2]], names=["site", None]),
+        (None, None),
+        (pd.RangeIndex(2, 10, 2, name="row"), None),
+        (pd.Index(list("abba"), name="site"), "site"),
+        (pd.MultiIndex.from_product([["a", "b"], [1, 2]], names=["site", "k"]), ["site", "k"]),
     ],
 )
-def test_row_names_and_the_note_on_dropped_rows_survive(index, tmp_path):
+def test_row_names_and_the_note_on_dropped_rows_survive(index, keep, tmp_path):
     fit = pb.poisson("y", pd.DataFrame({"y": [1, None, 3, 4]}, index), missing="drop").fit()
-    loaded = pb.load(fit.save(tmp_path / "fit.nc"))
+    loaded = pb.load(fit.save(tmp_path / "a.nc", keep=keep))
+    loaded = pb.load(loaded.save(tmp_path / "b.nc", keep=keep))
     assert loaded.notes == fit.notes != ()
     assert loaded.posterior_predictive().names == fit.posterior_predictive().names
-
-
-def test_unused_columns_serve_checks_but_names_stay_out(airline, tmp_path):
-    table = airline.assign(
-        era=["early", "late"] * 5,
-        day=pd.date_range("2020-01-01", periods=10),
-        pilot=[f"Pilot {k}" for k in range(10)],
-        coded=pd.Categorical([f"Pilot {k}" for k in range(10)]),
-        lists=[[1]] * 10,
-        waves=np.ones(10, complex),
-    )
-    table = pd.concat([table, table[["deaths"]]], axis=1)
-    fit = pb.poisson("accidents", table, exposure="miles").fit()
-    loaded = pb.load(pb.load(fit.save(tmp_path / "a.nc")).save(tmp_path / "b.nc"))
-    for options in ({"along": "year"}, {"along": "day"}, {"by": "era"}):
-        assert repr(loaded.check(**options)) == repr(fit.check(**options))
-    for name in ("pilot", "coded"):
-        with pytest.raises(pb.DataError, match=f"'{name}' was not saved"):
-            loaded.check(by=name)
 
 
 def test_a_fit_of_a_file_outlives_the_file(tmp_path):
     data = tmp_path / "data.csv"
     data.write_text("y,g,t\n3,01,1\n4,1,2\n9,10,3\n5,01,4\n")
     fit = pb.poisson("y", data, by="g").fit()
-    fit.save(tmp_path / "a.nc")
+    fit.save(tmp_path / "a.nc", keep=["t"])
     data.unlink()
     loaded = pb.load(tmp_path / "a.nc")
     assert loaded.variables == ["rate[01]", "rate[1]", "rate[10]"]
@@ -184,7 +169,8 @@ def test_a_lazy_table_keeps_its_cells_and_its_sample(tmp_path, monkeypatch):
     rng = np.random.default_rng(1)
     table = pl.LazyFrame({"y": rng.poisson(3, 2000), "t": np.arange(2000)})
     fit = pb.poisson("y", table).fit()
-    loaded = pb.load(pb.load(fit.save(tmp_path / "a.nc")).save(tmp_path / "b.nc"))
+    loaded = pb.load(fit.save(tmp_path / "a.nc", keep="t"))
+    loaded = pb.load(loaded.save(tmp_path / "b.nc", keep="t"))
     assert_same(fit, loaded)
     assert repr(loaded.check(along="t")) == repr(fit.check(along="t"))
     assert fits.fingerprint(loaded.structure) == fits.fingerprint(fit.structure)

@@ -44,6 +44,10 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     groups = for_people or len(counts) > 1 or has_arms(model.structure)
     asked = Questions(groups=groups, **options, **_forecast(model, new, given))
     asked.refuse_clashes(model.structure)
+    if given.get("keep"):
+        from plainbayes.storage.observations import names_to_keep, with_kept
+
+        with_kept(model.structure.observations, names_to_keep(given["keep"]))  # before a long fit
     fit = _fitted(model, flags.take(given, flags.FITTING))
     seed = ["--seed", str(fit.seed)] if given["seed"] is None else []
     again = [typed[0], *seed, *typed[1:]] if "--" in typed else [*typed, *seed]
@@ -101,6 +105,8 @@ def _check_outputs(given: dict[str, Any], sources: Sequence[str | None]) -> None
     for name, owner in (("plot_kind", "plot"), ("title", "report")):
         if given.get(name) is not None and given[owner] is None:
             raise InputError(f"--{name.replace('_', '-')} belongs to --{owner} FILE.")
+    if given.get("keep") and given["save"] is None:
+        raise InputError("--keep belongs to --save FILE.")
     check_outputs(given, sources)
 
 
@@ -157,7 +163,7 @@ def _deliver(
 ) -> None:
     # A long fit is kept even if a question about it is then refused.
     if given["save"]:
-        findings.fit.save(given["save"])
+        findings.fit.save(given["save"], keep=given.get("keep"))
     shown = (
         [output.as_json(findings, advise)] if given["json"] else output.fit_text(findings, advise)
     )

@@ -56,8 +56,10 @@ def write(path: FilePath, tree: "DataTree", manifest: Json, blobs: Sequence[Arra
         "blob_ends": ("blob", np.cumsum([len(blob) for blob in blobs])),
     }
     tree[GROUP] = xr.Dataset(variables, attrs={"manifest": json.dumps(manifest)})
-    with atomic_path(path) as temporary:
-        tree.to_netcdf(temporary, engine="h5netcdf")
+    # HDF5 writes to memory, because it cannot recover from a disk that fills up.
+    with tree.to_netcdf(engine="h5netcdf") as content, atomic_path(path) as temporary:
+        with temporary.open("wb") as file:  # write_bytes would leave a view of it in a traceback
+            file.write(content)
         seal(temporary)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +14,7 @@ from plainbayes.fit import Fit
 from plainbayes.model import Model
 from plainbayes.numerics.arrays import Array
 from plainbayes.storage.container import Contents, FilePath, locate, read, write
+from plainbayes.storage.observations import names_to_keep
 from plainbayes.storage.posteriors import (
     pack_posterior,
     pack_settings,
@@ -27,7 +28,7 @@ MOST_EXACT_DRAWS = 25_000_000  # numbers, or 200 MB. They are only for ArviZ: lo
 LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "xarray", "h5netcdf", "pymc", "nutpie")
 
 
-def save(fit: Fit, path: FilePath) -> Path:
+def save(fit: Fit, path: FilePath, keep: str | Sequence[str] | None = None) -> Path:
     """Write the fit, whole or not at all. A file is replaced only if it is itself a saved fit."""
     from plainbayes.idata import to_idata
 
@@ -43,12 +44,12 @@ def save(fit: Fit, path: FilePath) -> Path:
         "versions": {"plainbayes": __version__, **{name: version(name) for name in LIBRARIES}},
         "fingerprint": fingerprint(fit.structure),
         "settings": pack_settings(fit.settings),
-        "model": pack_structure(fit.structure, blobs),
+        "model": pack_structure(fit.structure, blobs, names_to_keep(keep)),
         "posterior": pack_posterior(fit, blobs),
     }
     numbers = fit.size * sum(len(block) for block in fit.posterior.blocks)
     draws = fit.method == "nuts" or numbers <= MOST_EXACT_DRAWS
-    write(path, to_idata(fit, pointwise=False, draws=draws), manifest, blobs)
+    write(path, to_idata(fit, pointwise=False, priors=False, draws=draws), manifest, blobs)
     return Path(path)
 
 

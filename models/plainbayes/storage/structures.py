@@ -38,7 +38,7 @@ def specification(structure: Structure) -> Json:
     }
 
 
-def pack_structure(structure: Structure, blobs: list[Array]) -> Json:
+def pack_structure(structure: Structure, blobs: list[Array], keep: Sequence[str]) -> Json:
     request = structure.request
     asked = {
         "link": request.link,
@@ -50,7 +50,7 @@ def pack_structure(structure: Structure, blobs: list[Array]) -> Json:
         "specification": specification(structure),
         "asked": asked,
         "defaults": [key for key, one in structure.stated.items() if one.default],
-        "observations": pack_observations(structure.observations, blobs),
+        "observations": pack_observations(structure.observations, blobs, keep),
     }
 
 

@@ -53,7 +53,13 @@ def unpack_table(packed: Json, blobs: Sequence[Array]) -> pd.DataFrame:
 
 
 def pack_column(column: pd.Series, blobs: list[Array]) -> Json:
+    """Categories that no row has are left out, because they name rows that are not in the table."""
+    if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_dictionary(
+        column.dtype.pyarrow_dtype
+    ):
+        column = pa.array(column).to_pandas()
     if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.remove_unused_categories()
         return {
             "codes": pack_column(column.cat.codes, blobs),
             "categories": pack_column(pd.Series(column.cat.categories), blobs),
