@@ -12,8 +12,8 @@ import plainbayes as pb
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Quadrature is right to about five digits, and later ones depend on the processor's rounding.
-DIGITS = 6
+# As many as R prints. No answer is right to more, and the last of 17 depend on the processor.
+DIGITS = 7
 
 
 def rounded(table: pd.DataFrame) -> pd.DataFrame:

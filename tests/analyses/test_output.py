@@ -8,6 +8,6 @@ def test_tables_are_written_without_the_digits_that_depend_on_the_processor(tmp_
     with Results("trial", "A trial", ["--out", str(tmp_path)]) as results:
         results.table("here", table)
         results.table("there", table.assign(rate=table["rate"] * (1 + 1e-14)))
-    lines = ["rate,count", "4.17259e-11,123456789", "0.3,123456789", ",123456789"]
+    lines = ["rate,count", "4.172593e-11,123456789", "0.3,123456789", ",123456789"]
     for name in ("here", "there"):
         assert (tmp_path / f"{name}.csv").read_text().splitlines() == lines
