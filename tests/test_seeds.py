@@ -15,6 +15,8 @@ MODEL = pb.poisson([3, 9, 4, 1, 6], priors={"rate": "gamma(2, 1)"})
         lambda seed: MODEL.sample_prior(seed=seed)["rate"].draws(),
         lambda seed: MODEL.prior_predictive(seed=seed).draws(),
         lambda seed: MODEL.simulate({"rate": 2}, seed=seed).draws(),
+        lambda seed: MODEL.fit(seed=1)["rate"].draws(seed=seed),
+        lambda seed: MODEL.fit(seed=1).predict().draws(seed=seed),
         lambda seed: MODEL.fit(seed=1).draws(seed=seed)["value"],
         lambda seed: MODEL.fit(seed=1).values(seed=seed)["rate"],
         lambda seed: MODEL.fit(seed=1).check(seed=seed).evidence["dispersion"].replicates,

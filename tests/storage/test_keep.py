@@ -105,3 +105,9 @@ def test_a_column_that_the_model_passed_over_is_still_passed_over(tmp_path):
     fit = pb.poisson("y", {"y": [3, 5], "exposure": [10, 20]}).fit()
     loaded, new = pb.load(fit.save(tmp_path / "fit.nc")), {"exposure": [1000]}
     assert loaded.predict(new).mean() == fit.predict(new).mean() < 10
+
+
+def test_a_picture_along_a_column_that_was_not_saved_names_keep(table, tmp_path):
+    loaded = pb.load(pb.poisson("y", table).fit().save(tmp_path / "fit.nc"))
+    with pytest.raises(pb.DataError, match="keep="):
+        loaded.plot("fit", along="born")

@@ -20,7 +20,6 @@ _ADDED = {
     "row": "that numbers the rows",
     "step": "that numbers the periods in order",
     "days": "of days since the start",
-    "any": "that is 1 where the outcome is above 0, and otherwise 0",
 }
 # In order: the library's sentences that are wholly about Python, then its calls, then its keywords.
 _RESPELLINGS = (

@@ -1,5 +1,6 @@
 """Reduce rows to sufficient statistics, with a group-by that the table's own engine runs."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -91,14 +92,16 @@ def reduce_rows(
         suspect=(nw.lit(False) if suspect is None else suspect).cast(nw.Int8),
         **{name: nw.col(key) for name, key in zip(by, keys, strict=True)},
     )
-    if merge:
-        found = _grouped(table, kind, [*by, "outcome", "size"] if kind == "rows" else by)
-    else:
-        _within_limit(len(table))
-        found = table.to_native().assign(count=1.0)
+    # pandas warns of each column that is added to a table of more than 100 separate ones.
+    with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
+        if merge:
+            found = _grouped(table, kind, [*by, "outcome", "size"] if kind == "rows" else by)
+        else:
+            _within_limit(len(table))
+            found = table.to_native().assign(count=1.0)
+        found["squares"] = found.get("squares", 0.0)
     if found["suspect"].any():
         return None
-    found["squares"] = found.get("squares", 0.0)
     numbers = [np.asarray(found[name], float) for name in ("outcome", "size", "count", "squares")]
     if not all(np.isfinite(values).all() for values in numbers):
         raise DataError(f"{outcome} is too large beside {size} to be squared. Check their units.")

@@ -41,8 +41,8 @@ def is_category(structure: Structure, frame: pd.DataFrame, name: str) -> bool:
 def places(structure: Structure, along: str | None, new: object) -> Places:
     """By default along the first numeric predictor, else the groups, else in row order."""
     observations = structure.observations
-    known = dict.fromkeys([*observations.columns.used, *observations.source.columns])
-    if along is not None and (not isinstance(along, str) or along not in known):
+    if along is not None and (not isinstance(along, str) or not along):
+        known = observations.source.columns
         raise InputError(f"along: the table has no column {along!r}. {choices(along, known)}")
     frame = observations.rows(*[along] if along else [])
     keys = observations.columns.keys

@@ -17,8 +17,10 @@ from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.numerics.arrays import Array
 from plainbayes.quantity import transforms
 from plainbayes.quantity.arguments import (
+    Seed,
     as_number,
     as_numbers,
+    as_seed,
     as_widths,
     check_option,
     check_whole,
@@ -131,10 +133,10 @@ class Quantity:
         """The standard deviation: inf or NaN where it does not exist."""
         return self._by_name(self.distribution.sd())
 
-    def draws(self, n: int | None = None, seed: int | None = None) -> Array:
+    def draws(self, n: int | None = None, seed: Seed = None) -> Array:
         """Draws shaped (n,), or (n, k) for k variables. By default, those of the fit."""
         check_whole("n", n, 1)
-        check_whole("seed", seed, 0)
+        seed = as_seed(seed)
         source, everyone = self.distribution, np.arange(len(self))
         rng = np.random.default_rng(seed)
         if self.joint is not None:
