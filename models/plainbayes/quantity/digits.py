@@ -3,6 +3,7 @@
 from math import floor, isfinite, log10
 
 FLOAT_DIGITS = 16
+NEGLIGIBLE = 1e-5  # of an interval's shorter arm: finer than any route can place an estimate
 
 
 def format_number(x: float, digits: int = 4) -> str:
@@ -61,19 +62,23 @@ def format_interval(estimate: float, lower: float, upper: float) -> tuple[str, s
 
 
 def format_within(x: float, lower: float, upper: float) -> str:
-    """A number on the scale of an interval, to the digits that the interval supports."""
+    """A number on the scale of an interval, to the digits that the interval supports.
+
+    It keeps two significant digits, however long the interval is. Only an estimate that differs
+    from 0 by numerical noise is shown as 0.
+
+    >>> format_within(366.2, -87.0, 4.1e5), format_within(3e-9, -1.96, 1.96)
+    ('366', '0')
+    """
     length = float(upper) - float(lower)
     if x == 0 or not isfinite(x) or not isfinite(length):
         return format_number(x)
     if length <= 0:
         return format_number(x, 10 if x == lower else 4)
-    # A mean far from one piece of an interval gains no digits from that piece being short.
-    place = _exponent(max(length, lower - x, x - upper)) - 2
-    if not (lower < 0 < upper and lower < x < upper):
-        # A skewed interval's small end, or an end just past zero, must not read as zero.
-        place = min(place, _exponent(x) - 1)
-    elif abs(x) < 10.0**place / 2:
+    if lower < 0 < upper and abs(x) < NEGLIGIBLE * min(-lower, upper):
         return "0"
+    # A mean far from one piece of an interval gains no digits from that piece being short.
+    place = min(_exponent(max(length, lower - x, x - upper)) - 2, _exponent(x) - 1)
     return _to_place(x, max(place, _exponent(x) - FLOAT_DIGITS))
 
 

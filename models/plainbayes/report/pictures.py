@@ -14,7 +14,7 @@ from plainbayes.quantity.quantity import Quantity
 from plainbayes.report.findings import Findings
 from plainbayes.report.questions import FEW_GROUPS
 from plainbayes.structures.regression import Regression
-from plainbayes.words.numbers import cell
+from plainbayes.words.numbers import Scale, cell
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -90,7 +90,8 @@ def of_groups(findings: Findings) -> Iterator[Picture]:
     yield from _if_it_suits(findings, "funnel", caption, said[0])
     if structure.request.pool:
         raw, pooled = (np.nanstd(league[name]) for name in ("raw", "estimate"))
-        moved = f"The estimates spread {pooled / (raw or 1):.0%} as widely as the raw values."
+        share = Scale(100, "%").exactly(pooled / (raw or 1), 2)
+        moved = f"The estimates spread {share} as widely as the raw values."
         caption = "Pooling draws each group's raw value towards the others."
         yield from _if_it_suits(findings, "shrinkage", caption, moved)
 
