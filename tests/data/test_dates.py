@@ -47,3 +47,37 @@ def test_dates_that_read_both_ways_are_refused_by_checks():
     fit = pb.poisson("y", {"y": Y, "t": [f"01/{month:02}/2022" for month in range(1, 13)]}).fit()
     with pytest.raises(pb.PlainbayesError, match="order is not known"):
         fit.check(along="t")
+
+
+MONTHS = pd.date_range("2019-01-01", periods=24, freq="MS")
+STEP = np.repeat([10, 40], 12)
+
+
+@pytest.mark.parametrize(
+    "test", ["t >= 2020", 't >= "2020-01-01"', '"2019-12-31" < t', "t - 2020 >= 0"]
+)
+@pytest.mark.parametrize(
+    "when",
+    [MONTHS, MONTHS.tz_localize("Asia/Tokyo"), MONTHS.to_period("M"), MONTHS.strftime("%Y-%m-%d")],
+)
+def test_a_comparison_follows_the_calendar(test, when):
+    model = pb.poisson(f"y ~ I({test})", {"y": STEP, "t": when})
+    assert model.structure.matrices.fixed[:, 1].tolist() == (STEP == 40).tolist()
+
+
+def test_a_loaded_comparison_reads_new_times_on_the_fitted_clock(tmp_path):
+    when = MONTHS.tz_localize("Asia/Tokyo")
+    fit = pb.poisson("y ~ I(t >= 2020)", {"y": STEP, "t": when}, priors="flat").fit()
+    fit = pb.load(fit.save(tmp_path / "fit.nc"))
+    texts = ["2019-12-31T14:59:59Z", "2019-12-31T15:00:00Z"]
+    for new in (when[11:13].tz_convert("UTC"), ["2019-12-31", "2020-01-01"], texts):
+        assert fit.predict({"t": new}, "rate").mean().tolist() == pytest.approx([10, 40], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("test", "message"),
+    [('x > "2020-01-01"', "compared with is not"), ('t > "soon"', "not a date")],
+)
+def test_only_dates_are_compared_with_dates(test, message):
+    with pytest.raises(pb.PlainbayesError, match=message):
+        pb.poisson(f"y ~ I({test})", {"y": STEP, "t": MONTHS, "x": range(24)})

@@ -1,5 +1,6 @@
 """Dates, whether they come as dates or as a file's text."""
 
+import numpy as np
 import pandas as pd
 
 from plainbayes.numerics.arrays import Array
@@ -7,6 +8,7 @@ from plainbayes.numerics.arrays import Array
 _TIME = r"(?:[ T][0-9]{1,2}:[0-9]{2}.*)?"
 _YEAR_FIRST = rf"[0-9]{{4}}[-/][0-9]{{1,2}}[-/][0-9]{{1,2}}{_TIME}"
 _YEAR_LAST = rf"[0-9]{{1,2}}(?:/[0-9]{{1,2}}/[0-9]{{2}}|[-/.][0-9]{{1,2}}[-/.][0-9]{{4}}){_TIME}"
+_ZONE = r"(:[0-9.]+) ?(?:Z|[-+][0-9]{2}(?::?[0-9]{2})?)$"
 
 
 def holds_dates(values: pd.Series) -> bool:
@@ -38,6 +40,49 @@ def in_years(dates: pd.Series) -> Array:
     """
     start = pd.Timestamp(0, unit="s", tz="UTC")
     return 1970 + (dates - start).dt.total_seconds().to_numpy(float) / (365.25 * 86400)
+
+
+def in_calendar_years(values: pd.Series, zone: str) -> Array:
+    """The year plus the share of it that has passed, so that a whole number is New Year's Day.
+
+    Times that carry a zone are read on the clock of `zone`, or without one on their own clock.
+
+    >>> in_calendar_years(pd.Series(["2020-01-01", "2020-07-02", "soon"]), "")
+    array([2020. , 2020.5,    nan])
+    """
+    if values.dtype.kind == "M":
+        clock, zoned = values.dt.tz_localize(None), np.full(len(values), is_zoned(values))
+    elif isinstance(values.dtype, pd.PeriodDtype):
+        clock, zoned = values.dt.to_timestamp(), np.zeros(len(values), bool)
+    else:
+        text = values.astype(str)
+        bare = text.str.replace(_ZONE, r"\1", regex=True)
+        clock, zoned = as_dates(bare).dt.tz_localize(None), (bare != text).to_numpy(bool)
+    if zone and zoned.any():
+        clock = as_dates(values).dt.tz_convert(zone).dt.tz_localize(None).where(zoned, clock)
+    moments = clock.to_numpy("datetime64[us]", na_value=np.datetime64("NaT", "us"))
+    years = moments.astype("datetime64[Y]")
+    start, end = years.astype(moments.dtype), (years + np.timedelta64(1, "Y")).astype(moments.dtype)
+    return 1970 + years.astype(float) + (moments - start) / (end - start)
+
+
+def is_zoned(values: pd.Series) -> bool:
+    """Whether the column's type is that of times with a zone."""
+    return values.dtype.kind == "M" and values.dt.tz is not None
+
+
+def zone_of(values: pd.Series) -> str:
+    """The name of a column's time zone. Empty if it has none, or one without a name."""
+    name = str(values.dt.tz) if is_zoned(values) else ""
+    return name if is_zone(name) else ""
+
+
+def is_zone(name: str) -> bool:
+    try:
+        pd.Timestamp(0, tz=name or None)
+    except (KeyError, ValueError, OSError):
+        return False
+    return True
 
 
 def read_periods(text: pd.Series) -> pd.Series | None:

@@ -10,8 +10,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from plainbayes.data import curves
-from plainbayes.data.dates import as_dates, holds_dates, holds_local_dates, in_years
+from plainbayes.data import curves, dates
 from plainbayes.data.labels import factorize, locate
 from plainbayes.data.validation import RowNamer
 from plainbayes.errors import DataError, FormulaError, choices
@@ -37,7 +36,8 @@ class Expression:
     Besides NumPy's functions there are `column` (named by `text`), `number`, `is` (the argument
     has the label `text`), and `center`, `scale`, `poly` and `bs`, which `learn` turns into
     arithmetic, a `polynomial` or a `spline` that holds the training values in `numbers`. It also
-    puts `years` around a column of dates.
+    puts `years` around a column of dates, or within a comparison `calendar` (in the time zone
+    `text`), and turns a quoted `date` into a number.
     """
 
     operation: str
@@ -55,7 +55,7 @@ class Expression:
     @property
     def dates(self) -> tuple[str, ...]:
         """The columns that it reads as dates, once learnt."""
-        if self.operation == "years":
+        if self.operation in ("years", "calendar"):
             return self.variables
         return tuple(name for part in self.arguments for name in part.dates)
 
@@ -90,7 +90,18 @@ def read(node: ast.expr, meanings: Mapping[str, Expression | str], source: str) 
                 if column.operation == "column":
                     test = Expression("is", (column,), text)
                     return test if operation == "equal" else Expression("logical_not", (test,))
-        return _apply(operation, source, inner(left), inner(right))
+        return _apply(operation, source, side(left), side(right))
+
+    def side(part: ast.expr) -> Expression:
+        text = meanings.get(part.id) if isinstance(part, ast.Name) else None
+        if not isinstance(text, str):
+            return inner(part)
+        if dates.as_dates(pd.Series([text])).isna().any():
+            raise FormulaError(
+                f"{source} cannot be read: {text!r} is not a date, written as 2022-03-31 is. Other "
+                f"text can only be compared with a column, by == or !=."
+            )
+        return Expression("date", text=text)
 
     match node:
         case ast.Name(id=name) if isinstance(leaf := meanings.get(name), Expression):
@@ -162,6 +173,9 @@ def is_learnt(expression: Expression, *, outermost: bool = True) -> bool:
             sound = count == 0 and len(numbers) == 1
         case "is" | "years":
             sound = count == 1 and expression.arguments[0].operation == "column"
+        case "calendar":
+            sound = count == 1 and expression.arguments[0].operation == "column"
+            sound = sound and dates.is_zone(expression.text)
         case "polynomial":
             sound = outermost and count == 1 and len(numbers) >= 3 and len(numbers) % 2 == 1
         case "spline":
@@ -214,8 +228,12 @@ def evaluate(expression: Expression, rows: Rows) -> Array:
         return np.broadcast_to(expression.numbers[0], len(rows.frame))
     if operation == "is":
         return locate(rows.frame, expression.variables, "", (expression.text,)) == 0
-    if operation == "years":
-        years = in_years(as_dates(rows.frame[expression.arguments[0].text]))
+    if operation in ("years", "calendar"):
+        column = rows.frame[expression.arguments[0].text]
+        if operation == "years":
+            years = dates.in_years(dates.as_dates(column))
+        else:
+            years = dates.in_calendar_years(column, expression.text)
         rows.refuse(np.isnan(years), expression, "A date is needed here, written as 2022-03-31 is.")
         return years
     arguments = [_floats(argument, rows) for argument in expression.arguments]
@@ -268,6 +286,8 @@ def learn(expression: Expression, rows: Rows, weights: Array) -> Expression:
             )
         return expression
     arguments = tuple(learn(argument, rows, weights) for argument in expression.arguments)
+    if operation in _COMPARISONS.values():
+        return replace(expression, arguments=_by_calendar(arguments, rows))
     if operation not in ("center", "scale", "poly", "bs"):
         return replace(expression, arguments=arguments)
     values = _floats(arguments[0], rows)
@@ -295,15 +315,38 @@ def learn(expression: Expression, rows: Rows, weights: Array) -> Expression:
     return Expression("polynomial", (scaled,), numbers=recurrence)
 
 
+def _by_calendar(sides: tuple[Expression, ...], rows: Rows) -> tuple[Expression, ...]:
+    """The sides of a comparison, with dates counted so that 2020 begins on 1 January 2020.
+
+    Years of 365.25 days suit a slope, but put New Year up to a day out.
+    """
+    columns = [name for side in sides for name in side.dates]
+    zone = dates.zone_of(rows.frame[columns[0]]) if columns else ""
+
+    def convert(part: Expression) -> Expression:
+        if part.operation == "years":
+            return replace(part, operation="calendar", text=zone)
+        if part.operation != "date":
+            return replace(part, arguments=tuple(map(convert, part.arguments)))
+        if not columns:
+            raise FormulaError(
+                f"{rows.source}: {part.text!r} is a date, and what it is compared with is not. "
+                f"Compare with a number, or give the column as dates."
+            )
+        return number(dates.in_calendar_years(pd.Series([part.text]), zone)[0])
+
+    return tuple(map(convert, sides))
+
+
 def _learn_column(column: Expression, rows: Rows) -> Expression:
     values = rows.frame[column.text]
-    if holds_local_dates(values):
+    if dates.holds_local_dates(values):
         raise DataError(
             f"{column.text} holds dates such as {values.iloc[0]!r}, where the day and the month "
             f"could be mistaken for each other. Write them as 2022-03-31 is, or put the column "
             f"in C() for one level a date."
         )
-    return Expression("years", (column,)) if holds_dates(values) else column
+    return Expression("years", (column,)) if dates.holds_dates(values) else column
 
 
 def _spline(values: Array, expression: Expression, rows: Rows) -> Array:
