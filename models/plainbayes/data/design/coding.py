@@ -71,6 +71,19 @@ class GroupTerm(_HasColumns):
 
 
 @dataclass(frozen=True)
+class Crossing:
+    """An interaction of categories that has empty cells.
+
+    `cells` are the combinations of the `predictors`' levels that have rows, and `left_out` names
+    the columns that the empty ones leave nothing to estimate from.
+    """
+
+    predictors: tuple[int, ...]
+    cells: tuple[tuple[int, ...], ...]
+    left_out: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class GroupMatrix:
     """Each row's group, its (n, q) effect columns, and the number of groups, new ones included."""
 
@@ -90,11 +103,16 @@ class Matrices:
 
 @dataclass(frozen=True)
 class Design(_HasColumns):
-    """All that is needed to code any table as the training table was coded."""
+    """All that is needed to code any table as the training table was coded.
+
+    `exposure` holds the offsets that were taken as a count's exposure, and are not in `offsets`.
+    """
 
     predictors: tuple[Predictor, ...]
     offsets: tuple[Predictor, ...]
     groups: tuple[GroupTerm, ...]
+    crossings: tuple[Crossing, ...] = ()
+    exposure: tuple[Predictor, ...] = ()
 
     @property
     def levels(self) -> dict[str, tuple[str, ...]]:
@@ -124,7 +142,9 @@ class Design(_HasColumns):
                 "The value is missing. Fill it in, or leave the row out.",
             )
         check_size(len(frame), sum(len(owner.columns) for owner in (self, *self.groups)), ())
-        values = [_values(item, Rows(frame, describe_row, item.label)) for item in self.predictors]
+        values = [coded(item, Rows(frame, describe_row, item.label)) for item in self.predictors]
+        for crossing in self.crossings:
+            self._refuse_empty_cells(crossing, values, describe_row)
         offset = np.zeros(len(frame))
         for item in self.offsets:
             offset += evaluate(item.expression, Rows(frame, describe_row, item.label))
@@ -150,6 +170,27 @@ class Design(_HasColumns):
             groups.append(GroupMatrix(index, fill(group.columns), size))
         return Matrices(fill(self.columns), offset, tuple(groups))
 
+    def name_cell(self, crossing: Crossing, cell: Iterable[int]) -> str:
+        """Such as "Age is F3 and Lrn is SL"."""
+        predictors = [self.predictors[position] for position in crossing.predictors]
+        pairs = zip(predictors, cell, strict=True)
+        return " and ".join(f"{item.label} is {item.levels[level]}" for item, level in pairs)
+
+    def _refuse_empty_cells(
+        self, crossing: Crossing, values: list[Array], describe_row: RowNamer
+    ) -> None:
+        levels = [values[position] for position in crossing.predictors]
+        empty = ~pd.MultiIndex.from_arrays(levels).isin(crossing.cells)
+        if empty.any():
+            row = int(empty.argmax())
+            term = ":".join(self.predictors[position].label for position in crossing.predictors)
+            cell = self.name_cell(crossing, (level[row] for level in levels))
+            raise DataError(
+                f"{term}, {describe_row(row)}: {cell}. No fitted row has that combination, and an "
+                f"interaction says nothing about a cell without data. Leave the row out, or fit "
+                f"the model without {term}, so that the effects add up."
+            )
+
 
 def label_table(expression: Expression, rows: Rows) -> tuple[pd.DataFrame, list[str]]:
     if expression.operation == "column":
@@ -157,7 +198,7 @@ def label_table(expression: Expression, rows: Rows) -> tuple[pd.DataFrame, list[
     return pd.DataFrame({rows.source: evaluate(expression, rows)}), [rows.source]
 
 
-def _values(predictor: Predictor, rows: Rows) -> Array:
+def coded(predictor: Predictor, rows: Rows) -> Array:
     """Level numbers (n,) for a categorical predictor, and columns (n, width) for any other."""
     if not predictor.levels:
         return evaluate(predictor.expression, rows).reshape(len(rows.frame), predictor.width)

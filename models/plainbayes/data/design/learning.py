@@ -16,6 +16,7 @@ from plainbayes.data.design.coding import (
     label_table,
 )
 from plainbayes.data.design.columns import columns_of
+from plainbayes.data.design.crossings import without_empty_cells
 from plainbayes.data.expressions import Expression, Rows, evaluate, learn
 from plainbayes.data.formula.terms import Factor, Formula, Grouping, Term
 from plainbayes.data.labels import factorize, label
@@ -67,7 +68,8 @@ def learn_design(
         )
         for item in formula.offsets
     )
-    design = Design(code(formula.terms), predictors, offsets, tuple(groups))
+    exposure = tuple(Predictor(item.label, item.expression) for item in formula.exposure_offsets)
+    design = Design(code(formula.terms), predictors, offsets, tuple(groups), exposure=exposure)
     effects = [f"{name}|{group.factor}" for group in groups for name in group.names]
     for name, count in Counter([*design.names, *effects]).items():
         if count > 1:
@@ -75,7 +77,7 @@ def learn_design(
                 f"Two coefficients would be named {name!r}. Drop one term, or rename its column."
             )
     check_size(len(cells), len(design.names) + len(effects), predictors)
-    return design
+    return without_empty_cells(design, cells, describe_row)
 
 
 def _learn_predictor(factor: Factor, rows: Rows, weights: Array) -> Predictor:

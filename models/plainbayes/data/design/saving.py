@@ -6,17 +6,17 @@ from dataclasses import asdict, is_dataclass
 from typing import Any, get_args, get_origin, get_type_hints
 
 from plainbayes.data import expressions
-from plainbayes.data.design.coding import (
-    Design,
-)
+from plainbayes.data.design.coding import Crossing, Design
 from plainbayes.errors import SavedFitError
 
 FORMAT = 1  # The fields of Design and of its parts are the saved format.
+OPTIONAL = ("crossings", "exposure")  # fields of Design that are saved only if they hold something
 
 
 def to_json(design: Design) -> dict[str, Any]:
     """Plain dicts, lists, text and numbers."""
-    return {"format": FORMAT, "design": json.loads(json.dumps(asdict(design)))}
+    fields = {name: part for name, part in asdict(design).items() if part or name not in OPTIONAL}
+    return {"format": FORMAT, "design": json.loads(json.dumps(fields))}
 
 
 def from_json(saved: dict[str, Any]) -> Design:
@@ -38,6 +38,8 @@ def _load(kind: Any, value: Any) -> Any:
     """Build a value of an annotated type from JSON, or raise ValueError."""
     if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
         fields = get_type_hints(kind)
+        if kind is Design:
+            value = {name: [] for name in OPTIONAL} | value
         if fields.keys() == value.keys():
             return kind(**{name: _load(fields[name], value[name]) for name in fields})
     elif get_origin(kind) is tuple and isinstance(value, list):
@@ -59,8 +61,13 @@ def _is_sound(design: Design) -> bool:
         all(expressions.is_learnt(item.expression) for item in design.predictors if not item.levels)
         and all(
             expressions.is_learnt(item.expression, outermost=False)
-            for item in (*design.offsets, *(item for item in predictors if item.levels))
+            for item in (
+                *design.offsets,
+                *design.exposure,
+                *(item for item in predictors if item.levels),
+            )
         )
+        and all(_has_its_cells(crossing, design) for crossing in design.crossings)
         and all(0 <= item.reference < item.width for item in predictors)
         and all(len(set(item.levels)) == len(item.levels) for item in predictors)
         and all(len(set(group.levels)) == len(group.levels) for group in design.groups)
@@ -70,4 +77,14 @@ def _is_sound(design: Design) -> bool:
             for owner in (design, *design.groups)
             for position, column in enumerate(owner.columns)
         )
+    )
+
+
+def _has_its_cells(crossing: Crossing, design: Design) -> bool:
+    categories = {place for place, item in enumerate(design.predictors) if item.levels}
+    lengths = {len(cell) for cell in crossing.cells}
+    return (
+        len(crossing.predictors) > 1
+        and categories.issuperset(crossing.predictors)
+        and lengths == {len(crossing.predictors)}
     )

@@ -29,7 +29,10 @@ class Grouping:
 
 @dataclass(frozen=True)
 class Formula:
-    """A formula that has been read. `exposure` is the x of `offset(log(x))`."""
+    """A formula that has been read. `exposure` is the x of `offset(log(x))`.
+
+    `exposure_offsets` are offsets of any other form that a model of counts takes as its exposure.
+    """
 
     text: str
     outcome: str
@@ -37,6 +40,7 @@ class Formula:
     groupings: tuple[Grouping, ...] = ()
     offsets: tuple[Factor, ...] = ()
     exposure: str | None = None
+    exposure_offsets: tuple[Factor, ...] = ()
 
     @property
     def factors(self) -> tuple[Factor, ...]:
@@ -53,5 +57,5 @@ class Formula:
 
     @property
     def has_predictors(self) -> bool:
-        """Whether there is more than an intercept and an exposure."""
-        return bool(self.variables)
+        """Whether there is more than an intercept and a column of exposure."""
+        return bool(self.variables or self.exposure_offsets)

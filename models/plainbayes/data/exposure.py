@@ -1,0 +1,201 @@
+"""Offsets as an exposure: under the log link, `offset(z)` multiplies a count's mean by exp(z).
+
+The product becomes a column of the table, so that all else treats it as it treats `exposure=`.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from plainbayes.data.design.coding import Predictor
+from plainbayes.data.expressions import Expression, Rows, evaluate, learn
+from plainbayes.data.formula.terms import Factor, Formula
+from plainbayes.data.lazy import to_pandas
+from plainbayes.data.observations import Observations
+from plainbayes.data.sources import Frame, Source
+from plainbayes.data.validation import Rule, row_namer
+from plainbayes.errors import DataError
+from plainbayes.numerics.arrays import Array
+
+LARGEST_LOG = 70.0  # of an exposure of 2.5e30
+WIDEST_SPAN = 30.0  # of logs: exposures that differ by a factor of 1e13
+CLEAR_GAIN = 5.0  # in log likelihood
+
+_IN_ENGINES: dict[str, Callable[..., nw.Expr]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "power": operator.pow,
+    "abs": nw.Expr.abs,
+    "exp": nw.Expr.exp,
+    "sqrt": nw.Expr.sqrt,
+    "log": nw.Expr.log,
+    "log1p": lambda x: (x + 1).log(),
+}
+
+
+def with_offsets_as_exposure(formula: Formula) -> Formula:
+    """Move the offsets to `exposure_offsets`, unless `offset(log(x))` is the only one.
+
+    One that is centred or scaled has no unit, and stays a part of the rate.
+    """
+    moved = tuple(item for item in formula.offsets if not _uses(item.expression, "center", "scale"))
+    if not moved:
+        return formula
+    kept = tuple(item for item in formula.offsets if item not in moved)
+    if formula.exposure is not None:
+        logged = Expression("log", (Expression("column", text=formula.exposure),))
+        moved = (Factor(f"offset(log({formula.exposure}))", logged), *moved)
+    return replace(formula, offsets=kept, exposure=None, exposure_offsets=moved)
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """The exponential of the sum of some offsets.
+
+    >>> from plainbayes.data.formula import parse_formula
+    >>> formula = parse_formula("y ~ offset(log(t / 1000)) + offset(z)", ["y", "t", "z"])
+    >>> Exposure(formula.offsets).name
+    '(t / 1000) * exp(z)'
+    """
+
+    offsets: Sequence[Factor | Predictor]
+
+    @property
+    def name(self) -> str:
+        names = [_name(offset) for offset in self.offsets]
+        if len(names) == 1:
+            return names[0]
+        return " * ".join(f"({name})" if " " in name else name for name in names)
+
+    @property
+    def expression(self) -> Expression:
+        factors = [
+            one.arguments[0] if one.operation == "log" else Expression("exp", (one,))
+            for one in (offset.expression for offset in self.offsets)
+        ]
+        return reduce(lambda *pair: Expression("multiply", pair), factors)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.expression.variables
+
+    def added_to(self, source: Source) -> Source:
+        """The table with the exposure as one more column."""
+        name = self.name
+
+        def needs(columns: Sequence[str]) -> list[str]:
+            others = [other for other in columns if other != name]
+            return list(dict.fromkeys([*others, *self.variables])) if name in columns else others
+
+        def fetch(columns: Sequence[str], labels: Sequence[str]) -> Frame:
+            frame = source.select(needs(columns), labels)
+            if name not in columns:
+                return frame
+            if not isinstance(frame, pd.DataFrame):
+                if (query := _in_engine(self.expression, frame.collect_schema())) is not None:
+                    return frame.with_columns(query.alias(name)).select(columns)
+                frame = to_pandas(frame)
+            return frame.assign(**{name: self._values(frame)})[list(columns)]
+
+        return replace(
+            source,
+            columns=(*(other for other in source.columns if other != name), name),
+            fetch=fetch,
+            notes=lambda columns, labels: source.notes(needs(columns), labels),
+        )
+
+    def rules(self) -> list[Rule]:
+        """An exposure past all reason comes from an offset that lacks its logarithm."""
+        if self._unlogged is None:
+            return []
+        reason = f"is too large to be an exposure. {self._advice}"
+        return [Rule(self.name, nw.col(self.name) > float(np.exp(LARGEST_LOG)), reason)]
+
+    def doubts(self, observations: Observations) -> tuple[str, ...]:
+        """A note if the counts follow an offset itself, and not its exponential."""
+        if self._unlogged is None or len(self.offsets) > 1:
+            return ()
+        rows = observations.rows()
+        rows = rows[rows[self.name] > 0]
+        counts, exposure = rows[observations.columns.outcome].to_numpy(), rows[self.name].to_numpy()
+        offset = np.log(exposure)
+        if not counts.any() or offset.min() <= 0:
+            return ()
+        whole = np.allclose(offset, offset.round(), rtol=0, atol=1e-9)  # as logs seldom are
+        if _gain(counts, offset, exposure) <= (-CLEAR_GAIN if whole else CLEAR_GAIN):
+            return ()
+        span = f"from {offset.min():.4g} to {offset.max():.4g}"
+        doubt = f"{self._unlogged.label} runs {span}, and does not look like a logarithm."
+        if np.ptp(offset) > WIDEST_SPAN:
+            raise DataError(f"{doubt} {self._advice}")
+        return (f"{doubt} {self._advice}",)
+
+    @property
+    def _unlogged(self) -> Factor | Predictor | None:
+        bare = (one for one in self.offsets if not _uses(one.expression, "log", "log1p"))
+        return next(bare, None)
+
+    @property
+    def _advice(self) -> str:
+        assert self._unlogged is not None
+        inside = _inside(self._unlogged.label)
+        return (
+            f"An offset is the logarithm of an exposure, so this is likely a mistake for "
+            f"offset(log({inside})). If it is a logarithm already, write "
+            f"offset(log(exp({inside})))."
+        )
+
+    def _values(self, frame: pd.DataFrame) -> Array:
+        """NaN where a column is missing, and inf where the exponential overflows."""
+        present = frame[list(self.variables)].notna().all(axis=1).to_numpy()
+        complete, values = frame[present], np.full(len(frame), np.nan)
+        values[present] = 1.0
+        for offset in self.offsets if present.any() else ():
+            rows = Rows(complete, row_namer(complete), offset.label)
+            logged = offset.expression.operation == "log"
+            inner = offset.expression.arguments[0] if logged else offset.expression
+            found = evaluate(learn(inner, rows, np.ones(len(complete))), rows).astype(float)
+            with np.errstate(over="ignore", invalid="ignore"):
+                values[present] *= found if logged else np.exp(found)
+        return values
+
+
+def _gain(counts: Array, first: Array, second: Array) -> float:
+    """The gain in quasi-Poisson log likelihood from counts in proportion to the first exposure."""
+    one, other = (counts.sum() * size / size.sum() for size in (first, second))
+    dispersion = min(np.mean((counts - mean) ** 2 / mean) for mean in (one, other))
+    return float(counts @ np.log(one / other) / max(dispersion, 1))
+
+
+def _in_engine(expression: Expression, schema: nw.Schema) -> nw.Expr | None:
+    """The expression as a query, if it is arithmetic on numbers."""
+    if expression.operation == "number":
+        return nw.lit(expression.numbers[0], nw.Float64)
+    if expression.operation == "column":
+        numeric = schema[expression.text].is_numeric()
+        return nw.col(expression.text).cast(nw.Float64) if numeric else None
+    arguments = [_in_engine(argument, schema) for argument in expression.arguments]
+    if expression.operation not in _IN_ENGINES or any(one is None for one in arguments):
+        return None
+    return _IN_ENGINES[expression.operation](*arguments)
+
+
+def _uses(expression: Expression, *operations: str) -> bool:
+    inner = (_uses(argument, *operations) for argument in expression.arguments)
+    return expression.operation in operations or any(inner)
+
+
+def _name(offset: Factor | Predictor) -> str:
+    inside = _inside(offset.label)
+    return _inside(inside) if offset.expression.operation == "log" else f"exp({inside})"
+
+
+def _inside(call: str) -> str:
+    return call[call.index("(") + 1 : call.rindex(")")].strip()
