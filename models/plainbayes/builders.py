@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from plainbayes.data.labels import factorize
 from plainbayes.data.sources import as_source
 from plainbayes.errors import DataError, InputError, choices
 from plainbayes.families import FAMILIES
@@ -126,7 +127,7 @@ def build(family: str, outcome: Column, data: object = None, **options: Any) -> 
     if not isinstance(reference := options.get("reference", {}), Mapping):
         raise InputError("reference must map columns to levels, as in reference={'area': 'B'}.")
     if data is None:
-        data, outcome, size, by = _as_table(outcome, {role: size, "group": by})
+        data, outcome, size, by = _as_table(outcome, {role: size, "group": _as_typed(by)})
     source = as_source(data)
     if not isinstance(outcome, str):
         raise InputError(
@@ -150,6 +151,22 @@ def build(family: str, outcome: Column, data: object = None, **options: Any) -> 
         missing == "drop",
     )
     return Model(assemble(request, source))
+
+
+def _as_typed(labels: Any) -> Any:
+    """A list that gives its groups one after another keeps their order: the first is the baseline.
+
+    Rows whose labels are mixed together were not typed, and their order means nothing.
+    """
+    typed = isinstance(labels, list | tuple)
+    if not typed or pd.api.types.infer_dtype(labels, skipna=False) not in ("string", "integer"):
+        return labels
+    table = pd.DataFrame({"group": labels})
+    index, groups = factorize(table, ["group"], "")
+    steps = np.diff(index)
+    if (steps >= 0).all() or np.count_nonzero(steps) >= len(groups):
+        return labels
+    return pd.Categorical(labels, table["group"].unique(), ordered=True)
 
 
 def _as_table(outcome: Column, others: dict[str, Any]) -> tuple[Any, ...]:
