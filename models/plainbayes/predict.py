@@ -1,31 +1,41 @@
 """Forecasts: a future outcome, its expected value, or the rate behind it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
-from itertools import groupby
+from functools import cache, cached_property, lru_cache, partial
+from itertools import batched, groupby
 from math import inf
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from plainbayes.data.exposure import Exposure
+from plainbayes.data.labels import factorize
 from plainbayes.data.lazy import to_pandas
-from plainbayes.data.sources import as_source
+from plainbayes.data.sources import Source, as_source
 from plainbayes.data.validation import as_numbers, enforce, refuse_missing, row_namer
 from plainbayes.distributions.base import Distribution
 from plainbayes.distributions.composite import Affine, Mixture
 from plainbayes.distributions.empirical import Draws, Simulated
-from plainbayes.engines.posterior import LATTICE, within_limit
+from plainbayes.engines.posterior import LATTICE, draw_few_groups, within_limit
 from plainbayes.errors import DataError, InputError
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import CHUNK_ELEMENTS, Array, chunks
 from plainbayes.numerics.bounds import POSITIVE, REAL, Bounds
 from plainbayes.numerics.threads import in_parallel
 from plainbayes.quantity import transforms
+from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
-from plainbayes.structures.base import Rows, Structure
+from plainbayes.quantity.tails import POINTS, Tails, fewest_points, unsettled_order
+from plainbayes.structures.base import Index, Rows, Structure
 from plainbayes.structures.moments import exponential_moments, least_order, location_moments
+from plainbayes.structures.new_groups import (
+    in_fitted_zones,
+    new_group_notes,
+    refuse_misspelt_groups,
+)
+from plainbayes.structures.plain import SEPARATOR
 from plainbayes.structures.regression import Regression
 
 if TYPE_CHECKING:
@@ -33,15 +43,98 @@ if TYPE_CHECKING:
 
 KINDS = ("outcome", "expected", "rate")
 PLAUSIBLE = 0.005  # the chance of a negative mean past which a forecast is refused
+MOST_EVEN = 1000  # variables for which even points are worth their time
+MOST_FURTHER = 200  # outcomes, or parameters, that are simulated again for a small probability
 _BLOCK = 32  # rows that share one stream of random numbers
 
 type Simulator = Callable[[Array], Array]
 
 
+def predict(
+    fit: "Fit", new: object, kind: str, sizes: Mapping[str, object], total: object
+) -> Quantity:
+    """A forecast for each new row, for their sum, or for a sum for each value of some columns."""
+    check_option("kind", kind, KINDS)
+    structure, by = fit.structure, _total_columns(total)
+    needs_size = kind == "outcome" or (kind == "expected" and structure.family.counts)
+    frame, rows = new_rows(structure, new, sizes, needs_size, by or ())
+    unused = [name for name in by or () if name not in input_columns(structure)]
+    forecast = Forecast(fit, frame.drop(columns=unused), rows, kind)
+    if by is None:
+        return forecast.each()
+    if not by:
+        return forecast.totals(np.zeros(len(frame), int), ())
+    return forecast.totals(*factorize(frame, by, SEPARATOR))
+
+
+def _total_columns(total: object) -> tuple[str, ...] | None:
+    """None for no total, and no columns for the grand total."""
+    if total is None or isinstance(total, bool | np.bool_):
+        return () if total else None
+    names = tuple(total) if isinstance(total, list | tuple) else (total,)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError(
+            f"total must be True, False, or the names of columns to total by, not {total!r}."
+        )
+    return tuple(dict.fromkeys(names))
+
+
+def input_columns(structure: Structure) -> list[str]:
+    """The columns of new rows that a forecast can read."""
+    columns, exposure = structure.observations.columns, _exposure(structure)
+    parts = exposure.variables if exposure else ()
+    size = columns.size or structure.family.size
+    return [name for name in dict.fromkeys([*columns.keys, *parts, size]) if name]
+
+
+def _exposure(structure: Structure) -> Exposure | None:
+    offsets = structure.design.exposure if isinstance(structure, Regression) else ()
+    return Exposure(offsets) if offsets else None
+
+
 def new_rows(
-    structure: Structure, new: object, sizes: Mapping[str, object], needs_size: bool
+    structure: Structure,
+    new: object,
+    sizes: Mapping[str, object],
+    needs_size: bool,
+    also: Sequence[str] = (),
 ) -> tuple[pd.DataFrame, Rows]:
-    """Validate the rows to forecast. `sizes` holds any trials=, exposure= or se=."""
+    """Validate the rows to forecast.
+
+    `sizes` holds any trials=, exposure= or se=, and `also` names columns of labels to bring along.
+    """
+    family, columns = structure.family, structure.observations.columns
+    source, size = _with_size(structure, new, sizes, needs_size)
+    if absent := [name for name in columns.keys if name not in source.columns]:
+        raise DataError(
+            f"The new rows need the column {absent[0]!r}, as in predict({{{absent[0]!r}: [...]}})."
+        )
+    levels = structure.design.levels if isinstance(structure, Regression) else ()
+    # A file's yes and TRUE must be read as truths again, not kept as text.
+    truths = structure.cells.keys.select_dtypes(bool)
+    coded = [*columns.labels, *(name for name in levels if name not in truths)]
+    labels = [name for name in coded if name in columns.keys]
+    labels += [name for name in also if name not in input_columns(structure)]
+    frame = to_pandas(source.select([*columns.keys, *([size] if size else []), *also], labels))
+    if not len(frame):
+        raise DataError("There are no rows to forecast.")
+    name_row = row_namer(frame)
+    if size:
+        frame = frame.assign(**{size: as_numbers(frame, size, name_row).to_numpy()})
+    refuse_missing(frame, name_row, "Fill it in, or leave out the row.")
+    if size:
+        enforce(frame, family.size_rules(size), name_row)
+    frame = in_fitted_zones(structure, frame)
+    rows = structure.rows(frame)
+    if rows.unseen.any():
+        refuse_misspelt_groups(structure, frame)
+    return frame, replace(rows, size=frame[size].to_numpy()) if size else rows
+
+
+def _with_size(
+    structure: Structure, new: object, sizes: Mapping[str, object], needs_size: bool
+) -> tuple[Source, str | None]:
+    """The new rows, and the name of their column of trials, exposure or se if they have one."""
     family, columns = structure.family, structure.observations.columns
     for role in sizes.keys() - {family.size}:
         raise InputError(f"A {family.title} model has no {role}.")
@@ -53,41 +146,26 @@ def new_rows(
     else:
         source = as_source({} if new is None else new)
         source = source.with_column(size, sizes[family.size]) if sizes else source
-    # A column named for the role counts too, unless the model passed over one of that name.
-    offered = (
-        family.counts
-        and size in source.columns
-        and size not in structure.observations.source.columns
-    )
-    sized = bool(sizes or offered or (columns.size and (needs_size or size in source.columns)))
-    if sized and size not in source.columns:
+    wanted = size
+    if exposure := _exposure(structure):
+        own = [name for name in exposure.variables if name not in columns.keys]
+        if sizes and set(own) & set(source.columns):
+            raise InputError(f"exposure= and {size} both give the exposure. Give it once.")
+        absent = [name for name in exposure.variables if name not in source.columns]
+        if absent:
+            wanted = absent[0]
+        elif not sizes:
+            source = exposure.added_to(source)
+    if size in source.columns:
+        # A column named for the role counts too, unless the model passed over one of that name.
+        offered = family.counts and size not in structure.observations.source.columns
+        return source, size if sizes or columns.size or offered else None
+    if columns.size and needs_size:
         raise DataError(
-            f"A forecast needs the {family.size} of the new rows. Give the column {size!r}, as in "
-            f"predict({{{size!r}: [...]}}), or ask for kind='rate'."
+            f"A forecast needs the {family.size} of the new rows. Give the column {wanted!r}, as "
+            f"in predict({{{wanted!r}: [...]}}), or ask for kind='rate'."
         )
-    if absent := [name for name in columns.keys if name not in source.columns]:
-        raise DataError(
-            f"The new rows need the column {absent[0]!r}, as in predict({{{absent[0]!r}: [...]}})."
-        )
-    levels = structure.design.levels if isinstance(structure, Regression) else ()
-    # A file's yes and TRUE must be read as truths again, not kept as text.
-    truths = structure.cells.keys.select_dtypes(bool)
-    labels = [*columns.labels, *(name for name in levels if name not in truths)]
-    frame = to_pandas(
-        source.select(
-            [*columns.keys, *[size] * sized], [name for name in labels if name in columns.keys]
-        )
-    )
-    if not len(frame):
-        raise DataError("There are no rows to forecast.")
-    name_row = row_namer(frame)
-    if sized:
-        frame = frame.assign(**{size: as_numbers(frame, size, name_row).to_numpy()})
-    refuse_missing(frame, name_row, "Fill it in, or leave out the row.")
-    if not sized:
-        return frame, structure.rows(frame)
-    enforce(frame, family.size_rules(size), name_row)
-    return frame, replace(structure.rows(frame), size=frame[size].to_numpy())
+    return source, None
 
 
 @dataclass(frozen=True)
@@ -102,63 +180,96 @@ class Forecast:
         single = len(self.rows) == 1
         names = [self.name] if single else [f"{self.name}[{row}]" for row in self.frame.index]
         self.refuse_negative_means()
-        exact = self._exact()
-        distribution = exact or self._simulated(
-            self.simulator(self.fit.values(), None), self.fit.size
-        )
+        distribution = self._exact()
+        exact = distribution is not None
+        even = not exact and self.can_use_even_points(len(self.rows))
+        if distribution is None:
+            values, n = self.points(even)
+            distribution = self._simulated(self.simulator(values, None), n)
 
         def joint(index: Array, n: int | None, seed: int | None) -> Array:
             within_limit(n or self.fit.size, len(index))
-            return self.simulator(self.fit.values(n, seed), seed)(index)
+            return self.simulator(self.values(n, seed), seed)(index)
 
-        return Quantity(names, distribution, joint, self._label, self._notes(exact is None))
+        tails = Tails(
+            partial(self.unsettled, even=even, weighted=exact),
+            None if exact else self.further(lambda values: self.simulator(values, None)),
+        )
+        notes = self.notes("forecast", simulated=not (exact or even))
+        return Quantity(names, distribution, joint, self._label, notes, tails=tails)
 
-    def total(self) -> Quantity:
-        """The sum over the rows, which share one draw of the parameters."""
+    def totals(self, index: Array, labels: Sequence[str]) -> Quantity:
+        """The sums over the rows of each `index`, which share one draw of the parameters."""
         if self.kind == "rate":
             raise InputError(
                 "Rates do not add up. Ask for the total of kind='outcome' or 'expected'."
             )
         name, structure = f"total {self.name}", self.fit.structure
+        names = [f"{name}[{label}]" for label in labels] or [name]
+        firsts = np.unique(index, return_index=True)[1]
         if (
             structure.family.reduction == "sums"
             and not isinstance(structure, Regression)
-            and not np.ptp(self.rows.groups)
+            and (self.rows.groups == self.rows.groups[firsts][index]).all()
         ):
             # Counts at one rate add up to a count of the same family.
-            rows = replace(
-                structure.rows(self.frame.iloc[:1]), size=self.rows.size.sum(keepdims=True)
-            )
-            return replace(replace(self, rows=rows).each(), names=[name], label=name)
+            frame = self.frame.iloc[firsts]
+            rows = replace(structure.rows(frame), size=np.bincount(index, self.rows.size))
+            return replace(replace(self, frame=frame, rows=rows).each(), names=names, label=name)
         self.refuse_negative_means()
 
-        def joint(index: Array, n: int | None, seed: int | None) -> Array:
-            simulate, everyone = (
-                self.simulator(self.fit.values(n, seed), seed),
-                np.arange(len(self.rows)),
-            )
-            parts = chunks(len(everyone), n or self.fit.size)
-            totals = in_parallel(lambda part: simulate(everyone[part]).sum(axis=1), parts)
-            return np.sum(totals, axis=0)[:, None]
+        def adding(values: Values, seed: int | None = None) -> Simulator:
+            simulate = self.simulator(values, seed)
+            return lambda chosen: _sums(simulate, index, chosen, _count(values))
 
-        draws = Draws(
-            joint(np.zeros(1, int), None, None), self._bounds, self.moments.min(), self.whole
-        )
-        return Quantity([name], draws, joint, name, self._notes(True))
+        def joint(chosen: Array, n: int | None, seed: int | None) -> Array:
+            return adding(self.values(n, seed), seed)(chosen)
+
+        def least(orders: Array) -> Array:
+            return pd.Series(orders).groupby(index).min().to_numpy()
+
+        def unsettled(chosen: Array) -> Array:
+            return least(self.unsettled(np.arange(len(index)), even=False))[chosen]
+
+        everyone = np.arange(len(names))
+        errors = np.sqrt(np.bincount(index, self.rows.size**2))
+        closed = self.linear(lambda mean, n: _sums(mean, index, everyone, n), errors)
+        if closed is not None:
+            return Quantity(names, closed, joint, name, self.notes("forecast", simulated=False))
+        draws = Draws(joint(everyone, None, None), self._bounds, least(self.moments), self.whole)
+        tails = Tails(unsettled, self.further(adding))
+        return Quantity(names, draws, joint, name, self.notes("forecast", True), tails=tails)
+
+    def values(self, n: int | None = None, seed: int | None = None) -> Values:
+        """Joint draws of the parameters. Among very many groups, only the rows' own are drawn."""
+        fit = self.fit
+        chosen = n or fit.size, fit.seed if seed is None else seed
+        few = draw_few_groups(fit.structure, fit.posterior, self._known_groups, *chosen)
+        return few or fit.values(n, seed)
+
+    def can_use_even_points(self, variables: int) -> bool:
+        possible = self.fit.posterior.evenly is not None and self.kind != "outcome"
+        return possible and variables <= MOST_EVEN
+
+    def points(self, even: bool) -> tuple[Values, int]:
+        """Points that cover the posterior evenly, or else draws; and how many there are."""
+        evenly = self.fit.posterior.evenly
+        return (evenly(LATTICE), LATTICE) if even and evenly else (self.values(), self.fit.size)
 
     def simulator(self, values: Values, seed: int | None) -> Simulator:
         """Draws for any rows. A row's draws do not depend on which others are asked for."""
         stream = partial(
             self.fit.structure.stream, self.fit.seed if seed is None else seed, 2, self._salt
         )
-        values = self.rows.with_new_groups(values, stream(0))
+        rows = self._rows_for(values)
+        values = rows.with_new_groups(values, stream(0))
         if self.kind != "outcome":
-            function = self.rows.location if self.kind == "rate" else self.rows.expected
+            function = rows.location if self.kind == "rate" else rows.expected
             return lambda index: np.maximum(function(values, index), self._bounds.lower)
 
         @lru_cache(maxsize=1)
         def block(number: int) -> Array:
-            outcome = self.rows.outcome(values, slice(number * _BLOCK, (number + 1) * _BLOCK))
+            outcome = rows.outcome(values, slice(number * _BLOCK, (number + 1) * _BLOCK))
             return outcome.sample(1, stream(1 + number))[0]
 
         def simulate(index: Array) -> Array:
@@ -166,6 +277,90 @@ class Forecast:
             return np.vstack([block(k).T[[row % _BLOCK for row in run]] for k, run in runs]).T
 
         return simulate
+
+    def linear(
+        self, combine: Callable[[Simulator, int], Array], errors: Array
+    ) -> Distribution | None:
+        """In a Normal linear model, the exact distribution of sums or differences of the rows.
+
+        `combine(means, n)` makes them from n draws of the rows' means, and `errors` is their noise
+        in units of sigma.
+        """
+        if not isinstance(self.fit.structure, Regression):
+            return None
+
+        def locate(values: Values, index: Index) -> Array:
+            return combine(partial(self.rows.location, values), _count(values))[:, index]
+
+        rows = Rows(self.rows.family, errors, np.zeros(len(errors), int), locate)
+        return self.fit.posterior.predictive(rows, self.kind)
+
+    def further(
+        self, simulator: Callable[[Values], Simulator]
+    ) -> Callable[[Array], tuple[Array, Array]] | None:
+        """For an exact fit, what `simulator` gives at many more points, and their weights."""
+        posterior = self.fit.posterior
+        most = MOST_FURTHER if self.kind == "outcome" else MOST_EVEN
+        if self.fit.method != "exact" or len(self.rows) > most:
+            return None
+        variables = sum(len(block) for block in posterior.blocks)
+        if not posterior.far_out and variables > MOST_FURTHER:
+            return None
+
+        @cache
+        def prepared() -> tuple[Simulator, Array]:
+            if posterior.far_out:
+                values, weights = posterior.far_out()
+                return simulator(values), weights
+            return simulator(self.fit.values(POINTS, 0)), np.ones(POINTS)
+
+        return lambda index: (prepared()[0](index), prepared()[1])
+
+    def unsettled(self, index: Array, even: bool, weighted: bool = False) -> Array:
+        """`unsettled_by` for the means of some rows. Only the log link stretches their tails."""
+        if self.fit.structure.link.name != "log":
+            return np.full(len(index), inf)
+        rates = replace(self, kind="rate")
+        return self.unsettled_by(
+            lambda values: rates.simulator(values, None), index, even, weighted
+        )
+
+    @np.errstate(all="ignore")
+    def unsettled_by(
+        self, simulator: Callable[[Values], Simulator], index: Array, even: bool, weighted: bool
+    ) -> Array:
+        """For positive variables of a regression, the least order of moment on too few points."""
+        fit, order = self.fit, np.full(len(index), inf)
+        if not isinstance(fit.structure, Regression) or fit.method not in ("exact", "nuts"):
+            return order
+        weights: Array | float = 1.0
+        if weighted and fit.posterior.nodes:
+            values, weights = fit.posterior.nodes()
+        else:
+            values = self.points(even)[0]
+        # A few points show that most variables are narrow, and so need no test.
+        n = _count(values)
+        roughly = simulator({name: value[:: max(n // 64, 1)] for name, value in values.items()})
+        spreads = [np.log(roughly(index[part])).std(axis=0) for part in chunks(len(index), 128)]
+        wide = np.flatnonzero(~(np.concatenate(spreads) < 0.5))
+        simulate, fewest = simulator(values), fewest_points(n, even or weighted)
+        for part in chunks(len(wide), n):
+            order[wide[part]] = unsettled_order(simulate(index[wide[part]]), weights, fewest)
+        return order
+
+    @cached_property
+    def _known_groups(self) -> Array:
+        groups = np.unique(self.rows.groups)
+        return groups[groups < len(self.fit.structure.cells)]
+
+    def _rows_for(self, values: Values) -> Rows:
+        """The rows, with their groups renumbered if `values` holds no others."""
+        structure, rows, name = self.fit.structure, self.rows, self.rows.family.location
+        drawn = self.fit.method == "exact" and structure.request.by
+        if not drawn or values[name].shape[1] == len(structure.cells):
+            return rows
+        groups = np.unique(rows.groups, return_inverse=True)[1]
+        return replace(rows, groups=groups, locate=lambda own, index: own[name][:, groups[index]])
 
     @cached_property
     def _salt(self) -> int:
@@ -199,9 +394,7 @@ class Forecast:
                 return chosen if scale[0] == 1 else transforms.affine(chosen, float(scale[0]), 0)
             if not isinstance(chosen, Draws):
                 return Affine(chosen, scale)
-        if posterior.evenly is None or len(rows) > 1000:
-            return None
-        return self._simulated(self.simulator(posterior.evenly(LATTICE), None), LATTICE)
+        return None
 
     def _simulated(self, simulate: Simulator, n: int) -> Distribution:
         if n * len(self.rows) <= CHUNK_ELEMENTS:
@@ -274,9 +467,36 @@ class Forecast:
     def _label(self) -> str:
         return self.fit.model.label if self.kind == "rate" else self.name
 
-    def _notes(self, simulated: bool) -> tuple[str, ...]:
-        noisy = simulated and self.fit.method in ("exact", "grid")
-        return (
-            *self.fit.notes,
-            *[f"This forecast is from {self.fit.size:,} simulated draws."] * noisy,
-        )
+    def notes(self, subject: str, simulated: bool) -> tuple[str, ...]:
+        """The fit's notes, the groups that are new, and whether an exact fit needed draws."""
+        notes = list(self.fit.notes)
+        if self.rows.unseen.any():
+            notes += new_group_notes(self.fit.structure, self.frame)
+        if simulated and self.fit.method in ("exact", "grid"):
+            notes.append(f"This {subject} is from {self.fit.size:,} simulated draws.")
+        return tuple(notes)
+
+
+def _count(values: Values) -> int:
+    return len(next(iter(values.values())))
+
+
+def _sums(simulate: Simulator, index: Array, chosen: Array, n: int) -> Array:
+    """n draws of the sum of the rows of each chosen `index`, from a few rows at a time."""
+    wanted, places = np.unique(chosen, return_inverse=True)
+    within_limit(n, len(wanted))
+    members, sums = np.flatnonzero(np.isin(index, wanted)), np.zeros((n, len(wanted)))
+
+    def add_up(part: slice) -> tuple[Array, Array]:
+        own = index[members[part]]
+        order = np.argsort(own, kind="stable")
+        present, starts = np.unique(own[order], return_index=True)
+        drawn = simulate(members[part])
+        if len(present) == 1:
+            return present, drawn.sum(axis=1, keepdims=True)
+        return present, np.add.reduceat(drawn[:, order], starts, axis=1)
+
+    for batch in batched(chunks(len(members), n), 16):
+        for present, found in in_parallel(add_up, batch):
+            sums[:, np.searchsorted(wanted, present)] += found
+    return sums[:, places]

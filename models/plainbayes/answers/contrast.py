@@ -1,7 +1,7 @@
 """One scenario against another, under the same parameters."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from plainbayes.answers.scales import Difference, OddsRatio, Ratio, order_at
 from plainbayes.distributions.base import Distribution
 from plainbayes.distributions.composite import Affine
 from plainbayes.distributions.empirical import Draws, Simulated
-from plainbayes.engines.posterior import LATTICE, within_limit
+from plainbayes.engines.posterior import within_limit
 from plainbayes.errors import InputError
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import CHUNK_ELEMENTS, Array, chunks
@@ -22,6 +22,7 @@ from plainbayes.numerics.special import quiet
 from plainbayes.predict import KINDS, PLAUSIBLE, Forecast, Simulator, new_rows
 from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
+from plainbayes.quantity.tails import Tails
 from plainbayes.structures.regression import Regression
 
 if TYPE_CHECKING:
@@ -93,17 +94,36 @@ class Contrast:
         forecast.refuse_negative_means()
         if self.scale == "ratio":
             self._refuse_doubtful_baselines()
-        evenly = fit.posterior.evenly if forecast.kind != "outcome" and len(names) <= 1000 else None
-        integrated = self._integrated()
-        distribution = integrated or self._simulated(evenly(LATTICE) if evenly else fit.values())
+        distribution = self._integrated() or self._linear()
+        exact = distribution is not None
+        even = not exact and forecast.can_use_even_points(len(names))
+        if distribution is None:
+            distribution = self._simulated(*forecast.points(even))
 
         def joint(index: Array, n: int | None, seed: int | None) -> Array:
             within_limit(n or fit.size, len(index))
-            return self._simulator(fit.values(n, seed), seed)(index)
+            return self._simulator(forecast.values(n, seed), seed)(index)
 
-        noisy = fit.method in ("exact", "grid") and not (integrated or evenly)
-        notes = (*fit.notes, *[f"This contrast is from {fit.size:,} simulated draws."] * noisy)
-        return Quantity(names, distribution, joint, label, notes)
+        further = forecast.further(lambda values: self._simulator(values, None))
+        tails = None if exact else Tails(partial(self._unsettled, even=even), further)
+        notes = forecast.notes("contrast", simulated=not (exact or even))
+        return Quantity(names, distribution, joint, label, notes, tails=tails)
+
+    def _linear(self) -> Distribution | None:
+        if self.scale != "difference":
+            return None
+        new, baseline = self._sides
+        errors = np.hypot(*self.forecast.rows.size[self._sides])
+        return self.forecast.linear(lambda mean, n: mean(new) - mean(baseline), errors)
+
+    def _unsettled(self, index: Array, even: bool) -> Array:
+        """The least order of moment that too few points carry. See `Forecast.unsettled`."""
+        forecast, new, baseline = self.forecast, *self._sides[:, index]
+        if self.scale == "difference":
+            return np.minimum(forecast.unsettled(new, even), forecast.unsettled(baseline, even))
+        if forecast.kind == "outcome":  # such a ratio has no moments
+            return np.full(len(index), inf)
+        return forecast.unsettled_by(partial(self._simulator, seed=None), index, even, False)
 
     def _simulator(self, values: Values, seed: int | None) -> Simulator:
         simulate = self.forecast.simulator(values, seed)
@@ -135,9 +155,8 @@ class Contrast:
             (Ratio if self.scale == "ratio" else OddsRatio).of(first, second), sizes[0] / sizes[1]
         )
 
-    def _simulated(self, values: Values) -> Distribution:
+    def _simulated(self, values: Values, n: int) -> Distribution:
         simulate, count = self._simulator(values, None), len(self.against)
-        n = len(next(iter(values.values())))
         difference = self.scale == "difference"
         if difference:
             moments = self.forecast.moments[self._sides].min(axis=0)
@@ -168,7 +187,7 @@ class Contrast:
     def _refuse_doubtful_baselines(self) -> None:
         """A ratio needs a baseline that is clearly positive."""
         forecast, fit = self.forecast, self.forecast.fit
-        baselines, simulate = np.unique(self.against), forecast.simulator(fit.values(), None)
+        baselines, simulate = np.unique(self.against), forecast.simulator(forecast.values(), None)
         for part in chunks(len(baselines), fit.size):
             if forecast.kind != "outcome" and fit.structure.family.counts:
                 chance = (forecast.rows.size[baselines[part]] == 0) * float(

@@ -4,7 +4,7 @@ Given sigma, coefficients with normal or flat priors are jointly Normal. So only
 quadrature, and all else is a mixture of Normals over it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -12,7 +12,7 @@ from scipy import special
 from plainbayes.distributions.base import Distribution
 from plainbayes.distributions.composite import Mixture, Power
 from plainbayes.distributions.continuous import Normal, Point
-from plainbayes.engines.posterior import Posterior, lattice, within_limit
+from plainbayes.engines.posterior import Posterior, far_rule, lattice, within_limit
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import Array
 from plainbayes.numerics.laplace import Frame
@@ -122,8 +122,12 @@ def normal_linear(structure: Regression) -> Posterior:
     )
     marginals[spread.name] = marginal
     route = "closed form" if spread.prior.fixed else "quadrature"
-    evenly = (lambda n: transform(lattice(n, len(free) + 1))) if len(free) <= 4 else None
-    return Posterior("exact", route, structure.blocks, marginals, sample, predictive, evenly=evenly)
+    posterior = Posterior("exact", route, structure.blocks, marginals, sample, predictive)
+    if (d := len(free) + 1) > 5:
+        return posterior
+    return replace(
+        posterior, evenly=lambda n: transform(lattice(n, d)), far_out=far_rule(transform, d)
+    )
 
 
 def _spread(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,15 @@ from plainbayes.distributions.empirical import Draws
 from plainbayes.engines.audit import Audit
 from plainbayes.errors import LimitError
 from plainbayes.families.base import Values
-from plainbayes.numerics.arrays import Array
+from plainbayes.numerics.arrays import CHUNK_ELEMENTS, Array
 from plainbayes.quantity.table import Table
+from plainbayes.quantity.tails import POINTS
 from plainbayes.structures.base import Block, Rows, Structure
+from plainbayes.structures.pooled import Pooled
 
 MOST_VALUES = 500_000_000
 LATTICE = 16_384
+FEW_GROUPS = 100
 
 type Sampler = Callable[[int, np.random.Generator], Values]
 
@@ -57,8 +61,9 @@ class Posterior:
 
     A route other than NUTS also gives some of these, so that what follows is free of noise:
     `predictive(rows, kind)`, a closed form or None; `nodes()`, a weighted rule; and
-    `evenly(n)`, equally weighted points that cover the posterior evenly. `some_groups(groups)` is
-    the posterior of a few groups of `by` alone.
+    `evenly(n)`, equally weighted points that cover the posterior evenly; and `far_out()`, a
+    weighted rule for small probabilities. `some_groups(groups)` is the posterior of a few groups
+    of `by` alone, and `population` that of pooled groups' population without the groups.
     """
 
     method: str
@@ -73,6 +78,8 @@ class Posterior:
     chains: Chains | None = None
     grid: Table | None = None
     notes: tuple[str, ...] = ()
+    far_out: Callable[[], Nodes] | None = None
+    population: Sampler | None = None
 
 
 def from_chains(structure: Structure, chains: Chains) -> Posterior:
@@ -88,6 +95,29 @@ def from_chains(structure: Structure, chains: Chains) -> Posterior:
         for block in structure.blocks
     }
     return Posterior("nuts", "NUTS", structure.blocks, marginals, sample, chains=chains)
+
+
+def draw_few_groups(
+    structure: Structure, posterior: Posterior, groups: Array, n: int, seed: int
+) -> Values | None:
+    """Joint draws of a few groups of `by` among very many, or None if all are to be drawn.
+
+    Each group has a stream of its own, so its draws do not depend on which others are asked for.
+    """
+    many = structure.request.by and len(structure.cells) > max(10 * CHUNK_ELEMENTS // n, FEW_GROUPS)
+    if not many or len(groups) > FEW_GROUPS:
+        return None
+    streams = [([group], structure.stream(seed, 1, group)) for group in groups.tolist()]
+    if isinstance(structure, Pooled) and posterior.population is not None:
+        values = posterior.population(n, structure.stream(seed, 0))
+        drawn = [
+            structure.conditional(values, np.array(one)).sample(1, rng)[0] for one, rng in streams
+        ]
+        return {**values, structure.family.location: np.hstack([np.empty((n, 0)), *drawn])}
+    if posterior.some_groups is None or not streams:
+        return None
+    parts = [posterior.some_groups(np.array(one))(n, rng) for one, rng in streams]
+    return {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
 
 
 def within_limit(draws: int, variables: int) -> int:
@@ -109,8 +139,19 @@ def lattice(n: int, d: int) -> Array:
     return np.hstack([(steps + 0.5) / n, (0.5 + steps * root ** -np.arange(1, d)) % 1])
 
 
-def tail_heavy(uniforms: Array) -> tuple[Array, Array]:
+def tail_heavy(uniforms: Array, stretch: float = 1.5) -> tuple[Array, Array]:
     """Stretch even points into the far tails, with the weights that make up for it."""
     scores = special.ndtri(uniforms)
-    weights = np.exp(-(1.5**2 - 1) * (scores**2).sum(axis=1) / 2)
-    return np.clip(special.ndtr(1.5 * scores), 1e-12, 1 - 1e-12), weights / weights.sum()
+    weights = np.exp(-(stretch**2 - 1) * (scores**2).sum(axis=1) / 2)
+    return np.clip(special.ndtr(stretch * scores), 1e-12, 1 - 1e-12), weights / weights.sum()
+
+
+def far_rule(transform: Callable[[Array], Values], d: int) -> Callable[[], Nodes]:
+    """A rule for small probabilities, made when it is first wanted. `transform` takes uniforms."""
+
+    @cache
+    def rule() -> Nodes:
+        uniforms, weights = tail_heavy(lattice(POINTS, d), 2.5 if d <= 2 else 2.0)
+        return Nodes(transform(uniforms), weights)
+
+    return rule

@@ -28,8 +28,10 @@ from plainbayes.quantity.hills import take
 from plainbayes.quantity.probability import cuts, probability
 from plainbayes.quantity.summary import INTERVALS, POINTS, piecewise, summarise
 from plainbayes.quantity.table import Table
+from plainbayes.quantity.tails import Tails
 
 DEFAULT_DRAWS = 4000
+UNSETTLED = "A mean or sd of NaN depends on a tail too far out to compute. The interval does not."
 
 type Joint = Callable[[Array, int | None, int | None], Array]
 type Diagnostics = Callable[[Array], pd.DataFrame]
@@ -41,7 +43,7 @@ class Quantity:
 
     `joint(index, n, seed)` gives draws aligned with a fit's other quantities, and
     `diagnostics(index)` the sampler's columns of the summary. `label` names a plot's axis, and
-    `notes` are shown beside every summary.
+    `notes` are shown beside every summary. `tails` serves a distribution that is made of points.
 
     >>> from plainbayes.distributions.continuous import Beta
     >>> p = Quantity(["p"], Beta(10, 7))
@@ -59,6 +61,7 @@ class Quantity:
     label: str = ""
     notes: Sequence[str] = ()
     diagnostics: Diagnostics | None = None
+    tails: Tails | None = None
 
     # Makes NumPy's numbers defer to the arithmetic below.
     __array_ufunc__ = None
@@ -81,12 +84,20 @@ class Quantity:
         check_option("interval", interval, INTERVALS)
         rows = summarise(self.distribution, as_widths(widths), point, interval)
         members = rows.index.to_numpy()
+        notes = self.notes
+        for order, name in enumerate(("mean", "sd"), 1):
+            rough = rows[name].to_numpy()
+            rows[name] = self._settled(rough, order, members)
+            if (rows[name].isna() & ~np.isnan(rough)).any():
+                notes = (*self.notes, UNSETTLED)
+        if point == "mean":
+            rows["estimate"] = rows["mean"]
         rows.insert(0, "variable", self._index[members])
         rows = rows.reset_index(drop=True)
         if self.diagnostics is not None:
             diagnostics = self.diagnostics(np.arange(len(self)))
             rows = rows.join(diagnostics.iloc[members].reset_index(drop=True))
-        return Table(rows, notes=self.notes)
+        return Table(rows, notes=notes)
 
     def median_qi(self, widths: ArrayLike = 0.95) -> Table:
         """The median, and intervals with equal tails."""
@@ -110,7 +121,8 @@ class Quantity:
         """
         lower, upper = cuts(above, below, at_least, at_most)
         found = piecewise(lambda piece: probability(piece, lower, upper), self.distribution)
-        return self._by_name(np.hstack(found))
+        rough = np.hstack(found)
+        return self._by_name(self.tails.refined(rough, lower, upper) if self.tails else rough)
 
     def density(self, x: ArrayLike) -> Any:
         """The density, or for a discrete quantity the probability, at x. Shaped as `quantile`."""
@@ -124,12 +136,12 @@ class Quantity:
         return self._at(self.distribution.quantile, levels)
 
     def mean(self) -> Any:
-        """The mean: inf or NaN where it does not exist."""
-        return self._by_name(self.distribution.mean())
+        """The mean: inf or NaN where it does not exist, and NaN where it cannot be computed."""
+        return self._by_name(self._settled(self.distribution.mean(), 1))
 
     def sd(self) -> Any:
-        """The standard deviation: inf or NaN where it does not exist."""
-        return self._by_name(self.distribution.sd())
+        """The standard deviation, which is inf or NaN in the same cases as the mean."""
+        return self._by_name(self._settled(self.distribution.sd(), 2))
 
     def draws(self, n: int | None = None, seed: int | None = None) -> Array:
         """Draws shaped (n,), or (n, k) for k variables. By default, those of the fit."""
@@ -214,6 +226,7 @@ class Quantity:
             distribution=take(self.distribution, chosen),
             joint=joint and (lambda index, n, seed: joint(chosen[index], n, seed)),
             diagnostics=diagnostics and (lambda index: diagnostics(chosen[index])),
+            tails=self.tails and self.tails.take(chosen),
         )
 
     def __repr__(self) -> str:
@@ -225,6 +238,17 @@ class Quantity:
     @cached_property
     def _index(self) -> pd.Index:
         return pd.Index(self.names, dtype=str, name="variable")
+
+    @cached_property
+    def _far_moments(self) -> tuple[Array, Array] | None:
+        return self.tails.moments(len(self)) if self.tails else None
+
+    def _settled(self, rough: Array, order: int, members: Array | slice = slice(None)) -> Array:
+        """The members' means (order 1) or sds (2), mended where they rest on too few points."""
+        if self._far_moments is None:
+            return rough
+        lost, found = (part[order - 1, members] for part in self._far_moments)
+        return np.where(lost & np.isfinite(rough), found, rough)
 
     def _name(self, key: object) -> object:
         """A bare label, such as "blue", stands for the one variable that has it: "p[blue]"."""
@@ -270,6 +294,7 @@ class Quantity:
             joint=joint and (lambda index, n, seed: function(joint(index, n, seed))),
             diagnostics=diagnostics
             and (lambda index: diagnostics(index).assign(mcse=lambda t: t["mcse"] * slope(index))),
+            tails=self.tails and self.tails.mapped(function),
         )
 
 

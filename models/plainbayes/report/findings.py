@@ -11,6 +11,7 @@ from plainbayes.answers.groups import meaning_of, ranked_factors
 from plainbayes.data.lazy import to_pandas
 from plainbayes.data.sources import as_source
 from plainbayes.fit import Fit
+from plainbayes.predict import input_columns
 from plainbayes.quantity.arguments import as_widths
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
@@ -162,11 +163,14 @@ class Findings:
             found.append(self.words.contrast(self.forecast, _first_row(rows), against))
         elif forecast is not None:
             where = _first_row(rows)
-            if self.asked.total:
+            if self.asked.total and forecast.names[0] != forecast.label:
+                group = forecast.names[0].removeprefix(f"{forecast.label}[").removesuffix("]")
+                where = f"the new rows of {group} together"
+            elif self.asked.total:
                 where = f"the {len(rows):,} new rows together" if len(rows) > 1 else where
             elif len(forecast) > 1:
                 where = f"the first of {len(forecast):,} new rows" + f" ({where})" * bool(where)
-            found.append(self.words.forecast(forecast, self.kind, self.asked.total, where))
+            found.append(self.words.forecast(forecast, self.kind, bool(self.asked.total), where))
         if self.probabilities is not None and len(self.probabilities) == 1:
             row, limits = self.probabilities.iloc[0], event(self.asked.above, self.asked.below)
             name, p = row["variable"], chance(row["probability"])
@@ -197,8 +201,7 @@ class Findings:
         """The columns of new rows that the model reads."""
         source, structure = as_source(new), self.fit.structure
         columns = structure.observations.columns
-        wanted = (*columns.keys, columns.size or structure.family.size)
-        names = [name for name in wanted if name in source.columns]
+        names = [name for name in input_columns(structure) if name in source.columns]
         levels = structure.design.levels if isinstance(structure, Regression) else ()
         labels = [name for name in names if name in columns.labels or name in levels]
         return to_pandas(source.select(names, labels)) if names else pd.DataFrame()

@@ -1,5 +1,6 @@
 """What can be asked of a fit from the command line or a report."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
@@ -36,7 +37,7 @@ class Questions:
     of: str | None = None
     predict: object = None
     kind: str | None = None
-    total: bool = False
+    total: bool | str | Sequence[str] = False
     versus: object = None
     scale: str | None = None
     check: bool = True
