@@ -13,11 +13,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from plainbayes.engines.audit import Audit
-from plainbayes.engines.posterior import Posterior, Settings, within_limit
+from plainbayes.engines.posterior import Posterior, Settings, draw_few_groups, within_limit
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.families.base import Values
 from plainbayes.numerics.arrays import CHUNK_ELEMENTS, Array
-from plainbayes.predict import KINDS, Forecast, new_rows
+from plainbayes.predict import KINDS, Forecast, predict
 from plainbayes.quantity.arguments import Seed, as_seed, check_option, check_whole
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
@@ -158,6 +158,10 @@ class Fit:
 
     def _quantity(self, block: Block) -> Quantity:
         def joint(index: Array, n: int | None, seed: int | None) -> Array:
+            chosen = n or self.size, self.seed if seed is None else seed
+            groups = index if block.labels else index[:0]
+            if few := draw_few_groups(self.structure, self.posterior, groups, *chosen):
+                return few[block.name]
             some = self.posterior.some_groups
             if some and len(index) < len(block) > 10 * CHUNK_ELEMENTS // (n or self.size):
                 rng = self.structure.stream(self.seed if seed is None else seed, 1, *index)
@@ -188,10 +192,11 @@ class Fit:
         trials: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
         se: ArrayLike | None = None,
-        total: bool = False,
+        total: bool | str | Sequence[str] = False,
     ) -> Quantity:
         """A forecast for each row of `new`, or with `total=True` for their sum.
 
+        `total="hospital"` gives a sum for each value of that column, or of several.
         `kind` is "outcome" (a future observation), "expected" (its mean) or "rate" (for one trial
         or one unit of exposure).
 
@@ -200,12 +205,9 @@ class Fit:
         >>> fit.predict(exposure=20).quantile([0.025, 0.975])
         array([ 7., 82.])
         """
-        check_option("kind", kind, KINDS)
         given = {"trials": trials, "exposure": exposure, "se": se}
         sizes = {role: value for role, value in given.items() if value is not None}
-        needs_size = kind == "outcome" or (kind == "expected" and self.structure.family.counts)
-        forecast = Forecast(self, *new_rows(self.structure, new, sizes, needs_size), kind)
-        return forecast.total() if total else forecast.each()
+        return predict(self, new, kind, sizes, total)
 
     def posterior_predictive(self, kind: str = "outcome") -> Quantity:
         """The forecast for each of the rows that were fitted."""

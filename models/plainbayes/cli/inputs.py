@@ -19,6 +19,7 @@ from plainbayes.families import FAMILIES
 from plainbayes.families.base import Family
 from plainbayes.files import FileTable, open_table
 from plainbayes.model import Model
+from plainbayes.predict import input_columns
 from plainbayes.quantity.arguments import check_option
 
 _NUMBER = r"[-+]?[.]?\d(?:[\d.,' ]*\d)?(?:e[-+]?\d+)?"
@@ -121,8 +122,7 @@ def typed_table(columns: Mapping[str, Sequence[str]], decimal: str | None) -> So
 
 
 def typed_row(model: Model, values: Mapping[str, str], decimal: str | None) -> Source:
-    columns = model.structure.observations.columns
-    known = [*columns.keys, columns.size or model.structure.family.size]
+    known = input_columns(model.structure)
     for name in values:
         if name not in known:
             raise InputError(f"This model does not use {name!r}. {choices(name, known)}")

@@ -16,6 +16,7 @@ from plainbayes.engines.posterior import (
     Nodes,
     Posterior,
     Sampler,
+    far_rule,
     lattice,
     tail_heavy,
     within_limit,
@@ -82,12 +83,13 @@ def _quadrature(structure: Structure) -> Posterior:
     members, d = structure.members, len(names)
     found, transform = _integrate(structure, names) if names else ([], None)
 
-    def at(uniforms: Array) -> Values:
+    def at(uniforms: Array, *groups: Array) -> Values:
         """From (n, members, d) uniforms to every parameter, each shaped (n, members)."""
         if transform is None:
             return structure.complete({"": np.zeros(uniforms.shape[:2])})
         return _complete(
-            structure, dict(zip(names, np.moveaxis(transform(uniforms), -1, 0), strict=True))
+            structure,
+            dict(zip(names, np.moveaxis(transform(uniforms, *groups), -1, 0), strict=True)),
         )
 
     def sample(n: int, rng: np.random.Generator) -> Values:
@@ -113,7 +115,15 @@ def _quadrature(structure: Structure) -> Posterior:
         )
     posterior = Posterior("exact", "quadrature", structure.blocks, marginals, sample)
     if isinstance(structure, Pooled):
+        posterior = replace(posterior, population=lambda n, rng: at(rng.random((n, 1, d))))
         return _with_groups(structure, posterior, evenly)
+    if members > 1:
+        posterior = replace(
+            posterior,
+            some_groups=lambda groups: lambda n, rng: at(rng.random((n, len(groups), d)), groups),
+        )
+    elif d:
+        posterior = replace(posterior, far_out=far_rule(lambda uniforms: at(uniforms[:, None]), d))
     return replace(
         posterior, nodes=nodes if members <= 1000 else None, evenly=evenly if members == 1 else None
     )
@@ -126,7 +136,7 @@ def _complete(structure: Structure, plain: Values) -> Values:
 
 def _integrate(
     structure: Structure, names: list[str]
-) -> tuple[list[Distribution], Callable[[Array], Array]]:
+) -> tuple[list[Distribution], Callable[..., Array]]:
     """The axes are the reported parameters, so that each marginal is one that users see."""
     from plainbayes.quadrature import Axis, integrate, integrate_batch
 

@@ -27,15 +27,21 @@ class BatchIntegral:
     _solutions: list[Solution]
 
     @np.errstate(all="ignore")
-    def transform(self, uniforms: Array) -> Array:
-        """Joint draws from uniforms, both (n, size, d). The density is evaluated again."""
+    def transform(self, uniforms: Array, members: Array | None = None) -> Array:
+        """Joint draws from uniforms, both (n, members, d). The density is evaluated again."""
         result = np.empty(uniforms.shape)
+        members = np.arange(self._target.size) if members is None else members
         for solution in self._solutions:
-            grid = solution.grid
+            places = np.flatnonzero(np.isin(members, solution.grid.members))
+            if not len(places):
+                continue
+            order = np.argsort(solution.grid.members)
+            within = np.searchsorted(solution.grid.members, members[places], sorter=order)
+            grid = solution.grid.take(order[within])
             tables = normal_scores(grid.weigh(self._target, grid.nodes(solution.counts)))
             for rows in chunks(len(uniforms), 100 * len(grid.members)):
-                own = uniforms[rows, grid.members]
-                result[rows, grid.members] = _draw(self._target.axes, grid, tables, own)
+                own = uniforms[rows, places]
+                result[rows, places] = _draw(self._target.axes, grid, tables, own)
         return result
 
 

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from plainbayes.data.design import Design, learn_design
+from plainbayes.data.design import Design, empty_cell_notes, learn_design
+from plainbayes.data.exposure import Exposure, with_offsets_as_exposure
 from plainbayes.data.formula import Formula, parse_formula
 from plainbayes.data.observations import Columns, Observations, observe
 from plainbayes.data.sources import Source
@@ -24,21 +25,27 @@ MOST_GROUPS = 5_000_000
 def assemble(request: Request, source: Source) -> Structure:
     family = FAMILIES[request.family]
     formula = parse_formula(request.formula, source.columns)
+    if family.size == "exposure" and request.size is None and request.link in (None, "log"):
+        formula = with_offsets_as_exposure(formula)
     request = _with_offset_as_exposure(request, formula, family)
     _refuse_clashes(request, formula, family)
     labels = [*request.by, *(name for group in formula.groupings for name in group.variables)]
     keys = tuple(dict.fromkeys([*request.by, *formula.variables]))
     columns = Columns(formula.outcome, request.size, keys, tuple(dict.fromkeys(labels)))
-    observations = observe(
-        source, columns, family.reduction, row_rules(family, columns), request.drop_missing
-    )
+    exposure, rules = Exposure(formula.exposure_offsets), []
+    if exposure.offsets:
+        source, rules = exposure.added_to(source), exposure.rules()
+        columns = replace(columns, size=exposure.name)
+    rules += row_rules(family, columns)
+    observations = observe(source, columns, family.reduction, rules, request.drop_missing)
     if not formula.has_predictors:
         return put_together(request, observations, None)
     cells = observations.cells
     design = learn_design(
         formula, cells.keys, cells.count, request.reference, observations.name_cell
     )
-    return put_together(request, observations, design)
+    notes = (*observations.notes, *exposure.doubts(observations), *empty_cell_notes(design))
+    return put_together(request, replace(observations, notes=notes), design)
 
 
 def row_rules(family: Family, columns: Columns) -> list[Rule]:
