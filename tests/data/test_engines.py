@@ -403,3 +403,53 @@ def test_a_cluster_of_two_worker_processes(convert, sampled):
         done = client.run(lambda dask_worker: dask_worker.state.executed_count)
     assert len(done) == 2
     assert all(done.values())
+
+
+@pytest.mark.parametrize("engine", TYPED)
+@pytest.mark.parametrize("kind", [str, "category"])
+def test_yes_and_no_are_one_and_zero(convert, engine, kind):
+    frame = pd.DataFrame({"y": ["yes", " No", "TRUE", None] * 400}).astype(kind)
+    cells = seen(pb.binomial("y", convert(engine, frame), missing="drop")).cells
+    assert (cells.outcome.tolist(), cells.size.tolist()) == ([800], [1200])
+    late = pd.DataFrame({"y": ["yes"] * 1500 + ["maybe"]})
+    with pytest.raises(pb.DataError, match="is not a number"):
+        pb.binomial("y", convert(engine, late))
+
+
+@pytest.mark.parametrize("engine", ["pandas", "arrow", "polars", "polars-lazy", "parquet"])
+def test_half_floats(convert, table, engine):
+    narrow = table.astype({"x": np.float16, "y": np.float16})
+    for build in (lambda d: pb.poisson("y ~ x", d), lambda d: pb.poisson("y", d, by="x")):
+        assert_same_cells(build(convert(engine, narrow)), build(table))
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_arrow_backed_categoricals(convert, ordered):
+    dose = pd.Categorical(["high", "low"] * 3, ["low", "high"], ordered=ordered)
+    frame = pd.DataFrame({"y": np.arange(6) ** 2, "dose": dose})
+    backed = convert("pandas", pa.table(frame))
+    for build in (lambda d: pb.poisson("y", d, by="dose"), lambda d: pb.normal("y ~ dose", d)):
+        assert_same_cells(build(backed), build(frame))
+
+
+@pytest.mark.parametrize("engine", ["pandas", *TYPED])
+def test_durations_are_refused_with_advice_that_works(convert, engine):
+    frame = pd.DataFrame({"y": [1, 2], "t": pd.to_timedelta([36, 12], unit="h")})
+    with pytest.raises(pb.DataError, match=r"t holds durations.*pd.Timedelta\(days=1\)"):
+        pb.poisson("y", convert(engine, frame), exposure="t")
+    days = frame["t"] / pd.Timedelta(days=1)
+    assert seen(pb.poisson("y", frame, exposure=days)).cells.size.tolist() == [2]
+
+
+def test_a_polars_group_by_is_one_table():
+    rng = np.random.default_rng(6)
+    visits = pl.LazyFrame({"site": rng.integers(0, 60, 5000), "won": rng.random(5000) < 0.3})
+    sites = visits.group_by("site").agg(y=pl.col("won").sum(), n=pl.len())
+    in_order = sites.sort("site").collect()
+    fits = [pb.binomial("y", data, trials="n").fit() for data in (sites, sites, in_order)]
+    assert len({seen(fit).fingerprint for fit in fits}) == 1
+    assert seen(fits[0]).rows("site")["site"].tolist() == list(range(60))
+    assert_same_summary(fits[0].predict(sites), fits[0].predict(in_order))
+    assert len(pb.compare({"one": fits[0], "other": fits[1]})) == 2
+    backwards = pb.binomial("y", sites.sort("site", descending=True), trials="n")
+    assert seen(backwards).rows("site")["site"].tolist() == list(range(59, -1, -1))

@@ -16,6 +16,7 @@ FAMILIES = {
     "student_t": "measurements with outliers",
 }
 PICTURES = ("posterior", "update", "trace", "fit", "forest", "shrinkage", "funnel", "rootogram")
+THOUSANDS = re.compile("[1-9][0-9]{0,2}(,[0-9]{3})+")
 # The first = outside brackets: a name such as bs(x, df=4)[1] has one of its own.
 _PAIR = re.compile(r"((?:[^=(\[]|\([^)]*\)|\[[^\]]*\])+)=(.+)", re.DOTALL)
 
@@ -55,7 +56,7 @@ class RoundNumber(Number):
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
-        grouped = re.fullmatch("[1-9][0-9]{0,2}(,[0-9]{3})+", str(value))
+        grouped = THOUSANDS.fullmatch(str(value))
         return super().convert(value.replace(",", "") if grouped else value, param, ctx)
 
 
@@ -85,6 +86,17 @@ def _numbers(context: click.Context, flag: click.Parameter, given: tuple[str, ..
 def _limits(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
     pairs = _pairs(context, flag, given).items()
     return {name: _numbers(context, flag, (ends,)) for name, ends in pairs} or None
+
+
+def _codes(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
+    """Codes for every column, or else for each named one."""
+    codes: dict[str, list[str]] = {}
+    for text in given:
+        column, _, listed = text.rpartition("=")
+        codes.setdefault(column.strip(), []).extend(listed.split(","))
+    if "" in codes and len(codes) > 1:
+        raise click.BadParameter("Name the column for all the codes, as in age=999, or for none.")
+    return codes.get("", codes) or None
 
 
 def _flag(usage: str, text: str, **options: Any) -> Flag:
@@ -178,6 +190,7 @@ READING = _under(
     _flag("--encoding NAME", "Such as cp1252."),
     _flag("--header-row N", "The row of column names.", type=int),
     _flag("--totals drop|keep", "What to do with rows that look like totals."),
+    _flag("--na-values CODES", "Mean missing, as in 999,-99 or age=999.", callback=_codes),
 )
 TABLE_OUTPUT = _under(
     "Output",
@@ -191,6 +204,7 @@ FIT_OUTPUT = _under(
     _flag("--report FILE.html", "Write one page with the answer, pictures and checks."),
     _flag("--title TEXT", "The report's title."),
     _flag("--save FILE.nc", "Save the fit, for predict and compare."),
+    _flag("--keep COLUMN", "Save this unused column with the fit. Repeatable.", multiple=True),
 )
 
 

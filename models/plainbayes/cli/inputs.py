@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from string import ascii_uppercase
 from typing import Any
 
@@ -59,7 +60,9 @@ def model_of_file(words: Sequence[str], given: dict[str, Any]) -> Model:
             raise InputError(f"--{name} is not for a {family} model. It is for: {users}.")
     table = open_table(words[0], **flags.take(given, flags.READING))
     by = [name for text in given["by"] for name in _columns(text, table)]
-    size = {role: _column_or_number(given[role], table)} if given.get(role) is not None else {}
+    size = {}
+    if given.get(role) is not None:
+        size[role] = _column_or_number(given[role], table, whole=role == "trials")
     has_predictors = parse_formula(words[1], table.columns).has_predictors
     shared = _shared(given, FAMILIES[family], has_predictors)
     return build(family, words[1], table, by=by or None, **size, **shared)
@@ -133,7 +136,13 @@ def second_file(given: dict[str, Any]) -> FileTable:
     """The file of --predict shares the data's dialect, but has its own sheet and header."""
     own = {"sheet": given["predict_sheet"], "header_row": given["predict_header_row"]}
     try:
-        return open_table(given["predict"], **flags.take(given, flags.READING) | own)
+        options = flags.take(given, flags.READING) | own
+        if not isinstance(codes := options.get("na_values"), dict):
+            return open_table(given["predict"], **options)
+        # The new rows need not have every column that has codes, such as the outcome.
+        table = open_table(given["predict"], **options | {"na_values": None})
+        present = {name: codes[name] for name in codes if name in table.columns}
+        return replace(table, options=replace(table.options, na_values=present))
     except DataError as error:
         raise DataError(re.sub("--(sheet|header-row)", r"--predict-\1", str(error))) from None
 
@@ -162,10 +171,13 @@ def _columns(text: str, table: FileTable) -> list[str]:
     return [text] if text in table.columns else [name.strip() for name in text.split(",")]
 
 
-def _column_or_number(text: str, table: FileTable) -> str | float:
+def _column_or_number(text: str, table: FileTable, whole: bool) -> str | float:
+    """In a `whole` number a comma can only group thousands."""
     if text not in table.columns:
         with suppress(ValueError):
-            return float(text)
+            return float(
+                text.replace(",", "") if whole and flags.THOUSANDS.fullmatch(text) else text
+            )
     return text
 
 

@@ -1,5 +1,6 @@
 """Running queries on lazy tables, and the two that Narwhals cannot write: samples and checksums."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +16,12 @@ type Lazy = nw.LazyFrame[Any]
 # Multiples of the golden ratio, here as a fraction of 2³¹, fall evenly on rows of any period.
 _TURN = 2**31
 _GOLDEN = 1_327_217_885
+MOST_SETTLED_ROWS = 5_000_000
+# A Polars plan lists its last step first. The first of these steps in it decides the rows' order.
+_ORDERING_STEP = re.compile(
+    r"^ *(?:(?P<varies>(?:AGGREGATE|UNIQUE)\[maintain_order: false)|SORT BY|DF \[|.* SCAN \[)",
+    re.MULTILINE,
+)
 
 
 @contextmanager
@@ -46,6 +53,21 @@ def require_usable(frame: Lazy, names: Sequence[str]) -> None:
             )
         if name == "*" or (engine.is_polars() and name.startswith("^") and name.endswith("$")):
             raise DataError(f"The table's engine takes {name!r} for a pattern. Rename the column.")
+
+
+def in_fixed_order(frame: Lazy) -> nw.DataFrame[Any] | Lazy:
+    """Polars gives the rows of a group-by in a new order each time, so they are loaded and sorted.
+
+    Any other table, and one too long to load, stays as it is.
+    """
+    if not frame.implementation.is_polars():
+        return frame
+    step = _ORDERING_STEP.search(frame.to_native().explain(optimized=False))
+    if not (step and step["varies"]):
+        return frame
+    found = frame.head(MOST_SETTLED_ROWS + 1).collect(engine="streaming")
+    keys = [name for name, kind in found.schema.items() if not kind.is_nested()]
+    return found.sort(keys) if keys and len(found) <= MOST_SETTLED_ROWS else frame
 
 
 def to_pandas(frame: pd.DataFrame | Lazy) -> pd.DataFrame:

@@ -14,10 +14,12 @@ from plainbayes.data.labels import label
 from plainbayes.data.lazy import Lazy, checksum, count_rows, engine_errors, sample_rows, to_pandas
 from plainbayes.data.sources import Frame, Source
 from plainbayes.data.validation import (
+    ANSWERS,
     RowNamer,
     Rule,
     and_others,
     as_numbers,
+    durations_error,
     enforce,
     refuse_missing,
     row_namer,
@@ -179,12 +181,7 @@ def _reduce_lazily(
     for name in columns.keys:
         if schema[name].is_nested():
             raise DataError(_compound(name))
-    for name in columns.numbers:
-        if not (schema[name].is_numeric() or schema[name] == nw.Boolean):
-            # The engine would cast text, so its values are held to the rule in memory first.
-            first = to_pandas(frame.filter(~nw.col(name).is_null()).head(1000))
-            as_numbers(first, name, _by_values(first))
-    frame = frame.with_columns(nw.col(columns.numbers).cast(nw.Float64))
+    frame = frame.with_columns(_lazy_numbers(frame, name) for name in columns.numbers)
     gaps = _gaps(frame, columns.used)
     faults, dropped = [rule.broken for rule in rules], 0
     if drop_missing:
@@ -198,6 +195,25 @@ def _reduce_lazily(
     if not cells.count.sum():
         raise DataError(_no_rows(dropped))
     return cells, dropped
+
+
+def _lazy_numbers(frame: Lazy, name: str) -> nw.Expr:
+    """The column as `as_numbers` gives it. An engine would cast any text, so it never gets to."""
+    column, kind = nw.col(name), frame.collect_schema()[name]
+    if kind.is_numeric() or kind == nw.Boolean:
+        return column.cast(nw.Float64)
+    if kind == nw.Duration:
+        raise durations_error(name)
+    present = frame.filter(~column.is_null())
+    first = to_pandas(present.head(1000))
+    as_numbers(first, name, _by_values(first))
+    if first.empty or not isinstance(first[name].iloc[0], str):
+        return column.cast(nw.Float64)
+    word = column.cast(nw.String).str.strip_chars().str.to_lowercase()
+    others = to_pandas(present.filter(~word.is_in(list(ANSWERS))).head(1))
+    as_numbers(others, name, _by_values(others))
+    yes = word.is_in([answer for answer, value in ANSWERS.items() if value])
+    return nw.when(~column.is_null()).then(yes.cast(nw.Float64)).alias(name)
 
 
 def _explain(

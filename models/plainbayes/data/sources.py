@@ -2,14 +2,20 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from plainbayes.data.lazy import Lazy, columns_to_pandas, engine_errors, require_usable
+from plainbayes.data.lazy import (
+    Lazy,
+    columns_to_pandas,
+    engine_errors,
+    in_fixed_order,
+    require_usable,
+)
 from plainbayes.errors import DataError, choices
 
 type Frame = pd.DataFrame | Lazy
@@ -20,12 +26,19 @@ class Source:
     """`fetch(columns, labels)` gives those columns; a file leaves its `labels` as text.
 
     A table in memory gives pandas, and a lazy one stays lazy. `notes(columns, labels)` says what
-    was passed over in reading a file.
+    was passed over in reading a file. `needs_text(column)` is true if a file's categories would be
+    merged or refused as numbers, and `counting(columns)` is a file told that these hold counts.
     """
 
     columns: tuple[str, ...]
     fetch: Callable[[Sequence[str], Sequence[str]], Frame]
     notes: Callable[[Sequence[str], Sequence[str]], Sequence[str]] = lambda columns, labels: ()
+    needs_text: Callable[[str], bool] = lambda column: False
+    counting: Callable[[Sequence[str]], "Source"] | None = None
+
+    def with_counts(self, columns: Sequence[str]) -> "Source":
+        """The table, knowing that a file's 1,200 in these columns cannot be 1.2."""
+        return self.counting(columns) if self.counting else self
 
     def select(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Frame:
         wanted = list(dict.fromkeys(columns))
@@ -35,7 +48,8 @@ class Source:
             if self.columns.count(name) > 1:
                 raise DataError(f"The table has more than one column {name!r}. Rename the others.")
         with engine_errors():
-            return self.fetch(wanted, labels)
+            frame = self.fetch(wanted, labels)
+        return _in_usual_types(frame) if isinstance(frame, pd.DataFrame) else frame
 
     def with_column(self, name: str, values: object) -> "Source":
         """The table with one more column: a single number for every row, or one value a row."""
@@ -55,7 +69,13 @@ class Source:
         def notes(columns: Sequence[str], labels: Sequence[str]) -> Sequence[str]:
             return self.notes([other for other in columns if other != name], labels)
 
-        return Source((*(other for other in self.columns if other != name), name), fetch, notes)
+        return Source(
+            (*(other for other in self.columns if other != name), name),
+            fetch,
+            notes,
+            lambda other: other != name and self.needs_text(other),
+            lambda counts: self.with_counts(counts).with_column(name, values),
+        )
 
 
 def as_source(table: object) -> Source:
@@ -70,6 +90,8 @@ def as_source(table: object) -> Source:
         return _from_pandas(table)
     with engine_errors():
         engine = nw.from_native(table, pass_through=True)
+        if isinstance(engine, nw.LazyFrame):
+            engine = in_fixed_order(engine)
         if isinstance(engine, nw.DataFrame | nw.LazyFrame):
             return Source(tuple(engine.collect_schema()), lambda names, _: _project(engine, names))
     from plainbayes.files import FileTable, open_table
@@ -88,7 +110,10 @@ def as_source(table: object) -> Source:
             return found if names else found[[]]
         return _project(nw.from_native(found), names)
 
-    return Source(tuple(file.columns), fetch, file.notes_on)
+    def counting(counts: Sequence[str]) -> Source:
+        return as_source(replace(file, counts=tuple(counts)))
+
+    return Source(tuple(file.columns), fetch, file.notes_on, file.needs_text, counting)
 
 
 def as_column(name: str, values: object) -> pd.Series:
@@ -135,6 +160,21 @@ def _from_pandas(table: pd.DataFrame) -> Source:
         if isinstance(level, str) and level != "row" and level not in frame.columns:
             frame[level] = frame.index.get_level_values(level)
     return Source(tuple(frame.columns), lambda names, _: frame[list(names)])
+
+
+def _in_usual_types(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas can hold Arrow's categoricals and 16-bit floats, but cannot group or sort by them."""
+    for name, column in frame.items():
+        kind = str(column.dtype)
+        if kind in ("float16", "halffloat[pyarrow]"):
+            values = column.to_numpy(np.float32, na_value=np.nan)
+        elif isinstance(column.dtype, pd.ArrowDtype) and kind.startswith("dictionary"):
+            values = column.array.__arrow_array__().to_pandas().array
+        else:
+            continue
+        frame = frame.copy(deep=False)
+        frame[name] = values
+    return frame
 
 
 def _project(engine: nw.DataFrame[Any] | Lazy, names: Sequence[str]) -> Frame:

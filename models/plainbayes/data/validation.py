@@ -14,7 +14,7 @@ from plainbayes.errors import DataError
 
 LARGEST_COUNT = 1e15
 LARGEST_NUMBER = 1e100
-_ANSWERS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
+ANSWERS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
 
 type RowNamer = Callable[[int], str]
 
@@ -32,7 +32,7 @@ class Rule:
 def finite(column: str) -> list[Rule]:
     size = nw.col(column).abs()
     return [
-        Rule(column, size == inf, "is not finite. Correct the value or leave out the row."),
+        Rule(column, size == inf, "is not finite. Correct the value."),
         Rule(column, size > LARGEST_NUMBER, "is past the limit of 1e100. Use larger units."),
     ]
 
@@ -55,14 +55,17 @@ def as_numbers(frame: pd.DataFrame, column: str, name_row: RowNamer) -> pd.Serie
     """A column as float64. True and False, or yes and no, are 1 and 0; no other text is cast."""
     values = frame[column]
     if values.dtype.kind not in "biuf":
+        if values.dtype.kind == "m" or pd.api.types.infer_dtype(values) == "timedelta":
+            raise durations_error(column)
         values = values.astype(object)
-        answers = values.astype(str).str.strip().str.lower().map(_ANSWERS)
+        answers = values.astype(str).str.strip().str.lower().map(ANSWERS)
         if (answers.notna() | values.isna()).all():
             return answers.astype(float)
         usable = values.map(lambda value: isinstance(value, Real | Decimal | np.bool_))
         unusable = ~(usable.to_numpy(bool) | values.isna().to_numpy())
         if unusable.any():
             text = pd.to_numeric(values.astype(str), errors="coerce").isna().to_numpy() & unusable
+            _refuse_limits(values, text, column, name_row)
             position = int(np.argmax(text if text.any() else unusable))
             raise DataError(
                 f"{column}, {name_row(position)}: {values.iloc[position]!r} is not a number. "
@@ -73,6 +76,23 @@ def as_numbers(frame: pd.DataFrame, column: str, name_row: RowNamer) -> pd.Serie
         return pd.Series(values.to_numpy(float, na_value=np.nan), frame.index, copy=False)
     except OverflowError:
         raise DataError(f"{column} holds a number past the limit of 1e100.") from None
+
+
+def durations_error(column: str) -> DataError:
+    return DataError(
+        f"{column} holds durations, and an answer needs their unit. Give numbers, such as days: "
+        f"table[{column!r}] / pd.Timedelta(days=1) in pandas, "
+        f"pl.col({column!r}).dt.total_seconds() / 86400 in Polars, "
+        f"epoch({column}) / 86400 in DuckDB."
+    )
+
+
+def _refuse_limits(values: pd.Series, text: np.ndarray, column: str, name_row: RowNamer) -> None:
+    from plainbayes.files.spelling import CENSORED, is_limit
+
+    for position in map(int, np.flatnonzero(text)):
+        if is_limit(cell := str(values.iloc[position])):
+            raise DataError(f"{column}, {name_row(position)}: {cell!r} {CENSORED}")
 
 
 def refuse_missing(frame: pd.DataFrame, name_row: RowNamer, way_out: str) -> None:

@@ -1,7 +1,7 @@
 """Give a column of text its type: numbers, truths or labels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,9 @@ from plainbayes.files.grid import Cells, Grid, flags, matches
 from plainbayes.files.options import spelt
 
 SAMPLE_ROWS = 1000
+IF_MISSING = (
+    f"Correct it or, if it means that nothing was recorded, give {spelt('na_values', 'CODE')}."
+)
 _FULL_WIDTH = tuple(zip("０１２３４５６７８９．，－％", "0123456789.,-%", strict=True))
 
 
@@ -27,6 +30,7 @@ class Column:
     unit: str = ""
     truths: tuple[str, str] | None = None
     notes: tuple[str, ...] = ()
+    named_dates: bool = False
 
     @property
     def is_numeric(self) -> bool:
@@ -58,16 +62,38 @@ class Readings:
         return {mark for mark, own, other in pairs if (~np.isnan(own) & np.isnan(other)).any()}
 
 
-def as_labels(cells: Cells) -> Column:
-    """Text as written, with blanks missing."""
-    blank = pc.equal(cells, "")
-    return Column(pc.if_else(blank, pa.scalar(None, cells.type), cells).to_pandas().array)
+def as_labels(cells: Cells, name: str, *notes: str) -> Column:
+    """Text as written, with blanks missing. NA may be Namibia, so it stays, with a note."""
+    if doubtful := pc.sum(pc.equal(cells, "NA")).as_py():
+        notes += (
+            f"{name} has 'NA' among its labels (cells: {doubtful:,}), and it counts as one more "
+            f"label. If it means missing, as R writes it, give {spelt('na_values', 'NA')}.",
+        )
+    labels = pc.if_else(pc.equal(cells, ""), pa.scalar(None, cells.type), cells)
+    return Column(labels.to_pandas().array, notes=notes)
+
+
+def keeps_categories(cells: Cells, column: Column) -> bool:
+    """Whether typing left each category as it was written. Versions 1.1 and 1.10 are one number."""
+    if not column.is_numeric:
+        return column.truths is not None
+    distinct = pc.unique(cells.filter(~np.isnan(column.values)))
+    padded = matches(distinct, r".*\.[0-9]+0").any() and matches(distinct, r".*\.[0-9]").any()
+    return len(distinct) == pd.Series(column.values).nunique() and not padded
 
 
 def type_column(
-    body: Grid, place: int, name: str, decimal: str | None, delimiter: str | None
+    body: Grid,
+    place: int,
+    name: str,
+    decimal: str | None,
+    delimiter: str | None,
+    counts: bool = False,
 ) -> Column:
-    """Type one column. The delimiter, None for a workbook, hints at the writer's decimal mark."""
+    """Type one column. The delimiter, None for a workbook, hints at the writer's decimal mark.
+
+    `counts` says that the values must be whole, so that 1,200 cannot be 1.2.
+    """
     cells = body.columns[place]
     plain = plain_numbers(cells)
     if plain is not None:
@@ -96,25 +122,33 @@ def type_column(
     # Limits and spreadsheet errors stand where a number should be.
     failed = matches(distinct, r"[<>≤≥]=? ?[0-9.,]+|#[A-Z/0]+[!?]|###+")[codes]
     if not missing.all() and (not numbers.any() or 2 * (numbers | failed).sum() < (~missing).sum()):
+        if 2 * matches(distinct, spelling.NAMED_DATE).sum() > (~gaps).sum():
+            dates = _rewritten(distinct, spelling.TO_ISO).take(encoded.indices)
+            return replace(as_labels(dates, name), named_dates=True)
         measured = (matches(distinct, r"[-+]?[0-9][0-9.,]* ?[a-zµ°/]+") | gaps).all()
         note = f"{name} was read as labels: it has text such as {distinct[0].as_py()!r}."
-        return Column(as_labels(cells).values, notes=(note,) if measured or numbers.any() else ())
+        return as_labels(cells, name, note) if measured or numbers.any() else as_labels(cells, name)
     if (coded := matches(distinct, spelling.CODE)).any():
         note = f"{name} was read as labels: it has codes such as {distinct.filter(coded)[0]}."
-        return Column(as_labels(cells).values, notes=(note,))
+        return as_labels(cells, name, note)
     if (stray := ~numbers & ~missing).any():
+        if_labels = (
+            f"If the column holds labels, write C({name}) in a formula, or read it with "
+            f"`pb.read_table(..., labels=[{name!r}])` or group by it (`by=`, `--by`)."
+        )
+        if (limits := matches(distinct, spelling.LIMIT)[codes]).any():
+            raise refuse(limits, f"{spelling.CENSORED} {if_labels}")
         header = (
             f" If this row has the column names, give {spelt('header_row', str(body.rows[0]))}."
         )
         raise refuse(
             stray,
-            f"is not a number, but {numbers.sum():,} other cells of the column are. Correct it, "
-            f"or leave it blank if it is missing. If the column holds labels, read it with "
-            f"`pb.read_table(..., labels=[{name!r}])` or group by it (`by=`, `--by`)."
+            f"is not a number, but {numbers.sum():,} other cells of the column are. {IF_MISSING} "
+            + if_labels
             + (header if stray[0] and not any(map(spelling.is_value, body.line(0))) else ""),
         )
 
-    mark = decimal or _decimal_mark(body, place, readings, delimiter, refuse)
+    mark = decimal or _decimal_mark(body, readings, delimiter, counts, refuse)
     values = readings.under(mark or ".")
     if (wrong := numbers & np.isnan(values)).any():
         raise refuse(
@@ -189,9 +223,9 @@ def _truth_words(words: Cells) -> tuple[str, str] | None:
 
 def _decimal_mark(
     body: Grid,
-    place: int,
     readings: Readings,
     delimiter: str | None,
+    counts: bool,
     refuse: Callable[[np.ndarray, str], DataError],
 ) -> str | None:
     """The mark that the column shows, else the one that the other columns agree on."""
@@ -209,8 +243,11 @@ def _decimal_mark(
         return marks.pop()
     # Programs write 1.234 for a fraction. But 877 beside 1.066 suggests a thousands point.
     hundreds = (np.abs(readings.point[~ambiguous]) >= 100).any()
-    by_program = delimiter == "," or (delimiter not in (";", None) and not hundreds)
-    if only_points and by_program and marks != {","}:
+    if only_points and delimiter not in (";", None) and not hundreds and marks != {","}:
+        return "."
+    # Counts have no fractions, and 950 beside 1,200 shows that these are not rates given in error.
+    only_commas = (np.abs(readings.point) > np.abs(readings.comma))[ambiguous].all()
+    if counts and only_commas and (delimiter == "," or (readings.numbers & ~ambiguous).any()):
         return "."
     first = int(np.argmax(ambiguous))
     raise refuse(

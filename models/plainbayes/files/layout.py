@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from plainbayes.errors import DataError
 from plainbayes.files.grid import Grid, flags, quoted
 from plainbayes.files.options import spelt
-from plainbayes.files.spelling import MISSING, UNIT, is_number, is_value
+from plainbayes.files.spelling import MISSING, UNIT, is_limit, is_number, is_value
 
 HEAD_ROWS = 120
+_YEAR = re.compile(r"(19|20)\d\d([-–/]\d{2,4})?")
 _REMARK = re.compile(
     r"#+ |```|sep=|[*†‡©]+ ?\w+ \w|[^:]{1,30}:$|"
     r"(sources?|notes?|quelle|fuente|fonte|bron|nota|hinweis|anmerkung|remarque|exported) ?:",
@@ -54,6 +55,15 @@ def find_table(grid: Grid, header_row: int | None, name: str) -> Layout:
     aside[top] = False
     aside[footnotes(grid, top + 1, header)] = True
     wanted = below & (counts > 0) & ~aside
+    names, joined = header, []
+    if two := _two_row_header(grid, top, wanted):
+        other, both = two
+        rows = f"Rows {min(top, other) + 1} and {max(top, other) + 1}"
+        if header_row is None:
+            names, aside[other], wanted[other] = both, False, False
+            joined = [f"{rows} were joined into the column names: {quoted(both)}."]
+        elif other > top:
+            joined = [f"{rows} both look like column names. To join them, name no header row."]
     if wanted.sum() > 1:
         first, second = np.flatnonzero(wanted)[:2]
         if _is_units(grid.line(first), grid.line(second)):
@@ -61,15 +71,15 @@ def find_table(grid: Grid, header_row: int | None, name: str) -> Layout:
     if not wanted.any():
         raise DataError(f"{name} has no rows of data under {quoted(header)}.")
 
-    notes = _left_out(grid, np.flatnonzero(aside))
-    places = [place for place, cell in enumerate(header) if cell or (filled[place] & wanted).any()]
+    notes = _left_out(grid, np.flatnonzero(aside)) + joined
+    places = [place for place, cell in enumerate(names) if cell or (filled[place] & wanted).any()]
     body = grid.keep(wanted)
     if grid.lengths is not None:
         notes += _check_lengths(body, int(grid.lengths[top]), places[-1] + 1, name)
     gaps = grid.rows[(counts == 0) & (grid.rows > body.rows[0]) & (grid.rows < body.rows[-1])]
     if len(gaps):  # each may be a record whose values are all missing
         notes.append(f"Empty rows were passed over: {len(gaps):,}, first row {gaps[0]}.")
-    names = [" ".join(header[place].split()) or f"column_{place + 1}" for place in places]
+    names = [" ".join(names[place].split()) or f"column_{place + 1}" for place in places]
     return Layout(names, places, header, body, notes)
 
 
@@ -84,11 +94,14 @@ def footnotes(grid: Grid, start: int, header: list[str]) -> list[int]:
         marked = _REMARK.match(cells[0]) and not (len(cells) > 1 and cells[0].endswith(":"))
         words = len(cells[0].split())
         apart = not any(grid.line(position - 1))
-        if marked and (len(cells) < width or len(cells) == 1 or not is_value(cells[-1])):
+        data = grid.line(min(start + 1, position - 1))
+        unlike_data = len(cells) < max(width, 2) or not is_value(cells[-1])
+        remark = marked and (apart or ":" in cells[0] or unlike_data)
+        if remark or _is_split_sentence(line, data, apart):
             found.append(position)
         elif len(cells) == 1 and not is_value(cells[0]) and cells[0].casefold() not in MISSING:
             # A lone label is a row with missing values; a sentence is a remark.
-            under_number = is_number(grid.line(min(start + 1, position - 1))[line.index(cells[0])])
+            under_number = is_number(data[line.index(cells[0])])
             prose = words > (2 if under_number else 6) or (apart and (words > 1 or width > 1))
             if not prose or (width == 1 and not any(map(is_value, grid.line(start)))):
                 break
@@ -96,6 +109,69 @@ def footnotes(grid: Grid, start: int, header: list[str]) -> list[int]:
         else:
             break
     return found
+
+
+def _is_split_sentence(line: list[str], data: list[str], apart: bool) -> bool:
+    """Whether a line is prose that its commas cut into cells, and so has words under numbers."""
+    under_numbers = [cell for cell, above in zip(line, data, strict=True) if is_number(above)]
+    if any(is_value(cell) or is_limit(cell) for cell in under_numbers):
+        return False
+    if all(cell.casefold() in MISSING for cell in under_numbers):
+        return False
+    text = " ".join(line).strip()
+    return len(text.split()) > (2 if apart else 4 if text.endswith(".") else 7)
+
+
+def _two_row_header(grid: Grid, top: int, data: np.ndarray) -> tuple[int, list[str]] | None:
+    """The position of a second row of names next to `top`, and the names that the two make."""
+    header = grid.line(top)
+    first = [grid.line(position) for position in np.flatnonzero(data)[:HEAD_ROWS]]
+    if len(first) > 1 and data[top + 1] and _completes(header, first[0], first[1:]):
+        other, names = top + 1, _joined(header, first[0])
+    elif top and _has_twins(header):
+        # A name that needs no help from the row above stays as it is.
+        both = zip(header, _joined(grid.line(top - 1), header), strict=True)
+        other = top - 1
+        names = [own if own and header.count(own) == 1 else full for own, full in both]
+    else:
+        return None
+    return None if _has_twins(names) else (other, names)
+
+
+def _completes(header: list[str], line: list[str], rest: list[list[str]]) -> bool:
+    """Whether the line under a header holds the rest of its names, such as years."""
+    columns = {p: cells for p, cells in enumerate(zip(*rest, strict=True)) if any(cells)}
+    if not columns:
+        return False
+    # A merged name leaves blanks to its right, or is repeated.
+    shared = [p for p in columns if any(header[:p]) and header[p] in ("", header[p - 1])]
+    stub = min(columns)
+    no_label = line[stub] in ("", header[stub]) and bool(columns[stub][0])
+    numeric = [p for p in columns if p != stub and any(map(is_number, columns[p]))]
+    years = bool(numeric) and all(
+        _YEAR.fullmatch(line[p]) and not all(_YEAR.fullmatch(cell) for cell in columns[p] if cell)
+        for p in numeric
+    )
+    if shared:
+        return all(line[p] for p in shared) and (no_label or (years and len(numeric) > 1))
+    return no_label and years and len(numeric) > 1
+
+
+def _joined(upper: list[str], lower: list[str]) -> list[str]:
+    """Each lower name after the upper one that spans it.
+
+    >>> _joined(["region", "deaths", "", "people", ""], ["", "2019", "2020", "2019", "2020"])
+    ['region', 'deaths 2019', 'deaths 2020', 'people 2019', 'people 2020']
+    """
+    names, span = [], ""
+    for above, below in zip(upper, lower, strict=True):
+        span = above or span
+        names.append(f"{span} {below}".strip() if below not in ("", above) else above)
+    return names
+
+
+def _has_twins(names: list[str]) -> bool:
+    return len(set(filter(None, names))) < sum(map(bool, names))
 
 
 def _filled(grid: Grid) -> np.ndarray:
@@ -162,7 +238,7 @@ def _are_names(line: list[str], numeric: np.ndarray) -> bool:
     cells = [line[place] for place in np.flatnonzero(numeric)]
     if any(not is_value(cell) and cell.casefold() not in MISSING for cell in cells):
         return True
-    return len(cells) > 1 and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
+    return len(cells) > 1 and all(_YEAR.fullmatch(cell) for cell in cells)
 
 
 def _is_units(line: list[str], next_line: list[str]) -> bool:

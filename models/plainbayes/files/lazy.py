@@ -20,15 +20,17 @@ import numpy as np
 
 from plainbayes.errors import DataError
 from plainbayes.files import spelling
-from plainbayes.files.columns import Column, read_numbers
+from plainbayes.files.columns import IF_MISSING, Column, read_numbers
 from plainbayes.files.delimited import split
 from plainbayes.files.grid import PADDING, Grid, matches, quoted
 from plainbayes.files.layout import Layout, footnotes
 from plainbayes.files.options import spelt
 from plainbayes.files.source import is_gzip, reading, unpacked
-from plainbayes.files.totals import PHRASE, TOTAL, WAY_OUT, without_totals
+from plainbayes.files.summaries import outsized
+from plainbayes.files.totals import PHRASE, TOTAL, WAY_OUT, labels_of_totals
 
 TAIL_BYTES = 65_536
+_MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3}
 
 
 @dataclass(frozen=True)
@@ -64,17 +66,42 @@ def _literal_path(path: Path) -> str:
     return _text(glob.escape(str(path)))
 
 
-def parquet_relation(path: Path, wanted: dict[str, tuple[int, list[str]]]) -> Any:
-    """A bare projection. `wanted` maps names to places, and to ordered levels if there are any.
+@dataclass(frozen=True)
+class ParquetColumn:
+    """A column of a large Parquet file. It goes by place, since DuckDB renames some.
 
-    Columns go by place, since DuckDB renames those alike but for case.
+    `levels` are those of an ordered categorical, and `missing` the values that stand for none.
+    `outsized` is a value that exceeds the sum of the file's first rows. `tick` is the unit of
+    a duration, which DuckDB reads as a bare integer.
     """
-    columns = ", ".join(
-        f"#{place + 1}{_as_enum(levels)} AS {_name(name)}"
-        for name, (place, levels) in wanted.items()
-    )
-    scan = f"read_parquet({_literal_path(path)}, hive_partitioning = false)"
-    return _connect().sql(f"SELECT {columns} FROM {scan}")
+
+    place: int
+    levels: list[str]
+    missing: list[Any]
+    outsized: float | None
+    tick: str | None
+
+
+def parquet_relation(
+    path: Path,
+    wanted: dict[str, ParquetColumn],
+    labelled: tuple[int, str] | None,
+    totals: str | None,
+) -> Any:
+    """A bare projection, unless there are totals. `labelled` is their labels' place and pattern."""
+    connection, columns = _connect(), []
+    rows = f"FROM read_parquet({_literal_path(path)}, hive_partitioning = false) WHERE true"
+    if labelled:
+        rows += _label_filter(f"#{labelled[0] + 1}", labelled[1], totals)
+    for name, column in wanted.items():
+        value = f"#{column.place + 1}"
+        if column.tick:
+            value = f"to_microseconds(({value} * {_MICROSECONDS[column.tick]})::BIGINT)"
+        for code in column.missing:
+            value = f"nullif({value}, {_text(str(code))})"
+        rows += _sum_filter(connection, rows, name, value, column.outsized, totals)
+        columns.append(f"{value}{_as_enum(column.levels)} AS {_name(name)}")
+    return connection.sql(f"SELECT {', '.join(columns)} {rows}")
 
 
 def _as_enum(levels: list[str]) -> str:
@@ -108,9 +135,15 @@ def whole_lines(data: bytes) -> bytes:
 
 
 def text_relation(
-    file: LargeText, columns: dict[str, tuple[int, Column]], totals: str | None
+    file: LargeText,
+    columns: dict[str, tuple[int, Column]],
+    codes: dict[int, str],
+    totals: str | None,
 ) -> Any:
-    """The typed columns of the rows that are data. `columns` maps names to places and types."""
+    """The typed columns of the rows that are data.
+
+    `columns` maps names to places and types, and `codes` places to the patterns of missing cells.
+    """
     head, tail = file.head, _tail(file)
     assert head.body.lengths is not None and tail.lengths is not None
     width = max(len(head.header), len(tail.columns))
@@ -138,10 +171,15 @@ def text_relation(
     if totals != "keep":
         data = np.array([any(tail.line(i)) and i not in remarks for i in range(len(tail))])
         rows += _total_filter(file, connection, rows, tail.keep(data), totals)
-    typed = [
-        f"{_typed(name, place, column, file.delimiter)} AS {_name(name)}"
-        for name, (place, column) in columns.items()
-    ]
+    typed = []
+    for name, (place, column) in columns.items():
+        value = _typed(name, place, column, file.delimiter)
+        if codes[place]:
+            value = f"CASE WHEN NOT {_matches(_cell(place), codes[place])} THEN {value} END"
+        if totals != "keep" and column.is_numeric:
+            largest = outsized(np.fmax.reduce(column.values), column.values)
+            rows += _sum_filter(connection, rows, name, value, largest, totals)
+        typed.append(f"{value} AS {_name(name)}")
     return connection.sql(f"SELECT {', '.join(typed)} {rows}")
 
 
@@ -200,6 +238,8 @@ def _typed(name: str, place: int, column: Column, delimiter: str) -> str:
             f"WHEN lower({cell}) = {_text(false)} THEN false "
             f"WHEN {missing} THEN NULL ELSE {neither} END"
         )
+    if column.named_dates:
+        return f"nullif({_rewritten(cell, spelling.TO_ISO)}, '')"
     if not column.is_numeric:
         return f"nullif({cell}, '')"
     # Always DOUBLE: a cast to an integer would round a 2.5 that comes after the head.
@@ -227,10 +267,8 @@ def _typed(name: str, place: int, column: Column, delimiter: str) -> str:
     if column.decimal is None and mark == ",":
         point = _matches(cell, r"-?[0-9]+\.[0-9]+(?:e[+-]?[0-9]+)?")
         branches.append(f"WHEN {point} THEN {cell}::DOUBLE")
-    stray = refuse(
-        " is not a number like those at the top of the column. Correct it, or leave it blank "
-        "if it is missing."
-    )
+    branches.append(f"WHEN {_matches(cell, spelling.LIMIT)} THEN {refuse(' ' + spelling.CENSORED)}")
+    stray = refuse(f" is not a number like those at the top of the column. {IF_MISSING}")
     return f"CASE {' '.join(branches)} ELSE {stray} END"
 
 
@@ -245,16 +283,38 @@ def _total_filter(
             raise DataError(f"The last row of {file.name} ({quoted(last)}) is a total. {WAY_OUT}")
         condition = f" AND NOT ({_equals(last)})"
     words = [p for p in file.head.places if not read_numbers(body.columns[p][:100]).numbers.all()]
-    # If the head has subtotals, labels such as "Kent total" are not data anywhere.
-    subtotals = len(without_totals(body, [], totals)[0]) < len(body)
-    pattern = f"{TOTAL}|{PHRASE}" if subtotals else TOTAL
-    for place in sorted({file.head.places[0], *words}):
-        action = (
-            "false" if totals else f"error({_text(f'A row is labelled as a total. {WAY_OUT}')})"
-        )
-        total = _matches(f"c{place}", f" *(?:{pattern}) *")
-        condition += f" AND CASE WHEN {total} THEN {action} ELSE true END"
+    patterns = dict.fromkeys(sorted({file.head.places[0], *words}), TOTAL)
+    # If the head has subtotals, labels such as "Kent total" or "Persons" are not data anywhere.
+    if labelled := labels_of_totals(body, totals, file.name):
+        patterns = dict.fromkeys(patterns, f"{TOTAL}|{PHRASE}") | dict([labelled])
+    for place, pattern in patterns.items():
+        condition += _label_filter(f"c{place}", pattern, totals)
     return condition
+
+
+def _label_filter(cell: str, pattern: str, totals: str | None) -> str:
+    action = "false" if totals else f"error({_text(f'A row is labelled as a total. {WAY_OUT}')})"
+    total = _matches(f"coalesce({cell}, '')", f" *(?:{pattern}) *")
+    return f" AND CASE WHEN {total} THEN {action} ELSE true END"
+
+
+def _sum_filter(
+    connection: Any, rows: str, name: str, value: str, largest: float | None, totals: str | None
+) -> str:
+    """A condition that drops the row with the `largest` value, if that is the sum of the rest."""
+    if largest is None:
+        return ""
+    same = f"{_text(repr(float(largest)))}::DOUBLE"
+    statistics = f"sum(x), count(*) FILTER (x <> 0), count(*) FILTER (x = {same})"
+    query = f"SELECT {statistics} FROM (SELECT {value} AS x {rows})"
+    total, parts, twins = connection.sql(query).fetchall()[0]
+    if parts <= 6 or twins != 1 or not np.isclose(float(total), 2 * largest, rtol=1e-6):
+        return ""
+    if totals is None:
+        raise DataError(
+            f"The row where {name} is {largest:.15g} equals the sum of the other rows. {WAY_OUT}"
+        )
+    return f" AND ({value}) IS DISTINCT FROM {same}"
 
 
 def _ends_in_total(file: LargeText, connection: Any, rows: str, tail: Grid) -> bool:

@@ -1,8 +1,12 @@
 """The options that settle what a file leaves open, and how messages spell them."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from plainbayes.errors import DataError
+
+type Codes = str | float | Iterable[str | float]
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,7 @@ class Options:
     encoding: str | None = None
     header_row: int | None = None
     totals: str | None = None
+    na_values: Codes | Mapping[str, Codes] | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -29,6 +34,30 @@ class Options:
         row = self.header_row
         if row is not None and (not isinstance(row, int) or row < 1):
             raise DataError(f"header_row is a row number, counted from 1, not {row!r}.")
+        codes = self.na_values
+        if isinstance(codes, Mapping):
+            object.__setattr__(self, "na_values", {key: _texts(codes[key]) for key in codes})
+        elif codes is not None:
+            object.__setattr__(self, "na_values", _texts(codes))
+
+    def missing_codes(self, column: str) -> tuple[str, ...]:
+        """The cells that `na_values` declares missing in a column."""
+        codes = self.na_values
+        return _texts(codes.get(column, ()) if isinstance(codes, Mapping) else codes or ())
+
+
+def declared_note(column: str, coded: Any) -> list[str]:
+    """A note on the cells, an Arrow array, that `na_values` made missing."""
+    if not len(coded):
+        return []
+    codes = ", ".join(map(str, coded.unique().to_pylist()[:5]))
+    return [f"Cells of {column} were read as missing, as declared ({codes}): {len(coded):,}."]
+
+
+def _texts(codes: Codes) -> tuple[str, ...]:
+    if isinstance(codes, str) or not isinstance(codes, Iterable):
+        codes = [codes]
+    return tuple(str(code).strip() for code in codes)
 
 
 def spelt(option: str, value: str) -> str:
@@ -37,6 +66,7 @@ def spelt(option: str, value: str) -> str:
     >>> spelt("decimal", ",")
     '`decimal=","` in Python, `--decimal ,` on the command line'
     """
-    python = value if value.isupper() or value.isdigit() else f'"{value}"'
+    bare = value.isdigit() or (value.isupper() and value != "NA")
+    python = value if bare else f'"{value}"'
     flag = option.replace("_", "-")
     return f"`{option}={python}` in Python, `--{flag} {value}` on the command line"

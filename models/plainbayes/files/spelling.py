@@ -5,6 +5,7 @@ same whichever of them reads it.
 """
 
 import re
+from collections.abc import Iterable
 
 MISSING = (
     *("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "#nv", "nan", "null", "none", "\\n"),
@@ -19,6 +20,32 @@ UNIT = f"{CURRENCY}|%"
 CODE = r"0[0-9]+"
 # One mark before three digits: either a decimal or a thousands separator.
 AMBIGUOUS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}(?:e-2)?"
+# Known only to lie beyond some value, as a laboratory or a capped scale reports it.
+LIMIT = (
+    r"(?:[<>≤≥＜＞]|(?:below|above|under|over|less than|more than) ) ?[^<>]+|"
+    r"[0-9.,]+ ?(?:\+|or more|or less)|n\.?d\.?|not detected|bdl|blq|bql|l?lo[dq]|trace"
+)
+CENSORED = (
+    "is a censored value: a limit, not a measurement. Censoring is not modelled yet, and these "
+    "rows must stay in, or the answer is biased. Make a column that says for every row whether it "
+    "is beyond the limit, and use that instead, as in a binomial model of being below the limit."
+)
+
+_MONTHS = (
+    *("jan(?:uary)?", "feb(?:ruary)?", "mar(?:ch)?", "apr(?:il)?", "may", "june?", "july?"),
+    *("aug(?:ust)?", "sep(?:t|tember)?", "oct(?:ober)?", "nov(?:ember)?", "dec(?:ember)?"),
+)
+_DAY, _YEAR = "([0-9]{1,2})(?:st|nd|rd|th)?", r"\.?,?[-/ ]([0-9]{4})"
+NAMED_DATE = f"(?:{_DAY}[-/ ](?:{'|'.join(_MONTHS)})|(?:{'|'.join(_MONTHS)})\\.? {_DAY}){_YEAR}"
+# Applied in order, these take 5 Jan 2023 and January 5, 2023 to 2023-01-05.
+TO_ISO = (
+    *(
+        (f"(?i)^{order}{_YEAR}$", rf"\2-{number:02}-\1")
+        for number, month in enumerate(_MONTHS, start=1)
+        for order in (f"{_DAY}[-/ ]{month}", rf"{month}\.? {_DAY}")
+    ),
+    ("^([0-9]{4}-[0-9]{2}-)([0-9])$", r"\10\2"),
+)
 
 _SPACES = "[\u00a0\u2007\u2009\u202f]"
 # Applied in order, these leave a sign, digits with their separators, and an exponent.
@@ -69,6 +96,38 @@ def is_number(cell: str) -> bool:
     for pattern, replacement in _REWRITES:
         cell = pattern.sub(replacement, cell)
     return bool(_NUMBER.fullmatch(cell))
+
+
+def is_limit(cell: str) -> bool:
+    """Whether a cell gives a limit in place of a measurement.
+
+    >>> [is_limit(cell) for cell in ("<0.5", "> 100 mg", "3+", "ND", "12a")]
+    [True, True, True, True, False]
+    """
+    return bool(re.fullmatch(LIMIT, cell.strip(), re.IGNORECASE))
+
+
+def literal(text: str) -> str:
+    """A pattern for just this text. `re.escape` writes escapes that Arrow and DuckDB refuse."""
+    return re.sub(r"[\\^$.|?*+()\[\]{}]", r"\\\g<0>", text)
+
+
+def code_pattern(codes: Iterable[str], decimal: str) -> str:
+    """Cells that are one of the codes. The code 999 is also written 999.0.
+
+    >>> code_pattern(["999", "?"], ".")
+    '999(?:[.]0+)?|\\\\?'
+    """
+    patterns = []
+    for code in codes:
+        number = re.fullmatch(r"(-?[0-9]+)(?:\.([0-9]*?)0*)?", code)
+        if number is None:
+            patterns.append(literal(code))
+        elif number[2]:
+            patterns.append(f"{number[1]}[.{decimal}]{number[2]}0*")
+        else:
+            patterns.append(f"{number[1]}(?:[{decimal}]0+)?")
+    return "|".join(patterns)
 
 
 def is_value(cell: str) -> bool:

@@ -1,6 +1,7 @@
 """Keep rows of totals from being counted as data."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,7 +12,8 @@ from plainbayes.errors import DataError
 from plainbayes.files.columns import plain_numbers, read_numbers
 from plainbayes.files.grid import Cells, Grid, flags, matches, quoted
 from plainbayes.files.options import spelt
-from plainbayes.files.spelling import MISSING, is_number
+from plainbayes.files.spelling import MISSING, is_number, literal
+from plainbayes.files.summaries import HEAD_ROWS, SURE, Finding, find_summaries
 
 _WORDS = (
     "(?:grand |sub[- ]?|sous[- ])?(?:totals?|totale|totaal|totalt|totaux)|total g[ée]n[ée]ral|"
@@ -23,14 +25,23 @@ TOTAL = f"(?:{_WORDS}) ?[:.*]?"
 # "Total knee replacement" and "All" may be ordinary labels: only the sums can tell.
 PHRASE = f"(?:{_WORDS})[ :(,].*|.* \\(?(?:{_WORDS})\\)?:?"
 _VAGUE = "all|all .*|overall|combined|alle|ensemble|tous|todos"
-_AVERAGE = "(?:mean|average|avg|mittelwert|durchschnitt|moyenne|promedio):?"
+_AVERAGE = "(?:mean|average|avg|median|sd|mittelwert|durchschnitt|moyenne|promedio):?"
 WAY_OUT = f'To leave it out give {spelt("totals", "drop")}; if it is data, give "keep" instead.'
+
+SHORT_ROWS = 30_000
+MOST_COLUMNS = 12
 
 type Numbers = Callable[[int], list[np.ndarray]]
 
 
-def without_totals(body: Grid, used: Sequence[int], totals: str | None) -> tuple[Grid, list[str]]:
-    """Leave out the rows that are totals of others. `used` are the places of wanted numbers."""
+def without_totals(
+    body: Grid, used: Sequence[int], totals: str | None, thorough: bool = False
+) -> tuple[Grid, list[str]]:
+    """Leave out the rows that summarise others. `used` are the places of wanted numbers.
+
+    A row is left out unasked only if both its label and its arithmetic say so. A long table is
+    searched by arithmetic if its head gives cause, or if `thorough`.
+    """
     if totals == "keep":
         return body, []
     numbers = cache(lambda place: _numbers(body.columns[place]))
@@ -60,27 +71,77 @@ def without_totals(body: Grid, used: Sequence[int], totals: str | None) -> tuple
             f"{shown(misfit)} is labelled as a total, but is not the sum of the rows above it. "
             f"{WAY_OUT}"
         )
-    for position in map(int, np.flatnonzero(average[-3:]) + max(len(body) - 3, 0)):
-        if average.sum() == 1 and _is_average(numbers, used, position, ~drop & ~average):
-            if totals is None:
-                raise DataError(f"{shown(position)} is the average of the other rows. {WAY_OUT}")
-            drop[position] = True
-    if not drop.any() and (evidence := _last_row_evidence(body, numbers)):
-        if totals == "drop" or (evidence >= 6 and not _has_label(body, -1)):
-            drop[-1] = True
-        elif evidence >= 6:
-            raise DataError(f"{shown(-1)} equals the sum of the rows above it. {WAY_OUT}")
-        elif evidence >= 3:
-            notes.append(
-                f"{shown(-1)} was counted as data, though it equals the sum of the rows above. "
-                f"To leave it out give {spelt('totals', 'drop')}."
-            )
+    while found := _search(body, used, ~drop, average, thorough):
+        seen = f"{shown(found.rows[0])} {found.what}"
+        if len(found.rows) > 1:
+            seen += f", and it is one of {len(found.rows):,} such rows"
+        if found.odds < SURE and (totals is None or drop.any()):
+            way_out = f" To leave it out give {spelt('totals', 'drop')}." if not drop.any() else ""
+            notes.append(f"{seen}. That may be chance, so it was counted as data.{way_out}")
+            break
+        bare_sum = found.is_sum and found.rows[0] == len(body) - 1 and not _has_label(body, -1)
+        if totals is None and not bare_sum:
+            raise DataError(f"{seen}. {WAY_OUT}")
+        drop[found.rows] = True
     if drop.all():
         raise DataError(f"{shown(0)} is a total, and there are no other rows of data.")
     if drop.any():
         more = f", as were {drop.sum() - 1:,} more" if drop.sum() > 1 else ""
         notes.append(f"{shown(int(np.argmax(drop)))} is a total and was left out{more}.")
     return body.keep(~drop), notes
+
+
+def labels_of_totals(head: Grid, totals: str | None, name: str) -> tuple[int, str] | None:
+    """The place and the pattern of the labels that mark the totals in a large file's head."""
+    dropped = ~np.isin(head.rows, without_totals(head, [], totals)[0].rows)
+    if not dropped.any():
+        return None
+    for place, cells in enumerate(head.columns):
+        if not _is_text(cells):
+            continue
+        labels = pc.unique(cells.filter(dropped).fill_null(""))
+        own = labels.filter(~matches(labels, f"{TOTAL}|{PHRASE}")).to_pylist()
+        pattern = "|".join([TOTAL, PHRASE, *map(literal, own)])
+        if len(own) <= 1 and not matches(cells.filter(~dropped), pattern).any():
+            return place, pattern
+    raise DataError(
+        f"Row {head.rows[dropped][0]} of {name} is a total, and no label marks the others like it. "
+        "The file is too large to search: load it with `pb.read_table`, or take the totals out."
+    )
+
+
+def _search(
+    body: Grid, used: Sequence[int], rows: np.ndarray, average: np.ndarray, thorough: bool
+) -> Finding | None:
+    """The likeliest summaries among the marked rows, by their positions in `body`."""
+    if len(body) > SHORT_ROWS and not thorough:
+        head = body.keep(np.arange(len(body)) < HEAD_ROWS)
+        if not _search(head, used, rows[:HEAD_ROWS], average[:HEAD_ROWS], True):
+            return None
+    values: list[np.ndarray] = []
+    labels: list[np.ndarray] = []
+    for place in dict.fromkeys([*used, *range(len(body.columns))]):
+        cells = body.columns[place]
+        if not _holds_numbers(cells):
+            if len(labels) < MOST_COLUMNS:
+                labels.append(cells.fill_null("").dictionary_encode().indices.to_numpy()[rows])
+        elif len(values) < MOST_COLUMNS:
+            values.append(_likeliest(_numbers(cells))[rows])
+    found = find_summaries(np.array(values).T, labels, average[rows])
+    return found and replace(found, rows=np.flatnonzero(rows)[found.rows])
+
+
+def _holds_numbers(cells: Cells) -> bool:
+    if not _is_text(cells):
+        return True
+    first = [cell for cell in cells[:20].to_pylist() if cell and cell.casefold() not in MISSING]
+    return 2 * sum(map(is_number, first)) > len(first)
+
+
+def _likeliest(ways: list[np.ndarray]) -> np.ndarray:
+    """Of two readings of 1,200, the one that makes the column whole. Infinities are left out."""
+    values = min(ways, key=lambda values: np.count_nonzero(values != np.rint(values)))
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _is_text(cells: Cells) -> bool:
@@ -122,6 +183,7 @@ def _numbers(cells: Cells) -> list[np.ndarray]:
     """A column's values under each decimal mark that might apply; NaN where there is none."""
     if not _is_text(cells):
         return [cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)]
+    cells = cells.fill_null("")
     plain = plain_numbers(cells)
     if plain is not None and (plain.dtype.kind == "i" or len(cells) > 10_000):
         return [plain.astype(float)]
@@ -161,27 +223,3 @@ def _adds_up(
         if summed and not contradicted:
             return True
     return False
-
-
-def _is_average(numbers: Numbers, used: Sequence[int], position: int, rows: np.ndarray) -> bool:
-    ways = [x for place in used for x in numbers(place) if np.isfinite(x[position])]
-    parts = [(x[position], x[rows & np.isfinite(x)]) for x in ways]
-    return any(len(x) > 2 and np.isclose(mean, x.mean(), rtol=5e-3) for mean, x in parts)
-
-
-def _last_row_evidence(body: Grid, numbers: Numbers) -> int:
-    """How many non-zero cells the last row sums, or 0 unless it sums every column of numbers.
-
-    1, 2, 3 adds up by chance; six cells seldom do.
-    """
-    evidence = 0
-    for place, cells in enumerate(body.columns):
-        if np.isnan(_numbers(cells[-1:])[0][0]):
-            continue
-        sums = [x for x in numbers(place) if _is_sum(x[-1], x[:-1], rounded=False)]
-        if not sums:
-            return 0
-        parts = np.abs(np.nan_to_num(sums[0][:-1]))
-        if abs(sums[0][-1]) > parts.max():
-            evidence += int(np.count_nonzero(parts))
-    return evidence

@@ -27,6 +27,10 @@ def assemble(request: Request, source: Source) -> Structure:
     request = _with_offset_as_exposure(request, formula, family)
     _refuse_clashes(request, formula, family)
     labels = [*request.by, *(name for group in formula.groupings for name in group.variables)]
+    labels += [name for name in _only_categories(formula, request) if source.needs_text(name)]
+    if family.counts:
+        trials = [request.size] if request.size and family.size == "trials" else []
+        source = source.with_counts([formula.outcome, *trials])
     keys = tuple(dict.fromkeys([*request.by, *formula.variables]))
     columns = Columns(formula.outcome, request.size, keys, tuple(dict.fromkeys(labels)))
     observations = observe(
@@ -74,6 +78,17 @@ def put_together(
         structure.stated = stated or structure.stated
         _ = structure.blocks, structure.linear
     return structure
+
+
+def _only_categories(formula: Formula, request: Request) -> list[str]:
+    """The columns that the model uses as C(column), and never as numbers."""
+    categories, others = [], {formula.outcome, request.size}
+    for factor in (*formula.factors, *formula.offsets):
+        if factor.categorical and factor.expression.operation == "column":
+            categories.append(factor.expression.text)
+        else:
+            others.update(factor.expression.variables)
+    return [name for name in categories if name not in others]
 
 
 def _with_offset_as_exposure(request: Request, formula: Formula, family: Family) -> Request:
