@@ -165,6 +165,11 @@ def test_a_footnote_with_a_comma(footnote):
     assert read(f"g,y\na,1\nb,5\nc,3\n{footnote}\n")["y"].tolist() == [1, 5, 3]
 
 
+def test_a_last_record_with_words_for_a_number_is_no_footnote():
+    with pytest.raises(pb.DataError, match="'not yet reported' is not a number"):
+        read("g,y\na,1\nb,5\nRoyal Free London NHS Trust,not yet reported\n")
+
+
 def test_dates_with_named_months(file):
     spelt = ["15 Jan 2023", "5-Feb-2023", '"March 1, 2023"', "2nd sept 2024"]
     table = pb.open_table(file("date,y", "".join(f"{date},1\n" for date in spelt)))

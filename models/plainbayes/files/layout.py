@@ -119,7 +119,11 @@ def _is_split_sentence(line: list[str], data: list[str], apart: bool) -> bool:
     if all(cell.casefold() in MISSING for cell in under_numbers):
         return False
     text = " ".join(line).strip()
-    return len(text.split()) > (2 if apart else 4 if text.endswith(".") else 7)
+    if apart:
+        return len(text.split()) > 2
+    # With a cell for each column it may be a record, such as a long name and "not reported".
+    shorter = sum(map(bool, line)) < sum(map(bool, data))
+    return len(text.split()) > 4 and (shorter or text.endswith("."))
 
 
 def _two_row_header(grid: Grid, top: int, data: np.ndarray) -> tuple[int, list[str]] | None:

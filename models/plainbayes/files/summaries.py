@@ -52,8 +52,11 @@ def find_summaries(
 
 def holds_its_sum(values: np.ndarray) -> bool:
     """Whether the largest value of a column is about the sum of the others."""
-    largest, total = np.fmax.reduce(values), np.nansum(values, dtype=float)
-    return bool(0 < largest < np.inf and abs(total / 2 - largest) <= 5e-3 * largest)
+    largest = np.fmax.reduce(values)
+    if outsized(largest, values[:HEAD_ROWS]) is None:
+        return False
+    total = np.nansum(values, dtype=float)
+    return bool(abs(total / 2 - largest) <= 5e-3 * largest)
 
 
 def outsized(largest: float, head: np.ndarray) -> float | None:
@@ -119,7 +122,9 @@ def _grand_totals(values: np.ndarray, units: np.ndarray) -> Iterator[Finding]:
     sums, parts = filled.sum(axis=0), np.count_nonzero(filled, axis=0)
     for row in np.unique(np.abs(filled).argmax(axis=0)):
         own = filled[[row]]
-        odds = _odds(values[[row]], sums - own, parts - (own != 0), units)
+        # One of two equal outliers is nearly the sum of the rest, but has only one real part.
+        has_twin = (filled == own).sum(axis=0) > 1
+        odds = _odds(values[[row]], sums - own, np.where(has_twin, 1, parts - (own != 0)), units)
         places = 1 if row in (0, len(values) - 1) else len(values) / 2
         yield Finding(np.array([row]), "equals the sum of the other rows", odds - log(places))
 

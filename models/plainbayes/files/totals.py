@@ -28,7 +28,7 @@ _VAGUE = "all|all .*|overall|combined|alle|ensemble|tous|todos"
 _AVERAGE = "(?:mean|average|avg|median|sd|mittelwert|durchschnitt|moyenne|promedio):?"
 WAY_OUT = f'To leave it out give {spelt("totals", "drop")}; if it is data, give "keep" instead.'
 
-SHORT_ROWS = 30_000
+SHORT_ROWS = 10_000
 MOST_COLUMNS = 12
 
 type Numbers = Callable[[int], list[np.ndarray]]
