@@ -13,6 +13,8 @@ import pandas as pd
 from plainbayes.errors import DataError
 from plainbayes.numerics.arrays import Array
 
+_TRUTHS = ("true", "false")
+
 
 def label(value: object) -> str:
     """The text that stands for a value. Text stays as it is.
@@ -56,7 +58,13 @@ def locate(
     coded = [_merge_equal(*_code(frame[column], column)) for column in columns]
     index, found = _cross(coded, columns, separator)
     known = {text: position for position, text in enumerate(labels)}
-    positions = [known.setdefault(text, len(known)) for text in found]
+    if unknown := [text for text in found if text not in known and text.lower() in _TRUTHS]:
+        # A workbook writes TRUE where Python writes True.
+        spelt = {text.lower(): known[text] for text in labels if text.lower() in _TRUTHS}
+        twins = {text: spelt[text.lower()] for text in unknown if text.lower() in spelt}
+    else:
+        twins = {}
+    positions = [twins[t] if t in twins else known.setdefault(t, len(known)) for t in found]
     return np.array(positions, dtype=np.int64)[index]
 
 
