@@ -18,10 +18,10 @@ from arviz_stats.base import array_stats
 from nutpie.compile_pymc import CompiledPyMCModel
 
 import plainbayes as pb
-from plainbayes.engines.nuts import sampler
-from plainbayes.engines.nuts.compiled import _DENSITY_SIGNATURE
-from plainbayes.engines.nuts.inputs import Layout
-from plainbayes.engines.nuts.whitening import whiten
+from plainbayes.inference.nuts import sampler
+from plainbayes.inference.nuts.compiled import _DENSITY_SIGNATURE
+from plainbayes.inference.nuts.inputs import Layout
+from plainbayes.inference.nuts.whitening import whiten
 
 
 @pytest.fixture(scope="module")

@@ -79,7 +79,7 @@ def test_sampling_loads_no_plotting_library_and_leaves_nutpie_whole():
     found = python(
         "import sys, plainbayes as pb; structure = pb.poisson(3).fit('nuts').structure;"
         "print('matplotlib.pyplot' in sys.modules, 'arviz' in sys.modules);"
-        "import nutpie; from plainbayes.engines.nuts import inputs, sampler, whitening;"
+        "import nutpie; from plainbayes.inference.nuts import inputs, sampler, whitening;"
         "model = sampler._nutpie_model(whitening.whiten(inputs.Layout(structure)));"
         "print('posterior' in nutpie.sample(model, draws=10, progress_bar=False))"
     )
@@ -127,7 +127,7 @@ def test_an_unseeded_fit_records_its_seed(model):
 def test_ctrl_c_gives_no_fit_and_no_file(tmp_path):
     code = f"""
 import plainbayes as pb
-from plainbayes.engines.nuts.sampler import nutpie
+from plainbayes.inference.nuts.sampler import nutpie
 model, sample = pb.poisson(3), nutpie.sample
 def announce(*arguments, **options):
     sampler = sample(*arguments, **options)

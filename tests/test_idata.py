@@ -9,7 +9,7 @@ from matplotlib import pyplot
 from scipy import stats
 
 import plainbayes as pb
-from plainbayes import idata
+from plainbayes.output import idata
 
 TABLE = {"y": [3, 9, 4, 8, 1, 6, 2, 7, 12], "x": range(9), "g": list("abc") * 3}
 

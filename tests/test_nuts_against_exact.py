@@ -6,7 +6,7 @@ from monte_carlo import assert_follows
 from scipy import stats
 
 import plainbayes as pb
-from plainbayes.engines import solve
+from plainbayes.inference import solve
 
 MILES = 5.7158694e12
 Y = pb.example("gaussian")["y"].to_numpy()

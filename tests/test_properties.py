@@ -7,7 +7,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import plainbayes as pb
-from plainbayes.priors.prior import KINDS, parse_prior
+from plainbayes.modelling.priors.prior import KINDS, parse_prior
 
 quickly = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 

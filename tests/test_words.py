@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import plainbayes as pb
-from plainbayes.report.findings import Findings
-from plainbayes.report.questions import Questions
+from plainbayes.output.report.findings import Findings
+from plainbayes.output.report.questions import Questions
 
 
 def said(model, **asked):

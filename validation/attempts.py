@@ -7,8 +7,8 @@ from typing import Any
 from unittest import mock
 
 import plainbayes as pb
-from plainbayes.engines.audit import Audit
-from plainbayes.engines.nuts import route
+from plainbayes.inference.audit import Audit
+from plainbayes.inference.nuts import route
 
 
 @contextmanager

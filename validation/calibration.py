@@ -20,7 +20,7 @@ import pandas as pd
 from scipy import stats
 
 import plainbayes as pb
-from plainbayes.graphs.recipe import form_of
+from plainbayes.inference.graphs.recipe import form_of
 from validation.attempts import first_attempt, watching
 from validation.simulations import SIMULATIONS
 
@@ -40,13 +40,13 @@ def missing_jacobian(route: str) -> AbstractContextManager[Any]:
     is one of its inputs. The exact route, and so the audit, is left alone.
     """
     if route == "exact":
-        return mock.patch("plainbayes.numerics.bounds.Bounds.log_jacobian", lambda _, u: 0 * u)
+        return mock.patch("plainbayes.maths.bounds.Bounds.log_jacobian", lambda _, u: 0 * u)
 
     def lowered(parameter: Any) -> tuple[str, tuple[float, ...]]:
         form, (power, rate) = form_of(parameter)
         return form, (power - 1, rate)
 
-    return mock.patch("plainbayes.engines.nuts.inputs.form_of", lowered)
+    return mock.patch("plainbayes.inference.nuts.inputs.form_of", lowered)
 
 
 def trial(name: str, route: str, seed: int, number: int) -> Iterator[dict]:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 import plainbayes as pb
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
 
 type Rng = np.random.Generator
 type Outcome = Callable[[Rng, pd.DataFrame], Array]

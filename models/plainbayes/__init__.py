@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from plainbayes.answers.comparison import compare
     from plainbayes.builders import (
         beta_binomial,
         binomial,
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
         poisson,
         student_t,
     )
-    from plainbayes.comparison import compare
+    from plainbayes.data.examples import example
+    from plainbayes.data.files import open_table, read_table, write_table
     from plainbayes.errors import (
         DataError,
         FitError,
@@ -33,31 +35,29 @@ if TYPE_CHECKING:
         PriorError,
         SavedFitError,
     )
-    from plainbayes.examples import example
-    from plainbayes.files import open_table, read_table, write_table
     from plainbayes.fit import Fit
     from plainbayes.model import Model
-    from plainbayes.plots.quantity import plot_forecasts
-    from plainbayes.priors.elicit import find_prior
+    from plainbayes.modelling.priors.elicit import find_prior
+    from plainbayes.output.plots.quantity import plot_forecasts
+    from plainbayes.output.storage import load
     from plainbayes.quantity.quantity import Quantity, median_qi, mode_hdi
     from plainbayes.quantity.table import Table
-    from plainbayes.storage import load
 
 # Names load on first use, so that the command line's --help needs no NumPy.
 _HOMES = {
     "builders": "beta_binomial binomial negative_binomial normal poisson student_t",
-    "comparison": "compare",
+    "answers.comparison": "compare",
     "errors": "DataError FitError FormulaError InputError LimitError NoExactAnswerError "
     "PlainbayesError PlainbayesWarning PriorError SavedFitError",
-    "examples": "example",
-    "files": "open_table read_table write_table",
+    "data.examples": "example",
+    "data.files": "open_table read_table write_table",
     "fit": "Fit",
     "model": "Model",
-    "plots.quantity": "plot_forecasts",
-    "priors.elicit": "find_prior",
+    "output.plots.quantity": "plot_forecasts",
+    "modelling.priors.elicit": "find_prior",
     "quantity.quantity": "Quantity median_qi mode_hdi",
     "quantity.table": "Table",
-    "storage": "load",
+    "output.storage": "load",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = sorted(_MODULES)

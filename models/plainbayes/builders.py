@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 from plainbayes.data.labels import factorize
 from plainbayes.data.sources import as_source
 from plainbayes.errors import DataError, InputError, choices
-from plainbayes.families import FAMILIES
 from plainbayes.model import Model
-from plainbayes.priors.parameter import PriorText
+from plainbayes.modelling.families import FAMILIES
+from plainbayes.modelling.priors.parameter import PriorText
+from plainbayes.modelling.structures.assemble import assemble
+from plainbayes.modelling.structures.base import Request
 from plainbayes.quantity.arguments import check_option
-from plainbayes.structures.assemble import assemble
-from plainbayes.structures.base import Request
 
 type Column = str | ArrayLike
 

@@ -12,22 +12,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from plainbayes.engines.audit import Audit
-from plainbayes.engines.posterior import Posterior, Settings, draw_few_groups, within_limit
+from plainbayes.answers.forecasts import KINDS, Forecast, predict
 from plainbayes.errors import InputError, UnknownNameError, choices
-from plainbayes.families.base import Values
-from plainbayes.numerics.arrays import CHUNK_ELEMENTS, Array
-from plainbayes.predict import KINDS, Forecast, predict
+from plainbayes.inference.audit import Audit
+from plainbayes.inference.posterior import Posterior, Settings, draw_few_groups, within_limit
+from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array
+from plainbayes.modelling.families.base import Values
+from plainbayes.modelling.structures.base import Block, Structure
 from plainbayes.quantity.arguments import Seed, as_seed, check_option, check_whole
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
-from plainbayes.structures.base import Block, Structure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
-    from plainbayes.checks import Checks
+    from plainbayes.answers.checks import Checks
     from plainbayes.model import Model
 
 
@@ -264,13 +264,13 @@ class Fit:
         seed: Seed = None,
     ) -> "Checks":
         """Posterior predictive checks with plain verdicts: does the model describe these data?"""
-        from plainbayes.checks import check
+        from plainbayes.answers.checks import check
 
         return check(self, along=along, by=by, statistic=statistic, seed=seed)
 
     def plot(self, kind: str = "posterior", **options: Any) -> "Figure":
         """Draw the fit and return the figure. The manual's page on pictures lists the kinds."""
-        from plainbayes.plots import plot_fit
+        from plainbayes.output.plots import plot_fit
 
         return plot_fit(self, kind, **options)
 
@@ -281,7 +281,7 @@ class Fit:
 
     def to_idata(self, *, pointwise: bool | None = None) -> "DataTree":
         """`pointwise` adds, or leaves out, the posterior predictive and the log likelihood."""
-        from plainbayes.idata import to_idata
+        from plainbayes.output.idata import to_idata
 
         return to_idata(self, pointwise)
 
@@ -292,13 +292,13 @@ class Fit:
 
         It holds the columns that the model uses. `keep` names others, such as one to check along.
         """
-        from plainbayes.storage import save
+        from plainbayes.output.storage import save
 
         return save(self, path, keep)
 
     def report(self, path: str | os.PathLike[str] | None = None, **options: Any) -> str:
         """One self-contained HTML page. It is returned, and written to `path` if one is given."""
-        from plainbayes.report import report
+        from plainbayes.output.report import report
 
         return report(self, path, **options)
 

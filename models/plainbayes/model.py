@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
-from plainbayes.engines.maximum import maximum_likelihood
-from plainbayes.engines.posterior import Settings
-from plainbayes.engines.simulation import fixed_as_posterior, prior_as_posterior
-from plainbayes.engines.solve import METHODS, solve
 from plainbayes.errors import FitError, InputError, LimitError, PlainbayesWarning
 from plainbayes.fit import Fit
-from plainbayes.priors.parameter import Priors
+from plainbayes.inference.maximum import maximum_likelihood
+from plainbayes.inference.posterior import Settings
+from plainbayes.inference.simulation import fixed_as_posterior, prior_as_posterior
+from plainbayes.inference.solve import METHODS, solve
+from plainbayes.modelling.priors.parameter import Priors
+from plainbayes.modelling.structures.base import Structure
+from plainbayes.modelling.structures.regression import Regression
 from plainbayes.quantity.arguments import Seed, as_seed, check_option, check_whole
 from plainbayes.quantity.quantity import Quantity
-from plainbayes.structures.base import Structure
-from plainbayes.structures.regression import Regression
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,7 +115,7 @@ class Model:
         )
         if file is None:
             return self._audited(settings)
-        from plainbayes.storage import reuse_or_fit
+        from plainbayes.output.storage import reuse_or_fit
 
         return reuse_or_fit(self, settings, file, seed is not None, lambda: self._audited(settings))
 
@@ -178,16 +178,16 @@ class Model:
 
     def to_pymc(self) -> Any:
         """An ordinary `pm.Model`, with one observation for each row, to read or extend."""
-        from plainbayes.engines.nuts.importing import import_pytensor
+        from plainbayes.inference.nuts.importing import import_pytensor
 
         import_pytensor()
-        from plainbayes.graphs.ordinary import ordinary_model
+        from plainbayes.inference.graphs.ordinary import ordinary_model
 
         return ordinary_model(self.structure)
 
     def plot_graph(self, *, ax: "Axes | None" = None) -> "Figure":
         """The graphical model, with its plates and its priors' values."""
-        from plainbayes.plots.graph import plot_graph
+        from plainbayes.output.plots.graph import plot_graph
 
         return plot_graph(self, ax=ax)
 

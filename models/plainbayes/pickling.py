@@ -6,10 +6,10 @@ A pickle may be written to disk and shared, so it holds no more of the table tha
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from plainbayes.engines.posterior import Chains, Settings, from_chains
-from plainbayes.engines.solve import solve
 from plainbayes.errors import InputError
-from plainbayes.numerics.arrays import Array
+from plainbayes.inference.posterior import Chains, Settings, from_chains
+from plainbayes.inference.solve import solve
+from plainbayes.maths.arrays import Array
 
 if TYPE_CHECKING:
     from plainbayes.fit import Fit
@@ -20,8 +20,8 @@ type Reduced = tuple[Callable[..., Any], tuple[Any, ...]]
 
 def reduce_model(model: "Model") -> Reduced:
     """The model of a loaded fit takes along the columns that its file kept."""
-    from plainbayes.storage.observations import SavedSource
-    from plainbayes.storage.structures import pack_structure
+    from plainbayes.output.storage.observations import SavedSource
+    from plainbayes.output.storage.structures import pack_structure
 
     source = model.structure.observations.source
     blobs: list[Array] = []
@@ -39,7 +39,7 @@ def reduce_fit(fit: "Fit") -> Reduced:
 
 
 def _model(kind: "type[Model]", packed: dict[str, Any], blobs: list[Array]) -> "Model":
-    from plainbayes.storage.structures import unpack_structure
+    from plainbayes.output.storage.structures import unpack_structure
 
     return kind(unpack_structure(packed, blobs))
 

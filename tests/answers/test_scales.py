@@ -5,8 +5,8 @@ import pytest
 from scipy import special
 
 from plainbayes.answers.scales import Difference, OddsRatio, Ratio
-from plainbayes.distributions.continuous import Beta, Gamma, Normal, StudentT
-from plainbayes.numerics.incomplete import beta_cdf
+from plainbayes.maths.distributions.continuous import Beta, Gamma, Normal, StudentT
+from plainbayes.maths.incomplete import beta_cdf
 
 LEVELS = np.array([[1e-5], [0.025], [0.5], [0.9], [0.9995]])
 

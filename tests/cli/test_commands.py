@@ -10,11 +10,11 @@ from scipy import stats
 
 import plainbayes as pb
 from plainbayes.answers.contrast import SCALES
+from plainbayes.answers.forecasts import KINDS
 from plainbayes.cli import flags
-from plainbayes.engines.solve import METHODS
-from plainbayes.families import FAMILIES
-from plainbayes.plots import KINDS as PICTURES
-from plainbayes.predict import KINDS
+from plainbayes.inference.solve import METHODS
+from plainbayes.modelling.families import FAMILIES
+from plainbayes.output.plots import KINDS as PICTURES
 from plainbayes.quantity.summary import INTERVALS, POINTS
 
 AIR = ("fit", "air.csv", "accidents", "--family", "poisson", "--exposure", "miles")

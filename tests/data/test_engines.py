@@ -16,7 +16,7 @@ import pytest
 
 import plainbayes as pb
 from plainbayes.data import cells, observations
-from plainbayes.files import parquet, source
+from plainbayes.data.files import parquet, source
 
 LAZY = ["polars-lazy", "duckdb", "dask", "parquet", "csv"]
 TYPED = ["polars", "arrow", "polars-lazy", "duckdb", "dask", "parquet"]

@@ -7,9 +7,9 @@ import pytest
 
 import plainbayes as pb
 from plainbayes.answers.tables import Answers
+from plainbayes.output.words.numbers import Scale
 from plainbayes.quantity.digits import NEGLIGIBLE, format_interval, format_number
 from plainbayes.quantity.table import Table
-from plainbayes.words.numbers import Scale
 
 NUMBER = re.compile(r"-?\d+\.?\d*(?:e-?\d+)?")
 

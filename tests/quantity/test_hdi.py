@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from plainbayes.distributions.composite import Affine, Mixture, Truncated
-from plainbayes.distributions.continuous import (
+from plainbayes.maths.bounds import UNIT
+from plainbayes.maths.distributions.composite import Affine, Mixture, Truncated
+from plainbayes.maths.distributions.continuous import (
     Beta,
     Gamma,
     InverseGamma,
@@ -13,9 +14,8 @@ from plainbayes.distributions.continuous import (
     StudentT,
     Uniform,
 )
-from plainbayes.distributions.counts import BetaBinomial, Binomial, NegativeBinomial, Poisson
-from plainbayes.distributions.empirical import Atoms, Draws
-from plainbayes.numerics.bounds import UNIT
+from plainbayes.maths.distributions.counts import BetaBinomial, Binomial, NegativeBinomial, Poisson
+from plainbayes.maths.distributions.empirical import Atoms, Draws
 from plainbayes.quantity.quantity import Quantity, mode_hdi
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

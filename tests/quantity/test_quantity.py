@@ -4,10 +4,10 @@ import pytest
 import xarray as xr
 from scipy import stats
 
-from plainbayes.distributions.continuous import Beta, Normal, Point
-from plainbayes.distributions.counts import Poisson
-from plainbayes.distributions.empirical import Atoms, Draws, Simulated
 from plainbayes.errors import DataError, InputError, UnknownNameError
+from plainbayes.maths.distributions.continuous import Beta, Normal, Point
+from plainbayes.maths.distributions.counts import Poisson
+from plainbayes.maths.distributions.empirical import Atoms, Draws, Simulated
 from plainbayes.quantity.quantity import Quantity, median_qi, mode_hdi
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -109,7 +109,7 @@ def test_arithmetic():
 
 
 def test_simulated_members_are_summarised_in_one_pass(monkeypatch):
-    monkeypatch.setattr("plainbayes.numerics.arrays.CHUNK_ELEMENTS", 1000)
+    monkeypatch.setattr("plainbayes.maths.arrays.CHUNK_ELEMENTS", 1000)
     calls = []
 
     def simulate(index):

@@ -3,11 +3,11 @@
 import numpy as np
 
 from plainbayes.answers import panels
-from plainbayes.distributions.base import Distribution
-from plainbayes.distributions.composite import Affine
-from plainbayes.distributions.continuous import Beta
-from plainbayes.numerics.arrays import Array, chunks
-from plainbayes.numerics.special import quiet
+from plainbayes.maths.arrays import Array, chunks
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.composite import Affine
+from plainbayes.maths.distributions.continuous import Beta
+from plainbayes.maths.special import quiet
 
 TOLERANCE = 1e-9  # of probability, for each panel
 FRONT = 300  # members that are followed through every panel

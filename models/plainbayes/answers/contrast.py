@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from plainbayes.answers.forecasts import KINDS, PLAUSIBLE, Forecast, Simulator, new_rows
 from plainbayes.answers.groups import is_independent
 from plainbayes.answers.scales import Difference, OddsRatio, Ratio, order_at
-from plainbayes.distributions.base import Distribution
-from plainbayes.distributions.composite import Affine
-from plainbayes.distributions.empirical import Draws, Simulated
-from plainbayes.engines.posterior import within_limit
 from plainbayes.errors import InputError
-from plainbayes.families.base import Values
-from plainbayes.numerics.arrays import CHUNK_ELEMENTS, Array, chunks
-from plainbayes.numerics.bounds import POSITIVE, REAL, UNIT, Bounds
-from plainbayes.numerics.special import quiet
-from plainbayes.predict import KINDS, PLAUSIBLE, Forecast, Simulator, new_rows
+from plainbayes.inference.posterior import within_limit
+from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, chunks
+from plainbayes.maths.bounds import POSITIVE, REAL, UNIT, Bounds
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.composite import Affine
+from plainbayes.maths.distributions.empirical import Draws, Simulated
+from plainbayes.maths.special import quiet
+from plainbayes.modelling.families.base import Values
+from plainbayes.modelling.structures.regression import Regression
 from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.tails import Tails
-from plainbayes.structures.regression import Regression
 
 if TYPE_CHECKING:
     from plainbayes.fit import Fit

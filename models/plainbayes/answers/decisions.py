@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from plainbayes.answers.best import chance_and_loss
+from plainbayes.answers.forecasts import PLAUSIBLE
 from plainbayes.answers.groups import Groups, direction, groups_of, levels, meaning_of
 from plainbayes.answers.scales import Difference, Ratio
 from plainbayes.answers.tables import Answers
 from plainbayes.data.labels import label
-from plainbayes.distributions.empirical import Draws
 from plainbayes.errors import InputError, UnknownNameError, choices
-from plainbayes.numerics.arrays import Array, chunks
-from plainbayes.numerics.bounds import UNIT
-from plainbayes.numerics.special import quiet
-from plainbayes.predict import PLAUSIBLE
+from plainbayes.maths.arrays import Array, chunks
+from plainbayes.maths.bounds import UNIT
+from plainbayes.maths.distributions.empirical import Draws
+from plainbayes.maths.special import quiet
+from plainbayes.modelling.structures.plain import SEPARATOR
 from plainbayes.quantity.arguments import as_number
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
-from plainbayes.structures.plain import SEPARATOR
 
 if TYPE_CHECKING:
     from plainbayes.fit import Fit

@@ -10,8 +10,8 @@ from plainbayes.answers.tables import Answers
 from plainbayes.data.design import Design
 from plainbayes.data.labels import locate
 from plainbayes.errors import InputError
+from plainbayes.modelling.structures.regression import Regression
 from plainbayes.quantity.table import Table
-from plainbayes.structures.regression import Regression
 
 if TYPE_CHECKING:
     from plainbayes.fit import Fit

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plainbayes.distributions.base import Distribution
-from plainbayes.distributions.empirical import Draws
 from plainbayes.errors import InputError, LimitError, UnknownNameError, choices
-from plainbayes.numerics.arrays import Array, chunks
+from plainbayes.maths.arrays import Array, chunks
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.empirical import Draws
+from plainbayes.modelling.structures.base import Structure
+from plainbayes.modelling.structures.plain import SEPARATOR, Grouped
+from plainbayes.modelling.structures.regression import Regression
 from plainbayes.quantity.arguments import as_number, as_widths, check_option
-from plainbayes.structures.base import Structure
-from plainbayes.structures.plain import SEPARATOR, Grouped
-from plainbayes.structures.regression import Regression
 
 if TYPE_CHECKING:
     from plainbayes.fit import Fit

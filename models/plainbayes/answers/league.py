@@ -8,7 +8,7 @@ from plainbayes.answers.best import chance_and_loss
 from plainbayes.answers.groups import Groups, direction, groups_of, levels, meaning_of
 from plainbayes.answers.tables import Answers
 from plainbayes.errors import InputError
-from plainbayes.numerics.arrays import Array, chunks
+from plainbayes.maths.arrays import Array, chunks
 from plainbayes.quantity.arguments import check_whole
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from plainbayes.answers import panels
-from plainbayes.distributions.base import Distribution, floats
-from plainbayes.numerics.arrays import Array, chunks
-from plainbayes.numerics.roots import solve_increasing
-from plainbayes.numerics.special import LOG_TWO_PI, quiet
-from plainbayes.numerics.threads import in_parallel
+from plainbayes.maths.arrays import Array, chunks
+from plainbayes.maths.distributions.base import Distribution, floats
+from plainbayes.maths.roots import solve_increasing
+from plainbayes.maths.special import LOG_TWO_PI, quiet
+from plainbayes.maths.threads import in_parallel
 
 TOLERANCE = 1e-8  # for each panel, relative to the tail that is sought
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-from plainbayes.distributions.base import Distribution
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.distributions.base import Distribution
 
 _TAILS = special.ndtr(-np.array([8, 6, 4.5, 3, 1.5, 0]))[:, None]
 _ROOTS, _WEIGHTS = np.polynomial.legendre.leggauss(7)

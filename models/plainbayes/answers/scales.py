@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from plainbayes.answers.pairs import Pair
-from plainbayes.distributions.base import Distribution
-from plainbayes.distributions.continuous import Beta
-from plainbayes.distributions.numerical import quantile_moments
-from plainbayes.numerics.arrays import Array
-from plainbayes.numerics.special import quiet
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.continuous import Beta
+from plainbayes.maths.distributions.numerical import quantile_moments
+from plainbayes.maths.special import quiet
 
 
 class Difference(Pair):

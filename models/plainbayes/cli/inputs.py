@@ -11,16 +11,16 @@ from typing import Any
 
 import pandas as pd
 
+from plainbayes.answers.forecasts import input_columns
 from plainbayes.builders import build
 from plainbayes.cli import flags
+from plainbayes.data.files import FileTable, open_table
 from plainbayes.data.formula import parse_formula
 from plainbayes.data.sources import Source
 from plainbayes.errors import DataError, InputError, choices
-from plainbayes.families import FAMILIES
-from plainbayes.families.base import Family
-from plainbayes.files import FileTable, open_table
 from plainbayes.model import Model
-from plainbayes.predict import input_columns
+from plainbayes.modelling.families import FAMILIES
+from plainbayes.modelling.families.base import Family
 from plainbayes.quantity.arguments import check_option
 
 _NUMBER = r"[-+]?[.]?\d(?:[\d.,' ]*\d)?(?:e[-+]?\d+)?"

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.cli.messages import respell, visible
+from plainbayes.output.report import tables
+from plainbayes.output.report.findings import Findings
 from plainbayes.quantity.table import Table
-from plainbayes.report import tables
-from plainbayes.report.findings import Findings
 
 MOST_ROWS = 24
 DEMO = (

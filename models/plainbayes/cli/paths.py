@@ -34,7 +34,7 @@ def check_outputs(given: dict[str, Any], inputs: Iterable[str | None]) -> None:
         if reason := _obstacle(name):
             raise InputError(f"{refusal} cannot be written: {reason}. Choose another place.")
         if flag == "save":
-            from plainbayes.storage.fits import about_to_replace
+            from plainbayes.output.storage.fits import about_to_replace
 
             with about_to_replace(name):  # refuses to replace anything but a saved fit
                 pass

@@ -15,13 +15,13 @@ from plainbayes.builders import build
 from plainbayes.cli import flags, inputs, output
 from plainbayes.cli.messages import note, respell, say
 from plainbayes.cli.paths import check_outputs
+from plainbayes.data.examples import example
+from plainbayes.data.files import atomic_path, open_table, write_table
 from plainbayes.errors import InputError, PlainbayesWarning
-from plainbayes.examples import example
-from plainbayes.files import atomic_path, open_table, write_table
 from plainbayes.fit import Fit
 from plainbayes.model import Model
-from plainbayes.report.findings import Findings
-from plainbayes.report.questions import Questions, has_arms
+from plainbayes.output.report.findings import Findings
+from plainbayes.output.report.questions import Questions, has_arms
 
 PATIENCE = 3.0  # seconds of silence before a person at a terminal is told what is going on
 
@@ -45,7 +45,7 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     asked = Questions(groups=groups, **options, **_forecast(model, new, given))
     asked.refuse_clashes(model.structure)
     if given.get("keep"):
-        from plainbayes.storage.observations import names_to_keep, with_kept
+        from plainbayes.output.storage.observations import names_to_keep, with_kept
 
         with_kept(model.structure.observations, names_to_keep(given["keep"]))  # before a long fit
     fit = _fitted(model, flags.take(given, flags.FITTING))
@@ -66,7 +66,7 @@ def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
 
 
 def run_predict(saved: str, given: dict[str, Any]) -> None:
-    from plainbayes.storage import load
+    from plainbayes.output.storage import load
 
     _check_outputs(given, [saved, given["predict"]])
     fit = load(saved)
@@ -87,8 +87,8 @@ def run_compare(saved: Sequence[str], given: dict[str, Any]) -> None:
     if len(saved) < 2 or len({*saved}) < len(saved):
         raise InputError("Give two or more different saved fits. Each is made by fit --save FILE.")
     _check_outputs(given, saved)
-    from plainbayes.comparison import compare
-    from plainbayes.storage import load
+    from plainbayes.answers.comparison import compare
+    from plainbayes.output.storage import load
 
     stems = [Path(path).stem for path in saved]
     names = stems if len({*stems}) == len(stems) else saved
@@ -169,7 +169,7 @@ def _deliver(
     )
     _write(findings, given)
     if given["report"]:
-        from plainbayes.report.page import write_page
+        from plainbayes.output.report.page import write_page
 
         command = shlex.join(["plainbayes", *typed])
         write_page(findings, given["report"], given["title"], command, advise)
@@ -180,7 +180,7 @@ def _write(findings: Findings, given: dict[str, Any]) -> None:
     if given["plot"]:
         import matplotlib
 
-        from plainbayes.report.pictures import draw, draw_forecast, headline
+        from plainbayes.output.report.pictures import draw, draw_forecast, headline
 
         matplotlib.use("agg")
         if given.get("plot_kind"):

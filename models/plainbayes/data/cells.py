@@ -12,7 +12,7 @@ import pandas as pd
 
 from plainbayes.data.lazy import Lazy, count_rows, to_pandas
 from plainbayes.errors import DataError, LimitError
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
 
 type Reduction = Literal["sums", "moments", "rows"]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.errors import DataError
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
 
 
 def recurrence(values: Array, weights: Array, degree: int) -> tuple[float, ...]:

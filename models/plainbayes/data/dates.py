@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
 
 _TIME = r"(?:[ T][0-9]{1,2}:[0-9]{2}.*)?"
 _YEAR_FIRST = rf"[0-9]{{4}}[-/][0-9]{{1,2}}[-/][0-9]{{1,2}}{_TIME}"

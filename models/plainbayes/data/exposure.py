@@ -20,7 +20,7 @@ from plainbayes.data.observations import Observations
 from plainbayes.data.sources import Frame, Source
 from plainbayes.data.validation import Rule, row_namer
 from plainbayes.errors import DataError
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
 
 LARGEST_LOG = 70.0  # of an exposure of 2.5e30
 WIDEST_SPAN = 30.0  # of logs: exposures that differ by a factor of 1e13

@@ -14,7 +14,7 @@ from plainbayes.data import curves, dates
 from plainbayes.data.labels import factorize, locate
 from plainbayes.data.validation import RowNamer
 from plainbayes.errors import DataError, FormulaError, choices
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
 
 MOST_DEGREE = 20
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.errors import DataError
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
 
 _TRUTHS = ("true", "false")
 

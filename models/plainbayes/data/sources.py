@@ -94,7 +94,7 @@ def as_source(table: object) -> Source:
             engine = in_fixed_order(engine)
         if isinstance(engine, nw.DataFrame | nw.LazyFrame):
             return Source(tuple(engine.collect_schema()), lambda names, _: _project(engine, names))
-    from plainbayes.files import FileTable, open_table
+    from plainbayes.data.files import FileTable, open_table
 
     file = open_table(table) if isinstance(table, str | os.PathLike) else table
     if not isinstance(file, FileTable):

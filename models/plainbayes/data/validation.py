@@ -88,7 +88,7 @@ def durations_error(column: str) -> DataError:
 
 
 def _refuse_limits(values: pd.Series, text: np.ndarray, column: str, name_row: RowNamer) -> None:
-    from plainbayes.files.spelling import CENSORED, is_limit
+    from plainbayes.data.files.spelling import CENSORED, is_limit
 
     for position in map(int, np.flatnonzero(text)):
         if is_limit(cell := str(values.iloc[position])):

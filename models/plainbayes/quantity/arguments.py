@@ -6,7 +6,7 @@ from reprlib import repr as brief
 import numpy as np
 
 from plainbayes.errors import InputError, choices
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
 
 type Seed = int | np.random.Generator | np.random.BitGenerator | np.random.SeedSequence | None
 

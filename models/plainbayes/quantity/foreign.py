@@ -7,9 +7,9 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from plainbayes.distributions.empirical import Draws
 from plainbayes.errors import DataError
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.distributions.empirical import Draws
 
 SAMPLE_DIMENSIONS = ("chain", "draw", "sample")
 

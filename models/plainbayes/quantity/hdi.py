@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from plainbayes.distributions.base import Distribution
-from plainbayes.distributions.composite import Affine
-from plainbayes.distributions.empirical import Atoms, Draws
-from plainbayes.numerics.arrays import Array
-from plainbayes.numerics.special import quiet
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.composite import Affine
+from plainbayes.maths.distributions.empirical import Atoms, Draws
+from plainbayes.maths.special import quiet
 from plainbayes.quantity.hdi_draws import draws_mode, draws_regions
 from plainbayes.quantity.hdi_exact import highest_peak, level_set
 from plainbayes.quantity.hills import find_hills, take
@@ -22,7 +22,7 @@ COLUMNS = ["member", "which", "lower", "upper", "mass"]
 def mode(distribution: Distribution) -> Array:
     """The most probable value of each member, or the peak of its density.
 
-    >>> from plainbayes.distributions.continuous import Beta
+    >>> from plainbayes.maths.distributions.continuous import Beta
     >>> mode(Beta([10, 4], [7, 1])).round(6)
     array([0.6, 1. ])
     """
@@ -46,7 +46,7 @@ def highest_density(distribution: Distribution, widths: Array) -> pd.DataFrame:
 
     A discrete distribution adds `mass`, the probability of all the pieces for that width.
 
-    >>> from plainbayes.distributions.counts import Poisson
+    >>> from plainbayes.maths.distributions.counts import Poisson
     >>> highest_density(Poisson([0.5]), np.array([0.95])).round(3).to_numpy().tolist()
     [[0.0, 2.0, 0.95, 0.986]]
     """

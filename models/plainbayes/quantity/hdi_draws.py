@@ -8,9 +8,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from plainbayes.distributions.empirical import kernel_density
-from plainbayes.numerics.arrays import Array
-from plainbayes.numerics.bounds import Bounds
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.bounds import Bounds
+from plainbayes.maths.distributions.empirical import kernel_density
 from plainbayes.quantity.hills import valleys
 
 # Generous, because hundreds of places are searched and MCMC draws are not independent.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from plainbayes.distributions.base import Distribution
-from plainbayes.numerics.arrays import Array
-from plainbayes.numerics.roots import least_whole, solve_increasing
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.roots import least_whole, solve_increasing
 from plainbayes.quantity.hills import Hills, take
 
 

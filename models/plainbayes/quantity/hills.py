@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainbayes.distributions.base import Distribution
-from plainbayes.numerics.arrays import Array, chunks
+from plainbayes.maths.arrays import Array, chunks
+from plainbayes.maths.distributions.base import Distribution
 
 # A dip of less than this in log density is taken for rounding or interpolation error.
 SHALLOW = 1e-3

@@ -4,11 +4,11 @@ from math import inf
 
 import numpy as np
 
-from plainbayes.distributions.base import Distribution
-from plainbayes.distributions.composite import Affine
-from plainbayes.distributions.empirical import Atoms, Draws
 from plainbayes.errors import InputError
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.composite import Affine
+from plainbayes.maths.distributions.empirical import Atoms, Draws
 from plainbayes.quantity.arguments import as_number
 
 # An end of a range, and whether the value itself belongs with those below it.

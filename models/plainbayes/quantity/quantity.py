@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from plainbayes.distributions.base import Distribution
-from plainbayes.distributions.empirical import Draws, Simulated
 from plainbayes.errors import InputError, UnknownNameError, choices
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.empirical import Draws, Simulated
 from plainbayes.quantity import transforms
 from plainbayes.quantity.arguments import (
     Seed,
@@ -47,7 +47,7 @@ class Quantity:
     `diagnostics(index)` the sampler's columns of the summary. `label` names a plot's axis, and
     `notes` are shown beside every summary. `tails` serves a distribution that is made of points.
 
-    >>> from plainbayes.distributions.continuous import Beta
+    >>> from plainbayes.maths.distributions.continuous import Beta
     >>> p = Quantity(["p"], Beta(10, 7))
     >>> round(p.prob(above=0.5), 5)
     0.77275
@@ -163,7 +163,7 @@ class Quantity:
 
     def plot(self, **options: Any) -> Any:
         """Draw the distribution with its intervals, and return the figure."""
-        return import_module("plainbayes.plots.quantity").plot_quantity(self, **options)
+        return import_module("plainbayes.output.plots.quantity").plot_quantity(self, **options)
 
     def exp(self) -> "Quantity":
         """exp(X): a rate ratio or an odds ratio, from a coefficient on the link scale."""

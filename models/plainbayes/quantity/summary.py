@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from plainbayes.distributions.base import Distribution
-from plainbayes.distributions.empirical import Simulated
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.empirical import Simulated
 from plainbayes.quantity.hdi import highest_density, mode
 
 POINTS = ("median", "mean", "mode")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainbayes.numerics.arrays import Array, chunks
+from plainbayes.maths.arrays import Array, chunks
 from plainbayes.quantity.probability import Cut
 
 SMALL = 0.02  # a probability below this is found again, from points that reach further

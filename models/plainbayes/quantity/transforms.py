@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from plainbayes.distributions.base import Distribution
-from plainbayes.distributions.composite import Affine, Exp
-from plainbayes.distributions.continuous import Point
-from plainbayes.distributions.empirical import Atoms, Draws, Simulated
 from plainbayes.errors import InputError
-from plainbayes.numerics.arrays import Array
-from plainbayes.numerics.bounds import Bounds
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.bounds import Bounds
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.composite import Affine, Exp
+from plainbayes.maths.distributions.continuous import Point
+from plainbayes.maths.distributions.empirical import Atoms, Draws, Simulated
 
 
 def affine(distribution: Distribution, scale: float, shift: float) -> Distribution:

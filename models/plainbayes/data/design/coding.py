@@ -10,7 +10,7 @@ from plainbayes.data.expressions import Expression, Rows, evaluate
 from plainbayes.data.labels import label, locate
 from plainbayes.data.validation import RowNamer
 from plainbayes.errors import DataError, LimitError, choices
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
 
 MOST_COLUMNS = 2_000
 MOST_ENTRIES = 1_000_000_000

@@ -11,7 +11,7 @@ import pandas as pd
 from plainbayes.data.design.coding import Column, Crossing, Design, coded
 from plainbayes.data.expressions import Rows
 from plainbayes.data.validation import RowNamer
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
 
 MOST_NAMED = 3
 

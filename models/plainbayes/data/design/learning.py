@@ -22,7 +22,7 @@ from plainbayes.data.formula.terms import Factor, Formula, Grouping, Term
 from plainbayes.data.labels import factorize, label
 from plainbayes.data.validation import RowNamer
 from plainbayes.errors import DataError, FormulaError, choices
-from plainbayes.numerics.arrays import Array
+from plainbayes.maths.arrays import Array
 
 
 def learn_design(

@@ -1,0 +1,154 @@
+"""Whether the priors conflict with the data, and how much the answer leans on them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import special
+
+from plainbayes.answers.checks.calibration import PRIOR_ALARM
+from plainbayes.answers.checks.statistics import short
+from plainbayes.answers.checks.table import FAIL, NOTABLE_SHIFT, NOTE, PASS, Finding
+from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.modelling.families.base import Values
+from plainbayes.modelling.priors.parameter import Parameter
+from plainbayes.modelling.structures.base import Structure
+from plainbayes.modelling.structures.regression import Regression
+from plainbayes.quantity.digits import format_interval
+
+if TYPE_CHECKING:
+    from plainbayes.fit import Fit
+
+MOST_GROUPS = 500
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """Posterior draws of the free parameters for `members`, which are all groups or a sample."""
+
+    values: Values
+    members: Array
+    notes: tuple[str, ...]
+
+
+def draw_parameters(fit: "Fit", rng: np.random.Generator) -> Drawn:
+    structure, posterior = fit.structure, fit.posterior
+    members, notes = np.arange(structure.members), []
+    sample, width = posterior.sample, sum(len(block) for block in posterior.blocks)
+    if len(members) > MOST_GROUPS and posterior.some_groups:
+        members = np.sort(rng.choice(members, MOST_GROUPS, replace=False))
+        sample, width = posterior.some_groups(members), MOST_GROUPS
+        notes = [f"The priors are checked on {MOST_GROUPS} of the {structure.members:,} groups."]
+    count = int(np.clip(CHUNK_ELEMENTS // 2 // width, 100, 4000))
+    values = posterior.chains.values if posterior.chains else sample(count, rng)
+    if isinstance(structure, Regression):
+        values = structure.centre_coefficients(values)
+    return Drawn(values, members, tuple(notes))
+
+
+def conflict(structure: Structure, drawn: Drawn) -> tuple[Finding, str]:
+    """Box's check, and the parameter that fares worst in it.
+
+    On the scale u = Φ⁻¹(F(θ)) the prior is standard Normal. If the posterior there has mean m and
+    variance v, then m has variance 1 − v over the data that the prior expects.
+    """
+    given = [
+        (one, prior)
+        for one in (whole.take(drawn.members) for whole in structure.free)
+        if not one.default and one.name in drawn.values and (prior := one.distribution) is not None
+    ]
+    if not given:
+        return Finding.skipped("No proper prior was given. Defaults are not checked."), ""
+    scores = np.array([_conflict_scores(one, prior, drawn.values) for one, prior in given])
+    which, member = np.unravel_index(np.abs(scores).argmax(), scores.shape)
+    parameter, score = given[which][0], float(scores[which, member])
+    p_value = float(-special.expm1(scores.size * special.log1p(-2 * special.ndtr(-abs(score)))))
+    if p_value >= PRIOR_ALARM:
+        return Finding(PASS, score, p_value, "The data lie where the priors allow."), ""
+    name = _name(structure, parameter.name, drawn.members[member])
+    estimate = format_interval(
+        *np.quantile(drawn.values[parameter.name][:, member], [0.5, 0.025, 0.975])
+    )[0]
+    detail = (
+        f"The data pull {name} {'up' if score > 0 else 'down'} to {estimate}, far out in its prior "
+        f"{parameter.prior.take(int(member))}."
+    )
+    return Finding(FAIL, score, p_value, detail), parameter.name
+
+
+def _conflict_scores(parameter: Parameter, prior: Distribution, values: Values) -> Array:
+    draws = values[parameter.name]
+    if parameter.prior.per_sigma:
+        centre = parameter.prior.arguments[0]
+        draws = centre + (draws - centre) / values["sigma"]
+    below, above = np.maximum(prior.cdf(draws), 1e-300), np.maximum(prior.sf(draws), 1e-300)
+    normal = np.where(below < above, special.ndtri(below), -special.ndtri(above))
+    variance = normal.var(axis=0)
+    # The floor is for data that say almost nothing, and the last term for Monte Carlo error.
+    spread = np.maximum(1 - variance, 0.1) + variance * np.sqrt(8 / len(draws))
+    return np.where(_at_home(parameter, prior, draws), 0, normal.mean(axis=0) / np.sqrt(spread))
+
+
+def _at_home(parameter: Parameter, prior: Distribution, draws: Array) -> Array:
+    """Whether the posterior is in a tail that the prior does nothing to keep it from.
+
+    p = 0.0001 is no surprise to beta(1, 1), nor a rate of 3 to gamma(0.001, 0.001): their
+    densities are as high there as at their medians, on the plain scale or on the log scale.
+    """
+    middle, usual = np.median(draws, axis=0), prior.quantile(0.5)
+    stretch: Array = np.zeros(())
+    if parameter.range.lower == 0:
+        usual = np.maximum(usual, 1e-300)
+        stretch = np.maximum(np.log(middle) - np.log(usual), 0)
+    ratio = prior.log_density(middle) - prior.log_density(usual) + stretch
+    home = (ratio > -np.log(2)) & (np.abs(prior.cdf(middle) - 0.5) > 0.45)
+    bounds, allowed = parameter.bounds, parameter.range
+    for wall in {bounds.lower, bounds.upper} - {allowed.lower, allowed.upper}:
+        home &= np.abs(middle - wall) > 2 * draws.std(axis=0)
+    return home
+
+
+def sensitivity(structure: Structure, drawn: Drawn) -> Finding:
+    """Power-scaling: how far the posterior moves as the prior is raised to a power α.
+
+    Importance weights prior^(α − 1) give d E[z] / dα = Cov(z, log prior) at α = 1. z is each
+    parameter's normal score, so the shift is in standard deviations and exists under any tails.
+    The density is that on the log or logit scale, so that α = 2 turns beta(4, 4) into beta(8, 8).
+    """
+    values = drawn.values
+    # The partial correlations of group effects are not among the draws.
+    absent = {one.name: np.array(0.5) for one in structure.free if one.name not in values}
+    log_prior = np.atleast_2d(structure.log_prior(values | absent, drawn.members))
+    for one in structure.free:
+        for end in filter(np.isfinite, (one.bounds.lower, one.bounds.upper)):
+            log_prior = log_prior + np.log(np.abs((values | absent)[one.name] - end))
+    finite = np.isfinite(log_prior)
+    centre = np.where(finite, log_prior, 0).sum(axis=0) / np.maximum(finite.sum(axis=0), 1)
+    log_prior = np.where(finite, log_prior - centre, 0)
+    if np.abs(log_prior).max() < 1e-12:
+        return Finding.skipped("These priors carry no weight, so there is none to change.")
+    # Pooled groups and group effects have no priors of their own.
+    blocks = [one for one in structure.blocks if structure.layout == "plain" or not one.labels]
+    shifts = np.array([_shift(values[block.name], log_prior) for block in blocks])
+    which, member = np.unravel_index(shifts.argmax(), shifts.shape)
+    name, shift = _name(structure, blocks[which].name, drawn.members[member]), shifts.max()
+    moved = f"doubling their weight would move {name} by about {short(shift)} sd"
+    detail = (
+        f"The priors matter: {moved}." if shift >= NOTABLE_SHIFT else "The priors matter little."
+    )
+    return Finding(NOTE, float(shift), np.nan, detail)
+
+
+def _shift(draws: Array, log_prior: Array) -> Array:
+    """The larger of the changes in the centre and in the spread."""
+    scores = special.ndtri((np.arange(len(draws)) + 0.5) / len(draws))
+    ordered = np.take_along_axis(log_prior, draws.argsort(axis=0), axis=0)
+    changes = np.abs(np.array([scores, (scores**2 - 1) / 2]) @ ordered) / len(draws)
+    return np.where(np.ptp(draws, axis=0) > 0, changes.max(axis=0), 0)
+
+
+def _name(structure: Structure, name: str, member: int) -> str:
+    if not structure.blocks[0].labels:
+        return name
+    return f"{name}[{structure.blocks[0].labels[member]}]"

@@ -1,0 +1,192 @@
+"""Run every check on a fit, and judge them together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plainbayes.answers.checks import advice, order, priors, replicates, statistics
+from plainbayes.answers.checks.baseline import Baseline, make_baseline
+from plainbayes.answers.checks.calibration import Evidence, judge
+from plainbayes.answers.checks.own import Function, name_functions, own_evidence
+from plainbayes.answers.checks.sample import Sample, take_sample
+from plainbayes.answers.checks.shape import Lopsided, find_lopsided
+from plainbayes.answers.checks.statistics import Statistic
+from plainbayes.answers.checks.table import FAIL, PASS, Checks, Finding
+from plainbayes.answers.checks.weighting import sizes_matter
+from plainbayes.errors import InputError
+from plainbayes.maths.threads import one_blas_thread
+from plainbayes.modelling.families.base import Values
+from plainbayes.modelling.structures.base import Structure
+from plainbayes.quantity.arguments import Seed, as_seed
+from plainbayes.quantity.digits import format_number
+
+if TYPE_CHECKING:
+    from plainbayes.fit import Fit
+
+OF_ROWS = ("dispersion", "trend", "autocorrelation", "zeros", "extremes", "groups")
+OF_PRIORS = ("prior conflict", "prior sensitivity")
+# So few degrees of freedom can speak for a small table, but not for one five times their number.
+FEWEST_SPARE_ROWS = 5
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """What the advice needs: the data against the model, the trend tested, and their shape."""
+
+    baseline: Baseline
+    data: replicates.Refit
+    direction: order.Direction | None
+    lopsided: Lopsided | None
+
+
+def stream(fit: "Fit", seed: int | None, purpose: int) -> np.random.Generator:
+    """A fit without chains does not depend on its seed, and so neither do its checks."""
+    default = fit.seed if fit.posterior.chains else 0
+    return np.random.default_rng([default if seed is None else seed, 2, purpose])
+
+
+def check(
+    fit: "Fit",
+    *,
+    along: str | None = None,
+    by: str | None = None,
+    statistic: Function | Mapping[str, Function] | None = None,
+    seed: Seed = None,
+) -> Checks:
+    """Posterior predictive checks. If the model is right, at most about 1 table in 20 has a fail.
+
+    `along` names a column to look for a trend and autocorrelation along, and `by` one of units that
+    may differ. `statistic` is a function of the outcomes, or of the outcomes and the rows; or a
+    dict of names and such functions.
+
+    >>> import plainbayes as pb
+    >>> fit = pb.poisson("accidents", pb.example("airline"), exposure="miles").fit()
+    >>> print(check(fit, along="year").advice)
+    Add a trend: pb.poisson("accidents ~ year", data, exposure="miles")
+    """
+    seed = as_seed(seed)
+    if fit.method == "prior":
+        raise InputError("These are draws from the prior. Check model.fit() instead.")
+    functions = name_functions(statistic, (*OF_ROWS, *OF_PRIORS))
+    structure, sample = fit.structure, take_sample(fit.structure, along, by)
+    with np.errstate(all="ignore"), one_blas_thread():
+        chosen, built_in, measured = _measure(fit, sample, stream(fit, seed, 0))
+        own = own_evidence(fit, sample.frame, functions, stream(fit, seed, 1))
+        own = {name: one for name, one in own.items() if _defined(one)}
+        failed, threshold = judge([list(built_in.values()), list(own.values())])
+        drawn = priors.draw_parameters(fit, stream(fit, seed, 2))
+        conflict, parameter = priors.conflict(structure, drawn)
+        sensitivity = priors.sensitivity(structure, drawn)
+    if parameter:
+        conflict = replace(conflict, advice=advice.for_conflict(structure, parameter))
+    findings = {name: Finding.skipped(str(why)) for name, why in chosen.items()}
+    findings |= dict(zip(OF_PRIORS, (conflict, sensitivity), strict=True))
+    findings |= dict.fromkeys(functions, Finding.skipped("The statistic is not a number (NaN)."))
+    evidence = built_in | own
+    failures = {
+        name: one for (name, one), fails in zip(evidence.items(), failed, strict=True) if fails
+    }
+    for name, one in evidence.items():
+        used, fails = chosen.get(name), name in failures
+        findings[name] = Finding(
+            FAIL if fails else PASS,
+            one.observed,
+            float(one.p_values()[0]),
+            used.describe(one.observed, one.usual, fails)
+            if isinstance(used, Statistic)
+            else _describe_own(one),
+            _advise(name, failures, structure, sample, measured) if fails else "",
+        )
+    rule = f"To keep false alarms to 1 table in 20, a check fails below p = {threshold:.1g} or so."
+    lopsided = measured.lopsided if measured else None
+    limits, means_hold = [*sample.notes, *sample.limits], bool(lopsided and lopsided.means_hold)
+    notes = [*drawn.notes, *[rule] * bool(failed)]
+    return Checks.of(fit, findings, evidence, limits, notes, means_hold)
+
+
+def _measure(
+    fit: "Fit", sample: Sample, rng: np.random.Generator
+) -> tuple[dict[str, Statistic | str], dict[str, Evidence], _Measured | None]:
+    """Each check's statistic or excuse, the evidence, and what the advice needs."""
+    structure, count = fit.structure, replicates.how_many(len(sample.frame))
+    values = fit.posterior.sample(count // 40 + 3, rng)
+    baseline = make_baseline(structure, sample, values)
+    if excuse := _nothing_to_check(baseline, sample, values):
+        return dict.fromkeys(OF_ROWS, excuse), {}, None
+    data, direction = replicates.observed(baseline, values), order.find_direction(baseline, sample)
+    chosen = {
+        "dispersion": statistics.dispersion(structure, baseline, sample),
+        "trend": order.trend(baseline, sample, direction),
+        "autocorrelation": order.autocorrelation(structure, baseline, sample, direction),
+        "zeros": statistics.zeros(structure, baseline, sample),
+        "extremes": statistics.extremes(structure, baseline, sample, data),
+        "groups": statistics.groups(structure, baseline, sample),
+    }
+    used = {name: one for name, one in chosen.items() if isinstance(one, Statistic)}
+    tables = replicates.replicated(fit, baseline, count if used else 0, rng)
+    found = [{name: one.measure(piece) for name, one in used.items()} for piece in tables]
+    evidence = {}
+    for name, one in used.items():
+        observed = float(np.median(one.measure(data)))
+        shift = 0.0 if one.shown_as is None else one.shown_as - observed
+        # Rounding keeps tables that are equal but for the order of a sum from being told apart.
+        both = np.round(np.concatenate([[observed], *(piece[name] for piece in found)]) + shift, 9)
+        evidence[name] = Evidence(float(both[0]) + 0.0, both[1:], one.label, one.two_sided)
+    return chosen, evidence, _Measured(baseline, data, direction, find_lopsided(baseline, data))
+
+
+def _nothing_to_check(baseline: Baseline, sample: Sample, values: Values) -> str:
+    outcome, family = baseline.outcome, baseline.family
+    if baseline.freedom < len(outcome) or not len(outcome):  # some level is fitted
+        if len(sample.frame) == 1:
+            return "One row has nothing to be compared with."
+        full = family.size == "trials" and (outcome == baseline.size).all()
+        if full or (family.counts and not outcome.any()):
+            return "The rows cannot differ: there are no events, or no failures."
+        if baseline.freedom < 1:
+            return "The model has a parameter for each row, so it fits any data."
+        if baseline.freedom < min(FEWEST_SPARE_ROWS, sample.checked.sum() / 5):
+            return "The model fits nearly every row by itself, which leaves too little to check."
+        if baseline.fitted_spread == "sigma":
+            exact = not replicates.observed(baseline, values).residuals.any()
+            return "The model fits every row exactly, so nothing is left to check." * exact
+    return ""
+
+
+def _defined(evidence: Evidence) -> bool:
+    return not np.isnan(evidence.observed) and not np.isnan(evidence.replicates).all()
+
+
+def _describe_own(evidence: Evidence) -> str:
+    ends = np.nanquantile(evidence.replicates, [0.025, 0.975], method="nearest")
+    seen, low, high = (format_number(float(x)) for x in (evidence.observed, *ends))
+    return f"The data give {seen}, and 95% of replicates give {low} to {high}."
+
+
+def _advise(
+    name: str,
+    failures: Mapping[str, Evidence],
+    structure: Structure,
+    sample: Sample,
+    measured: _Measured | None,
+) -> str:
+    if measured is None:  # only a statistic of the user's own could be tried
+        return advice.for_tails(structure, None, False)
+    baseline, data = measured.baseline, measured.data
+    too_high = {check for check, found in failures.items() if found.observed > found.usual}
+    match name:
+        case "trend":
+            wanders = "autocorrelation" in too_high
+            return advice.for_trend(structure, sample, measured.direction, wanders)
+        case "autocorrelation":
+            return advice.for_autocorrelation(sample, name in too_high)
+        case "groups":
+            units = sample.units[baseline.rows]
+            return advice.for_groups(structure, sample, sizes_matter(baseline, data, units))
+        case "dispersion":
+            return advice.for_dispersion(structure, name in too_high, sizes_matter(baseline, data))
+        case "zeros":
+            return advice.for_zeros(structure, sizes_matter(baseline, data))
+    return advice.for_tails(structure, measured.lopsided, sizes_matter(baseline, data))

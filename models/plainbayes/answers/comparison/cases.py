@@ -1,0 +1,101 @@
+"""The distinct rows of a fit, and what is left of its cells when one of them is taken out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.data.cells import Cells
+from plainbayes.data.validation import row_namer
+from plainbayes.errors import PriorError
+from plainbayes.maths.arrays import Array
+from plainbayes.modelling.structures.base import Rows, Structure
+
+
+@dataclass(frozen=True)
+class Scores:
+    """For each case, its log predictive density without it (`elpd`) and with it (`within`).
+
+    `doubtful` marks a value that needs a refit. `pareto_k` is NaN where nothing was smoothed.
+    """
+
+    elpd: Array
+    within: Array
+    pareto_k: Array
+    doubtful: Array
+
+
+@dataclass(frozen=True)
+class Cases:
+    """`frame` has the first of each set of identical rows; `of_row` is each user's row's case."""
+
+    structure: Structure
+    frame: pd.DataFrame
+    of_row: Array
+
+    @classmethod
+    def of(cls, structure: Structure) -> "Cases":
+        frame = structure.observations.rows()
+        of_row = np.zeros(len(frame), np.int64)
+        for _, column in frame.items():
+            codes, distinct = pd.factorize(column)
+            of_row = pd.factorize(of_row * len(distinct) + codes)[0]
+        return cls(structure, frame.iloc[np.unique(of_row, return_index=True)[1]], of_row)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @cached_property
+    def rows(self) -> Rows:
+        return self.structure.rows(self.frame)
+
+    @cached_property
+    def outcome(self) -> Array:
+        return self.frame[self.structure.observations.columns.outcome].to_numpy()
+
+    @cached_property
+    def weight(self) -> Array:
+        """What a row adds to its cell's size: its trials, exposure or precision."""
+        return self.rows.size if self.structure.family.counts else self.rows.size**-2.0
+
+    @cached_property
+    def repeats(self) -> Array:
+        return np.bincount(self.of_row)
+
+    def remainders(self, cell: Array) -> Cells:
+        """For each case, the sums or moments of the other rows with the same number in `cell`."""
+        whole = self._totals(cell, self.repeats).take(cell)
+        y, weight, left = self.outcome, self.weight, whole.size - self.weight
+        ratio = np.divide(weight, left, out=np.zeros(len(self)), where=left > 0)
+        outcome, squares = whole.outcome - y, whole.squares
+        if whole.kind == "moments":
+            outcome = whole.outcome + ratio * (whole.outcome - y)
+            squares = np.maximum(whole.squares - ratio * whole.size * (y - whole.outcome) ** 2, 0)
+        # Subtracting a row that dominates its cell leaves only rounding, so the rest is added anew.
+        influence = weight if self.structure.observations.columns.size else whole.squares - squares
+        largest = pd.Series(influence).groupby(cell).idxmax().to_numpy()
+        repeats = self.repeats.copy()
+        repeats[largest] -= 1
+        rest = self._totals(cell, repeats).take(cell[largest])
+        outcome[largest], left[largest], squares[largest] = rest.outcome, rest.size, rest.squares
+        count = whole.count - 1
+        return Cells(whole.kind, whole.keys, outcome, left, count, squares * (count > 1))
+
+    def _totals(self, cell: Array, repeats: Array) -> Cells:
+        y, weight = self.outcome, self.weight * repeats
+        size, count = np.bincount(cell, weight), np.bincount(cell, repeats)
+        keys = pd.DataFrame(index=range(len(size)))
+        if self.structure.family.counts:
+            return Cells("sums", keys, np.bincount(cell, y * repeats), size, count, 0 * size)
+        origin = np.zeros(len(size))  # one of the cell's own values, so equal values give 0
+        origin[cell[repeats > 0]] = y[repeats > 0]
+        shift = np.bincount(cell, weight * (y - origin[cell])) / np.where(size > 0, size, 1)
+        squares = np.bincount(cell, weight * (y - origin[cell] - shift[cell]) ** 2)
+        return Cells("moments", keys, origin + shift, size, count, squares)
+
+    def improper(self, case: int, way_out: str) -> PriorError:
+        return PriorError(
+            f"Without {row_namer(self.frame)(case)} the posterior is improper, so that row cannot "
+            f"be predicted from the others. {way_out}"
+        )

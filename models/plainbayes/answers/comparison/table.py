@@ -1,0 +1,143 @@
+"""The table that `pb.compare` returns, and its verdict in words."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from plainbayes.answers.comparison.loo import MOST_REFITS, Loo, leave_one_out
+from plainbayes.answers.comparison.matching import pair_rows
+from plainbayes.errors import InputError
+from plainbayes.fit import Fit
+from plainbayes.maths.arrays import Array
+from plainbayes.quantity.table import Table
+
+SMALL_DIFFERENCE = 4.0
+FEW_ROWS = 100
+
+
+def compare(*fits: Fit | Mapping[str, Fit] | Sequence[Fit], **named: Fit) -> Table:
+    """Rank fits of the same outcomes by elpd = Σ log p(row | all the other rows), best first.
+
+    `elpd_diff` is the gap to the best and `dse` its standard error; `p` is the effective number of
+    parameters, and `weight` the model's share in the best mixture of them all (stacking).
+
+    >>> import plainbayes as pb
+    >>> wins = [1] * 30 + [0] * 70
+    >>> free = pb.binomial(wins, priors={"p": "beta(1, 1)"}).fit()
+    >>> fair = pb.binomial(wins, priors={"p": "constant(0.5)"}).fit()
+    >>> pb.compare(free=free, fair=fair).set_index("model")["elpd"].round(2).to_dict()
+    {'free': -62.08, 'fair': -69.31}
+    """
+    chosen = _named(fits, named)
+    orders = pair_rows(chosen)
+    found = {name: _scored(name, fit) for name, fit in chosen.items()}
+    found = dict(sorted(found.items(), key=lambda pair: -pair[1].elpd.sum()))
+    elpd = np.array([one.elpd[orders[name]] for name, one in found.items()])
+    columns = {
+        "model": list(found),
+        "elpd": elpd.sum(axis=1),
+        "se": _standard_errors(elpd),
+        "elpd_diff": (elpd - elpd[0]).sum(axis=1),
+        "dse": [0.0, *_standard_errors(elpd[1:] - elpd[0])],
+        "p": [one.p for one in found.values()],
+        "weight": stacking_weights(elpd),
+        "pareto_k": [one.pareto_k for one in found.values()],
+        "refitted": [one.refitted for one in found.values()],
+        "unreliable": [one.unreliable for one in found.values()],
+        "route": [one.route for one in found.values()],
+    }
+    table = Table(columns)
+    return Table(table, notes=[*_verdicts(table, elpd.shape[1]), *_caveats(found, chosen)])
+
+
+def stacking_weights(elpd: Array) -> Array:
+    """The weights w, one for each row of `elpd`, that maximise Σ log(w @ exp(elpd)).
+
+    >>> stacking_weights(np.log([[0.9, 0.1], [0.1, 0.9]])).round(3).tolist()
+    [0.5, 0.5]
+    """
+    from scipy.optimize import minimize
+
+    densities, count = np.exp(elpd - elpd.max(axis=0)), len(elpd)
+
+    # At its minimum this loss makes the weights sum to 1, so bounds are the only constraint.
+    def loss(weights: Array) -> tuple[float, Array]:
+        mixed = weights @ densities + 1e-100
+        return weights.sum() - np.log(mixed).mean(), 1 - (densities / mixed).mean(axis=1)
+
+    start, options = np.full(count, 1 / count), {"ftol": 1e-15, "maxiter": 1000}
+    best = minimize(loss, start, jac=True, bounds=[(0, 1)] * count, method="SLSQP", options=options)
+    weights = np.where(best.x > 1e-9, best.x, 0.0)
+    return weights / weights.sum()
+
+
+def _named(fits: Sequence[object], named: Mapping[str, object]) -> dict[str, Fit]:
+    pairs: list[tuple[object, object]] = []
+    for given in (*fits, named):
+        if isinstance(given, Mapping):
+            pairs += given.items()
+        else:
+            pairs += [
+                (None, one) for one in (given if isinstance(given, list | tuple) else [given])
+            ]
+    if not pairs:
+        raise InputError("Give the fits to compare, as in compare({'flat': a, 'trend': b}).")
+    chosen = []
+    for name, fit in pairs:
+        if not isinstance(fit, Fit) or fit.method not in ("exact", "grid", "nuts"):
+            kind = "a prior" if isinstance(fit, Fit) else f"of type {type(fit).__name__}"
+            raise InputError(f"compare takes what model.fit() returns, and one argument is {kind}.")
+        chosen.append((_title(fit) if name is None else str(name), fit))
+    counts = Counter(name for name, _ in chosen)
+    return {
+        f"{name} ({number})" if counts[name] > 1 else name: fit
+        for number, (name, fit) in enumerate(chosen, 1)
+    }
+
+
+def _title(fit: Fit) -> str:
+    request = fit.structure.request
+    size = f", {fit.structure.family.size} {request.size}" if request.size else ""
+    groups = f", {'pooled ' * request.pool}by {', '.join(request.by)}" if request.by else ""
+    return f"{request.family}: {request.formula}{size}{groups}"
+
+
+def _scored(name: str, fit: Fit) -> Loo:
+    try:
+        return leave_one_out(fit)
+    except InputError as error:
+        raise type(error)(f"{name!r}: {error}") from error
+
+
+def _standard_errors(elpd: Array) -> Array:
+    """Of each model's sum. One row has no spread to measure."""
+    rows = elpd.shape[1]
+    return np.sqrt(rows * elpd.var(axis=1, ddof=1)) if rows > 1 else np.full(len(elpd), np.nan)
+
+
+def _verdicts(table: Table, rows: int) -> Iterator[str]:
+    best = table["model"].iloc[0]
+    for _, row in table.iloc[1:].iterrows():
+        name, gap, error = row["model"], abs(row["elpd_diff"]), row["dse"]
+        figures = f"the gap is {gap:,.1f}" + f", with standard error {error:,.1f}" * (rows > 1)
+        if gap < SMALL_DIFFERENCE:
+            yield f"{best!r} and {name!r} predict about equally well: {figures}."
+        elif gap > 2 * error:
+            yield f"{best!r} predicts clearly better than {name!r}: {figures}."
+        else:
+            yield f"{best!r} is ahead of {name!r}, but not clearly: {figures}."
+    if rows < FEW_ROWS:
+        yield f"With {rows} row{'s' * (rows > 1)}, standard errors are rough and tend to be low."
+
+
+def _caveats(found: Mapping[str, Loo], fits: Mapping[str, Fit]) -> Iterator[str]:
+    for name, one in found.items():
+        if one.unreliable:
+            yield (
+                f"{name!r}: {one.unreliable:,} of its rows need a refit and have no sound one "
+                f"(at most {MOST_REFITS} are tried), so its elpd is probably too high, and its "
+                f"place in the table is in doubt."
+            )
+        if (audit := fits[name].audit) is not None:
+            yield from (f"{name!r}: {trouble}" for trouble in (*audit.failures, *audit.warnings))

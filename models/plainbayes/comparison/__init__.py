@@ -1,5 +1,0 @@
-"""Compare fits by how well each predicts a row that it has not seen."""
-
-from plainbayes.comparison.table import compare
-
-__all__ = ["compare"]

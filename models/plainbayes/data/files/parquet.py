@@ -1,0 +1,142 @@
+"""Parquet files, whose columns keep the types they were saved with."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plainbayes.data.files.grid import Grid
+from plainbayes.data.files.lazy import ParquetColumn, parquet_relation
+from plainbayes.data.files.options import Options, declared_note
+from plainbayes.data.files.source import Source
+from plainbayes.data.files.summaries import HEAD_ROWS, holds_its_sum, outsized
+from plainbayes.data.files.totals import SHORT_ROWS, labels_of_totals, without_totals
+from plainbayes.errors import DataError
+
+LARGE_ROWS = 2_000_000
+
+
+@contextmanager
+def opened(source: Source) -> Iterator[Any]:
+    """The file, with damage anywhere in it turned into a refusal."""
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        stream = pa.OSFile(str(source.path)) if source.path else pa.BufferReader(source.data)
+        with stream:
+            yield ParquetFile(stream)
+    except (pa.ArrowException, OSError) as error:
+        raise DataError(f"{source.name} is a damaged Parquet file: {error}") from None
+
+
+def relation(source: Source, places: dict[str, int], labels: set[int], options: Options) -> Any:
+    """The wanted columns of a large file. Its first rows and its statistics betray any totals."""
+    assert source.path is not None
+    search, wanted, labelled = options.totals != "keep", {}, None
+    with opened(source) as file:
+        head = pa.table(next(file.iter_batches(HEAD_ROWS)))
+        for name, place in places.items():
+            kind = head.field(place).type
+            missing = _missing_values(options.missing_codes(head.column_names[place]), kind)
+            largest = None
+            if search and _is_number(kind) and place not in labels:
+                largest = outsized(_largest(file, head.column_names[place]), _floats(head[place]))
+            tick = kind.unit if pa.types.is_duration(kind) else None
+            levels = _ordered_levels(file, place)
+            wanted[name] = ParquetColumn(place, levels, missing, largest, tick)
+    grid, searched = _grid(head.columns)
+    if search and (found := labels_of_totals(grid, options.totals, source.name)):
+        labelled = searched[found[0]], found[1]
+    return parquet_relation(source.path, wanted, labelled, options.totals)
+
+
+def read_columns(
+    source: Source, names: Sequence[str], labels: Sequence[str], options: Options
+) -> pd.DataFrame:
+    """Load the named columns, and the columns of text, which may label a total."""
+    with opened(source) as file:
+        fields = file.schema_arrow
+        text = [field.name for field in fields if _is_text(field.type)]
+        table = file.read(list(dict.fromkeys([*names, *text])))
+    columns, declared = [], []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_decimal(column.type) and name not in labels:
+            column = column.cast(pa.float64())
+        if name in names and (missing := _missing_values(options.missing_codes(name), column.type)):
+            plain = column.cast(pa.large_string() if _is_text(column.type) else pa.float64(), False)
+            coded = pc.is_in(plain, pa.array(missing, plain.type))
+            declared += declared_note(name, column.filter(coded))
+            column = column.take(pa.array(np.arange(len(column)), mask=coded.to_numpy()))
+        columns.append(column)
+    grid, searched = _grid(columns)
+    numbers = (_floats(column) for column in columns if _is_number(column.type))
+    thorough = len(grid) > SHORT_ROWS and any(map(holds_its_sum, numbers))
+    kept, notes = without_totals(grid, range(len(searched)), options.totals, thorough)
+    frame = pa.table(columns, names=table.column_names).select(names).to_pandas()
+    frame.index = pd.Index(grid.rows, name="row")
+    if len(kept) < len(grid):
+        frame = frame.loc[kept.rows]
+    frame.attrs["notes"] = declared + notes
+    return frame
+
+
+def _grid(columns: Sequence[Any]) -> tuple[Grid, list[int]]:
+    """The columns of text and of numbers, and their places."""
+    found = {
+        place: column if _is_number(column.type) else column.cast(pa.large_string())
+        for place, column in enumerate(columns)
+        if _is_text(column.type) or _is_number(column.type)
+    }
+    cells = [column.combine_chunks() for column in found.values()]
+    return Grid(cells, np.arange(1, len(columns[0]) + 1)), list(found)
+
+
+def _ordered_levels(file: Any, place: int) -> list[str]:
+    """The levels of an ordered categorical, which DuckDB reads as plain text."""
+    field, levels = file.schema_arrow.field(place), []
+    if pa.types.is_dictionary(field.type) and field.type.ordered and _is_text(field.type):
+        for group in range(file.num_row_groups):
+            for batch in islice(file.iter_batches(1, [group], [field.name]), 1):
+                levels += batch.column(0).dictionary.to_pylist()
+    return list(dict.fromkeys(levels))
+
+
+def _largest(file: Any, name: str) -> float:
+    """A column's largest value, by the statistics that the file keeps for each group of rows."""
+    place = [column.path for column in file.schema].index(name)
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    kept = (group.column(place).statistics for group in groups)
+    found = (one.max for one in kept if one is not None and one.has_min_max)
+    return max((value for value in found if isinstance(value, int | float)), default=0)
+
+
+def _missing_values(codes: Sequence[str], kind: Any) -> list[Any]:
+    """The codes that a column of this type can hold."""
+    if _is_text(kind):
+        return list(codes)
+    numbers = [float(code) for code in codes if re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", code)]
+    if pa.types.is_integer(kind):
+        limits = np.iinfo(kind.to_pandas_dtype())
+        return [int(x) for x in numbers if x.is_integer() and limits.min <= x <= limits.max]
+    if pa.types.is_floating(kind):
+        return pa.array(numbers, pa.float64()).cast(kind, safe=False).to_pylist()
+    return numbers if pa.types.is_decimal(kind) else []
+
+
+def _floats(column: Any) -> np.ndarray:
+    return column.cast(pa.float64(), safe=False).to_numpy()
+
+
+def _is_number(kind: Any) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def _is_text(kind: Any) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())

@@ -1,0 +1,158 @@
+"""The Normal linear model of any size, exactly.
+
+Given sigma, coefficients with normal or flat priors are jointly Normal. So only sigma needs
+quadrature, and all else is a mixture of Normals over it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from plainbayes.inference.posterior import Posterior, far_rule, lattice, within_limit
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.composite import Mixture, Power
+from plainbayes.maths.distributions.continuous import Normal, Point
+from plainbayes.maths.laplace import Frame
+from plainbayes.modelling.families.base import Values
+from plainbayes.modelling.structures.base import Rows
+from plainbayes.modelling.structures.regression import Regression
+from plainbayes.modelling.structures.starts import starts
+
+
+def is_normal_linear(structure: Regression) -> bool:
+    kinds = {parameter.prior.kind for parameter in structure.free_coefficients}
+    return structure.cells.kind == "moments" and bool(kinds) and kinds <= {"normal", "flat"}
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """coefficients = estimate + axes @ u, with the u independent given sigma.
+
+    The likelihood makes each u Normal(0, sigma²); the prior has `precision` about `offset`.
+    """
+
+    estimate: Array
+    axes: Array
+    precision: Array
+    offset: Array
+    squares: float
+    spare: float
+
+    @classmethod
+    def of(cls, structure: Regression) -> "Conditional":
+        linear, free = structure.linear, structure.free_coefficients
+        root, target = np.sqrt(linear.cells.size), linear.cells.outcome - linear.offset
+        orthonormal, factor = np.linalg.qr(linear.columns * root[:, None])
+        estimate = np.linalg.solve(factor, orthonormal.T @ (target * root))
+        left = (target - linear.columns @ estimate) * root
+        # A second step recovers the digits that a large mean takes from the first.
+        estimate = estimate + np.linalg.solve(factor, orthonormal.T @ left)
+        left = left - orthonormal @ (orthonormal.T @ left)
+        means, sds = np.array([one.prior.arguments or (0.0, np.inf) for one in free]).T
+        proper, inverse = np.isfinite(sds), np.linalg.inv(factor)
+        turn, strengths, directions = np.linalg.svd(inverse[proper] / sds[proper, None])
+        precision, offset = np.zeros((2, len(free)))
+        precision[: len(strengths)] = strengths**2
+        offset[: len(strengths)] = turn.T @ ((means - estimate) / sds)[proper] / strengths
+        squares, spare = (
+            linear.cells.squares.sum() + left @ left,
+            linear.cells.count.sum() - len(free),
+        )
+        return cls(estimate, inverse @ directions.T, precision, offset, squares, spare)
+
+    def log_likelihood(self, sigma: Array) -> Array:
+        """Of sigma alone, with the coefficients integrated out."""
+        odds = self.precision * sigma[..., None] ** 2
+        conflict = np.log1p(odds) + self.precision * self.offset**2 / (1 + odds)
+        return -self.spare * np.log(sigma) - self.squares / (2 * sigma**2) - conflict.sum(-1) / 2
+
+    def given(self, sigma: Array) -> tuple[Array, Array]:
+        """The mean and sd of u, shaped (len(sigma), coefficients)."""
+        odds = self.precision * sigma[:, None] ** 2
+        return self.offset * odds / (1 + odds), sigma[:, None] / np.sqrt(1 + odds)
+
+
+def normal_linear(structure: Regression) -> Posterior:
+    conditional, spread = Conditional.of(structure), structure.priors["sigma"]
+    power = 0.5 if spread.name == "variance" else 1.0
+    marginal, nodes, weights = _spread(structure, conditional, power)
+    sigma, (means, sds) = nodes**power, conditional.given(nodes**power)
+    free, blocks = structure.free_coefficients, {block.name: block for block in structure.blocks}
+
+    def at(own: Array, u: Array) -> Values:
+        drawn = conditional.estimate + u @ conditional.axes.T
+        values = {one.name: drawn[:, [k]] for k, one in enumerate(free)}
+        return structure.complete({**values, spread.name: own})
+
+    def transform(uniforms: Array) -> Values:
+        own = marginal.quantile(uniforms[:, :1])
+        mean, sd = conditional.given(own[:, 0] ** power)
+        return at(own, mean + sd * special.ndtri(uniforms[:, 1:]))
+
+    def sample(n: int, rng: np.random.Generator) -> Values:
+        within_limit(n, len(free))
+        return transform(rng.random((n, len(free) + 1)))
+
+    # Anything linear in the coefficients follows from its value here and along each axis.
+    origin = at(np.ones((1, 1)), np.zeros((1, len(free))))
+    reach = 1e3 * sds.max()
+    steps = at(np.ones((len(free), 1)), reach * np.eye(len(free)))
+
+    def mixture(start: Array, moved: Array, noise: Array | float, moments: float) -> Distribution:
+        slopes = (moved - start) / reach
+        width = np.sqrt(sds**2 @ slopes**2 + (sigma[:, None] * noise) ** 2)
+        if not width.any():
+            return Point(start[0])
+        return Mixture(Normal(start + means @ slopes, np.maximum(width, 1e-300)), weights, moments)
+
+    def predictive(rows: Rows, kind: str) -> Distribution:
+        names = [*structure.design.names, *(["sigma"] * (kind == "outcome"))]
+        moments = min(float(np.min(blocks[name].moments)) for name in names if name in blocks)
+        noise = rows.size if kind == "outcome" else 0.0
+        return mixture(rows.location(origin), rows.location(steps), noise, moments)
+
+    marginals = {
+        name: mixture(origin[name], steps[name], 0.0, float(blocks[name].moments))
+        for name in structure.design.names
+    }
+    marginals["sigma"] = (
+        Point(sigma) if spread.prior.fixed else Power(marginal, power) if power != 1 else marginal
+    )
+    marginals[spread.name] = marginal
+    route = "closed form" if spread.prior.fixed else "quadrature"
+    posterior = Posterior("exact", route, structure.blocks, marginals, sample, predictive)
+    if (d := len(free) + 1) > 5:
+        return posterior
+    return replace(
+        posterior, evenly=lambda n: transform(lattice(n, d)), far_out=far_rule(transform, d)
+    )
+
+
+def _spread(
+    structure: Regression, conditional: Conditional, power: float
+) -> tuple[Distribution, Array, Array]:
+    """The marginal of sigma or the variance, and a rule for averaging over it."""
+    from plainbayes.maths.quadrature import Axis, integrate
+
+    spread = structure.priors["sigma"]
+    if spread.prior.fixed:
+        value = np.array(spread.prior.arguments)
+        return Point(value), value, np.ones(1)
+    found = [(start.centre[0, -1], start.scale[0, -1]) for start in starts(structure)]
+    # Where a prior conflicts with the data, a large sigma that explains the gap is a second peak.
+    wide = (conditional.squares + conditional.offset @ conditional.offset) / (conditional.spare + 1)
+    if spread.bounds.lower < (value := wide ** (0.5 / power)) < spread.bounds.upper:
+        found.append((float(spread.bounds.unconstrain(value)), found[0][1]))
+    moments = next(block.moments for block in structure.blocks if block.name == spread.name)
+    integral = integrate(
+        lambda points: (
+            spread.prior.log_density(points[0]) + conditional.log_likelihood(points[0] ** power)
+        ),
+        [Axis(spread.bounds, float(np.min(moments)))],
+        [Frame(np.array([centre]), np.array([[scale]])) for centre, scale in found],
+        cost=len(conditional.offset),
+    )
+    nodes, weights = integral.nodes()
+    return integral.marginals[0], nodes[:, 0], weights

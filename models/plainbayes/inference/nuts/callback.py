@@ -1,0 +1,87 @@
+"""The source of the C callback that joins nutpie to one recipe's compiled density.
+
+The callback reads every array through a table of addresses and shapes, so that no data are
+compiled in. It also applies the whitening: x = centre + [axes @ v[:d], scale × v[d:]]. With the
+table's first entry set, it writes the group effects where it would write the gradient.
+"""
+
+from itertools import batched
+
+from plainbayes.inference.graphs.recipe import Recipe
+
+FRAME = (
+    ("centre", "float64", 1),
+    ("axes", "float64", 2),
+    ("scale", "float64", 1),
+    ("edges", "int64", 1),
+)
+
+_TEMPLATE = """\
+def {name}(dim, v, out, logp, addresses):
+    table = carray(addresses, {cells}, np.int64)
+    centre, axes, scale, edges = {frame}
+    size, d = len(centre), len(axes)
+    try:
+        x = np.empty(size)
+        for i in range(d):
+            total = 0.0
+            for j in range(d):
+                total += axes[i, j] * v[j]
+            x[i] = centre[i] + total
+        for i in range(d, size):
+            x[i] = centre[i] + scale[i - d] * v[i]
+        found = density({arguments})
+    except Exception:
+        return 1
+    if table[0]:
+{effects}
+        return 0
+{gradients}
+    check = logp[0] = found[0]
+    for i in range(d):
+        out[i] = 0.0
+    for i in range(d):
+        for j in range(d):
+            out[j] += axes[i, j] * x[i]
+    for i in range(d, size):
+        out[i] = scale[i - d] * x[i]
+    for i in range(size):
+        check += out[i]
+    return 0 if abs(check) < np.inf else 3
+"""
+
+
+def callback_source(recipe: Recipe, name: str) -> str:
+    arrays = [_array(k, dtype, rank) for k, (_, dtype, rank) in enumerate([*FRAME, *recipe.inputs])]
+    variables = recipe.variables
+    parts = [
+        f"x[edges[{k}]:edges[{k + 1}]]" if vector else f"x[edges[{k}]]"
+        for k, (_, vector) in enumerate(variables)
+    ]
+    # Numba cannot compile a call, or a tuple, that is written with more than 30 items.
+    batches = batched([*parts, *arrays[len(FRAME) :]], 25)
+    first = len(variables) - sum(recipe.terms)  # each effect takes the place of its z
+    effects = [
+        _store("out", first + k, 1 + len(variables) + k, True) for k in range(sum(recipe.terms))
+    ]
+    gradients = [_store("x", k, 1 + k, vector) for k, (_, vector) in enumerate(variables)]
+    return _TEMPLATE.format(
+        name=name,
+        cells=1 + 3 * len(arrays),
+        frame=", ".join(arrays[: len(FRAME)]),
+        arguments="*" + " + ".join(f"({', '.join(batch)},)" for batch in batches),
+        effects="\n".join(" " * 8 + line for line in effects),
+        gradients="\n".join(" " * 4 + line for line in gradients),
+    )
+
+
+def _array(number: int, dtype: str, rank: int) -> str:
+    address, *sizes = (f"table[{1 + 3 * number + k}]" for k in range(rank + 1))
+    view = f"carray(pointer({address}), ({', '.join(sizes) or 1},), np.{dtype})"
+    return view if rank else f"{view}[0]"
+
+
+def _store(target: str, part: int, output: int, vector: bool) -> str:
+    if not vector:
+        return f"{target}[edges[{part}]] = found[{output}]"
+    return f"for i in range(len(found[{output}])): {target}[edges[{part}] + i] = found[{output}][i]"

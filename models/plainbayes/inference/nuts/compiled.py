@@ -1,0 +1,111 @@
+"""A recipe's log density in the form that nutpie calls without the GIL.
+
+With its machine code on disk, PyMC's model is not even built.
+"""
+
+import ctypes
+import threading
+from collections.abc import Mapping
+from functools import cache
+from itertools import chain
+from typing import Any
+
+import numba
+import numpy as np
+
+from plainbayes.inference.graphs.recipe import Recipe
+from plainbayes.inference.nuts.callback import FRAME, callback_source
+from plainbayes.inference.nuts.importing import import_pytensor
+from plainbayes.inference.nuts.machine_code import MachineCode, c_function, machine_code
+from plainbayes.maths.arrays import Array
+
+_COPY = """\
+def {name}(dim, size, position, out, addresses):
+    for i in range(size):
+        out[i] = position[i]
+    return 0
+"""
+
+# The code is kept under its recipe alone, so the user's settings for PyTensor must not shape it.
+_FLAGS = {
+    "floatX": "float64",
+    "warn_float64": "ignore",
+    "cast_policy": "custom",
+    "numba__fastmath": True,
+}
+
+_doubles, _void = numba.types.CPointer(numba.types.double), numba.types.voidptr
+_DENSITY_SIGNATURE = numba.int64(numba.uint64, _doubles, _doubles, _doubles, _void)
+_COPY_SIGNATURE = numba.int64(numba.uint64, numba.uint64, _doubles, _doubles, _void)
+_CALLABLE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p] * 4)
+_compiling = threading.Lock()
+
+
+@numba.extending.intrinsic
+def _pointer(context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
+
+    return numba.types.voidptr(address), generate
+
+
+class Program:
+    """A recipe's callbacks with one set of inputs, which it reads in place."""
+
+    def __init__(self, recipe: Recipe, inputs: Mapping[str, Array]) -> None:
+        with _compiling:
+            self.log_density, self.expand = _log_density(recipe), _expand()
+        described = [*FRAME, *recipe.inputs]
+        self._arrays = [np.require(inputs[name], dtype, "C") for name, dtype, _ in described]
+        entries = [(array.ctypes.data, *(*array.shape, 0, 0)[:2]) for array in self._arrays]
+        self.table = np.array([0, *chain.from_iterable(entries)], np.int64)
+        self._call = _CALLABLE(self.log_density.address)
+
+    def density(self, v: Array) -> tuple[float, Array]:
+        """The log density and its gradient; -inf and NaN where either is not finite."""
+        v = np.array(v, float)
+        gradient, logp = np.empty_like(v), np.empty(1)
+        if self._call(len(v), *(array.ctypes.data for array in (v, gradient, logp, self.table))):
+            return -np.inf, np.full_like(v, np.nan)
+        return float(logp[0]), gradient
+
+    def put_effects(self, rows: Array) -> None:
+        """In each row of a C-ordered array of positions, replace every z by its group effect."""
+        table = self.table.copy()
+        table[0] = 1
+        first, size, flagged = rows.ctypes.data, rows.shape[1], table.ctypes.data
+        for row, address in enumerate(range(first, first + rows.nbytes, 8 * size)):
+            if self._call(size, address, address, None, flagged):
+                rows[row] = np.nan
+
+
+@cache
+def _log_density(recipe: Recipe) -> MachineCode:
+    def build(name: str, **flags: bool) -> Any:
+        with import_pytensor().config.change_flags(**_FLAGS, **flags):
+            from plainbayes.inference.graphs.sampling import compile_density
+
+            source, density = callback_source(recipe, name), compile_density(recipe)
+            return c_function(_DENSITY_SIGNATURE, _defined(name, source, density=density))
+
+    def build_despite_the_cache(name: str) -> Any:
+        try:
+            return build(name)
+        except Exception:  # PyTensor's cache is made of pickles, and a damaged one raises anything
+            return build(name, numba__cache=False)
+
+    return machine_code(repr(recipe), build_despite_the_cache)
+
+
+@cache
+def _expand() -> MachineCode:
+    """nutpie stores the sampler's vector as it is; it is mapped to parameters later, in bulk."""
+    return machine_code(
+        _COPY, lambda name: c_function(_COPY_SIGNATURE, _defined(name, _COPY.format(name=name)))
+    )
+
+
+def _defined(name: str, source: str, **names: Any) -> Any:
+    scope = {"__name__": __name__, "np": np, "carray": numba.carray, "pointer": _pointer, **names}
+    exec(source, scope)
+    return scope[name]

@@ -1,0 +1,117 @@
+"""One run of nutpie on a whitened model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from plainbayes.errors import FitError
+from plainbayes.inference.nuts.importing import import_nutpie
+from plainbayes.inference.nuts.whitening import Whitened
+from plainbayes.maths.arrays import Array
+from plainbayes.modelling.families.base import Values
+
+nutpie = import_nutpie()
+
+STATISTICS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "logp": "lp",
+    "depth": "tree_depth",
+    "maxdepth_reached": "reached_max_treedepth",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "mean_tree_accept": "acceptance_rate",
+}
+# Left alone the step would grow to π, and each draw would only mirror the one before.
+ROTATING = {"exact_normal_trajectory": True, "max_step_size": 1.2}
+
+
+@dataclass(frozen=True)
+class Effort:
+    """One draw in `thin` is kept.
+
+    `rotating` takes nutpie's integrator that is exact for a standard Normal, so that only the
+    posterior's departure from one limits the step.
+    """
+
+    tune: int
+    target_accept: float
+    thin: int = 1
+    rotating: bool = False
+
+
+def run_chains(
+    state: Whitened,
+    chains: int,
+    draws: int,
+    seed: int,
+    effort: Effort,
+    bars: bool,
+    on_progress: Callable[[list[Any]], None] | None = None,
+) -> tuple[Values, Values]:
+    """Named draws shaped (chains × draws, k), and sampler statistics shaped (chains, draws)."""
+    sampler = nutpie.sample(
+        _nutpie_model(state),
+        draws=draws * effort.thin,
+        tune=effort.tune,
+        chains=chains,
+        seed=seed,
+        target_accept=effort.target_accept,
+        progress_bar=bars,
+        progress_callback=on_progress,
+        return_raw_trace=True,
+        blocking=False,  # a blocking call would swallow Ctrl-C and return a partial trace
+        **(ROTATING if effort.rotating else {}),
+    )
+    try:
+        import_module("arviz_stats.base")  # for the diagnostics; a spare core does it meanwhile
+        positions, statistics = sampler.wait().get_arrow_trace()
+    except BaseException as error:
+        sampler.cancel()
+        if isinstance(error, RuntimeError) or type(error).__name__ == "PanicException":
+            raise FitError(f"The sampler failed: {str(error).splitlines()[0]}") from error
+        raise
+
+    def by_chain(batches: list[Any], name: str) -> list[Array]:
+        columns = (pa.array(batch.column(name)) for batch in batches)
+        flat = (column.flatten() if hasattr(column, "flatten") else column for column in columns)
+        shape = (effort.tune + draws * effort.thin, -1)
+        return [part.to_numpy(zero_copy_only=False).reshape(shape)[effort.tune :] for part in flat]
+
+    kept = np.vstack([part[:: effort.thin] for part in by_chain(positions, "position")])
+    del positions
+    values, found_effects = state.values(kept)
+    for term, effects in zip(state.layout.terms, found_effects, strict=True):
+        values |= term.at_zero(effects)
+    found = {
+        ours: np.stack(by_chain(statistics, name))[..., 0] for name, ours in STATISTICS.items()
+    }
+    diverging = found["diverging"].reshape(chains, draws, effort.thin).any(axis=-1)
+    return values, {name: value[:, :: effort.thin] for name, value in found.items()} | {
+        "diverging": diverging
+    }
+
+
+def _nutpie_model(state: Whitened) -> Any:
+    """nutpie's compiled PyMC model, filled in by hand, as its own compiler keeps no cache."""
+    program, size = state.program(), len(state.centre)
+    return nutpie.compile_pymc.CompiledPyMCModel(
+        dims={},
+        compiled_logp_func=program.log_density,
+        compiled_expand_func=program.expand,
+        initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
+        shared_data={},
+        shared_var_keys={},
+        user_data=program.table,
+        n_expanded=size,
+        shape_info=(["position"], None, [(size,)]),
+        logp_func=program,  # keeps the inputs alive while the sampler reads them
+        expand_func=None,
+        _n_dim=size,
+        _shapes={"position": (size,)},
+        _coords={},
+    )

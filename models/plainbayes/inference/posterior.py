@@ -1,0 +1,157 @@
+"""What every route returns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from plainbayes.errors import LimitError
+from plainbayes.inference.audit import Audit
+from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.empirical import Draws
+from plainbayes.modelling.families.base import Values
+from plainbayes.modelling.structures.base import Block, Rows, Structure
+from plainbayes.modelling.structures.pooled import Pooled
+from plainbayes.quantity.table import Table
+from plainbayes.quantity.tails import POINTS
+
+MOST_VALUES = 500_000_000
+LATTICE = 16_384
+FEW_GROUPS = 100
+
+type Sampler = Callable[[int, np.random.Generator], Values]
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: str
+    seed: int
+    chains: int = 4
+    draws: int = 1000
+    points: int | None = None
+    limits: Mapping[str, tuple[float, float]] | None = None
+    progress: bool | None = None
+
+
+@dataclass(frozen=True)
+class Chains:
+    """A NUTS run. Values are shaped (chains × draws, k), and statistics (chains, draws)."""
+
+    values: Values
+    statistics: Values
+    diagnostics: dict[str, pd.DataFrame]
+    audit: Audit
+
+
+class Nodes(NamedTuple):
+    """A fixed rule for averaging over the posterior."""
+
+    values: Values
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`marginals` has a distribution for each block, and `sample(n, rng)` gives joint draws.
+
+    A route other than NUTS also gives some of these, so that what follows is free of noise:
+    `predictive(rows, kind)`, a closed form or None; `nodes()`, a weighted rule; and
+    `evenly(n)`, equally weighted points that cover the posterior evenly; and `far_out()`, a
+    weighted rule for small probabilities. `some_groups(groups)` is the posterior of a few groups
+    of `by` alone, and `population` that of pooled groups' population without the groups.
+    """
+
+    method: str
+    route: str
+    blocks: Sequence[Block]
+    marginals: Mapping[str, Distribution]
+    sample: Sampler
+    predictive: Callable[[Rows, str], Distribution | None] = lambda rows, kind: None
+    nodes: Callable[[], Nodes] | None = None
+    evenly: Callable[[int], Values] | None = None
+    some_groups: Callable[[Array], Sampler] | None = None
+    chains: Chains | None = None
+    grid: Table | None = None
+    notes: tuple[str, ...] = ()
+    far_out: Callable[[], Nodes] | None = None
+    population: Sampler | None = None
+
+
+def from_chains(structure: Structure, chains: Chains) -> Posterior:
+    values = chains.values
+    total = chains.statistics["diverging"].size
+
+    def sample(n: int, rng: np.random.Generator) -> Values:
+        chosen = rng.choice(total, n, replace=n > total)
+        return {name: value[chosen] for name, value in values.items()}
+
+    marginals = {
+        block.name: Draws(values[block.name], block.bounds, block.moments, whole=False)
+        for block in structure.blocks
+    }
+    return Posterior("nuts", "NUTS", structure.blocks, marginals, sample, chains=chains)
+
+
+def draw_few_groups(
+    structure: Structure, posterior: Posterior, groups: Array, n: int, seed: int
+) -> Values | None:
+    """Joint draws of a few groups of `by` among very many, or None if all are to be drawn.
+
+    Each group has a stream of its own, so its draws do not depend on which others are asked for.
+    """
+    many = structure.request.by and len(structure.cells) > max(10 * CHUNK_ELEMENTS // n, FEW_GROUPS)
+    if not many or len(groups) > FEW_GROUPS:
+        return None
+    streams = [([group], structure.stream(seed, 1, group)) for group in groups.tolist()]
+    if isinstance(structure, Pooled) and posterior.population is not None:
+        values = posterior.population(n, structure.stream(seed, 0))
+        drawn = [
+            structure.conditional(values, np.array(one)).sample(1, rng)[0] for one, rng in streams
+        ]
+        return {**values, structure.family.location: np.hstack([np.empty((n, 0)), *drawn])}
+    if posterior.some_groups is None or not streams:
+        return None
+    parts = [posterior.some_groups(np.array(one))(n, rng) for one, rng in streams]
+    return {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
+
+
+def within_limit(draws: int, variables: int) -> int:
+    if draws * variables > MOST_VALUES:
+        raise LimitError(
+            f"{draws:,} draws of {variables:,} variables would take "
+            f"{draws * variables * 8 / 1e9:,.0f} GB, and the limit is {MOST_VALUES:,} numbers. Ask "
+            f"for fewer draws or fewer variables. An exact summary needs no draws."
+        )
+    return draws * variables
+
+
+def lattice(n: int, d: int) -> Array:
+    """n points spread evenly through the unit cube: a Kronecker sequence beside equal steps."""
+    root = 2.0
+    for _ in range(60):  # the positive root of x^d = x + 1: for d = 2, the golden ratio
+        root = (1 + root) ** (1 / max(d, 2))
+    steps = np.arange(n)[:, None]
+    return np.hstack([(steps + 0.5) / n, (0.5 + steps * root ** -np.arange(1, d)) % 1])
+
+
+def tail_heavy(uniforms: Array, stretch: float = 1.5) -> tuple[Array, Array]:
+    """Stretch even points into the far tails, with the weights that make up for it."""
+    scores = special.ndtri(uniforms)
+    weights = np.exp(-(stretch**2 - 1) * (scores**2).sum(axis=1) / 2)
+    return np.clip(special.ndtr(stretch * scores), 1e-12, 1 - 1e-12), weights / weights.sum()
+
+
+def far_rule(transform: Callable[[Array], Values], d: int) -> Callable[[], Nodes]:
+    """A rule for small probabilities, made when it is first wanted. `transform` takes uniforms."""
+
+    @cache
+    def rule() -> Nodes:
+        uniforms, weights = tail_heavy(lattice(POINTS, d), 2.5 if d <= 2 else 2.0)
+        return Nodes(transform(uniforms), weights)
+
+    return rule

@@ -1,0 +1,35 @@
+"""Choose the route."""
+
+from plainbayes.errors import InputError, NoExactAnswerError
+from plainbayes.inference.exact import exact_posterior
+from plainbayes.inference.grid import grid_posterior
+from plainbayes.inference.posterior import Posterior, Settings
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.modelling.structures.base import Structure
+from plainbayes.modelling.structures.pooled import Pooled
+
+METHODS = ("auto", "nuts", "exact", "grid")
+
+
+def solve(structure: Structure, settings: Settings) -> Posterior:
+    if settings.method == "grid":
+        return grid_posterior(structure, settings)
+    if settings.method == "nuts" and not structure.free:
+        raise InputError(
+            'Every parameter is fixed, so there is nothing to sample. Use method="auto".'
+        )
+    reference: dict[str, Distribution] = {}
+    try:
+        exact = exact_posterior(structure)
+    except NoExactAnswerError:
+        if settings.method == "exact":
+            raise
+    else:
+        if settings.method != "nuts":
+            return exact
+        reference = dict(exact.marginals)
+        if isinstance(structure, Pooled):  # both routes draw the groups from one conditional
+            reference = {one.name: reference[one.name] for one in structure.free}
+    from plainbayes.inference.nuts.route import sample_posterior
+
+    return sample_posterior(structure, settings, reference)

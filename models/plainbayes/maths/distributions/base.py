@@ -1,0 +1,113 @@
+"""What every distribution offers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plainbayes.maths.arrays import Array
+
+# Given as a float or anything array-like, held as a float64 array.
+type Parameter = Any
+
+
+def floats(x: ArrayLike) -> Array:
+    return np.asarray(x, dtype=np.float64)
+
+
+class Distribution(ABC):
+    """A batch of one-dimensional distributions. Arguments broadcast against `shape`."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def discrete(self) -> bool:
+        """Whether single values have probability. `density` is then that probability."""
+        return False
+
+    @property
+    def whole_numbers(self) -> bool:
+        """Whether every possible value is a whole number."""
+        return False
+
+    @abstractmethod
+    def support(self) -> tuple[Array, Array]: ...
+
+    @abstractmethod
+    def log_density(self, x: ArrayLike) -> Array: ...
+
+    def density(self, x: ArrayLike) -> Array:
+        return np.exp(self.log_density(x))
+
+    @abstractmethod
+    def cdf(self, x: ArrayLike) -> Array:
+        """P(X ≤ x)."""
+
+    def sf(self, x: ArrayLike) -> Array:
+        """P(X > x)."""
+        return 1 - self.cdf(x)
+
+    @abstractmethod
+    def quantile(self, q: ArrayLike) -> Array: ...
+
+    def upper_quantile(self, q: ArrayLike) -> Array:
+        """`quantile(1 − q)`. Closed forms keep their accuracy where 1 − q rounds to 1."""
+        q = floats(q)
+        return self.quantile(1 - np.where(q > 0, np.maximum(q, 2.0**-53), q))
+
+    @abstractmethod
+    def mean(self) -> Array:
+        """inf or NaN where the mean does not exist."""
+
+    @abstractmethod
+    def sd(self) -> Array:
+        """inf or NaN where the standard deviation does not exist."""
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        """Independent draws, shaped (n, *shape)."""
+        return self.quantile(rng.random((n, *self.shape)))
+
+    @abstractmethod
+    def take(self, index: Array | slice) -> "Distribution":
+        """Some members of the batch, chosen along its last axis."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fieldwise(Distribution):
+    """A distribution whose fields, arrays or other distributions, broadcast to its shape.
+
+    The fields keep their own shapes, so terms that involve only small ones stay cheap.
+    """
+
+    def __post_init__(self) -> None:
+        for name, value in self._batched().items():
+            if not isinstance(value, Distribution):
+                object.__setattr__(self, name, floats(value))
+
+    def _batched(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _full(self, values: ArrayLike) -> Array:
+        """Values spread over the batch."""
+        return floats(values) + np.zeros(self.shape)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return np.broadcast_shapes(*(value.shape for value in self._batched().values()))
+
+    def take(self, index: Array | slice) -> Self:
+        batched = self._batched()
+        varying = {k: v for k, v in batched.items() if v.shape[-1:] not in ((), (1,))}
+        if not varying:
+            # One field has to carry the new length, and an array does so most cheaply.
+            name, value = list(batched.items())[-1]
+            varying = {name: value if isinstance(value, Distribution) else np.atleast_1d(value)}
+        taken: dict[str, Any] = {
+            name: value.take(index) if isinstance(value, Distribution) else value[..., index]
+            for name, value in varying.items()
+        }
+        return replace(self, **taken)

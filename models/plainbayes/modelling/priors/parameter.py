@@ -1,0 +1,260 @@
+"""A parameter with its prior, and how the user's priors are matched to parameters."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf, isfinite
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from plainbayes.errors import PriorError, choices
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.bounds import REAL, UNIT, Bounds
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.composite import Truncated
+from plainbayes.maths.distributions.continuous import Uniform
+from plainbayes.modelling.priors.prior import Kernel, Prior, parse_prior, prior, side_by_side
+from plainbayes.quantity.table import Table
+
+type PriorText = Mapping[str, str] | str | None
+
+CORRELATION = Bounds(-1.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`range` is what the parameter can be; the prior may narrow it to `bounds`.
+
+    `labels` names the groups, where each has a prior of its own.
+    """
+
+    name: str
+    range: Bounds
+    prior: Prior
+    default: bool = False
+    labels: tuple[str, ...] = ()
+
+    def take(self, groups: Array | slice | int) -> "Parameter":
+        """The parameter of some groups, or of one."""
+        return replace(self, prior=self.prior.take(groups), labels=())
+
+    def each(self) -> list["Parameter"]:
+        """The parameter itself, or one for each group if their priors differ."""
+        if not self.prior.varies:
+            return [self]
+        labels = enumerate(self.labels)
+        return [replace(self.take(k), name=f"{self.name}[{label}]") for k, label in labels]
+
+    @property
+    def bounds(self) -> Bounds:
+        return self.range & self.prior.support
+
+    @property
+    def distribution(self) -> Distribution | None:
+        """The prior cut to the range. None if it is improper."""
+        whole, bounds = self.prior.distribution, self.bounds
+        if whole is None:
+            kernel = self.prior.kernel
+            flat = kernel is not None and not kernel.terms and all(bounds.finite)
+            return Uniform(bounds.lower, bounds.upper) if flat else None
+        if self.prior.fixed or bounds == self.prior.support:
+            return whole
+        return Truncated(whole, bounds.lower, bounds.upper)
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A place for a prior. The user may name it, or name one of `instead`.
+
+    `default` is a PriorError where the data leave no sensible default. `holds` is what to tell the
+    user if the default is in force and the data alone would give no answer. With `labels`, a prior
+    can also be given for each group, as `p[A]`. `default_name` is the one of `instead` that the
+    default is on, if it is not on `name`.
+    """
+
+    name: str
+    range: Bounds
+    default: Prior | PriorError
+    jeffreys: Prior | None = None
+    instead: tuple[str, ...] = ()
+    holds: str = ""
+    labels: tuple[str, ...] = ()
+    default_name: str = ""
+
+
+def taken(priors: Mapping[str, Parameter], groups: Array | int) -> dict[str, Parameter]:
+    """The priors of some groups, or of one."""
+    return {key: parameter.take(groups) for key, parameter in priors.items()}
+
+
+def readable_priors(given: PriorText) -> dict[str, Prior]:
+    """Those of the user's priors that can be read. `resolve` refuses the others."""
+    found = {}
+    for name, text in given.items() if isinstance(given, Mapping) else ():
+        with suppress(PriorError):
+            found[name] = parse_prior(text)
+    return found
+
+
+def resolve(given: PriorText, offers: Sequence[Offer]) -> dict[str, Parameter]:
+    """One parameter for each offer, keyed by the offer's name and named as its prior is."""
+    if isinstance(given, str):
+        if given.strip().lower() not in ("flat", "jeffreys"):
+            raise PriorError(
+                f"priors={given!r}: only 'flat' or 'jeffreys' can stand for all priors. Name the "
+                f"parameter, as in priors={{{offers[0].name!r}: {given!r}}}."
+            )
+        given = {offer.name: given for offer in offers}
+    if given is not None and not isinstance(given, Mapping):
+        raise PriorError("priors must map names to text, as in priors={'p': 'beta(4, 4)'}.")
+    given = given or {}
+    known = dict.fromkeys(name for offer in offers for name in (*offer.instead, offer.name))
+    if given.keys() - known.keys():
+        known |= dict.fromkeys(f"{one.name}[{label}]" for one in offers for label in one.labels)
+    for name in given:
+        if name not in known:
+            raise PriorError(f"This model has no parameter {name!r}. {choices(name, known)}")
+    return {offer.name: _with_groups(_choose(offer, given), offer, given) for offer in offers}
+
+
+def _choose(offer: Offer, given: Mapping[str, str]) -> Parameter:
+    named = [name for name in (offer.name, *offer.instead) if name in given]
+    if len(named) > 1:
+        raise PriorError(f"{named[0]} and {named[1]} are two forms of one prior. Give only one.")
+    if not named:
+        if isinstance(offer.default, PriorError):
+            raise offer.default
+        return Parameter(
+            offer.default_name or offer.name, offer.range, offer.default, True, offer.labels
+        )
+    (name,) = named
+    return _checked(Parameter(name, offer.range, _read(name, given[name], offer)))
+
+
+def _with_groups(shared: Parameter, offer: Offer, given: Mapping[str, str]) -> Parameter:
+    """Groups that the user named take their own priors, and the others keep the shared one."""
+    if not any(str(name).startswith(f"{offer.name}[") for name in given) or not offer.labels:
+        return shared
+    if shared.name != offer.name:
+        raise PriorError(f"{shared.name} and {offer.name} are two forms of one prior. Give one.")
+    names, priors = [f"{offer.name}[{label}]" for label in offer.labels], []
+    for k, name in enumerate(names):
+        own = _read(name, given[name], offer) if name in given else shared.prior.take(k)
+        priors.append(_checked(replace(shared, prior=own)).prior)
+    if (joined := side_by_side(priors)) is None:
+        one, other = priors[0], next(p for p in priors if side_by_side([priors[0], p]) is None)
+        raise PriorError(
+            f"The groups' priors for {offer.name} may differ in their numbers, but not in their "
+            f"kind, range or propriety, as {one} and {other} do. Give one for every group, or "
+            f"give {offer.name} one for the groups that are not named."
+        )
+    default = shared.default and not all(name in given for name in names)
+    return Parameter(offer.name, offer.range, joined, default, offer.labels)
+
+
+def _read(name: str, text: str, offer: Offer) -> Prior:
+    try:
+        chosen = parse_prior(text)
+    except PriorError as error:
+        raise PriorError(f"The prior for {name}: {error}") from None
+    if offer.range == CORRELATION and chosen.kind in ("flat", "jeffreys"):
+        return prior("lkj", 1)
+    if chosen.kind != "jeffreys":
+        return chosen
+    if offer.jeffreys is None:
+        raise PriorError(
+            f"{name} has no usable Jeffreys prior. Set priors by name, and leave {name} to "
+            f"its default or give it a proper prior."
+        )
+    return offer.jeffreys
+
+
+def _checked(parameter: Parameter) -> Parameter:
+    name, chosen, allowed = parameter.name, parameter.prior, parameter.range
+    if (chosen.kind == "lkj") != (allowed == CORRELATION):
+        raise PriorError(f"{name} cannot take {chosen}: correlations, and only they, take lkj.")
+    if chosen.per_sigma and name != "mu":
+        raise PriorError(f"{name} cannot take {chosen}: only mu's prior may depend on sigma.")
+    if chosen.fixed:
+        (value,) = chosen.arguments
+        if not allowed.lower <= value <= allowed.upper or value == allowed.lower == 0:
+            raise PriorError(f"{name} cannot be {chosen}: it lies inside {allowed}.")
+    elif parameter.bounds.lower >= parameter.bounds.upper:
+        raise PriorError(f"{chosen} gives no probability to the range of {name}, {allowed}.")
+    return parameter
+
+
+def posterior_moments(parameter: Parameter, low: ArrayLike, high: ArrayLike) -> Array:
+    """The order below which the posterior has moments; at most 0 where it is improper.
+
+    The likelihood goes as x^low near 0. It goes as |x|^high far out, or, for a probability, as
+    (1 − x)^high near 1. Adding the prior's exponents settles every integral without computing it.
+    """
+    low, high = np.broadcast_arrays(np.asarray(low, float), np.asarray(high, float))
+    chosen, bounds = parameter.prior, parameter.bounds
+    if chosen.fixed:
+        return np.full(low.shape, inf)
+    improper = np.zeros(low.shape, bool)
+    if bounds.lower == 0 and isfinite(chosen.near_zero):
+        improper |= chosen.near_zero + low <= -1
+    if bounds.upper == 1:
+        near_one = high if parameter.range == UNIT else 0.0
+        improper |= np.min((chosen.kernel or Kernel()).complement) + near_one <= -1
+    far_out = -1.0 if chosen.per_sigma else chosen.far_out
+    moments = np.full(low.shape, inf) if all(bounds.finite) else -(far_out + high) - 1
+    return np.where(improper, 0.0, moments)
+
+
+class Priors(Mapping[str, str]):
+    """The priors in force: names and text at full precision. It prints as a table."""
+
+    def __init__(self, parameters: Sequence[Parameter]) -> None:
+        self._whole = parameters
+
+    @cached_property
+    def _parameters(self) -> dict[str, Parameter]:
+        return {one.name: one for parameter in self._whole for one in parameter.each()}
+
+    def __getitem__(self, name: str) -> str:
+        return str(self._parameters[name].prior)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parameters)
+
+    def __len__(self) -> int:
+        return len(self._parameters)
+
+    def table(self) -> Table:
+        rows = [
+            {
+                "parameter": parameter.name,
+                "prior": readable(parameter),
+                "range": "any" if parameter.bounds == REAL else str(parameter.bounds),
+                "source": "default" if parameter.default else "given",
+            }
+            for parameter in self._parameters.values()
+        ]
+        return Table(rows)
+
+    def __repr__(self) -> str:
+        return repr(self.table())
+
+    def _repr_html_(self) -> str | None:
+        return self.table()._repr_html_()
+
+
+def readable(parameter: Parameter) -> str:
+    """Defaults come from the data, so they are shown to the digits that mean something.
+
+    A scale or a shape gets two of its own. A centre gets those that its scale supports.
+    """
+    chosen = parameter.prior
+    if not parameter.default or not chosen.arguments or chosen.varies:
+        return str(chosen)
+    rounded = [float(f"{value:.2g}") for value in chosen.arguments]
+    if chosen.kind in ("normal", "lognormal", "student_t"):
+        decimals = 1 - int(np.floor(np.log10(rounded[-1])))
+        rounded[-2] = round(float(chosen.arguments[-2]), decimals) + 0.0
+    return replace(chosen, arguments=tuple(rounded)).text(lambda value: f"{value:.15g}")

@@ -1,0 +1,1 @@
+"""Showing and keeping the answers: pictures, sentences, the report, and saved fits."""

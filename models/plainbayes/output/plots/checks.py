@@ -1,0 +1,170 @@
+"""Pictures of the checks: statistics against their replicates, and the data against the model."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plainbayes.answers.checks.calibration import Evidence
+from plainbayes.answers.checks.replicates import how_many, pieces, predictive
+from plainbayes.answers.checks.sample import take_sample
+from plainbayes.answers.checks.table import FAIL, Checks
+from plainbayes.answers.checks.verdicts import stream
+from plainbayes.errors import InputError, UnknownNameError, choices
+from plainbayes.maths.arrays import Array
+from plainbayes.modelling.structures.base import Rows
+from plainbayes.output.plots.look import BLUE, GREY, INK, PALE, RED, look, panel, panels, plain
+from plainbayes.quantity.digits import format_number
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from plainbayes.fit import Fit
+
+MOST_BARS = 40
+BAND = (0.025, 0.975)
+
+
+@look()
+def plot_statistics(
+    checks: Checks, name: str | None = None, *, ax: "Axes | None" = None
+) -> "Figure":
+    """Each statistic of the data, as a line on the histogram of its replicates."""
+    rows = {row["check"]: row for row in checks.to_dict("records")}
+    if name is not None and name not in rows:
+        raise UnknownNameError(f"There is no check {name!r}. {choices(name, rows)}")
+    if name is not None and name not in checks.evidence:
+        raise InputError(f"{name} has no replicates to draw. {rows[name]['detail']}")
+    names = list(checks.evidence) if name is None else [name]
+    if ax is not None and len(names) > 1:
+        raise InputError(f"One ax holds one check, so name it: {', '.join(names)}.")
+    if len(names) > 1:
+        columns = 2 if len(names) in (2, 4) else 3
+        lines = -(-len(names) // columns)
+        figure, grid = panels(lines, columns, (3.2 * columns, 2.3 * lines + 0.3))
+        axes = list(grid.flat)
+        for spare in axes[len(names) :]:
+            spare.remove()
+    else:
+        figure, only = panel(ax)
+        axes = [only]
+    if not names:
+        axes[0].set_axis_off()
+        axes[0].text(0.5, 0.5, "No check of the rows applies to these data.", ha="center")
+        return figure
+    for one, where in zip(names, axes, strict=False):
+        row = rows[one]
+        colour = RED if row["verdict"] == FAIL else INK
+        _histogram(where, checks.evidence[one], colour)
+        title = f"{plain(one, 24)}: {row['verdict']}, p = {format_number(row['p_value'], 2)}"
+        where.set_title(title, color=colour)
+    if len(names) > 1:
+        figure.supxlabel("Bars: tables simulated from the model. Line: the data.", color=GREY)
+    else:
+        axes[0].legend()
+    return figure
+
+
+def _histogram(ax: "Axes", evidence: Evidence, colour: str) -> None:
+    values = evidence.replicates[np.isfinite(evidence.replicates)]
+    ends = np.quantile(values, [0.002, 0.998], method="nearest") if len(values) else np.zeros(2)
+    low, high = ends
+    seen = evidence.observed if np.isfinite(evidence.observed) else high
+    # Bars narrower than this would vanish beside a far observed value.
+    step = max((high - low) / 30, (max(high, seen) - min(low, seen)) / 100) or max(abs(low) / 50, 1)
+    if (values == np.round(values)).all():
+        step, low = np.ceil(step), low - 0.5
+    edges = low + step * np.arange(int((high - low) / step) + 2)
+    heights = np.histogram(values, edges)[0]
+    ax.stairs(heights, edges, fill=True, color=PALE, label="replicates")
+    ax.stairs(heights, edges, color=BLUE, linewidth=0.8)
+    ax.axvline(seen, color=colour, linewidth=2, label="data")
+    ax.use_sticky_edges = False
+    ax.margins(x=0.06)
+    ax.set_ylim(bottom=0)
+    if step == 1 and len(edges) < 6 and abs(seen - low) <= 5:
+        ax.set_xticks(np.union1d(edges[:-1] + step / 2, [seen]))
+        ax.margins(x=2 / len(edges))
+    ax.set_xlabel(plain(evidence.label, 38))
+    ax.set_yticks([])
+    ax.spines["left"].set_visible(False)
+
+
+@look()
+def plot_rootogram(fit: "Fit", ax: "Axes | None" = None) -> "Figure":
+    """How often each outcome was seen, against 95% of replicates, on a square-root scale.
+
+    With one trial a row the total is always matched, so rows are binned by their probability.
+    """
+    structure, sample = fit.structure, take_sample(fit.structure)
+    name, rows = structure.observations.columns.outcome, structure.rows(sample.frame)
+    outcome = sample.frame[name].to_numpy(float)
+    figure, ax = panel(ax)
+    single = structure.family.size == "trials" and (rows.size <= 1).all()
+    with np.errstate(all="ignore"):
+        (_calibration if single else _rootogram)(ax, fit, rows, outcome, plain(name))
+    ax.set_title("\n".join(["The data against tables simulated from the model", *sample.notes]))
+    ax.legend(frameon=True, edgecolor="none", framealpha=0.85)
+    return figure
+
+
+def _rootogram(ax: "Axes", fit: "Fit", rows: Rows, outcome: Array, name: str) -> None:
+    rng, count = stream(fit, None, 3), min(how_many(len(rows)), 999)
+    pilot = np.concatenate([*predictive(fit, rows, min(count, 20_000 // len(rows) + 1), rng)])
+    low, high = np.quantile(pilot[np.isfinite(pilot)], [0.005, 0.995], method="nearest")
+    low, high = min(low, outcome.min()), max(high, outcome.max())
+    bars = int(np.clip(3 * np.sqrt(len(rows)), 15, MOST_BARS))
+    step = (high - low) / (bars - 1) or 1.0
+    if rows.family.counts:
+        step = 1.0 if high - low < min(2 * bars, MOST_BARS) else np.ceil(step)
+    start = low - (0.5 if rows.family.counts else step / 2)
+    edges = start + step * np.arange(int((high - start) / step) + 2)
+
+    def tally(table: Array) -> Array:
+        return np.histogram(table, len(edges) - 1, (edges[0], edges[-1]))[0]
+
+    found = np.array([tally(one) for piece in predictive(fit, rows, count, rng) for one in piece])
+    lower, upper = np.quantile(found, BAND, axis=0, method="nearest")
+    seen, middles = tally(outcome), edges[:-1] + step / 2
+    ax.stairs(upper, edges, baseline=lower, fill=True, color=PALE, label="95% of replicates")
+    ax.stairs(found.mean(axis=0), edges, baseline=None, color=BLUE, label="expected")
+    _points(ax, middles, seen, (seen < lower) | (seen > upper))
+    ax.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
+    top = 1.2 * max(upper.max(), seen.max())
+    roots = np.linspace(0, np.sqrt(top), 7)[1:-1] ** 2
+    ax.set_yticks(sorted({0, *(round(float(f"{tick:.1g}")) for tick in roots)}))
+    ax.set_ylim(0, top)
+    if rows.family.counts and step == 1 and len(middles) < 10:
+        ax.set_xticks(middles)
+    ax.set(xlabel=name, ylabel="rows (square-root scale)")
+
+
+def _calibration(ax: "Axes", fit: "Fit", rows: Rows, outcome: Array, name: str) -> None:
+    rng = stream(fit, None, 3)
+    draws = next(pieces(fit, how_many(len(rows)), len(rows)))
+    chance = rows.expected(fit.posterior.sample(draws, rng)).mean(axis=0)
+    bins = int(np.clip(len(rows) // 15, 2, 12))
+    cuts = np.unique(np.quantile(chance, np.arange(1, bins) / bins, method="lower"))
+    _, index, sizes = np.unique(np.searchsorted(cuts, chance), False, True, True)
+
+    def share(table: Array) -> Array:
+        return np.bincount(index, table) / sizes
+
+    tables = predictive(fit, rows, min(how_many(len(rows)), 999), rng)
+    found = np.array([share(one) for piece in tables for one in piece])
+    lower, upper = np.quantile(found, BAND, axis=0, method="nearest")
+    middles, seen = share(chance), share(outcome)
+    ax.vlines(middles, lower, upper, color=PALE, linewidth=7, label="95% of replicates")
+    ends = [lower.min(), upper.max()]
+    ax.plot(ends, ends, color=BLUE, linewidth=1, label="expected")
+    _points(ax, middles, seen, (seen < lower) | (seen > upper))
+    ax.set(xlabel=f"the model's probability of {name}", ylabel="share of rows in which it happened")
+
+
+def _points(ax: "Axes", x: Array, y: Array, outside: Array) -> None:
+    for chosen, marker, colour, label in (
+        (~outside, "o", INK, "data"),
+        (outside, "D", RED, "data outside the band"),
+    ):
+        if chosen.any():
+            ax.plot(x[chosen], y[chosen], marker, color=colour, ms=4.5, label=label, clip_on=False)

@@ -1,0 +1,189 @@
+"""Bayes' rule in one picture: the prior, the likelihood and the posterior of one parameter."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from plainbayes.errors import InputError, PlainbayesError, choices
+from plainbayes.inference.exact import exact_posterior
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.modelling.priors.parameter import Parameter, Priors, readable
+from plainbayes.modelling.structures.regression import Regression
+from plainbayes.output.plots import marks
+from plainbayes.output.plots.distribution import axis_label
+from plainbayes.output.plots.look import BLUE, INK, ORANGE, PALE, PURPLE, look, panel, plain
+from plainbayes.output.plots.outline import Range, at, outline, sole, view
+from plainbayes.quantity.digits import format_within
+from plainbayes.quantity.hills import take
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from plainbayes.fit import Fit
+
+# A prior or a likelihood this many times wider than the posterior is shown only in part.
+WIDEST = 6
+
+type Curve = tuple[Array, Array]
+
+_STYLES: dict[str, dict[str, Any]] = {
+    "prior": {"color": ORANGE, "linestyle": (0, (5, 2))},
+    "likelihood": {"color": PURPLE, "linestyle": (0, (5, 1.5, 1, 1.5)), "zorder": 3},
+    "posterior": {"color": BLUE, "linewidth": 2},
+}
+_MARKERS = {"prior": "s", "likelihood": "^", "posterior": "o"}
+
+
+@look()
+def plot_update(fit: Fit, *, variable: str | None = None, ax: Axes | None = None) -> Figure:
+    """posterior ∝ prior × likelihood, for `variable` or else the first parameter.
+
+    Where the model has other parameters, the likelihood is averaged over their priors.
+    """
+    name, parameter = _choose(fit, variable)
+    if fit.method == "grid":
+        curves, note = _on_grid(fit, name), "Each sums to 1 over the grid."
+    else:
+        curves, note = _curves(fit, name, parameter)
+    figure, ax = panel(ax, (6.4, 3.9))
+    stated = readable(parameter)
+    handles = []
+    for role, (x, height) in curves.items():
+        style = _STYLES[role]
+        if fit.method == "grid" and len(x) <= 150:
+            style = style | {"marker": _MARKERS[role], "ms": 3, "linewidth": 0.7, "linestyle": "-"}
+        label = f"prior {stated}" if role == "prior" else role
+        handles += ax.plot(x, height, label=plain(label, 60), gid=role, **style)
+    x, height = curves["posterior"]
+    ax.fill_between(x, height, color=PALE, linewidth=0, alpha=0.7)
+    top = max(float(height.max()) for _, height in curves.values())
+    top = min(top, 4 * float(height.max()))
+    with suppress(PlainbayesError):  # separated data and group terms have no maximum
+        best = fit.model.maximum_likelihood().get(name, np.nan)
+        if x[0] <= best <= x[-1]:
+            label = f"maximum likelihood {format_within(best, *fit[name].quantile([0.25, 0.75]))}"
+            line = ax.plot([best, best], [0, top], ":", color=INK, lw=1.1, label=label, gid="best")
+            handles += line
+    marks.set_range(ax, (x[0], x[-1]))
+    ax.set(ylim=(0, 1.04 * top), xlabel=axis_label(fit[name], 70))
+    if fit.method == "grid":
+        ax.set_ylabel("probability")
+    else:
+        ax.set_yticks([])
+        ax.spines[["left", "top", "right"]].set_visible(False)
+    others = [one.name for one in fit.structure.free if one.name != parameter.name]
+    if others:
+        over = others[0] if len(others) == 1 else "the other parameters"
+        note += f" The likelihood is averaged over {over}."
+    marks.caption(ax, plain(note, 95))
+    marks.key(ax, handles)
+    return figure
+
+
+def _choose(fit: Fit, variable: str | None) -> tuple[str, Parameter]:
+    if fit.method == "prior":
+        raise InputError("This is the prior alone. The update needs a posterior: use model.fit().")
+    free = {one.name: one for one in fit.structure.free}
+    known = {
+        name: free[block.name].take(group)
+        for block in fit.posterior.blocks
+        if block.name in free
+        for group, name in enumerate(block.names)
+    }
+    if not known:
+        raise InputError("No variable of this fit has a prior of its own. Use fit.plot().")
+    name = next(iter(known)) if variable is None else variable
+    if not isinstance(name, str) or name not in known:
+        raise InputError(
+            f"variable: {name!r} is not one variable with a prior of its own. "
+            f"{choices(name, known)}"
+        )
+    return name, known[name]
+
+
+def _on_grid(fit: Fit, name: str) -> dict[str, Curve]:
+    """The table's columns, summed over the other parameters."""
+    grid = fit.grid
+    names = list(grid.columns[:-3])
+    x, axis = np.unique(grid[name]), names.index(name)
+    prior, likelihood, posterior = (
+        np.moveaxis(grid[role].to_numpy().reshape([len(x)] * len(names)), axis, 0).reshape(
+            len(x), -1
+        )
+        for role in _STYLES
+    )
+    sums = prior.sum(axis=1), likelihood @ prior.sum(axis=0), posterior.sum(axis=1)
+    return {role: (x, y / (y.sum() or 1)) for role, y in zip(_STYLES, sums, strict=True)}
+
+
+@np.errstate(all="ignore")
+def _curves(fit: Fit, name: str, parameter: Parameter) -> tuple[dict[str, Curve], str]:
+    posterior = sole(fit[name])
+    prior, likelihood = parameter.distribution, _likelihood(fit, name, parameter)
+    if parameter.prior.per_sigma:
+        if any(one.distribution is None for one in fit.structure.free):
+            raise InputError(
+                f"The prior of {name} depends on sigma, whose own is improper, so it has no curve. "
+                "Give sigma a proper prior, or choose another variable=."
+            )
+        draws = 100_000 // fit.structure.members + 1000
+        prior = sole(fit.model.sample_prior(draws=draws, seed=fit.seed)[name])
+    own = view(posterior)
+    shown = _widen(own, [view(one) for one in (likelihood, prior) if one is not None])
+    curves = {"posterior": _curve(posterior, shown)}
+    top, shapes = curves["posterior"][1].max(), []
+    if prior is None:
+        x = np.linspace(max(shown[0], parameter.bounds.lower), shown[1], 301)[1:-1]
+        log_height = parameter.prior.log_density(x)
+        curves["prior"] = x, np.exp(log_height - np.median(log_height)) * top / 6
+        shapes.append("the improper prior")
+    else:
+        curves["prior"] = _curve(prior, shown)
+    if likelihood is None:
+        # Dividing by the prior is sound only where the posterior is well known.
+        low, high = at(posterior.quantile, [0.005, 0.995])
+        x = np.linspace(low, high, 200)
+        log_prior = parameter.prior.log_density(x) if prior is None else at(prior.log_density, x)
+        log_height = at(posterior.log_density, x) - log_prior
+        curves["likelihood"] = x, np.exp(log_height - np.nanmax(log_height)) * 0.8 * top
+        shapes.append("the likelihood")
+    else:
+        curves["likelihood"] = _curve(likelihood, shown)
+    note = f"The height of {' and '.join(shapes)} is arbitrary." if shapes else "Each has area 1."
+    return {role: curves[role] for role in _STYLES}, note
+
+
+def _likelihood(fit: Fit, name: str, parameter: Parameter) -> Distribution | None:
+    """The likelihood scaled to area 1 is the posterior under a flat prior, if that is exact."""
+    structure = fit.structure
+    given = Priors([one for one in structure.stated.values() if one.name != parameter.name])
+    request = replace(structure.request, priors=dict(given) | {parameter.name: "flat"})
+    design = [structure.design] if isinstance(structure, Regression) else []
+    try:
+        flat = exact_posterior(type(structure)(request, structure.observations, *design))
+    except PlainbayesError:
+        return None
+    position = list(fit[parameter.name].names).index(name)
+    return take(flat.marginals[parameter.name], np.array([position]))
+
+
+def _widen(own: Range, others: list[Range]) -> Range:
+    low, high = own
+    for lower, upper in others:
+        if upper - lower <= WIDEST * (own[1] - own[0]):
+            low, high = min(low, lower), max(high, upper)
+        else:
+            more = (own[1] - own[0]) / 4
+            low, high = min(low, max(lower, own[0] - more)), max(high, min(upper, own[1] + more))
+    return low, high
+
+
+def _curve(distribution: Distribution, shown: Range) -> Curve:
+    shape = outline(distribution, shown)
+    return shape.x, shape.height

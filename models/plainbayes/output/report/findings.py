@@ -1,0 +1,250 @@
+"""The answers to what was asked of a fit. The terminal, JSON and report all show these."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.answers.forecasts import input_columns
+from plainbayes.answers.groups import meaning_of, ranked_factors
+from plainbayes.data.lazy import to_pandas
+from plainbayes.data.sources import as_source
+from plainbayes.fit import Fit
+from plainbayes.modelling.structures.plain import Grouped
+from plainbayes.modelling.structures.regression import Regression
+from plainbayes.output.report.questions import Questions, has_arms
+from plainbayes.output.words.effects import of_effects
+from plainbayes.output.words.groups import of_decision, of_league
+from plainbayes.output.words.numbers import cell, chance, event
+from plainbayes.output.words.sentences import Words
+from plainbayes.output.words.units import Unit
+from plainbayes.quantity.arguments import as_widths
+from plainbayes.quantity.quantity import Quantity
+from plainbayes.quantity.table import Table
+
+if TYPE_CHECKING:
+    from plainbayes.answers.checks import Checks
+
+MOST_RANKED = 20_000  # past here, ranks take many seconds, and so wait to be asked for
+_IN_RATES = ("estimate", "lower", "upper", "raw", "expected_loss")
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Each answer is worked out when it is first wanted, and is None if it was not asked for."""
+
+    fit: Fit
+    asked: Questions
+
+    @cached_property
+    def words(self) -> Words:
+        widths = as_widths(self.asked.widths)
+        return Words(self.fit, 0.95 if 0.95 in widths else float(widths.max()), self.asked.per)
+
+    @cached_property
+    def unit(self) -> Unit:
+        return Unit(self.fit, self.asked.per)
+
+    @property
+    def best(self) -> str:
+        return self.asked.best or "highest"
+
+    @property
+    def kind(self) -> str:
+        return self.asked.kind or ("outcome" if self.asked.versus is None else "expected")
+
+    @property
+    def notes(self) -> list[str]:
+        forecast = () if self._forecast is None else self._forecast.notes
+        found = [*self.fit.notes, *forecast, *self.new_rows.attrs.get("notes", ())]
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def summary(self) -> Table:
+        parts = [
+            self._summary(self.unit.variable(block.name)) for block in self.fit.posterior.blocks
+        ]
+        return Table(pd.concat(parts, ignore_index=True))
+
+    @cached_property
+    def forecast(self) -> Quantity | None:
+        is_rate = self.kind == "rate" and self.asked.scale in (None, "difference")
+        found = self._forecast
+        return self.unit.rate(found) if is_rate and found is not None else found
+
+    @cached_property
+    def predictions(self) -> Table | None:
+        return None if self.forecast is None else self._summary(self.forecast)
+
+    def beside_their_rows(self, predictions: pd.DataFrame) -> Table:
+        """Forecasts after the columns that they were made from."""
+        rows, names = self.new_rows, pd.Index(self.forecast.names if self.forecast else [])
+        if self.asked.total or not names.is_unique or len(rows) != len(names):
+            return Table(predictions)
+        inputs = rows.iloc[names.get_indexer(predictions["variable"])].set_axis(predictions.index)
+        inputs.columns = [f"{name} (given)" if name in predictions else name for name in inputs]
+        inputs.attrs = {}
+        return Table(pd.concat([predictions.iloc[:, :1], inputs, predictions.iloc[:, 1:]], axis=1))
+
+    @cached_property
+    def probabilities(self) -> Table | None:
+        """Of the variable `of`; else of the forecast; else of the location or the slopes."""
+        asked, structure = self.asked, self.fit.structure
+        if not asked.limited:
+            return None
+        if asked.of is None and self.forecast is not None:
+            chosen = [self.forecast]
+        elif asked.of is None and isinstance(structure, Regression):
+            slopes = [name for name in structure.design.names if name != "Intercept"]
+            chosen = [self.fit[name] for name in slopes or structure.design.names]
+        else:
+            chosen = [self.unit.variable(asked.of or structure.family.location)]
+        found = [np.atleast_1d(one.prob(above=asked.above, below=asked.below)) for one in chosen]
+        names = [name for one in chosen for name in one.names]
+        limits = {name: getattr(asked, name) for name in asked.given("above", "below")}
+        return Table({"variable": names, **limits, "probability": np.hstack([[], *found])})
+
+    @cached_property
+    def effects(self) -> Table | None:
+        structure = self.fit.structure
+        names = structure.design.names if isinstance(structure, Regression) else ()
+        slopes = "Intercept" in names and len(names) > 1
+        return self.fit.effects(self.asked.widths) if slopes else None
+
+    @cached_property
+    def checks(self) -> "Checks | None":
+        asked = self.asked
+        return self.fit.check(along=asked.along, by=asked.check_by) if asked.check else None
+
+    @cached_property
+    def decisions(self) -> Table | None:
+        return self._table_in_unit(self._decisions)
+
+    @cached_property
+    def league(self) -> Table | None:
+        return self._table_in_unit(self._league)
+
+    @cached_property
+    def answer(self) -> list[str]:
+        """The sentences on the fit itself."""
+        words, structure, found = self.words, self.fit.structure, []
+        if isinstance(structure, Regression):
+            found += of_effects(words, structure)
+        elif structure.request.pool or not structure.request.by or len(structure.cells) == 1:
+            found += words.level()
+        if self._decisions is not None:
+            found += of_decision(words, self._decisions, self.best, self._margin)
+        elif self._league is not None:
+            found += self.ranking
+        elif isinstance(structure, Grouped) and len(structure.labels) > 1:
+            table = self.fit[structure.family.location].summary(words.width)
+            found += of_league(words, table.assign(group=structure.labels), self.best)
+        return found
+
+    @cached_property
+    def ranking(self) -> list[str]:
+        """The sentences on the league table."""
+        return [] if self._league is None else of_league(self.words, self._league, self.best)
+
+    @property
+    def hints(self) -> list[str]:
+        """Sentences that name an option, which the command line spells in its own way."""
+        ranked = self._decisions is not None or self._league is not None
+        return [meaning_of(self.best)] if ranked and self.asked.best is None else []
+
+    @cached_property
+    def outlook(self) -> list[str]:
+        """The sentences on the forecast and the probability that were asked for."""
+        found, forecast, rows = [], self._forecast, self.new_rows
+        if self.forecast is not None and self.asked.versus is not None:
+            against = _first_row(self._used(self.asked.versus))
+            found.append(self.words.contrast(self.forecast, _first_row(rows), against))
+        elif forecast is not None:
+            where = _first_row(rows)
+            if self.asked.total and forecast.names[0] != forecast.label:
+                group = forecast.names[0].removeprefix(f"{forecast.label}[").removesuffix("]")
+                where = f"the new rows of {group} together"
+            elif self.asked.total:
+                where = f"the {len(rows):,} new rows together" if len(rows) > 1 else where
+            elif len(forecast) > 1:
+                where = f"the first of {len(forecast):,} new rows" + f" ({where})" * bool(where)
+            found.append(self.words.forecast(forecast, self.kind, bool(self.asked.total), where))
+        if self.probabilities is not None and len(self.probabilities) == 1:
+            row, limits = self.probabilities.iloc[0], event(self.asked.above, self.asked.below)
+            name, p = row["variable"], chance(row["probability"])
+            if name == self.fit.structure.family.location:
+                name = f"the {self.words.subject}"
+            elif forecast is not None and self.asked.of is None:
+                name = "it"
+            found.append(f"The probability that {name} is {limits} is {p}.")
+        return found
+
+    @cached_property
+    def _forecast(self) -> Quantity | None:
+        asked = self.asked
+        if asked.versus is not None:
+            scale = asked.scale or "difference"
+            return self.fit.contrast(asked.predict, asked.versus, scale=scale, kind=self.kind)
+        return (
+            self.fit.predict(asked.predict, self.kind, total=asked.total)
+            if asked.forecasts
+            else None
+        )
+
+    @cached_property
+    def new_rows(self) -> pd.DataFrame:
+        return pd.DataFrame() if self.asked.predict is None else self._used(self.asked.predict)
+
+    def _used(self, new: object) -> pd.DataFrame:
+        """The columns of new rows that the model reads."""
+        source, structure = as_source(new), self.fit.structure
+        columns = structure.observations.columns
+        names = [name for name in input_columns(structure) if name in source.columns]
+        levels = structure.design.levels if isinstance(structure, Regression) else ()
+        labels = [name for name in names if name in columns.labels or name in levels]
+        return to_pandas(source.select(names, labels)) if names else pd.DataFrame()
+
+    @property
+    def _margin(self) -> float:
+        return (self.asked.margin or 0.0) / self.unit.factor
+
+    @cached_property
+    def _decisions(self) -> Table | None:
+        asked = self.asked
+        by_default = has_arms(self.fit.structure) and (asked.groups or asked.best is not None)
+        if not (asked.given("baseline", "margin") or by_default):
+            return None
+        return self.fit.decide(
+            baseline=asked.baseline, best=self.best, margin=self._margin, width=self.words.width
+        )
+
+    @cached_property
+    def _league(self) -> Table | None:
+        asked, structure = self.asked, self.fit.structure
+        factors = ranked_factors(structure)
+        many = factors and len(structure.cells) > 1 and not has_arms(self.fit.structure)
+        quick = not structure.request.by or len(structure.cells) <= MOST_RANKED
+        wanted = (asked.groups and quick) or asked.best is not None
+        if asked.top is None and not (many and wanted):
+            return None
+        top = 1 if asked.top is None else asked.top
+        return self.fit.league(factors[0], best=self.best, top=top, width=self.words.width)
+
+    def _summary(self, quantity: Quantity) -> Table:
+        return Table(quantity.summary(self.asked.widths, self.asked.point, self.asked.interval))
+
+    def _table_in_unit(self, table: Table | None) -> Table | None:
+        if table is None or self.asked.per is None:
+            return table
+        names = [name for name in table if name in _IN_RATES or name.startswith("difference")]
+        scaled = table.assign(**{name: table[name] * self.asked.per for name in names})
+        margins = (f" more than {margin:g}." for margin in (self._margin, self.asked.margin or 0))
+        natural, given = margins
+        scaled.notes = tuple(note.replace(natural, given) for note in table.notes)
+        return scaled
+
+
+def _first_row(rows: pd.DataFrame) -> str:
+    return ", ".join(f"{name} = {cell(rows[name].iloc[0])}" for name in rows)

@@ -1,0 +1,82 @@
+"""Findings and their pictures, set in the template."""
+
+import os
+import struct
+from base64 import b64encode
+from collections.abc import Callable
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from plainbayes.data.files import atomic_path
+from plainbayes.output.plots.look import png
+from plainbayes.output.report import pictures, reproduce, tables
+from plainbayes.output.report.findings import Findings
+from plainbayes.quantity.digits import format_number
+from plainbayes.quantity.table import Table
+
+MOST_ROWS = 40
+DPI = 144  # sharp in print and on a phone; a page shows 96 pixels an inch
+
+
+def write_page(
+    findings: Findings,
+    path: str | os.PathLike[str] | None,
+    title: str | None,
+    command: str | None,
+    respell: Callable[[str], str] = str,
+) -> str:
+    """`respell` puts the library's notes and advice into the terms of `command`."""
+    fit, checks = findings.fit, findings.checks
+
+    def titled(name: str, table: Table) -> dict[str, Any]:
+        notes = [respell(note) for note in tables.own_notes(table, findings)]
+        return {"title": name, "notes": notes, **vars(tables.shown(table, MOST_ROWS))}
+
+    environment = Environment(
+        loader=PackageLoader("plainbayes.output.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"embedded": _embedded, "respell": respell, "number": format_number}
+    compared = [titled(*pair) for pair in tables.comparisons(findings)]
+    page = environment.get_template("report.html").render(
+        title=title or _title(findings),
+        findings=findings,
+        fit=fit,
+        pictures=pictures,
+        remarks=tables.remarks(findings),
+        forecasts=[titled(*pair) for pair in tables.forecasts(findings)],
+        comparisons=compared,
+        checks=checks,
+        check_rows=[] if checks is None else checks.to_dict("records"),
+        estimates=titled("Estimates", tables.estimates(findings)),
+        priors=titled("Priors", fit.model.priors.table()),
+        audit=fit.audit and titled("NUTS against the exact answer", fit.audit.table),
+        versions=reproduce.versions(fit),
+        language="Python" if command is None else "Command",
+        code=command or reproduce.python_code(findings, title),
+    )
+    if path is not None:
+        with atomic_path(path) as temporary:
+            temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
+    return page
+
+
+def _title(findings: Findings) -> str:
+    subject, by = findings.words.subject, findings.fit.structure.request.by
+    return subject[0].upper() + subject[1:] + f", by {' and '.join(by)}" * bool(by)
+
+
+def _embedded(picture: pictures.Picture) -> dict[str, Any]:
+    """The attributes of an image element. Drawing the figure closes it."""
+    data = png(picture.figure, DPI)
+    width, height = (round(side * 96 / DPI) for side in struct.unpack(">II", data[16:24]))
+    return {
+        "alt": f"{picture.caption} {picture.finding}",
+        "width": width,
+        "height": height,
+        "src": f"data:image/png;base64,{b64encode(data).decode()}",
+    }

@@ -1,0 +1,144 @@
+"""Which pictures suit a fit, and what each of them shows in words."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plainbayes.answers.groups import ranked_factors
+from plainbayes.errors import InputError
+from plainbayes.modelling.structures.regression import Regression
+from plainbayes.output.plots import options_of
+from plainbayes.output.report.findings import Findings
+from plainbayes.output.report.questions import FEW_GROUPS
+from plainbayes.output.words.numbers import Scale, cell
+from plainbayes.quantity.quantity import Quantity
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`caption` says how to read the figure, and `finding` what it shows of these data."""
+
+    figure: "Figure"
+    caption: str
+    finding: str
+
+
+def draw(findings: Findings, kind: str, **options: object) -> "Figure":
+    """A picture of the fit, in the unit of the sentences."""
+    structure, league = findings.fit.structure, findings.league
+    if "per" in options_of(kind):
+        typical = structure.overview.mean if league is None else league["estimate"].median()
+        per = findings.words.scale(typical).factor
+        options["per"] = None if per == 1 else per
+    return findings.fit.plot(kind, **options)
+
+
+def draw_forecast(findings: Findings, forecast: Quantity) -> "Figure":
+    """Each row is named by the columns that tell it from the others."""
+    rows, keys = findings.new_rows, findings.fit.structure.observations.columns.keys
+    telling = rows[[name for name in keys if name in rows and rows[name].nunique() > 1]]
+    if len(telling) == len(forecast) and not telling.empty and not telling.duplicated().any():
+        names = [", ".join(map(cell, row)) for row in telling.itertuples(index=False)]
+        forecast = replace(forecast, names=names)
+    return forecast.plot()
+
+
+def headline(findings: Findings) -> Picture:
+    """The one picture of the answer."""
+    fit, structure, said = findings.fit, findings.fit.structure, " ".join(findings.answer)
+    subject = findings.words.subject
+    if isinstance(structure, Regression):
+        if structure.design.predictors:
+            for found in _if_it_suits(
+                findings, "fit", "The data, with the model through them.", said
+            ):
+                return found
+        return Picture(draw(findings, "posterior"), "The likely values of each parameter.", said)
+    if structure.request.by and len(structure.cells) > FEW_GROUPS:
+        caption = f"Each group's {subject}, with the range in which it is likely to lie."
+        return Picture(draw(findings, "forest"), caption, said)
+    caption = f"The likely values of the {subject}: the higher the curve, the likelier the value."
+    return Picture(_as_said(findings, fit[structure.family.location]).plot(), caption, said)
+
+
+def of_forecast(findings: Findings) -> Iterator[Picture]:
+    if findings.forecast is not None:
+        what = "forecast" if findings.asked.versus is None else "contrast"
+        yield Picture(
+            draw_forecast(findings, findings.forecast),
+            f"The {what}'s likely values.",
+            findings.outlook[0],
+        )
+
+
+def of_groups(findings: Findings) -> Iterator[Picture]:
+    if (league := findings.league) is None:
+        return
+    said, structure = findings.ranking, findings.fit.structure
+    if isinstance(structure, Regression):
+        caption = "Each group, with the range in which it is likely to lie."
+        group = ranked_factors(structure)[0]
+        yield from _if_it_suits(findings, "forest", caption, " ".join(said), group=group)
+        return
+    caption = "Each group against its size. Small groups scatter more by chance alone."
+    yield from _if_it_suits(findings, "funnel", caption, said[0])
+    if structure.request.pool:
+        raw, pooled = (np.nanstd(league[name]) for name in ("raw", "estimate"))
+        share = Scale(100, "%").exactly(pooled / (raw or 1), 2)
+        moved = f"The estimates spread {share} as widely as the raw values."
+        caption = "Pooling draws each group's raw value towards the others."
+        yield from _if_it_suits(findings, "shrinkage", caption, moved)
+
+
+def of_checks(findings: Findings) -> Iterator[Picture]:
+    checks = findings.checks
+    if checks is None or not checks.evidence:
+        return
+    caption = "Each statistic of the data, against its values in tables simulated from the model."
+    yield Picture(checks.plot(), caption, checks.sentence())
+    if findings.fit.structure.family.counts:
+        caption = "The outcomes that were seen, against those that the model expects."
+        yield from _if_it_suits(findings, "rootogram", caption, checks.sentence())
+
+
+def of_model(findings: Findings) -> Iterator[Picture]:
+    fit, structure = findings.fit, findings.fit.structure
+    priors = "; ".join(
+        f"{row.parameter}, {row.prior}" for row in fit.model.priors.table().itertuples()
+    )
+    caption = "How the parameters lead to the data."
+    yield Picture(fit.model.plot_graph(), caption, f"{fit.model.describe()} Priors: {priors}.")
+    if not isinstance(structure, Regression) and not structure.request.by:
+        caption = "The prior, the evidence of the data, and the posterior that they make together."
+        yield from _if_it_suits(findings, "update", caption, findings.answer[0])
+
+
+def of_sampler(findings: Findings) -> Iterator[Picture]:
+    if audit := findings.fit.audit:
+        caption = "The sampler's chains. Chains that agree overlap, and look like noise."
+        yield from _if_it_suits(findings, "trace", caption, audit.sentences()[1])
+
+
+def _if_it_suits(
+    findings: Findings, kind: str, caption: str, finding: str, **options: str
+) -> list[Picture]:
+    """A plot refuses a model that it cannot show, and the page then goes without it."""
+    with suppress(InputError):
+        return [Picture(draw(findings, kind, **options), caption, finding)]
+    return []
+
+
+def _as_said(findings: Findings, location: Quantity) -> Quantity:
+    """On the scale that the sentences use."""
+    words = findings.words
+    scale = words.scale(float(np.median(location.quantile(0.5))))
+    unit = " (%)" if scale.sign else scale.unit
+    scaled = location * scale.factor if scale.factor != 1 else location
+    labels = findings.fit.posterior.blocks[-1].labels if len(location) > 1 else location.names
+    return replace(scaled, names=labels, label=f"{words.subject}{unit}")

@@ -1,0 +1,105 @@
+"""What can be asked of a fit from the command line or a report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from plainbayes.answers.groups import direction, ranked_factors
+from plainbayes.errors import InputError
+from plainbayes.maths.bounds import UNIT
+from plainbayes.modelling.structures.base import Structure
+from plainbayes.output.words.units import check_per, is_rate
+from plainbayes.quantity.arguments import as_number, as_widths
+
+FEW_GROUPS = 10
+
+
+def has_arms(structure: Structure) -> bool:
+    """Whether the groups are few and not pooled, and so are arms to choose between."""
+    few = 1 < len(structure.cells) <= FEW_GROUPS
+    return bool(structure.request.by) and few and not structure.request.pool
+
+
+@dataclass(frozen=True)
+class Questions:
+    """Named as the command line's flags are. `kind` alone asks for a forecast with no new rows.
+
+    With `groups` off, groups are compared only if `baseline`, `best`, `margin` or `top` asks.
+    """
+
+    widths: ArrayLike = 0.95
+    point: str = "median"
+    interval: str = "qi"
+    per: float | None = None
+    above: float | None = None
+    below: float | None = None
+    of: str | None = None
+    predict: object = None
+    kind: str | None = None
+    total: bool | str | Sequence[str] = False
+    versus: object = None
+    scale: str | None = None
+    check: bool = True
+    along: str | None = None
+    check_by: str | None = None
+    groups: bool = True
+    baseline: object = None
+    best: str | None = None
+    margin: float | None = None
+    top: int | None = None
+
+    @property
+    def forecasts(self) -> bool:
+        return self.predict is not None or self.kind is not None
+
+    @property
+    def limited(self) -> bool:
+        return self.above is not None or self.below is not None
+
+    def given(self, *names: str) -> list[str]:
+        return [name for name in names if getattr(self, name) is not None]
+
+    def refuse_clashes(self, structure: Structure) -> None:
+        """All that can be known to be wrong before the fit is made."""
+        as_widths(self.widths)
+        direction(self.best or "highest")
+        check_per(structure, self.per)
+        self._refuse_percentages(structure)
+        if self.of is not None and not self.limited:
+            raise InputError("of= names the variable for above= or below=. Give one of those too.")
+        if self.scale is not None and self.versus is None:
+            raise InputError("scale= belongs to versus=, the row to contrast the forecast with.")
+        if (self.total or self.versus is not None) and self.predict is None:
+            name = "total=True" if self.total else "versus="
+            raise InputError(f"{name} needs rows to forecast.")
+        if self.total and self.versus is not None:
+            raise InputError("total=True and versus= cannot be combined. Give one of them.")
+        for name in self.given("along", "check_by"):
+            if not self.check:
+                raise InputError(f"{name}= asks for a model check, and checks are turned off.")
+            structure.observations.rows(getattr(self, name))
+        for name in self.given("baseline", "margin"):
+            if not structure.request.by:
+                raise InputError(f"{name}= is for comparing groups. Name their column with by=.")
+        if self.top is not None and self.top < 1:
+            raise InputError(f"top: {self.top} is not a place in a ranking. Give 1 or more.")
+        for name in self.given("best", "top"):
+            if not ranked_factors(structure):
+                raise InputError(f"{name}= is for ranking groups. Name their column with by=.")
+
+    def _refuse_percentages(self, structure: Structure) -> None:
+        if self.of is None and self.forecasts:
+            of_level = self.kind == "rate" and self.versus is None
+        else:
+            of_level = is_rate(structure, self.of or structure.family.location)
+        if not of_level or structure.family.range != UNIT:
+            return
+        most = self.per or 1
+        for name in self.given("above", "below"):
+            if not 0 <= (limit := as_number(name, getattr(self, name))) <= most:
+                percent = not self.per and 1 < limit <= 100
+                hint = f" For {limit:g}%, give {limit / 100:g}." * percent
+                raise InputError(
+                    f"{name}: {limit:g} is not a proportion between 0 and {most:g}.{hint}"
+                )

@@ -1,0 +1,126 @@
+"""The data of a saved fit: its cells, and the columns that the model uses or `keep` names."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from reprlib import repr as brief
+
+import pandas as pd
+import pyarrow as pa
+
+from plainbayes.data.cells import Cells
+from plainbayes.data.observations import Columns, Observations
+from plainbayes.data.sources import Frame, Source
+from plainbayes.errors import DataError, InputError, choices
+from plainbayes.maths.arrays import Array
+from plainbayes.output.storage.container import Json
+from plainbayes.output.storage.tables import pack_column, pack_table, unpack_table
+
+_STATISTICS = ("outcome", "size", "count", "squares")
+# A forecast passes over a column of one of these names if the model did, so that is remembered.
+_ROLES = ("trials", "exposure")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedSource(Source):
+    """What a saved fit has left of a table. Only the columns in `saved` have values.
+
+    `numbered` says that its index is known to do no more than count rows.
+    """
+
+    saved: tuple[str, ...]
+    numbered: bool
+
+    def select(self, columns: Sequence[str], labels: Sequence[str] = ()) -> Frame:
+        for name in columns:
+            if name not in self.saved:
+                raise DataError(
+                    f"The column {name!r} was not saved with this fit, which holds only the "
+                    f"columns that the model uses and those that keep= names. Fit again from the "
+                    f"table, and save it with keep=[{name!r}]. {choices(name, self.saved)}"
+                )
+        return super().select(columns, labels)
+
+
+def pack_observations(observations: Observations, blobs: list[Array], keep: Sequence[str]) -> Json:
+    cells, used = observations.cells, observations.columns.used
+    statistics = pd.DataFrame({name: getattr(cells, name) for name in _STATISTICS}, copy=False)
+    rows, wide = observations.rows(), with_kept(observations, keep)
+    named = all(name in wide.columns for name in wide.index.names)
+    if not (named or _counts_rows(wide.index, observations)):
+        rows, wide = rows.reset_index(drop=True), wide.reset_index(drop=True)
+    packed_rows = pack_table(rows, blobs)
+    # An engine may draw another sample of a lazy table when it is asked for more columns.
+    same = not keep or wide[used].equals(rows[used])
+    table = packed_rows if same else pack_table(wide[used], blobs)
+    kept = {name: _pack_kept(wide[name], blobs) for name in keep if name not in used}
+    return {
+        "columns": asdict(observations.columns),
+        "kind": cells.kind,
+        "keys": pack_table(cells.keys, blobs),
+        "statistics": pack_table(statistics, blobs),
+        "rows": packed_rows,
+        "table": {**table, "columns": table["columns"] | kept},
+        "names": [name for name in observations.source.columns if name in wide or name in _ROLES],
+        "numbered": not named,
+        "notes": observations.notes,
+        "fingerprint": observations.fingerprint,
+    }
+
+
+def unpack_observations(packed: Json, blobs: Sequence[Array]) -> Observations:
+    keys, statistics, rows, table = (
+        unpack_table(packed[part], blobs) for part in ("keys", "statistics", "rows", "table")
+    )
+    roles = packed["columns"]
+    columns = Columns(roles["outcome"], roles["size"], tuple(roles["keys"]), tuple(roles["labels"]))
+    numbers = (statistics[name].to_numpy(float, copy=True) for name in _STATISTICS)
+    cells = Cells(packed["kind"], keys, *numbers)
+    source = SavedSource(
+        tuple(packed["names"]),
+        lambda names, _: table[list(names)],
+        saved=tuple(table.columns),
+        numbered=packed.get("numbered", False),
+    )
+    observations = Observations(columns, cells, source, tuple(packed["notes"]), {(): rows})
+    vars(observations)["fingerprint"] = packed["fingerprint"]  # a sample could not give it again
+    return observations
+
+
+def names_to_keep(keep: object) -> list[str]:
+    """`keep` is None, one column's name, or several."""
+    if keep is None:
+        return []
+    names = list(keep) if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(f"keep: {brief(keep)} is not a list of column names, such as ['year'].")
+    return list(dict.fromkeys(map(str, names)))
+
+
+def with_kept(observations: Observations, keep: Sequence[str]) -> pd.DataFrame:
+    """The rows with the kept columns. The copy leaves those columns out of the fit's memory."""
+    return replace(observations, _fetched={}).rows(*keep) if keep else observations.rows()
+
+
+def _pack_kept(column: pd.Series, blobs: list[Array]) -> Json:
+    try:
+        return pack_column(column, blobs)
+    except (pa.ArrowException, TypeError, ValueError, NotImplementedError) as error:
+        raise DataError(
+            f"The column {column.name!r} cannot be saved: it must hold one number, date or label "
+            f"in each row. Convert it, or leave it out of keep=."
+        ) from error
+
+
+def _counts_rows(index: pd.Index, observations: Observations) -> bool:
+    """Whether an index only numbers the table's rows. Any other index may identify people."""
+    source = observations.source
+    if index.nlevels > 1 or index.dtype.kind not in "iu":
+        return False
+    if index.name is not None:
+        return index.name == "row"  # a file's rows, as its spreadsheet numbers them
+    if isinstance(index, pd.RangeIndex):
+        return True
+    if isinstance(source, SavedSource):
+        return source.numbered
+    whole = source.select([observations.columns.outcome])  # before any rows were dropped
+    return isinstance(whole, pd.DataFrame) and isinstance(whole.index, pd.RangeIndex)

@@ -1,0 +1,146 @@
+"""A regression's coefficients in words."""
+
+from collections import Counter
+from collections.abc import Iterable
+from math import floor, isfinite, log10
+from typing import Any
+
+import numpy as np
+
+from plainbayes.answers.effects import one_sided_levels
+from plainbayes.data.design import Design
+from plainbayes.modelling.structures.regression import Regression
+from plainbayes.output.words.numbers import Scale, amount, chance, listed, upright
+from plainbayes.output.words.sentences import Words
+from plainbayes.quantity.digits import format_width
+
+MOST_EFFECTS = 5
+
+
+def of_effects(words: Words, structure: Regression) -> list[str]:
+    """A sentence for each coefficient that means something alone."""
+    design = structure.design
+    terms = {tuple(place for place, _ in column.parts) for column in design.columns}
+    uses = Counter(name for term in terms for name in _variables(design, term))
+    tangled = [name for name, count in uses.items() if count > 1]
+    for term in terms:
+        curved = any(
+            design.predictors[place].width > 1 and not design.predictors[place].levels
+            for place in term
+        )
+        tangled += _variables(design, term) if curved or len(term) > 1 else []
+    simple = [
+        place
+        for place, column in enumerate(design.columns)
+        if len(column.parts) == 1 and not {*_variables(design, [column.parts[0][0]])} & {*tangled}
+    ]
+    found = [_effect(words, structure, place) for place in simple[:MOST_EFFECTS]]
+    if len(simple) > MOST_EFFECTS:
+        found.append(f"The table of estimates has {len(simple) - MOST_EFFECTS:,} more.")
+    if tangled:
+        found.append(
+            f"No single number says how the {words.subject} changes with "
+            f"{listed(sorted({*tangled}))}, because the model has a curve or an interaction "
+            f"there. Compare forecasts instead."
+        )
+    elif len({column.parts[0][0] for column in design.columns if column.parts}) > 1:
+        found.append("Each comparison holds the other predictors fixed.")
+    if not uses and "Intercept" in design.names and not design.offsets:
+        three = structure.link.invert(words.three(words.fit["Intercept"]))
+        level = words.about(three)
+        found.append(f"In a typical group, the {words.subject} is {level}.")
+    elif structure.family.counts:
+        overall = words.scale(structure.overview.mean).exactly(structure.overview.mean)
+        found.append(f"Over all the rows, the observed {words.subject} is {overall}.")
+    return [*found, *(one.note for one in one_sided_levels(structure)[:MOST_EFFECTS])]
+
+
+def _variables(design: Design, term: Iterable[int]) -> list[str]:
+    predictors = [design.predictors[place] for place in term]
+    return list(dict.fromkeys(name for one in predictors for name in one.expression.variables))
+
+
+def _effect(words: Words, structure: Regression, place: int) -> str:
+    column = structure.design.columns[place]
+    predictor, level = structure.design.predictors[column.parts[0][0]], column.parts[0][1]
+    coefficient, step = words.fit[column.name], 1.0
+    three, name = words.three(coefficient), predictor.label
+    if predictor.levels:
+        name = listed(predictor.expression.variables) if name.startswith("C(") else name
+        parts = [one.parts for one in structure.design.columns]
+        if ((column.parts[0][0], predictor.reference),) in parts:  # a level, not a contrast
+            return _cell(words, structure, f"{name} {predictor.levels[level]}", three)
+        opening = (
+            f"Where {name} is {predictor.levels[level]} rather than "
+            f"{predictor.levels[predictor.reference]}"
+        )
+        if bound := _bound(words, structure, column.parts[0], three):
+            return f"{opening}, {bound}."
+    else:
+        step = _step(float(np.ptp(structure.matrices.fixed[:, place])))
+        opening = f"For each increase of {amount(step)} in {name}"
+        if predictor.expression.operation == "years":
+            opening = f"For each {'year' if step == 1 else f'{amount(step)} years'} of {name}"
+    return f"{opening}, {_change(words, structure, step * three, coefficient.prob(above=0))}."
+
+
+def _cell(words: Words, structure: Regression, name: str, three: Any) -> str:
+    three = structure.link.invert(three)
+    others = " and any other predictors at zero" * (len(structure.design.predictors) > 1)
+    level = words.about(three)
+    return f"For {name}{others}, the {words.subject} is {level}."
+
+
+def _changing(words: Words, structure: Regression) -> tuple[str, str, str]:
+    """What a coefficient changes, with the ending of its verbs and its form of "be"."""
+    if structure.link.name == "logit":
+        return f"odds of {structure.observations.columns.outcome}", "", "are"
+    return words.subject, "s", "is"
+
+
+def _bound(words: Words, structure: Regression, part: tuple[int, int], linked: Any) -> str:
+    """Where a level or its reference has no events, the one end that the data support."""
+    place, level = part
+    sides = {one.level: one.side for one in one_sided_levels(structure) if one.predictor == place}
+    own, other = sides.get(level, 0), sides.get(structure.design.predictors[place].reference, 0)
+    if not (own or other) or structure.link.name == "identity":
+        return ""
+    subject, _, be = _changing(words, structure)
+    if own == other:
+        return f"the data cannot say how the {subject} would change"
+    word, end = ("most", linked[2]) if own < other else ("least", linked[1])
+    return (
+        f"the {subject} {be} multiplied by at {word} {Scale().exactly(np.exp(end), 2)} "
+        f"({format_width((1 + words.width) / 2)} probability)"
+    )
+
+
+def _change(words: Words, structure: Regression, linked: Any, rising: float) -> str:
+    """A change on the link scale, as an amount, a percentage or, if it is large, a factor."""
+    subject, s, be = _changing(words, structure)
+    factor = None
+    if structure.link.name == "identity":
+        three, scale = linked, words.scale(abs(linked[0])).of_differences
+    else:
+        with np.errstate(over="ignore"):
+            three, scale = np.expm1(linked), Scale(100, "%")
+            large = three[2] > 2 or three[1] < -0.99
+            factor = Scale().about(np.exp(linked), words.width) if large else None
+    if linked[1] < 0 < linked[2]:
+        size = f"factor is {factor}" if factor else f"change is {scale.about(three, words.width)}"
+        return (
+            f"it is unclear whether the {subject} rise{s} or fall{s}: the {size}, and the "
+            f"probability of a {'rise' if rising >= 0.5 else 'fall'} is "
+            f"{chance(max(rising, 1 - rising))}"
+        )
+    if factor:
+        return f"the {subject} {be} multiplied by {factor}"
+    falls, three = upright(three)
+    return f"the {subject} {'fall' if falls else 'rise'}{s} by {scale.about(three, words.width)}"
+
+
+def _step(span: float) -> float:
+    """One unit of a predictor, unless that is far more or far less than the data cover."""
+    if 1 <= span < 200 or span == 0 or not isfinite(span):
+        return 1.0
+    return 10.0 ** floor(log10(span / 2))

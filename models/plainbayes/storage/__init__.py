@@ -1,6 +1,0 @@
-"""Saved fits: one netCDF file that ArviZ opens, and from which the whole fit is rebuilt."""
-
-from plainbayes.storage.cache import reuse_or_fit
-from plainbayes.storage.fits import load, save
-
-__all__ = ["load", "reuse_or_fit", "save"]

@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+from plainbayes.inference.nuts.diagnostics import diagnose
+
+
+@pytest.mark.parametrize("draws", [20, 500])
+def test_many_variables_get_the_figures_that_arviz_gives_each(draws):
+    rng = np.random.default_rng(1)
+    noise = rng.standard_t(4, size=(4 * draws, 14))
+    memory = np.linspace(-0.9, 0.995, 14)
+    values = np.column_stack(
+        [lfilter([1], [1, -m], x) for m, x in zip(memory, noise.T, strict=True)]
+    )
+    values[1::7] = values[::7][: len(values[1::7])]  # a sampler that stays put makes ties
+    values[:, 3] += np.repeat(np.arange(4), draws)  # chains that disagree
+    values[:, 4] *= 1e-20
+    one_by_one = np.vstack([diagnose(values[:, [k]], 4) for k in range(14)])
+    assert diagnose(values, 4).to_numpy() == pytest.approx(one_by_one, rel=1e-9, abs=0)
+    assert one_by_one[3, 0] > 1.1
+
+
+def test_a_constant_has_no_diagnostics():
+    assert diagnose(np.ones((100, 12)), 4).isna().all(axis=None)
