@@ -9,18 +9,12 @@ variable estimate lower upper width  mean    sd
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from plainbayes.modelling.families import FAMILIES
+
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from plainbayes.answers.comparison import compare
-    from plainbayes.builders import (
-        beta_binomial,
-        binomial,
-        negative_binomial,
-        normal,
-        poisson,
-        student_t,
-    )
     from plainbayes.data.examples import example
     from plainbayes.data.files import open_table, read_table, write_table
     from plainbayes.errors import (
@@ -45,7 +39,6 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that the command line's --help needs no NumPy.
 _HOMES = {
-    "builders": "beta_binomial binomial negative_binomial normal poisson student_t",
     "answers.comparison": "compare",
     "errors": "DataError FitError FormulaError InputError LimitError NoExactAnswerError "
     "PlainbayesError PlainbayesWarning PriorError SavedFitError",
@@ -60,10 +53,12 @@ _HOMES = {
     "output.storage": "load",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
-__all__ = sorted(_MODULES)
+__all__ = sorted([*_MODULES, *FAMILIES])
 
 
 def __getattr__(name: str) -> Any:
+    if name in FAMILIES:
+        return import_module("plainbayes.builders").builder(name)
     if name not in _MODULES:
         raise AttributeError(f"module 'plainbayes' has no attribute {name!r}")
     return getattr(import_module(f"plainbayes.{_MODULES[name]}"), name)

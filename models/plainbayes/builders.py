@@ -1,11 +1,9 @@
-"""The six ways to start a model.
+"""The builders, which start a model: one for each family of the registry."""
 
-`outcome` is a column's name or a formula, with `data`; or the values themselves, without.
-`data` is a pandas, Polars, Arrow, DuckDB, Dask or Spark table, a dict of columns, or a file's path.
-"""
-
+import inspect
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict, Unpack
+from functools import cache
+from typing import Any, Protocol, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -15,112 +13,82 @@ from plainbayes.data.labels import factorize
 from plainbayes.data.sources import as_source
 from plainbayes.errors import DataError, InputError, choices
 from plainbayes.model import Model
-from plainbayes.modelling.families import FAMILIES
+from plainbayes.modelling.assemble import assemble
+from plainbayes.modelling.families import FAMILIES, family_named
+from plainbayes.modelling.families.base import Family
 from plainbayes.modelling.priors.parameter import PriorText
-from plainbayes.modelling.structures.assemble import assemble
-from plainbayes.modelling.structures.base import Request
+from plainbayes.modelling.request import Request
 from plainbayes.quantity.arguments import check_option
 
 type Column = str | ArrayLike
 
 
 class Options(TypedDict, total=False):
-    """What every builder takes."""
+    """Every builder takes these.
+
+    priors: text for each parameter, such as {"p": "beta(4, 4)"}; or "flat" or "jeffreys" for all.
+    by: one or more columns, for a posterior for each group. Without a table, the labels.
+    pool: draw the groups of `by` from one population.
+    link: one of the family's links.
+    reference: the reference level of each categorical predictor.
+    missing: "error", or "drop" to leave out rows with missing values.
+    """
 
     priors: PriorText
-    """Text for each parameter, such as {"p": "beta(4, 4)"}; or "flat" or "jeffreys" for all."""
     by: str | Sequence[Any] | None
-    """One or more columns, for a posterior for each group. Without a table, the labels."""
     pool: bool
-    """Draw the groups of `by` from one population."""
     link: str | None
     reference: Mapping[str, Any] | None
-    """The reference level of each categorical predictor."""
     missing: str
-    """"error", or "drop" to leave out rows with missing values."""
 
 
-def binomial(
-    outcome: Column,
-    data: object = None,
-    *,
-    trials: Column | None = None,
-    **options: Unpack[Options],
-) -> Model:
-    """Successes out of `trials`, or one trial a row: outcome ~ Binomial(trials, p).
+class Builder(Protocol):
+    """`outcome` is a column's name or a formula, with `data`; or the values themselves, without.
 
-    >>> binomial([1, 0, 1, 1], priors={"p": "beta(1, 1)"}).fit()["p"].mean()
-    0.6666666666666666
+    `data` is a pandas, Polars, Arrow, DuckDB, Dask or Spark table, a dict of columns, or a file's
+    path. Trials, exposure and standard errors are a column's name, a number or an array.
     """
-    return build("binomial", outcome, data, trials=trials, **options)
+
+    def __call__(self, outcome: Column, data: object = None, **options: Any) -> Model: ...
 
 
-def poisson(
-    outcome: Column,
-    data: object = None,
-    *,
-    exposure: Column | None = None,
-    **options: Unpack[Options],
-) -> Model:
-    """Counts of events: outcome ~ Poisson(rate × exposure).
+@cache
+def builder(name: str) -> Builder:
+    """A function with the family's docstring, and a signature that names its options."""
+    family = family_named(name)
 
-    >>> poisson([2, 6], exposure=[1, 3], priors={"rate": "gamma(1, 1)"}).fit()["rate"].mean()
-    1.8
-    """
-    return build("poisson", outcome, data, exposure=exposure, **options)
+    def start(outcome: Column, data: object = None, **options: Any) -> Model:
+        return build(name, outcome, data, **options)
 
-
-def normal(
-    outcome: Column, data: object = None, *, se: Column | None = None, **options: Unpack[Options]
-) -> Model:
-    """Measurements: outcome ~ Normal(mu, sigma), or Normal(mu, se) with known standard errors.
-
-    >>> normal([4.0, 5.0, 9.0], priors="jeffreys").fit()["mu"].quantile(0.5)
-    6.0
-    """
-    return build("normal", outcome, data, se=se, **options)
+    required, data, _ = inspect.signature(start).parameters.values()
+    options = (
+        inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY, default=None)
+        for option in _options(family)
+    )
+    start.__signature__ = inspect.Signature([required, data, *options])  # type: ignore[attr-defined]
+    start.__name__ = start.__qualname__ = name
+    start.__module__ = __package__
+    start.__doc__ = (
+        f"{inspect.getdoc(family)}\n\n{inspect.getdoc(Builder)}\n\n{inspect.getdoc(Options)}"
+    )
+    return start
 
 
-def negative_binomial(
-    outcome: Column,
-    data: object = None,
-    *,
-    exposure: Column | None = None,
-    **options: Unpack[Options],
-) -> Model:
-    """Counts that vary more than a Poisson's: the variance is mean + mean² / shape."""
-    return build("negative_binomial", outcome, data, exposure=exposure, **options)
-
-
-def beta_binomial(
-    outcome: Column,
-    data: object = None,
-    *,
-    trials: Column | None = None,
-    **options: Unpack[Options],
-) -> Model:
-    """Successes that vary more than a binomial's: each row's p is Beta with some concentration."""
-    if trials is None:
-        raise InputError(
-            "A beta-binomial model needs trials=: single trials cannot be overdispersed."
-        )
-    return build("beta_binomial", outcome, data, trials=trials, **options)
-
-
-def student_t(outcome: Column, data: object = None, **options: Unpack[Options]) -> Model:
-    """Measurements with outliers: outcome ~ StudentT(nu, mu, sigma)."""
-    return build("student_t", outcome, data, **options)
+def _options(family: Family) -> list[str]:
+    return [*filter(None, [family.size.name]), *Options.__annotations__]
 
 
 def build(family: str, outcome: Column, data: object = None, **options: Any) -> Model:
     """Any builder, by its family's name. An option that is None counts as not given."""
     check_option("family", family, tuple(FAMILIES))
     options = {name: value for name, value in options.items() if value is not None}
-    role = FAMILIES[family].size
-    known = [*Options.__annotations__, *([role] if role else [])]
+    chosen = family_named(family)
+    role, known = chosen.size.name, _options(chosen)
     for name in options.keys() - set(known):
         raise InputError(f"{family} takes no option {name!r}. {choices(name, known)}")
     size, by = options.get(role), options.get("by")
+    if size is None and chosen.size.needed:
+        raise InputError(chosen.size.needed)
     check_option("missing", missing := options.get("missing", "error"), ("error", "drop"))
     if not isinstance(pool := options.get("pool", False), bool | np.bool_):
         raise InputError(f"pool must be True or False, not {pool!r}.")

@@ -8,18 +8,12 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from plainbayes.answers.forecasts import KINDS, Forecast, predict
-from plainbayes.errors import InputError, UnknownNameError, choices
-from plainbayes.inference.audit import Audit
-from plainbayes.inference.posterior import Posterior, Settings, draw_few_groups, within_limit
-from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.base import Block, Structure
-from plainbayes.quantity.arguments import Seed, as_seed, check_option, check_whole
+from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.forecasts import posterior_predictive, predict
+from plainbayes.modelling.description import describe, reference_note
+from plainbayes.quantity.arguments import Seed
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
 
@@ -28,159 +22,13 @@ if TYPE_CHECKING:
     from xarray import DataTree
 
     from plainbayes.answers.checks import Checks
-    from plainbayes.model import Model
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit[Model](Fitted):
     """Made by `Model.fit` or `pb.load`. `fit["rate"]` is a parameter, as a Quantity."""
 
-    model: "Model"
-    posterior: Posterior
-    settings: Settings
-
-    @property
-    def structure(self) -> Structure:
-        return self.model.structure
-
-    @property
-    def method(self) -> str:
-        """The method that ran: "exact", "nuts" or "grid"."""
-        return self.posterior.method
-
-    @property
-    def seed(self) -> int:
-        """The seed that reproduces this fit, whether it was given or chosen."""
-        return self.settings.seed
-
-    @property
-    def size(self) -> int:
-        """The number of draws."""
-        return self.settings.chains * self.settings.draws
-
-    @property
-    def audit(self) -> Audit | None:
-        """How a NUTS fit was checked. Other methods have no sampler to check."""
-        return self.posterior.chains.audit if self.posterior.chains else None
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What a reader of any summary should know."""
-        trouble = (*self.audit.failures, *self.audit.warnings) if self.audit else ()
-        return (*self.structure.notes, *self.posterior.notes, *trouble)
-
-    @property
-    def grid(self) -> Table:
-        """The prior, likelihood and posterior at each point of a grid fit."""
-        if self.posterior.grid is None:
-            raise InputError('Only a fit by method="grid" has a grid.')
-        return self.posterior.grid
-
-    # Parameters
-
-    @property
-    def variables(self) -> list[str]:
-        return [name for block in self.posterior.blocks for name in block.names]
-
-    def __getitem__(self, name: str) -> Quantity:
-        """A variable such as "p[A]", or with "p" all the groups together."""
-        blocks = self.posterior.blocks
-        for block in blocks:
-            if block.name == name:
-                return self._quantity(block)
-        for block in blocks:
-            if (
-                isinstance(name, str)
-                and name.startswith(f"{block.name}[")
-                and name in self._quantity(block)
-            ):
-                return self._quantity(block)[name]
-        known = dict.fromkeys([*(block.name for block in blocks), *self.variables])
-        raise UnknownNameError(f"This fit has no variable {name!r}. {choices(name, known)}")
-
-    def __contains__(self, name: object) -> bool:
-        return any(name == block.name or name in block.names for block in self.posterior.blocks)
-
-    def summary(
-        self, widths: ArrayLike = 0.95, point: str = "median", interval: str = "qi"
-    ) -> Table:
-        """One row for each variable and width. NUTS adds r_hat, ess_bulk, ess_tail and mcse."""
-        parts = [
-            self._quantity(block).summary(widths, point, interval)
-            for block in self.posterior.blocks
-        ]
-        return Table(pd.concat(parts, ignore_index=True), notes=self.notes)
-
-    def median_qi(self, widths: ArrayLike = 0.95) -> Table:
-        return self.summary(widths)
-
-    def mode_hdi(self, widths: ArrayLike = 0.95) -> Table:
-        return self.summary(widths, "mode", "hdi")
-
-    def draws(
-        self,
-        variables: str | Sequence[str] | None = None,
-        *,
-        n: int | None = None,
-        seed: Seed = None,
-    ) -> pd.DataFrame:
-        """Joint draws as a long table: chain, draw, variable, value."""
-        names = [block.name for block in self.posterior.blocks] if variables is None else variables
-        chosen = [self[name] for name in ([names] if isinstance(names, str) else names)]
-        labels = [name for one in chosen for name in one.names]
-        check_whole("n", n, 1)
-        seed = as_seed(seed)  # once, so that the variables' draws stay joint
-        within_limit(4 * (n or self.size), len(labels))
-        values = np.hstack([one.draws(n, seed).reshape(-1, len(one)) for one in chosen])
-        own = n is None and seed is None
-        chain, draw = np.divmod(np.arange(len(values)), self.settings.draws if own else len(values))
-        columns = {"chain": np.tile(chain, len(labels)), "draw": np.tile(draw, len(labels))}
-        return pd.DataFrame(
-            {**columns, "variable": pd.Index(labels).repeat(len(values)), "value": values.T.ravel()}
-        )
-
-    def values(self, n: int | None = None, seed: Seed = None) -> Values:
-        """Joint draws as arrays shaped (n, k), by name. With no arguments, the fit's own."""
-        seed = as_seed(seed)
-        if n is None and seed is None:
-            return self._own_values
-        rng = self.structure.stream(self.seed if seed is None else seed, 0)
-        return self.posterior.sample(n or self.size, rng)
-
-    @cached_property
-    def _own_values(self) -> Values:
-        chains = self.posterior.chains
-        return chains.values if chains else self.values(self.size)
-
-    @cached_property
-    def _quantities(self) -> dict[str, Quantity]:
-        return {}
-
-    def _quantity(self, block: Block) -> Quantity:
-        def joint(index: Array, n: int | None, seed: int | None) -> Array:
-            chosen = n or self.size, self.seed if seed is None else seed
-            groups = index if block.labels else index[:0]
-            if few := draw_few_groups(self.structure, self.posterior, groups, *chosen):
-                return few[block.name]
-            some = self.posterior.some_groups
-            if some and len(index) < len(block) > 10 * CHUNK_ELEMENTS // (n or self.size):
-                rng = self.structure.stream(self.seed if seed is None else seed, 1, *index)
-                return some(index)(n or self.size, rng)[block.name]
-            return self.values(n, seed)[block.name][:, index]
-
-        if block.name not in self._quantities:
-            chains, location = self.posterior.chains, self.structure.family.location
-            label = (
-                f"{block.name}: {self.model.label}"
-                if block.name in (location, "population_mean")
-                else block.name
-            )
-            diagnostics = chains.diagnostics[block.name].take if chains else None
-            marginal = self.posterior.marginals[block.name]
-            self._quantities[block.name] = Quantity(
-                block.names, marginal, joint, label, self.notes, diagnostics
-            )
-        return self._quantities[block.name]
+    model: Model
 
     # Forecasts and contrasts
 
@@ -211,10 +59,7 @@ class Fit:
 
     def posterior_predictive(self, kind: str = "outcome") -> Quantity:
         """The forecast for each of the rows that were fitted."""
-        check_option("kind", kind, KINDS)
-        observations = self.structure.observations
-        frame = observations.rows()
-        return Forecast(self, frame, self.structure.rows(frame), kind).each()
+        return posterior_predictive(self, kind)
 
     def effects(self, widths: ArrayLike = 0.95) -> Table:
         """Coefficients as rate ratios, odds ratios or differences, with the percent change."""
@@ -303,10 +148,10 @@ class Fit:
         return report(self, path, **options)
 
     def _heading(self) -> str:
-        return f"{self.model.describe()} By {self.posterior.route}."
+        return f"{describe(self.structure)} By {self.posterior.route}."
 
     def _footing(self) -> list[str]:
-        return [*self.model.reference_note(), *(self.audit.sentences()[:2] if self.audit else [])]
+        return [*reference_note(self.structure), *(self.audit.findings() if self.audit else [])]
 
     def __copy__(self) -> Self:
         """It never changes, so it is its own copy. `__reduce__` would lose the unused columns."""

@@ -16,9 +16,9 @@ from plainbayes.inference.maximum import maximum_likelihood
 from plainbayes.inference.posterior import Settings
 from plainbayes.inference.simulation import fixed_as_posterior, prior_as_posterior
 from plainbayes.inference.solve import METHODS, solve
+from plainbayes.modelling import description
 from plainbayes.modelling.priors.parameter import Priors
-from plainbayes.modelling.structures.base import Structure
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.arguments import Seed, as_seed, check_option, check_whole
 from plainbayes.quantity.quantity import Quantity
 
@@ -45,42 +45,16 @@ class Model:
     @property
     def references(self) -> dict[str, str]:
         """The reference level of each categorical predictor."""
-        return self.structure.design.references if isinstance(self.structure, Regression) else {}
+        return description.references(self.structure)
 
     @property
     def label(self) -> str:
-        """What `p`, `rate` or `mu` measures, in the words of the table's columns."""
-        structure = self.structure
-        outcome, size = structure.observations.columns.outcome, structure.observations.columns.size
-        if not structure.family.counts:
-            return f"mean {outcome}"
-        if not size:
-            return (
-                f"probability of {outcome}"
-                if structure.family.size == "trials"
-                else f"{outcome} per row"
-            )
-        if structure.family.size == "exposure":
-            return f"{outcome} per unit of {size}"
-        return f"{outcome} per trial" if size == "trials" else f"{outcome} as a share of {size}"
+        """What the outcome's mean measures, in the words of the table's columns."""
+        return description.mean_label(self.structure)
 
     def describe(self) -> str:
         """One sentence on the model and its data."""
-        structure, request = self.structure, self.structure.request
-        parts = [f"{structure.family.title} model of {request.formula}"]
-        if request.size:
-            parts.append(
-                f"with {structure.family.size} {request.size}"
-                if request.size != structure.family.size
-                else f"with {request.size}"
-            )
-        if request.by:
-            by = f"by {', '.join(request.by)} ({len(structure.cells):,} groups)"
-            parts.append(f"partly pooled {by}" if request.pool else by)
-        if isinstance(structure, Regression):
-            parts.append(f"{structure.link.name} link")
-        count = structure.observations.count
-        return f"{', '.join(parts)}: {count:,} row{'s' * (count != 1)}."
+        return description.describe(self.structure)
 
     def fit(
         self,
@@ -93,7 +67,7 @@ class Model:
         limits: Mapping[str, tuple[float, float]] | None = None,
         file: str | os.PathLike[str] | None = None,
         progress: bool | None = None,
-    ) -> Fit:
+    ) -> "Fit[Model]":
         """The posterior.
 
         `method` is "exact" (a closed form, else quadrature), "nuts", "grid" (with `points` for each
@@ -119,8 +93,8 @@ class Model:
 
         return reuse_or_fit(self, settings, file, seed is not None, lambda: self._audited(settings))
 
-    def _audited(self, settings: Settings) -> Fit:
-        fit = Fit(self, solve(self.structure, settings), settings)
+    def _audited(self, settings: Settings) -> "Fit[Model]":
+        fit = Fit(self.structure, solve(self.structure, settings), settings, self)
         if fit.audit is not None and not fit.audit.passed:
             way_out = (
                 'Use method="exact"'
@@ -145,10 +119,11 @@ class Model:
         """
         return maximum_likelihood(self.structure)
 
-    def sample_prior(self, *, draws: int = 4000, seed: Seed = None) -> Fit:
+    def sample_prior(self, *, draws: int = 4000, seed: Seed = None) -> "Fit[Model]":
         """The prior in the form of a fit, to summarise, plot and predict from."""
         settings = _settings("prior", seed, 1, draws)
-        return Fit(self, prior_as_posterior(self.structure, draws, settings.seed), settings)
+        prior = prior_as_posterior(self.structure, draws, settings.seed)
+        return Fit(self.structure, prior, settings, self)
 
     def prior_predictive(
         self, new: object = None, *, draws: int = 4000, seed: Seed = None, **options: Any
@@ -174,7 +149,8 @@ class Model:
         if not isinstance(parameters, Mapping):
             raise InputError("Give the parameters by name, as in simulate({'p': 0.6}).")
         posterior = fixed_as_posterior(self.structure, parameters)
-        return _outcomes(Fit(self, posterior, _settings("fixed", seed, 1, draws)), new, options)
+        fit = Fit(self.structure, posterior, _settings("fixed", seed, 1, draws), self)
+        return _outcomes(fit, new, options)
 
     def to_pymc(self) -> Any:
         """An ordinary `pm.Model`, with one observation for each row, to read or extend."""
@@ -191,13 +167,8 @@ class Model:
 
         return plot_graph(self, ax=ax)
 
-    def reference_note(self) -> list[str]:
-        """A sentence that names the reference levels, if there are any."""
-        levels = ", ".join(f"{name} = {level}" for name, level in self.references.items())
-        return [f"Reference levels: {levels}."] if levels else []
-
     def _remarks(self) -> list[str]:
-        return [*self.reference_note(), *self.structure.notes]
+        return [*description.reference_note(self.structure), *self.structure.notes]
 
     def __copy__(self) -> Self:
         """It never changes, so it is its own copy. `__reduce__` would lose the unused columns."""
@@ -219,7 +190,7 @@ class Model:
         return f"<p>{escape(self.describe())}</p>{self.priors._repr_html_()}{remarks}"
 
 
-def _outcomes(fit: Fit, new: object, options: dict[str, Any]) -> Quantity:
+def _outcomes(fit: Fit[Model], new: object, options: dict[str, Any]) -> Quantity:
     if new is None and options.keys() <= {"kind"}:
         return fit.posterior_predictive(**options)
     return fit.predict(new, **options)

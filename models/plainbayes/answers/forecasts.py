@@ -5,45 +5,32 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, partial
 from itertools import batched, groupby
 from math import inf
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from plainbayes.data.exposure import Exposure
+from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.moments import forecast_moments
+from plainbayes.answers.new_groups import new_group_notes
+from plainbayes.answers.new_rows import input_columns, needs_size, new_rows
+from plainbayes.answers.shared_prior import SHARED, shared_prior
 from plainbayes.data.labels import factorize
-from plainbayes.data.lazy import to_pandas
-from plainbayes.data.sources import Source, as_source
-from plainbayes.data.validation import as_numbers, enforce, refuse_missing, row_namer
+from plainbayes.data.validation import row_namer
 from plainbayes.errors import DataError, InputError
-from plainbayes.inference.posterior import LATTICE, draw_few_groups, within_limit
-from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, chunks
-from plainbayes.maths.bounds import POSITIVE, REAL, Bounds
+from plainbayes.inference.posterior import LATTICE, Sampler, draw_few_groups, within_limit
+from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
+from plainbayes.maths.bounds import Bounds
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Affine, Mixture
 from plainbayes.maths.distributions.empirical import Draws, Simulated
 from plainbayes.maths.threads import in_parallel
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.base import Index, Rows, Structure
-from plainbayes.modelling.structures.moments import (
-    exponential_moments,
-    least_order,
-    location_moments,
-)
-from plainbayes.modelling.structures.new_groups import (
-    in_fitted_zones,
-    new_group_notes,
-    refuse_misspelt_groups,
-)
-from plainbayes.modelling.structures.plain import SEPARATOR
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.modelling.description import mean_label
+from plainbayes.modelling.rows import Rows
+from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.quantity import transforms
 from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.tails import POINTS, Tails, fewest_points, unsettled_order
-
-if TYPE_CHECKING:
-    from plainbayes.fit import Fit
 
 KINDS = ("outcome", "expected", "rate")
 PLAUSIBLE = 0.005  # the chance of a negative mean past which a forecast is refused
@@ -55,13 +42,12 @@ type Simulator = Callable[[Array], Array]
 
 
 def predict(
-    fit: "Fit", new: object, kind: str, sizes: Mapping[str, object], total: object
+    fit: Fitted, new: object, kind: str, sizes: Mapping[str, object], total: object
 ) -> Quantity:
     """A forecast for each new row, for their sum, or for a sum for each value of some columns."""
     check_option("kind", kind, KINDS)
     structure, by = fit.structure, _total_columns(total)
-    needs_size = kind == "outcome" or (kind == "expected" and structure.family.counts)
-    frame, rows = new_rows(structure, new, sizes, needs_size, by or ())
+    frame, rows = new_rows(structure, new, sizes, needs_size(structure, kind), by or ())
     unused = [name for name in by or () if name not in input_columns(structure)]
     forecast = Forecast(fit, frame.drop(columns=unused), rows, kind)
     if by is None:
@@ -69,6 +55,13 @@ def predict(
     if not by:
         return forecast.totals(np.zeros(len(frame), int), ())
     return forecast.totals(*factorize(frame, by, SEPARATOR))
+
+
+def posterior_predictive(fit: Fitted, kind: str) -> Quantity:
+    """The forecast for each of the rows that were fitted."""
+    check_option("kind", kind, KINDS)
+    frame = fit.structure.observations.rows()
+    return Forecast(fit, frame, fit.structure.rows(frame), kind).each()
 
 
 def _total_columns(total: object) -> tuple[str, ...] | None:
@@ -83,98 +76,9 @@ def _total_columns(total: object) -> tuple[str, ...] | None:
     return tuple(dict.fromkeys(names))
 
 
-def input_columns(structure: Structure) -> list[str]:
-    """The columns of new rows that a forecast can read."""
-    columns, exposure = structure.observations.columns, _exposure(structure)
-    parts = exposure.variables if exposure else ()
-    size = columns.size or structure.family.size
-    return [name for name in dict.fromkeys([*columns.keys, *parts, size]) if name]
-
-
-def _exposure(structure: Structure) -> Exposure | None:
-    offsets = structure.design.exposure if isinstance(structure, Regression) else ()
-    return Exposure(offsets) if offsets else None
-
-
-def new_rows(
-    structure: Structure,
-    new: object,
-    sizes: Mapping[str, object],
-    needs_size: bool,
-    also: Sequence[str] = (),
-) -> tuple[pd.DataFrame, Rows]:
-    """Validate the rows to forecast.
-
-    `sizes` holds any trials=, exposure= or se=, and `also` names columns of labels to bring along.
-    """
-    family, columns = structure.family, structure.observations.columns
-    source, size = _with_size(structure, new, sizes, needs_size)
-    if absent := [name for name in columns.keys if name not in source.columns]:
-        raise DataError(
-            f"The new rows need the column {absent[0]!r}, as in predict({{{absent[0]!r}: [...]}})."
-        )
-    levels = structure.design.levels if isinstance(structure, Regression) else ()
-    # A file's yes and TRUE must be read as truths again, not kept as text.
-    truths = structure.cells.keys.select_dtypes(bool)
-    coded = [*columns.labels, *(name for name in levels if name not in truths)]
-    labels = [name for name in coded if name in columns.keys]
-    labels += [name for name in also if name not in input_columns(structure)]
-    frame = to_pandas(source.select([*columns.keys, *([size] if size else []), *also], labels))
-    if not len(frame):
-        raise DataError("There are no rows to forecast.")
-    name_row = row_namer(frame)
-    if size:
-        frame = frame.assign(**{size: as_numbers(frame, size, name_row).to_numpy()})
-    refuse_missing(frame, name_row, "Fill it in, or leave out the row.")
-    if size:
-        enforce(frame, family.size_rules(size), name_row)
-    frame = in_fitted_zones(structure, frame)
-    rows = structure.rows(frame)
-    if rows.unseen.any():
-        refuse_misspelt_groups(structure, frame)
-    return frame, replace(rows, size=frame[size].to_numpy()) if size else rows
-
-
-def _with_size(
-    structure: Structure, new: object, sizes: Mapping[str, object], needs_size: bool
-) -> tuple[Source, str | None]:
-    """The new rows, and the name of their column of trials, exposure or se if they have one."""
-    family, columns = structure.family, structure.observations.columns
-    for role in sizes.keys() - {family.size}:
-        raise InputError(f"A {family.title} model has no {role}.")
-    size = columns.size or family.size
-    if sizes and not family.counts and not columns.size:
-        raise InputError("se= needs a model that was given known standard errors.")
-    if sizes and (new is None or isinstance(new, Mapping)):
-        source = as_source({**(new or {}), size: sizes[family.size]})
-    else:
-        source = as_source({} if new is None else new)
-        source = source.with_column(size, sizes[family.size]) if sizes else source
-    wanted = size
-    if exposure := _exposure(structure):
-        own = [name for name in exposure.variables if name not in columns.keys]
-        if sizes and set(own) & set(source.columns):
-            raise InputError(f"exposure= and {size} both give the exposure. Give it once.")
-        absent = [name for name in exposure.variables if name not in source.columns]
-        if absent:
-            wanted = absent[0]
-        elif not sizes:
-            source = exposure.added_to(source)
-    if size in source.columns:
-        # A column named for the role counts too, unless the model passed over one of that name.
-        offered = family.counts and size not in structure.observations.source.columns
-        return source, size if sizes or columns.size or offered else None
-    if columns.size and needs_size:
-        raise DataError(
-            f"A forecast needs the {family.size} of the new rows. Give the column {wanted!r}, as "
-            f"in predict({{{wanted!r}: [...]}}), or ask for kind='rate'."
-        )
-    return source, None
-
-
 @dataclass(frozen=True)
 class Forecast:
-    fit: "Fit"
+    fit: Fitted
     frame: pd.DataFrame
     rows: Rows
     kind: str
@@ -213,7 +117,7 @@ class Forecast:
         firsts = np.unique(index, return_index=True)[1]
         if (
             structure.family.reduction == "sums"
-            and not isinstance(structure, Regression)
+            and not structure.regressions
             and (self.rows.groups == self.rows.groups[firsts][index]).all()
         ):
             # Counts at one rate add up to a count of the same family.
@@ -221,6 +125,8 @@ class Forecast:
             rows = replace(structure.rows(frame), size=np.bincount(index, self.rows.size))
             return replace(replace(self, frame=frame, rows=rows).each(), names=names, label=name)
         self.refuse_negative_means()
+        if shared := shared_prior(self.fit, self.rows, index):
+            return self._shared_totals(index, names, *shared)
 
         def adding(values: Values, seed: int | None = None) -> Simulator:
             simulate = self.simulator(values, seed)
@@ -244,6 +150,21 @@ class Forecast:
         tails = Tails(unsettled, self.further(adding))
         return Quantity(names, draws, joint, name, self.notes("forecast", True), tails=tails)
 
+    def _shared_totals(
+        self, index: Array, names: list[str], rows: Rows, sample: Sampler
+    ) -> Quantity:
+        fit, everyone = self.fit, np.arange(len(names))
+
+        def joint(chosen: Array, n: int | None, seed: int | None) -> Array:
+            n, rng = n or fit.size, fit.structure.stream(fit.seed if seed is None else seed, 9)
+            within_limit(n, int(rows.groups.max()) + 1)
+            return _sums(self._simulator(rows, sample(n, rng), seed), index, chosen, n)
+
+        n = LATTICE if LATTICE * len(rows) <= CHUNK_ELEMENTS else fit.size
+        draws = Draws(joint(everyone, n, None), self._bounds, whole=self.whole)
+        notes = (*fit.notes, SHARED, f"This forecast is from {n:,} simulated draws.")
+        return Quantity(names, draws, joint, f"total {self.name}", notes)
+
     def values(self, n: int | None = None, seed: int | None = None) -> Values:
         """Joint draws of the parameters. Among very many groups, only the rows' own are drawn."""
         fit = self.fit
@@ -262,13 +183,15 @@ class Forecast:
 
     def simulator(self, values: Values, seed: int | None) -> Simulator:
         """Draws for any rows. A row's draws do not depend on which others are asked for."""
+        return self._simulator(self._rows_for(values), values, seed)
+
+    def _simulator(self, rows: Rows, values: Values, seed: int | None) -> Simulator:
         stream = partial(
             self.fit.structure.stream, self.fit.seed if seed is None else seed, 2, self._salt
         )
-        rows = self._rows_for(values)
         values = rows.with_new_groups(values, stream(0))
         if self.kind != "outcome":
-            function = rows.location if self.kind == "rate" else rows.expected
+            function = rows.mean if self.kind == "rate" else rows.expected
             return lambda index: np.maximum(function(values, index), self._bounds.lower)
 
         @lru_cache(maxsize=1)
@@ -290,14 +213,12 @@ class Forecast:
         `combine(means, n)` makes them from n draws of the rows' means, and `errors` is their noise
         in units of sigma.
         """
-        if not isinstance(self.fit.structure, Regression):
+        if (linear := self.fit.posterior.linear) is None:
             return None
-
-        def locate(values: Values, index: Index) -> Array:
-            return combine(partial(self.rows.location, values), _count(values))[:, index]
-
-        rows = Rows(self.rows.family, errors, np.zeros(len(errors), int), locate)
-        return self.fit.posterior.predictive(rows, self.kind)
+        noise = errors if self.kind == "outcome" else 0.0
+        return linear(
+            lambda values: combine(partial(self.rows.mean, values), _count(values)), noise
+        )
 
     def further(
         self, simulator: Callable[[Values], Simulator]
@@ -307,7 +228,7 @@ class Forecast:
         most = MOST_FURTHER if self.kind == "outcome" else MOST_EVEN
         if self.fit.method != "exact" or len(self.rows) > most:
             return None
-        variables = sum(len(block) for block in posterior.blocks)
+        variables = sum(map(len, posterior.variables))
         if not posterior.far_out and variables > MOST_FURTHER:
             return None
 
@@ -320,9 +241,17 @@ class Forecast:
 
         return lambda index: (prepared()[0](index), prepared()[1])
 
+    @property
+    def _is_exponential(self) -> bool:
+        structure = self.fit.structure
+        regression = structure.regression
+        return not structure.family.first.is_mean or bool(
+            regression and regression.measure == "ratio"
+        )
+
     def unsettled(self, index: Array, even: bool, weighted: bool = False) -> Array:
-        """`unsettled_by` for the means of some rows. Only the log link stretches their tails."""
-        if self.fit.structure.link.name != "log":
+        """`unsettled_by` for the means of some rows. Only an exponential stretches their tails."""
+        if not self._is_exponential:
             return np.full(len(index), inf)
         rates = replace(self, kind="rate")
         return self.unsettled_by(
@@ -333,9 +262,9 @@ class Forecast:
     def unsettled_by(
         self, simulator: Callable[[Values], Simulator], index: Array, even: bool, weighted: bool
     ) -> Array:
-        """For positive variables of a regression, the least order of moment on too few points."""
+        """For positive variables, the least order of moment on too few points."""
         fit, order = self.fit, np.full(len(index), inf)
-        if not isinstance(fit.structure, Regression) or fit.method not in ("exact", "nuts"):
+        if not fit.is_posterior or fit.method == "grid":
             return order
         weights: Array | float = 1.0
         if weighted and fit.posterior.nodes:
@@ -355,16 +284,15 @@ class Forecast:
     @cached_property
     def _known_groups(self) -> Array:
         groups = np.unique(self.rows.groups)
-        return groups[groups < len(self.fit.structure.cells)]
+        return groups[groups < len(self.fit.structure.strata)]
 
     def _rows_for(self, values: Values) -> Rows:
         """The rows, with their groups renumbered if `values` holds no others."""
-        structure, rows, name = self.fit.structure, self.rows, self.rows.family.location
+        structure, rows, name = self.fit.structure, self.rows, self.rows.family.first.name
         drawn = self.fit.method == "exact" and structure.request.by
-        if not drawn or values[name].shape[1] == len(structure.cells):
+        if not drawn or values[name].shape[1] == len(structure.strata):
             return rows
-        groups = np.unique(rows.groups, return_inverse=True)[1]
-        return replace(rows, groups=groups, locate=lambda own, index: own[name][:, groups[index]])
+        return replace(rows, groups=np.unique(rows.groups, return_inverse=True)[1])
 
     @cached_property
     def _salt(self) -> int:
@@ -375,8 +303,10 @@ class Forecast:
 
     def _exact(self) -> Distribution | None:
         posterior, structure, rows = self.fit.posterior, self.fit.structure, self.rows
-        if (closed := posterior.predictive(rows, self.kind)) is not None:
-            return closed
+        if posterior.predictive and self.kind == "outcome":
+            return posterior.predictive(rows.groups, rows.size)
+        if posterior.linear:
+            return posterior.linear(rows.mean, rows.size if self.kind == "outcome" else 0.0)
         if posterior.chains is not None or rows.unseen.any():
             return None
         if self.kind == "outcome":
@@ -388,11 +318,13 @@ class Forecast:
                 if len(weights) * len(rows) <= CHUNK_ELEMENTS
                 else None
             )
-        marginal = posterior.marginals.get(structure.family.location)
-        scale = rows.size if self.kind == "expected" and structure.family.counts else np.ones(1)
-        if structure.request.pool and len(rows) > max(len(structure.cells), 500):
+        marginal = posterior.marginals.get(structure.family.mean_name)
+        scale = (
+            rows.size if self.kind == "expected" and structure.family.size.scales else np.ones(1)
+        )
+        if structure.request.pool and len(rows) > max(len(structure.strata), 500):
             return None  # each row would get a copy of its group's mixture
-        if marginal and marginal.shape and not isinstance(structure, Regression) and scale.all():
+        if marginal and marginal.shape and not structure.regression and scale.all():
             chosen = marginal.take(rows.groups)
             if not np.ptp(scale):
                 return chosen if scale[0] == 1 else transforms.affine(chosen, float(scale[0]), 0)
@@ -408,19 +340,15 @@ class Forecast:
         return Simulated(simulate, len(self.rows), n, self._bounds, self.moments, self.whole)
 
     def refuse_negative_means(self) -> None:
-        structure = self.fit.structure
-        if not (
-            structure.family.counts
-            and structure.link.name == "identity"
-            and isinstance(structure, Regression)
-        ):
+        regression = self.fit.structure.regression
+        if not regression or regression.link.range.lower >= regression.argument.range.lower:
             return
         evenly = self.fit.posterior.evenly
         values = self.rows.with_new_groups(
             evenly(4096) if evenly else self.fit.values(), np.random.default_rng(0)
         )
         for part in chunks(len(self.rows), 4096):
-            chance = (self.rows.location(values, part) < 0).mean(axis=0)
+            chance = (self.rows.mean(values, part) < 0).mean(axis=0)
             if (chance > PLAUSIBLE).any():
                 position = int(np.argmax(chance > PLAUSIBLE))
                 remedy = (
@@ -437,25 +365,16 @@ class Forecast:
     @cached_property
     def moments(self) -> Array:
         """For each row, the least order at which anything that it depends on lacks moments."""
-        fit, structure, rows = self.fit, self.fit.structure, self.rows
-        order = location_moments(structure, fit.posterior.blocks, rows, fit.method == "nuts")
-        if isinstance(structure, Regression) and fit.method not in ("prior", "fixed"):
-            tails = exponential_moments(structure, self.frame, rows, lambda: fit.values(200, 0))
-            order = np.minimum(order, tails)
-        if self.kind != "outcome" or structure.family.counts:
-            return order
-        # At fixed values the forecast is a mixture of one, which knows its own moments.
-        own = inf if fit.method == "fixed" else structure.family.outcome_moments(structure.priors)
-        return np.minimum(np.minimum(order, least_order(fit.posterior.blocks, rows, "sigma")), own)
+        return forecast_moments(self.fit, self.rows, self.kind)
 
     @property
     def whole(self) -> bool:
-        return self.kind == "outcome" and self.fit.structure.family.counts
+        return self.kind == "outcome" and self.fit.structure.family.support.whole
 
     @property
     def _bounds(self) -> Bounds:
         family = self.fit.structure.family
-        return family.range if self.kind == "rate" else POSITIVE if family.counts else REAL
+        return family.mean_range if self.kind == "rate" else family.support.bounds
 
     @property
     def name(self) -> str:
@@ -464,12 +383,12 @@ class Forecast:
         return {
             "outcome": outcome,
             "expected": f"expected {outcome}",
-            "rate": structure.family.location,
+            "rate": structure.family.mean_name,
         }[self.kind]
 
     @property
     def _label(self) -> str:
-        return self.fit.model.label if self.kind == "rate" else self.name
+        return mean_label(self.fit.structure) if self.kind == "rate" else self.name
 
     def notes(self, subject: str, simulated: bool) -> tuple[str, ...]:
         """The fit's notes, the groups that are new, and whether an exact fit needed draws."""
@@ -489,18 +408,18 @@ def _sums(simulate: Simulator, index: Array, chosen: Array, n: int) -> Array:
     """n draws of the sum of the rows of each chosen `index`, from a few rows at a time."""
     wanted, places = np.unique(chosen, return_inverse=True)
     within_limit(n, len(wanted))
-    members, sums = np.flatnonzero(np.isin(index, wanted)), np.zeros((n, len(wanted)))
+    added, sums = np.flatnonzero(np.isin(index, wanted)), np.zeros((n, len(wanted)))
 
     def add_up(part: slice) -> tuple[Array, Array]:
-        own = index[members[part]]
-        order = np.argsort(own, kind="stable")
-        present, starts = np.unique(own[order], return_index=True)
-        drawn = simulate(members[part])
+        totals = index[added[part]]
+        order = np.argsort(totals, kind="stable")
+        present, starts = np.unique(totals[order], return_index=True)
+        drawn = simulate(added[part])
         if len(present) == 1:
             return present, drawn.sum(axis=1, keepdims=True)
         return present, np.add.reduceat(drawn[:, order], starts, axis=1)
 
-    for batch in batched(chunks(len(members), n), 16):
+    for batch in batched(chunks(len(added), n), 16):
         for present, found in in_parallel(add_up, batch):
             sums[:, np.searchsorted(wanted, present)] += found
     return sums[:, places]

@@ -6,12 +6,33 @@ from plainbayes.quantity.table import Table
 
 
 @dataclass(frozen=True)
+class DensityCheck:
+    """The sampled log density against SciPy's, at some `draws`: `gap` is their largest difference.
+
+    SciPy's is that of `every_row`, or else of the cells that a large lazy table was reduced to.
+    """
+
+    draws: int
+    gap: float
+    limit: float
+    every_row: bool
+
+    @property
+    def passed(self) -> bool:
+        return self.gap <= self.limit
+
+    @property
+    def subject(self) -> str:
+        return "density of the rows" if self.every_row else "density of the cells"
+
+
+@dataclass(frozen=True)
 class Audit:
     """The verdict on one fit.
 
     `table` has a row for each variable that was compared with the exact answer; `z` is its largest
     discrepancy in Monte Carlo errors. `failures` make the fit an error, and `warnings` are shown
-    beside every summary.
+    beside every summary. `hopeless` says that more effort would not mend the failures.
     """
 
     table: Table
@@ -22,6 +43,8 @@ class Audit:
     attempts: int
     warnings: tuple[str, ...] = ()
     failures: tuple[str, ...] = ()
+    density: DensityCheck | None = None
+    hopeless: bool = False
 
     @property
     def passed(self) -> bool:
@@ -32,7 +55,14 @@ class Audit:
         """Whether there was an exact answer to compare with."""
         return len(self.table) > 0
 
-    def sentences(self) -> list[str]:
+    @property
+    def comparisons(self) -> tuple[str, ...]:
+        """Which ran: "exact answer", and "density of the rows" or "density of the cells"."""
+        exact = ("exact answer",) if self.compared else ()
+        return (*exact, self.density.subject) if self.density else exact
+
+    def findings(self) -> list[str]:
+        """What each comparison found, and the chains' health."""
         if not self.compared:
             comparison = "There is no exact answer to compare NUTS with."
         else:
@@ -42,11 +72,19 @@ class Audit:
                 f"NUTS {verb} the exact answer: the largest gap is {worst:.1f} Monte Carlo errors "
                 f"(limit {self.threshold:.1f})."
             )
+        if density := self.density:
+            verb = "matches" if density.passed else "does not match"
+            comparison += (
+                f" The sampled density {verb} SciPy's {density.subject}, at {density.draws} draws."
+            )
         health = (
             f"R-hat at most {self.r_hat:.3f}, effective sample size at least {self.ess:,.0f}, "
             f"{self.divergences} divergent draws."
         )
-        return [comparison, health, *self.failures, *self.warnings]
+        return [comparison, health]
+
+    def sentences(self) -> list[str]:
+        return [*self.findings(), *self.failures, *self.warnings]
 
     def __repr__(self) -> str:
         return "\n".join(self.sentences())

@@ -7,41 +7,39 @@ from functools import cache
 import numpy as np
 
 from plainbayes.errors import NoExactAnswerError
-from plainbayes.inference.normal_linear import is_normal_linear, normal_linear
+from plainbayes.inference.normal_linear import has_normal_coefficients, normal_linear
 from plainbayes.inference.posterior import (
     LATTICE,
     Nodes,
     Posterior,
     Sampler,
+    as_draws,
     far_rule,
     lattice,
     tail_heavy,
     within_limit,
 )
-from plainbayes.maths.arrays import Array
+from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Index, Values
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Mixture, Power
 from plainbayes.maths.distributions.continuous import Point
-from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.maths.laplace import Frame
-from plainbayes.modelling.families.base import Conjugate, Values
-from plainbayes.modelling.priors.parameter import taken
-from plainbayes.modelling.structures.base import Rows, Structure
-from plainbayes.modelling.structures.effects import reported
-from plainbayes.modelling.structures.pooled import Pooled
-from plainbayes.modelling.structures.regression import Regression
-from plainbayes.modelling.structures.starts import as_frame, starts
+from plainbayes.modelling.families.base import Conjugate
+from plainbayes.modelling.parts.pooled import Pooled
+from plainbayes.modelling.starts import starts
+from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.variables import Role
 
 
 def exact_posterior(structure: Structure) -> Posterior:
     """Raises NoExactAnswerError where there is none."""
-    if isinstance(structure, Regression) and structure.effects:
+    if structure.latent_terms:
         raise NoExactAnswerError(
             'A formula with group terms has no exact answer. Use method="nuts".'
         )
-    if structure.free and (conjugate := structure.conjugate()) is not None:
+    if (conjugate := structure.conjugate()) is not None:
         return _closed_form(structure, conjugate)
-    if isinstance(structure, Regression) and is_normal_linear(structure):
+    if has_normal_coefficients(structure):
         return normal_linear(structure)
     if len(structure.free) > 3:
         raise NoExactAnswerError(
@@ -53,85 +51,86 @@ def exact_posterior(structure: Structure) -> Posterior:
 
 def _closed_form(structure: Structure, conjugate: Conjugate) -> Posterior:
     def sample(n: int, rng: np.random.Generator) -> Values:
-        within_limit(n, structure.members)
+        within_limit(n, structure.copies)
         return conjugate.sample(n, rng)
 
     def some_groups(groups: Array) -> Sampler:
-        within = structure.family.conjugate(
-            structure.cells.take(groups), taken(structure.priors, groups)
-        )
+        within = structure.conjugate(structure.cells.take(groups), groups)
         assert within is not None
         return within.sample
 
-    def predictive(rows: Rows, kind: str) -> Distribution | None:
-        return conjugate.predictive(rows.groups, rows.size) if kind == "outcome" else None
-
-    marginals = {block.name: conjugate.marginals[block.name] for block in structure.blocks}
+    marginals = {one.name: conjugate.marginals[one.name] for one in structure.variables}
     return Posterior(
         "exact",
         "closed form",
-        structure.blocks,
+        structure.variables,
         marginals,
         sample,
-        predictive,
+        conjugate.predictive,
         some_groups=some_groups,
     )
 
 
 def _quadrature(structure: Structure) -> Posterior:
-    names = [reported(parameter.name) for parameter in structure.free]
-    members, d = structure.members, len(names)
+    names = [structure.stand_ins.get(one.name, one.name) for one in structure.free]
+    copies, d = structure.copies, len(names)
     found, transform = _integrate(structure, names) if names else ([], None)
 
     def at(uniforms: Array, *groups: Array) -> Values:
-        """From (n, members, d) uniforms to every parameter, each shaped (n, members)."""
+        """From (n, copies, d) uniforms to every parameter, each shaped (n, copies)."""
         if transform is None:
-            return structure.complete({"": np.zeros(uniforms.shape[:2])})
-        return _complete(
-            structure,
-            dict(zip(names, np.moveaxis(transform(uniforms, *groups), -1, 0), strict=True)),
-        )
+            return structure.with_mean(structure.complete({"": np.zeros(uniforms.shape[:2])}))
+        reported = dict(zip(names, np.moveaxis(transform(uniforms, *groups), -1, 0), strict=True))
+        return structure.with_mean(structure.complete(structure.with_stand_ins(reported)))
 
     def sample(n: int, rng: np.random.Generator) -> Values:
-        within_limit(n, sum(len(block) for block in structure.blocks))
-        return structure.draw_groups(at(rng.random((n, members, d))), rng, observed=True)
+        within_limit(n, sum(map(len, structure.variables)))
+        return structure.finish(at(rng.random((n, copies, d))), rng)
 
     @cache
     def evenly(n: int) -> Values:
-        return at(lattice(n, d)[:, None])
+        return at(np.repeat(lattice(n, d)[:, None], copies, axis=1))
 
     @cache
     def nodes() -> Nodes:
-        uniforms, weights = tail_heavy(lattice(LATTICE if members == 1 else 2048, d))
-        return Nodes(at(np.repeat(uniforms[:, None], members, axis=1)), weights)
+        uniforms, weights = tail_heavy(lattice(LATTICE if copies == 1 else 2048, d))
+        return Nodes(at(np.repeat(uniforms[:, None], copies, axis=1)), weights)
 
-    marginals: dict[str, Distribution] = dict(zip(names, found, strict=True))
-    for parameter in structure.parameters:
-        if parameter.prior.fixed:
-            marginals[parameter.name] = Point(np.full(members, parameter.prior.arguments[0]))
-    if "sigma" in structure.family.others and (variance := marginals.get("variance")):
-        marginals["sigma"] = (
-            Point(variance.mean() ** 0.5) if variance.discrete else Power(variance, 0.5)
-        )
-    posterior = Posterior("exact", "quadrature", structure.blocks, marginals, sample)
-    if isinstance(structure, Pooled):
-        posterior = replace(posterior, population=lambda n, rng: at(rng.random((n, 1, d))))
-        return _with_groups(structure, posterior, evenly)
-    if members > 1:
-        posterior = replace(
+    marginals = _with_derived(structure, dict(zip(names, found, strict=True)), evenly)
+    posterior = Posterior("exact", "quadrature", structure.variables, marginals, sample)
+    if pooled := structure.pooled:
+        marginals[pooled.argument.name] = _pooled_groups(pooled, evenly)
+        return replace(posterior, population=lambda n, rng: at(rng.random((n, 1, d))))
+    if copies > 1:
+        return replace(
             posterior,
+            nodes=nodes if copies <= 1000 else None,
             some_groups=lambda groups: lambda n, rng: at(rng.random((n, len(groups), d)), groups),
         )
-    elif d:
-        posterior = replace(posterior, far_out=far_rule(lambda uniforms: at(uniforms[:, None]), d))
-    return replace(
-        posterior, nodes=nodes if members <= 1000 else None, evenly=evenly if members == 1 else None
-    )
+    far_out = far_rule(lambda uniforms: at(uniforms[:, None]), d) if d else None
+    return replace(posterior, nodes=nodes, evenly=evenly, far_out=far_out)
 
 
-def _complete(structure: Structure, plain: Values) -> Values:
-    centred = structure.centre_coefficients(plain) if isinstance(structure, Regression) else plain
-    return structure.complete(centred)
+def _with_derived(
+    structure: Structure, marginals: dict[str, Distribution], evenly: Callable[[int], Values]
+) -> dict[str, Distribution]:
+    """What is fixed is a point, and what depends on several parameters is taken at even points."""
+    for parameter in structure.parameters:
+        if parameter.prior.fixed:
+            marginals[parameter.name] = Point(
+                np.full(structure.copies, parameter.prior.arguments[0])
+            )
+    for name, part in structure.constants.items():
+        if part.form and part.form.power > 0:
+            stated, power = marginals[part.form.name], 1 / part.form.power
+            marginals[name] = (
+                Point(stated.mean() ** power) if stated.discrete else Power(stated, power)
+            )
+    points = int(np.clip(CHUNK_ELEMENTS // structure.copies, 1000, LATTICE))
+    for variable in structure.variables:
+        if variable.name not in marginals and variable.role != Role.EFFECT:
+            marginals[variable.name] = as_draws(variable, evenly(points))
+    return marginals
 
 
 def _integrate(
@@ -140,34 +139,33 @@ def _integrate(
     """The axes are the reported parameters, so that each marginal is one that users see."""
     from plainbayes.maths.quadrature import Axis, integrate, integrate_batch
 
-    blocks = {block.name: block for block in structure.blocks}
+    variables = {variable.name: variable for variable in structure.variables}
     axes = [
-        Axis(parameter.bounds, float(np.min(blocks[name].moments)))
+        Axis(parameter.bounds, float(np.min(variables[name].moments)))
         for name, parameter in zip(names, structure.free, strict=True)
     ]
 
-    def log_density(points: list[Array], members: Array | slice = slice(None)) -> Array:
-        values = _complete(structure, dict(zip(names, points, strict=True)))
-        return structure.log_prior(values, members) + structure.log_likelihood(values, members)
+    def log_density(points: list[Array], groups: Index = slice(None)) -> Array:
+        values = structure.complete(structure.with_stand_ins(dict(zip(names, points, strict=True))))
+        return structure.log_prior(values, groups) + structure.log_likelihood(values, groups)
 
-    found = starts(structure)
-    if structure.members > 1:
-        batch = integrate_batch(
-            log_density, axes, [(one.centre, one.scale) for one in found], structure.members
-        )
+    found, cost = starts(structure), len(structure.reduced[0]) // structure.copies
+    if structure.copies > 1:
+        beginnings = [(one.centre, one.scale) for one in found]
+        batch = integrate_batch(log_density, axes, beginnings, structure.copies, cost=cost)
         return batch.marginals, batch.transform
-    cells = structure.linear.cells if isinstance(structure, Regression) else structure.cells
-    integral = integrate(
-        lambda points: log_density([np.asarray(point)[..., None] for point in points])[..., 0],
-        axes,
-        [_uncentred(structure, names, as_frame(start)) for start in found],
-        cost=len(cells),
-    )
+
+    def of_one(points: list[Array]) -> Array:
+        shape = np.broadcast_shapes(*(np.shape(point) for point in points))
+        return log_density([np.asarray(point)[..., None] for point in points]).reshape(shape)
+
+    frames = [_about_reported(structure, names, start.frame()) for start in found]
+    integral = integrate(of_one, axes, frames, cost=cost)
     return integral.marginals, lambda uniforms: integral.transform(uniforms[:, 0])[:, None]
 
 
 @np.errstate(all="ignore")
-def _uncentred(structure: Structure, names: list[str], frame: Frame) -> Frame:
+def _about_reported(structure: Structure, names: list[str], frame: Frame) -> Frame:
     """The same frame about the reported parameters, found by mapping its centre and its axes."""
     points = np.vstack([frame.centre, frame.centre + frame.axes.T])
     pairs = zip(structure.free, points.T, strict=True)
@@ -179,25 +177,16 @@ def _uncentred(structure: Structure, names: list[str], frame: Frame) -> Frame:
     return Frame(centre, axes)
 
 
-def _with_groups(
-    structure: Pooled, posterior: Posterior, evenly: Callable[[int], Values]
-) -> Posterior:
+def _pooled_groups(pooled: Pooled, evenly: Callable[[int], Values]) -> Distribution:
     """A group's posterior is its conditional one, averaged over the population's.
 
     The more groups there are, the better the population is known, and the fewer points it needs.
     """
-    marginals, groups = dict(posterior.marginals), structure.blocks[-1]
-    mean = structure.blocks[0]
-    if mean.name not in marginals:
-        marginals[mean.name] = Draws(
-            evenly(LATTICE)[mean.name], mean.bounds, mean.moments, whole=False
-        )
-    points = int(np.clip(2**17 // len(groups), 64, 4096))
+    points = int(np.clip(2**17 // len(pooled.strata), 64, 4096))
     # Where groups may not differ at all, each point's conditional is a spike. Widened to a little
     # more than the gap between points, they make the smooth density that the whole integral has.
     values = evenly(points)
-    quartiles = np.quantile(values[mean.name], [0.25, 0.75])
+    quartiles = np.quantile(values[pooled.population.first.name], [0.25, 0.75])
     if least := min(6 / points**0.5, 0.3) * np.ptp(quartiles) / 1.35:
-        values = structure.population.no_narrower(values, least)
-    marginals[groups.name] = Mixture(structure.conditional(values))
-    return replace(posterior, marginals=marginals)
+        values = pooled.population.no_narrower(values, least)
+    return Mixture(pooled.conditional(values))

@@ -8,12 +8,10 @@ import numpy as np
 from plainbayes.errors import InputError, LimitError, choices
 from plainbayes.inference.exact import exact_posterior
 from plainbayes.inference.posterior import Nodes, Posterior, Settings
-from plainbayes.maths.arrays import Array, chunks
+from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.distributions.empirical import Atoms
-from plainbayes.modelling.families.base import Values
 from plainbayes.modelling.priors.parameter import Parameter
-from plainbayes.modelling.structures.base import Structure
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.arguments import as_numbers
 from plainbayes.quantity.table import Table
 
@@ -43,11 +41,7 @@ def _too_coarse(structure: Structure, posterior: Posterior) -> str | None:
 
 def _on_grid(structure: Structure, settings: Settings, whole_ranges: bool) -> Posterior:
     free, points = structure.free, settings.points or DEFAULT_POINTS
-    if (
-        structure.request.by
-        or (isinstance(structure, Regression) and structure.effects)
-        or not 0 < len(free) <= 3
-    ):
+    if structure.request.by or structure.latent_terms or not 0 < len(free) <= 3:
         raise InputError('A grid is for one to three parameters and no groups. Use method="auto".')
     if points ** len(free) > MOST_POINTS:
         raise LimitError(
@@ -62,7 +56,7 @@ def _on_grid(structure: Structure, settings: Settings, whole_ranges: bool) -> Po
         name: column.reshape(-1, 1)
         for name, column in zip(lines, np.meshgrid(*lines.values(), indexing="ij"), strict=True)
     }
-    values = structure.complete(mesh)
+    values = structure.with_mean(structure.complete(mesh))
     inward = {one.name: _off_poles(one, mesh[one.name], lines[one.name]) for one in free}
     log_prior = np.broadcast_to(
         structure.log_prior({**values, **inward}), mesh[free[0].name].shape
@@ -89,16 +83,16 @@ def _on_grid(structure: Structure, settings: Settings, whole_ranges: bool) -> Po
         return choose(np.searchsorted(np.cumsum(weights), (np.arange(n) + 0.5) / n))
 
     marginals = {}
-    for block in structure.blocks:
-        distinct, index = np.unique(values[block.name], return_inverse=True)
-        marginals[block.name] = Atoms(
+    for variable in structure.variables:
+        distinct, index = np.unique(values[variable.name], return_inverse=True)
+        marginals[variable.name] = Atoms(
             distinct[:, None], np.bincount(index.ravel(), weights)[:, None]
         )
     held = weights > 1e-300
     return Posterior(
         "grid",
         f"a grid of {points:,} points",
-        structure.blocks,
+        structure.variables,
         marginals,
         lambda n, rng: choose(rng.choice(len(weights), n, p=weights)),
         nodes=lambda: Nodes(choose(held), weights[held]),
@@ -162,6 +156,6 @@ def _log_likelihood(structure: Structure, values: Values) -> Array:
     reduced = np.nan_to_num(reduced, nan=-np.inf, neginf=-np.inf)
     best, frame = int(np.argmax(reduced)), structure.observations.rows()
     outcome = structure.rows(frame).outcome({name: value[[best]] for name, value in values.items()})
-    whole = outcome.log_density(frame[structure.observations.columns.outcome].to_numpy()).sum()
+    whole = structure.response.log_density(outcome, frame).sum()
     # Where that is too small for a float, it is shown relative to its peak.
     return reduced - reduced[best] + (whole if abs(whole) < 600 else 0.0)

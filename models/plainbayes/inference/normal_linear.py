@@ -4,26 +4,42 @@ Given sigma, coefficients with normal or flat priors are jointly Normal. So only
 quadrature, and all else is a mixture of Normals over it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from plainbayes.inference.posterior import Posterior, far_rule, lattice, within_limit
-from plainbayes.maths.arrays import Array
+from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Mixture, Power
 from plainbayes.maths.distributions.continuous import Normal, Point
 from plainbayes.maths.laplace import Frame
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.base import Rows
-from plainbayes.modelling.structures.regression import Regression
-from plainbayes.modelling.structures.starts import starts
+from plainbayes.modelling.priors.parameter import Parameter
+from plainbayes.modelling.reductions import is_normal_linear
+from plainbayes.modelling.starts import starts
+from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.terms.fixed import Fixed
 
 
-def is_normal_linear(structure: Regression) -> bool:
-    kinds = {parameter.prior.kind for parameter in structure.free_coefficients}
-    return structure.cells.kind == "moments" and bool(kinds) and kinds <= {"normal", "flat"}
+def has_normal_coefficients(structure: Structure) -> bool:
+    """Whether the coefficients are jointly Normal, given sigma."""
+    if not is_normal_linear(structure.cells, structure.regressions) or structure.latent_terms:
+        return False
+    kinds = {parameter.prior.kind for parameter in _fixed(structure).free}
+    return bool(kinds) and kinds <= {"normal", "flat"}
+
+
+def _fixed(structure: Structure) -> Fixed:
+    assert structure.regression is not None
+    return structure.regression.fixed
+
+
+def scale_of(structure: Structure) -> tuple[Parameter, float]:
+    """The parameter behind sigma, and the power of it that sigma is."""
+    (part,) = structure.constants.values()
+    return part.parameter, 1 / part.form.power if part.form else 1.0
 
 
 @dataclass(frozen=True)
@@ -41,12 +57,14 @@ class Conditional:
     spare: float
 
     @classmethod
-    def of(cls, structure: Regression) -> "Conditional":
-        linear, free = structure.linear, structure.free_coefficients
-        root, target = np.sqrt(linear.cells.size), linear.cells.outcome - linear.offset
-        orthonormal, factor = np.linalg.qr(linear.columns * root[:, None])
+    def of(cls, structure: Structure) -> "Conditional":
+        (cells, reduced), fixed = structure.reduced, _fixed(structure)
+        plain, free = reduced[structure.family.first.name].coded[0].columns, fixed.free
+        columns, root = plain @ fixed.basis, np.sqrt(cells.size)
+        target = cells.outcome if fixed.held is None else cells.outcome - plain @ fixed.held
+        orthonormal, factor = np.linalg.qr(columns * root[:, None])
         estimate = np.linalg.solve(factor, orthonormal.T @ (target * root))
-        left = (target - linear.columns @ estimate) * root
+        left = (target - columns @ estimate) * root
         # A second step recovers the digits that a large mean takes from the first.
         estimate = estimate + np.linalg.solve(factor, orthonormal.T @ left)
         left = left - orthonormal @ (orthonormal.T @ left)
@@ -57,8 +75,8 @@ class Conditional:
         precision[: len(strengths)] = strengths**2
         offset[: len(strengths)] = turn.T @ ((means - estimate) / sds)[proper] / strengths
         squares, spare = (
-            linear.cells.squares.sum() + left @ left,
-            linear.cells.count.sum() - len(free),
+            cells.squares.sum() + left @ left,
+            cells.count.sum() - len(free),
         )
         return cls(estimate, inverse @ directions.T, precision, offset, squares, spare)
 
@@ -74,22 +92,23 @@ class Conditional:
         return self.offset * odds / (1 + odds), sigma[:, None] / np.sqrt(1 + odds)
 
 
-def normal_linear(structure: Regression) -> Posterior:
-    conditional, spread = Conditional.of(structure), structure.priors["sigma"]
-    power = 0.5 if spread.name == "variance" else 1.0
+def normal_linear(structure: Structure) -> Posterior:
+    conditional, (spread, power) = Conditional.of(structure), scale_of(structure)
     marginal, nodes, weights = _spread(structure, conditional, power)
     sigma, (means, sds) = nodes**power, conditional.given(nodes**power)
-    free, blocks = structure.free_coefficients, {block.name: block for block in structure.blocks}
+    free, names = _fixed(structure).free, _fixed(structure).names
+    orders = {one.name: float(np.min(one.moments)) for one in structure.variables}
+    (scale,) = structure.constants
 
-    def at(own: Array, u: Array) -> Values:
+    def at(stated: Array, u: Array) -> Values:
         drawn = conditional.estimate + u @ conditional.axes.T
         values = {one.name: drawn[:, [k]] for k, one in enumerate(free)}
-        return structure.complete({**values, spread.name: own})
+        return structure.complete({**values, spread.name: stated})
 
     def transform(uniforms: Array) -> Values:
-        own = marginal.quantile(uniforms[:, :1])
-        mean, sd = conditional.given(own[:, 0] ** power)
-        return at(own, mean + sd * special.ndtri(uniforms[:, 1:]))
+        stated = marginal.quantile(uniforms[:, :1])
+        mean, sd = conditional.given(stated[:, 0] ** power)
+        return at(stated, mean + sd * special.ndtri(uniforms[:, 1:]))
 
     def sample(n: int, rng: np.random.Generator) -> Values:
         within_limit(n, len(free))
@@ -107,22 +126,18 @@ def normal_linear(structure: Regression) -> Posterior:
             return Point(start[0])
         return Mixture(Normal(start + means @ slopes, np.maximum(width, 1e-300)), weights, moments)
 
-    def predictive(rows: Rows, kind: str) -> Distribution:
-        names = [*structure.design.names, *(["sigma"] * (kind == "outcome"))]
-        moments = min(float(np.min(blocks[name].moments)) for name in names if name in blocks)
-        noise = rows.size if kind == "outcome" else 0.0
-        return mixture(rows.location(origin), rows.location(steps), noise, moments)
+    def linear(function: Callable[[Values], Array], noise: Array | float) -> Distribution:
+        behind = [*names, scale] if np.any(noise) else names
+        moments = min(orders.get(name, np.inf) for name in behind)
+        return mixture(function(origin), function(steps), noise, moments)
 
-    marginals = {
-        name: mixture(origin[name], steps[name], 0.0, float(blocks[name].moments))
-        for name in structure.design.names
-    }
-    marginals["sigma"] = (
+    marginals = {name: mixture(origin[name], steps[name], 0.0, orders[name]) for name in names}
+    marginals[scale] = (
         Point(sigma) if spread.prior.fixed else Power(marginal, power) if power != 1 else marginal
     )
     marginals[spread.name] = marginal
     route = "closed form" if spread.prior.fixed else "quadrature"
-    posterior = Posterior("exact", route, structure.blocks, marginals, sample, predictive)
+    posterior = Posterior("exact", route, structure.variables, marginals, sample, linear=linear)
     if (d := len(free) + 1) > 5:
         return posterior
     return replace(
@@ -131,12 +146,12 @@ def normal_linear(structure: Regression) -> Posterior:
 
 
 def _spread(
-    structure: Regression, conditional: Conditional, power: float
+    structure: Structure, conditional: Conditional, power: float
 ) -> tuple[Distribution, Array, Array]:
     """The marginal of sigma or the variance, and a rule for averaging over it."""
     from plainbayes.maths.quadrature import Axis, integrate
 
-    spread = structure.priors["sigma"]
+    spread = scale_of(structure)[0]
     if spread.prior.fixed:
         value = np.array(spread.prior.arguments)
         return Point(value), value, np.ones(1)
@@ -145,7 +160,7 @@ def _spread(
     wide = (conditional.squares + conditional.offset @ conditional.offset) / (conditional.spare + 1)
     if spread.bounds.lower < (value := wide ** (0.5 / power)) < spread.bounds.upper:
         found.append((float(spread.bounds.unconstrain(value)), found[0][1]))
-    moments = next(block.moments for block in structure.blocks if block.name == spread.name)
+    moments = next(one.moments for one in structure.variables if one.name == spread.name)
     integral = integrate(
         lambda points: (
             spread.prior.log_density(points[0]) + conditional.log_likelihood(points[0] ** power)

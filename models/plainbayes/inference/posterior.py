@@ -11,18 +11,18 @@ from scipy import special
 
 from plainbayes.errors import LimitError
 from plainbayes.inference.audit import Audit
-from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array
+from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.maths.distributions.empirical import Draws
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.base import Block, Rows, Structure
-from plainbayes.modelling.structures.pooled import Pooled
+from plainbayes.maths.distributions.empirical import Draws, tail_order
+from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.variables import Variable
 from plainbayes.quantity.table import Table
 from plainbayes.quantity.tails import POINTS
 
 MOST_VALUES = 500_000_000
 LATTICE = 16_384
 FEW_GROUPS = 100
+ROUTES = {"nuts": "NUTS", "pymc": "NUTS, through PyMC"}
 
 type Sampler = Callable[[int, np.random.Generator], Values]
 
@@ -57,10 +57,11 @@ class Nodes(NamedTuple):
 
 @dataclass(frozen=True)
 class Posterior:
-    """`marginals` has a distribution for each block, and `sample(n, rng)` gives joint draws.
+    """`marginals` has a distribution for each variable, and `sample(n, rng)` gives joint draws.
 
     A route other than NUTS also gives some of these, so that what follows is free of noise:
-    `predictive(rows, kind)`, a closed form or None; `nodes()`, a weighted rule; and
+    `predictive(groups, size)`, a new outcome in closed form; `linear(function, noise)`, the same for
+    anything linear in the coefficients, plus that many sigmas of noise; `nodes()`, a weighted rule; and
     `evenly(n)`, equally weighted points that cover the posterior evenly; and `far_out()`, a
     weighted rule for small probabilities. `some_groups(groups)` is the posterior of a few groups
     of `by` alone, and `population` that of pooled groups' population without the groups.
@@ -68,10 +69,11 @@ class Posterior:
 
     method: str
     route: str
-    blocks: Sequence[Block]
+    variables: Sequence[Variable]
     marginals: Mapping[str, Distribution]
     sample: Sampler
-    predictive: Callable[[Rows, str], Distribution | None] = lambda rows, kind: None
+    predictive: Callable[[Array, Array], Distribution] | None = None
+    linear: Callable[[Callable[[Values], Array], Array | float], Distribution] | None = None
     nodes: Callable[[], Nodes] | None = None
     evenly: Callable[[int], Values] | None = None
     some_groups: Callable[[Array], Sampler] | None = None
@@ -82,7 +84,7 @@ class Posterior:
     population: Sampler | None = None
 
 
-def from_chains(structure: Structure, chains: Chains) -> Posterior:
+def from_chains(structure: Structure, chains: Chains, method: str = "nuts") -> Posterior:
     values = chains.values
     total = chains.statistics["diverging"].size
 
@@ -90,11 +92,15 @@ def from_chains(structure: Structure, chains: Chains) -> Posterior:
         chosen = rng.choice(total, n, replace=n > total)
         return {name: value[chosen] for name, value in values.items()}
 
-    marginals = {
-        block.name: Draws(values[block.name], block.bounds, block.moments, whole=False)
-        for block in structure.blocks
-    }
-    return Posterior("nuts", "NUTS", structure.blocks, marginals, sample, chains=chains)
+    marginals = {one.name: as_draws(one, values) for one in structure.variables}
+    return Posterior(method, ROUTES[method], structure.variables, marginals, sample, chains=chains)
+
+
+def as_draws(variable: Variable, values: Values) -> Draws:
+    drawn, moments = values[variable.name], variable.moments
+    if np.isnan(moments).any():
+        moments = tail_order(drawn)
+    return Draws(drawn, variable.bounds, moments, whole=False)
 
 
 def draw_few_groups(
@@ -104,16 +110,16 @@ def draw_few_groups(
 
     Each group has a stream of its own, so its draws do not depend on which others are asked for.
     """
-    many = structure.request.by and len(structure.cells) > max(10 * CHUNK_ELEMENTS // n, FEW_GROUPS)
+    many = len(structure.strata) > max(10 * CHUNK_ELEMENTS // n, FEW_GROUPS)
     if not many or len(groups) > FEW_GROUPS:
         return None
     streams = [([group], structure.stream(seed, 1, group)) for group in groups.tolist()]
-    if isinstance(structure, Pooled) and posterior.population is not None:
+    if (pooled := structure.pooled) and posterior.population is not None:
         values = posterior.population(n, structure.stream(seed, 0))
         drawn = [
-            structure.conditional(values, np.array(one)).sample(1, rng)[0] for one, rng in streams
+            pooled.conditional(values, np.array(one)).sample(1, rng)[0] for one, rng in streams
         ]
-        return {**values, structure.family.location: np.hstack([np.empty((n, 0)), *drawn])}
+        return {**values, pooled.argument.name: np.hstack([np.empty((n, 0)), *drawn])}
     if posterior.some_groups is None or not streams:
         return None
     parts = [posterior.some_groups(np.array(one))(n, rng) for one, rng in streams]

@@ -5,8 +5,7 @@ from plainbayes.inference.exact import exact_posterior
 from plainbayes.inference.grid import grid_posterior
 from plainbayes.inference.posterior import Posterior, Settings
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.modelling.structures.base import Structure
-from plainbayes.modelling.structures.pooled import Pooled
+from plainbayes.modelling.structure import Structure
 
 METHODS = ("auto", "nuts", "exact", "grid")
 
@@ -28,7 +27,7 @@ def solve(structure: Structure, settings: Settings) -> Posterior:
         if settings.method != "nuts":
             return exact
         reference = dict(exact.marginals)
-        if isinstance(structure, Pooled):  # both routes draw the groups from one conditional
+        if structure.pooled or structure.reports_mean:  # what both routes draw is no reference
             reference = {one.name: reference[one.name] for one in structure.free}
     from plainbayes.inference.nuts.route import sample_posterior
 

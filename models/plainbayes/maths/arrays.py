@@ -6,6 +6,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 type Array = NDArray[Any]
+type Index = Array | slice
+type Values = dict[str, Array]
+type Tensor = Any  # a PyTensor variable
 
 CHUNK_ELEMENTS = 2_000_000
 

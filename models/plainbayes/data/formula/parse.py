@@ -9,8 +9,8 @@ from plainbayes.errors import FormulaError
 MOST_CHARACTERS = 50_000
 
 
-def parse_formula(text: str, columns: Sequence[str]) -> Formula:
-    """Read `outcome ~ terms` for a table that has these columns.
+def parse_formula(text: str, columns: Sequence[str], calls: Sequence[str] = ()) -> Formula:
+    """Read `outcome ~ terms` for a table that has these columns. `calls` are terms' functions.
 
     >>> formula = parse_formula("y ~ log(x) + (1 | g) + offset(log(n))", ["y", "x", "g", "n"])
     >>> formula.outcome, formula.variables, formula.exposure
@@ -20,16 +20,18 @@ def parse_formula(text: str, columns: Sequence[str]) -> Formula:
         raise FormulaError(f'A formula is text, such as "y ~ x", not {type(text).__name__}.')
     if len(text) > MOST_CHARACTERS:
         raise FormulaError(f"The formula is longer than {MOST_CHARACTERS:,} characters.")
-    reader = Reader(text, dict.fromkeys(columns))
+    reader = Reader(text, dict.fromkeys(columns), calls)
     outcome, right = reader.sides()
     terms, specials = reader.terms(right)
-    groupings, offsets = [], []
+    groupings, offsets, claimed = [], [], []
     for token in specials:
         if token.kind == "brackets":
             groupings += reader.groupings(token)
+        elif token.value in calls:
+            claimed.append(reader.call(token))
         else:
             offsets.append(reader.factor(token))
-    if not terms and not groupings:
+    if not (terms or groupings or claimed):
         raise FormulaError("The formula leaves nothing to estimate. Keep the intercept: y ~ 1.")
     if len(set(offsets)) < len(offsets):
         raise FormulaError("The formula has the same offset twice. Keep one.")
@@ -37,7 +39,7 @@ def parse_formula(text: str, columns: Sequence[str]) -> Formula:
     exposure = next(filter(_is_exposure, offsets), None)
     others = tuple(offset for offset in offsets if offset is not exposure)
     column = exposure.expression.variables[0] if exposure else None
-    formula = Formula(text, outcome, terms, tuple(groupings), others, column)
+    formula = Formula(text, outcome, terms, tuple(groupings), others, column, calls=tuple(claimed))
     if outcome in (*formula.variables, column):
         raise FormulaError(f"{outcome} is the outcome, so it cannot also stand right of ~.")
     return formula

@@ -1,14 +1,14 @@
 """Read a formula's two sides, its sums of terms and its group terms."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 from plainbayes.data.formula.algebra import MINUS_ADVICE, OPERATORS, POWER_ADVICE, Algebra
 from plainbayes.data.formula.factors import FactorReader
-from plainbayes.data.formula.terms import Factor, Grouping, Term
+from plainbayes.data.formula.terms import Call, Factor, Grouping, Term
 from plainbayes.data.formula.tokens import Token, Tokens, leaves, split, tokenize
 from plainbayes.errors import FormulaError
 
@@ -20,7 +20,9 @@ _OUTCOME_ADVICE = (
 
 @dataclass(frozen=True)
 class Reader(FactorReader):
-    """Reads how factors are joined."""
+    """Reads how factors are joined. `calls` are the functions that are terms of their own."""
+
+    calls: Sequence[str] = ()
 
     @cached_property
     def algebra(self) -> Algebra:
@@ -58,7 +60,7 @@ class Reader(FactorReader):
                 raise FormulaError("A term is missing. Write, for example, y ~ 1 or y ~ a + b.")
             if len(summand) == 1 and summand[0].source in ("0", "1"):
                 intercept = (summand[0].source == "1") != (sign == "-")
-            elif len(summand) == 1 and sign != "-" and _is_special(summand[0]):
+            elif len(summand) == 1 and sign != "-" and self.is_special(summand[0]):
                 specials.append(summand[0])
             else:
                 rest += [Token("symbol", sign or "+"), *summand]
@@ -99,7 +101,7 @@ class Reader(FactorReader):
                 if not re.fullmatch("[1-9]", token.source):
                     raise FormulaError(POWER_ADVICE)
                 yield token.source
-            elif _is_special(token):
+            elif self.is_special(token):
                 raise FormulaError(
                     f"{token.source} must be added on its own, as in y ~ x + {token.source}."
                 )
@@ -120,9 +122,22 @@ class Reader(FactorReader):
             raise FormulaError(f"{token.source} names no groups. Write, for example, (1 | g).")
         return [Grouping(terms, tuple(part.label for part in nest), bar == "|") for nest in nests]
 
+    def call(self, token: Token) -> Call:
+        columns, options = [], []
+        for _, words in split(token.inside, ","):
+            *name, value = words or [token]
+            is_number = value.kind == "number" and bool(name)
+            if [word.source for word in name[1:]] != ["="] * bool(name) or value.inside:
+                raise FormulaError(f"{token.source} takes columns, then options such as by=site.")
+            found = float(value.source) if is_number else self.column(value.value)
+            if name:
+                options.append((name[0].source, found))
+            else:
+                columns.append(str(found))
+        return Call(token.source, token.value, tuple(columns), tuple(options))
 
-def _is_special(token: Token) -> bool:
-    """Whether it is a group term or an offset."""
-    if token.kind == "brackets":
-        return any(part.source in ("|", "||") for part in token.inside)
-    return token.kind == "call" and token.value == "offset"
+    def is_special(self, token: Token) -> bool:
+        """Whether it is a group term, an offset or one of `calls`."""
+        if token.kind == "brackets":
+            return any(part.source in ("|", "||") for part in token.inside)
+        return token.kind == "call" and token.value in ("offset", *self.calls)

@@ -28,6 +28,23 @@ class Grouping:
 
 
 @dataclass(frozen=True)
+class Call:
+    """A function that a kind of term claims, such as `walk(year, by=site)`.
+
+    Its arguments are columns, and each of its `options` is a column or a number.
+    """
+
+    source: str
+    name: str
+    columns: tuple[str, ...]
+    options: tuple[tuple[str, str | float], ...] = ()
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return (*self.columns, *(value for _, value in self.options if isinstance(value, str)))
+
+
+@dataclass(frozen=True)
 class Formula:
     """A formula that has been read. `exposure` is the x of `offset(log(x))`.
 
@@ -41,6 +58,7 @@ class Formula:
     offsets: tuple[Factor, ...] = ()
     exposure: str | None = None
     exposure_offsets: tuple[Factor, ...] = ()
+    calls: tuple[Call, ...] = ()
 
     @property
     def factors(self) -> tuple[Factor, ...]:
@@ -52,7 +70,7 @@ class Formula:
     def variables(self) -> tuple[str, ...]:
         """The columns that the predictors, the offsets and the group terms need."""
         needs = [factor.expression.variables for factor in (*self.factors, *self.offsets)]
-        needs += [group.variables for group in self.groupings]
+        needs += [group.variables for group in (*self.groupings, *self.calls)]
         return tuple(dict.fromkeys(name for names in needs for name in names))
 
     @property

@@ -1,17 +1,18 @@
 """Priors as PyMC variables."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
 from plainbayes.errors import PriorError
-from plainbayes.inference.graphs.recipe import form_of
+from plainbayes.inference.graphs.signature import form_of
+from plainbayes.maths.arrays import Tensor
 from plainbayes.maths.bounds import POSITIVE
-from plainbayes.modelling.families.base import Tensor
 from plainbayes.modelling.priors.parameter import Parameter
+from plainbayes.modelling.symbolic import Symbol
 
 _PROPER: dict[str, tuple[Any, tuple[str, ...]]] = {
     "normal": (pm.Normal, ("mu", "sigma")),
@@ -26,32 +27,20 @@ _PROPER: dict[str, tuple[Any, tuple[str, ...]]] = {
 _HALVES = {"normal": pm.HalfNormal, "student_t": pm.HalfStudentT, "cauchy": pm.HalfCauchy}
 
 
-class Value(NamedTuple):
-    """x with log x and log(1 − x), which keep their digits where x rounds to 0 or 1."""
-
-    x: Tensor
-    log: Tensor
-    log_complement: Tensor
-
-    @classmethod
-    def of(cls, x: Tensor) -> "Value":
-        return cls(x, pt.log(x), pt.log1p(-x))
-
-
-def constrain(free: Tensor, ends: str, lower: Tensor, upper: Tensor) -> tuple[Value, Tensor]:
+def constrain(free: Tensor, ends: str, lower: Tensor, upper: Tensor) -> tuple[Symbol, Tensor]:
     """The counterpart of `Bounds.constrain`, and its log Jacobian up to a constant."""
     if ends == "real":
-        return Value.of(free), 0.0
+        return Symbol.of(free), 0.0
     if ends == "positive":
-        return Value.of(pt.exp(free))._replace(log=free), free
+        return Symbol.of_log(free), free
     if ends in ("lower", "upper"):
-        return Value.of(lower + pt.exp(free) if ends == "lower" else upper - pt.exp(free)), free
-    share = Value(pt.sigmoid(free), -pt.softplus(-free), -pt.softplus(free))
-    value = share if ends == "unit" else Value.of(lower + (upper - lower) * share.x)
+        return Symbol.of(lower + pt.exp(free) if ends == "lower" else upper - pt.exp(free)), free
+    share = Symbol.of_logit(free)
+    value = share if ends == "unit" else Symbol.of(lower + (upper - lower) * share.x)
     return value, share.log + share.log_complement
 
 
-def log_prior(form: str, arguments: Sequence[Tensor], value: Value) -> Tensor:
+def log_prior(form: str, arguments: Sequence[Tensor], value: Symbol) -> Tensor:
     """Leaving out the constant lets improper and cut priors work exactly as written."""
     match form:
         case "gamma":
@@ -111,7 +100,7 @@ def _improper(name: str, parameter: Parameter, dims: str | None) -> Tensor:
         return pm.Flat(name, dims=dims)
     form, arguments = form_of(parameter)
     if any(map(np.any, arguments)):
-        pm.Potential(f"{name}_prior", log_prior(form, list(map(_exactly, arguments)), Value.of(x)))
+        pm.Potential(f"{name}_prior", log_prior(form, list(map(_exactly, arguments)), Symbol.of(x)))
     return x
 
 

@@ -1,6 +1,7 @@
 """The PyMC model that NUTS runs on: sufficient statistics in, and every number an input."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,136 +12,155 @@ from pytensor.compile.mode import get_mode
 from pytensor.graph.replace import graph_replace
 from pytensor.scalar import get_scalar_type
 
-from plainbayes.inference.graphs.priors import Value, constrain, log_prior
-from plainbayes.inference.graphs.recipe import Recipe
+from plainbayes.inference.graphs import changes
+from plainbayes.inference.graphs.linear import linear_predictor
+from plainbayes.inference.graphs.priors import constrain, log_prior
+from plainbayes.inference.graphs.signature import Signature, within
 from plainbayes.inference.graphs.vectorising import MatrixVector, vectorised
-from plainbayes.modelling.families import FAMILIES
-from plainbayes.modelling.families.base import Tensor
-from plainbayes.modelling.families.links import LINKS
-from plainbayes.modelling.families.populations import MEAN, POPULATIONS
-from plainbayes.modelling.structures.effects import cholesky_factor
-
-type Tensors = dict[str, Tensor]
+from plainbayes.maths.arrays import Tensor
+from plainbayes.modelling.response import symbolic_log_likelihood
+from plainbayes.modelling.symbolic import Symbol
 
 
-def sampling_model(recipe: Recipe) -> tuple[Any, Tensors, list[Tensor]]:
-    """The model, its inputs by name, and its group effects."""
-    family = FAMILIES[recipe.family]
+def sampling_model(signature: Signature) -> tuple[Any, dict[str, Tensor], list[Tensor]]:
+    """The model, its inputs by name, and what the signature's `moved` variables become."""
     with pm.Model(model=None) as model:
-        data = {
-            name: pm.Data(name, np.ones((2,) * rank, dtype)) for name, dtype, rank in recipe.inputs
+        inputs = signature.inputs
+        data = {name: pm.Data(name, np.ones((2,) * rank, dtype)) for name, dtype, rank in inputs}
+        graph = _Graph(signature, data)
+        graph.add_arguments()
+        graph.add_regressions()
+        arguments = signature.family.in_order(graph.arguments)
+        cells = within(data, "cells")
+        likelihood = symbolic_log_likelihood(signature.family, signature.fast, cells, arguments)
+        pm.Potential("likelihood", likelihood)
+    return model, data, [graph.moved[name] for name in signature.moved]
+
+
+@dataclass(frozen=True)
+class _Graph:
+    """The model as it is being built."""
+
+    signature: Signature
+    data: dict[str, Tensor]
+    arguments: dict[str, Symbol] = field(default_factory=dict)
+    moved: dict[str, Tensor] = field(default_factory=dict)
+
+    def add_arguments(self) -> None:
+        """Those without a formula. The last comes first, as the prior of mu may need sigma."""
+        forms = {
+            one.second_form.name: one for one in self.signature.family.arguments if one.second_form
         }
-        found = _parameters(recipe, data)
-        values = {role: value.x for role, value in found.items()}
-        kernel_link = LINKS[family.links[0]]
-        effects: list[Tensor] = []
-        if recipe.layout == "regression":
-            eta = data["offset"]
-            if "coefficients" in values:
-                eta = eta + _product(data, values["coefficients"])
-            for term, size in enumerate(recipe.terms):
-                effects += _effects(term, size, eta, values, data)
-                for k, effect in enumerate(effects[-size:]):
-                    eta = eta + effect[data[f"index{term}"]] * data[f"column{term}_{k}"]
-            if recipe.link != kernel_link.name:
-                eta = kernel_link.from_logs(*Value.of(LINKS[recipe.link].invert_symbolic(pt, eta)))
-        else:
-            location = found[MEAN if recipe.layout == "pooled" else family.location]
-            eta = kernel_link.from_logs(*location)
-        likelihood = POPULATIONS[family.name] if recipe.layout == "pooled" else family
-        pm.Potential("likelihood", likelihood.kernel(data, eta, values))
-    return model, data, effects
+        for number in reversed(self._slots_of(None)):
+            role = self.signature.slots[number].role
+            self.arguments[role] = self._parameter(number, self._free(number))
+            if (argument := forms.get(role)) and argument.second_form:
+                values = {name: symbol.x for name, symbol in self.arguments.items()}
+                value = argument.second_form.to_argument(values[role], values)
+                self.arguments[argument.name] = Symbol.of(value)
+        if "group" in self.data:
+            for name, symbol in self.arguments.items():
+                self.arguments[name] = symbol.take(self.data["group"]) if symbol.x.ndim else symbol
 
+    def add_regressions(self) -> None:
+        for name, link in self.signature.links:
+            numbers = [k for k, term in enumerate(self.signature.terms) if term.argument == name]
+            parameters: dict[int, dict[str, Tensor]] = {}
+            for number in reversed(numbers):  # the spreads come before what they stretch
+                parameters[number] = self._term_parameters(number, parameters)
+            terms = [
+                (within(self.data, f"term{k}"), partial(self._coefficients, k, parameters[k]))
+                for k in numbers
+            ]
+            eta = linear_predictor(self.data[f"offset.{name}"], terms, MatrixVector())
+            self.arguments[name] = link.symbolic(eta)
 
-def _product(data: Tensors, coefficients: Tensor) -> Tensor:
-    """The design times the coefficients. A sparse design has only its non-zero entries."""
-    if "columns" in data:
-        return MatrixVector()(data["columns"].T, coefficients)
-    plain = MatrixVector()(data["unmixing"], coefficients)
-    return pt.sum(data["entries"] * plain[data["places"]], axis=0)
+    def _slots_of(self, term: int | None) -> list[int]:
+        return [k for k, slot in enumerate(self.signature.slots) if slot.term == term]
 
-
-def _parameters(recipe: Recipe, data: Tensors) -> dict[str, Value]:
-    values: dict[str, Value] = {}
-    coefficients: list[Tensor] = []
-    # Last slot first: sigma comes after mu, whose prior may depend on it.
-    for number, slot in reversed(list(enumerate(recipe.slots))):
-        own = [data[name] for name in data if name.startswith(f"prior{number}_")]
+    def _free(self, number: int) -> Tensor:
+        slot = self.signature.slots[number]
         if slot.form == "constant":
-            value = Value.of(own[0])
-        else:
-            if slot.form == "per_sigma":
-                own[1] = own[1] * values["sigma"].x
-            free = pm.Flat(f"slot{number}", shape=(data[f"length{number}"],) if slot.vector else ())
-            bounds = data.get(f"lower{number}"), data.get(f"upper{number}")
-            value, log_jacobian = constrain(free, slot.ends, *bounds)
-            pm.Potential(f"prior{number}", pt.sum(log_prior(slot.form, own, value) + log_jacobian))
-        if slot.role == "coefficients":
-            coefficients.insert(0, value.x)
-        values[slot.role] = value
-        if slot.role == "variance":
-            values["sigma"] = Value.of(pt.sqrt(value.x))
-    if coefficients:
-        values["coefficients"] = Value.of(pt.concatenate(coefficients))
-    if "population_rate" in values:
-        values[MEAN] = Value.of(values["shape"].x / values["population_rate"].x)
-    return values
-
-
-def _effects(term: int, size: int, eta: Tensor, values: Tensors, data: Tensors) -> list[Tensor]:
-    """Each group's effects, as its approximate conditional mean plus its conditional sd times z.
-
-    With effects L a, where a is standard Normal, and a Gaussian approximation to a group's
-    likelihood with precision H and score b, a has precision P = I + LᵀH L = C Cᵀ and mean P⁻¹Lᵀb.
-    So z = Cᵀ(a − mean) is nearly standard Normal, whether a group has 5 rows or 5,000. It is only
-    a change of variables: a poor approximation costs time, never accuracy.
-    """
-    span = range(size)
-    variance = pt.sqr(values["sigma"]) if "sigma" in values else 1.0
-    sds = [values[f"sd{term}_{i}"] for i in span]
-    factor = cholesky_factor(sds, lambda i, j: values[f"partial{term}_{i}_{j}"])
-    gap, empty = data[f"working{term}"] - eta, pt.zeros_like(data[f"gram{term}_0_0"])
-    score = [empty[data[f"index{term}"]].inc(data[f"pull{term}_{i}"] * gap) for i in span]
-
-    def precision(i: int, j: int) -> Tensor:
-        parts = (
-            factor[a][i] * factor[b][j] / variance * data[f"gram{term}_{max(a, b)}_{min(a, b)}"]
-            for a in span[i:]
-            for b in span[j:]
+            return None
+        return pm.Flat(
+            f"slot{number}", shape=(self.data[f"length{number}"],) if slot.vector else ()
         )
-        return sum(parts, float(i == j))
 
-    root: list[list[Tensor]] = [[] for _ in span]
-    for i in span:
-        for j in range(i + 1):
-            left = precision(i, j) - _dot(root[i][:j], root[j][:j])
-            root[i].append(pt.sqrt(left) if i == j else left / root[j][j])
-    forward: list[Tensor] = []
-    for i in span:
-        pulled = sum(factor[a][i] / variance * score[a] for a in span[i:])
-        forward.append((pulled - _dot(root[i][:i], forward)) / root[i][i])
-    z = [pm.Flat(f"z{term}_{i}", shape=empty.shape) for i in span]
-    standard: list[Tensor] = []
-    for i in reversed(span):
-        later = _dot([root[a][i] for a in span[i + 1 :]], standard)
-        standard.insert(0, (forward[i] + z[i] - later) / root[i][i])
-    density = sum(pt.sqr(standard[i]) / 2 + pt.log(root[i][i]) for i in span)
-    pm.Potential(f"effects{term}", -pt.sum(density))
-    return [_dot(factor[i], standard[: i + 1]) for i in span]
+    def _parameter(self, number: int, free: Tensor) -> Symbol:
+        """A slot's value. Its prior is added to the model."""
+        slot, numbers = (
+            self.signature.slots[number],
+            [*within(self.data, f"prior{number}").values()],
+        )
+        if slot.form == "constant":
+            return Symbol.of(numbers[0])
+        if slot.form == "per_sigma":
+            numbers[1] = numbers[1] * self.arguments["sigma"].x
+        bounds = self.data.get(f"lower{number}"), self.data.get(f"upper{number}")
+        value, log_jacobian = constrain(free, slot.ends, *bounds)
+        pm.Potential(f"prior{number}", pt.sum(log_prior(slot.form, numbers, value) + log_jacobian))
+        return value
+
+    def _term_parameters(self, term: int, later: dict[int, dict[str, Tensor]]) -> dict[str, Tensor]:
+        """By role. A vector whose priors differ in form has several slots."""
+        free = {number: self._free(number) for number in self._slots_of(term)}
+        if self.signature.terms[term].stretched:
+            centred = [(k, self.signature.terms[k]) for k in sorted(later)]
+            sds = [
+                later[k][f"sd{i}"] for k, one in centred if one.centred for i in range(one.latent)
+            ]
+            joined, data = _joined([*free.values()]), within(self.data, f"stretch{term}")
+            moved, log_jacobian = changes.stretch(joined, sds, data)
+            pm.Potential(f"stretch{term}", log_jacobian)
+            start = 0
+            for number in free:
+                stop = start + self.data[f"length{number}"]
+                free[number] = moved if len(free) == 1 else moved[start:stop]
+                self.moved[f"slot{number}"], start = free[number], stop
+        parts: dict[str, list[Tensor]] = {}
+        for number, variable in free.items():
+            role = self.signature.slots[number].role
+            parts.setdefault(role, []).append(self._parameter(number, variable).x)
+        return {role: _joined(values) for role, values in parts.items()}
+
+    def _coefficients(
+        self, number: int, parameters: dict[str, Tensor], eta: Tensor
+    ) -> list[Tensor]:
+        term, data = self.signature.terms[number], within(self.data, f"term{number}")
+        names = [f"z{number}_{i}" for i in range(term.latent)]
+        standard = [pm.Flat(name, shape=(data["length"],)) for name in names]
+        log_jacobian = 0.0
+        if term.centred:
+            factor = term.kind.factor(parameters, term.latent)  # type: ignore[attr-defined]
+            variance = self._variance(term.argument)
+            standard, log_jacobian = changes.centre(standard, factor, variance, eta, data)
+            self.moved.update(zip(names, standard, strict=True))
+        if standard:
+            density = log_jacobian - sum(pt.sqr(one) for one in standard) / 2
+            pm.Potential(f"standard{number}", pt.sum(density))
+        return term.kind.coefficients(parameters, standard, data)
+
+    def _variance(self, argument: str) -> Tensor:
+        """What divides the information about the first argument, if its scale has no formula."""
+        family = self.signature.family
+        if argument != family.first.name or not family.scale:
+            return 1.0
+        has_formula = family.scale.name in dict(self.signature.links)
+        return 1.0 if has_formula else pt.sqr(self.arguments[family.scale.name].x)
 
 
-def _dot(left: Sequence[Tensor], right: Sequence[Tensor]) -> Tensor:
-    return sum(a * b for a, b in zip(left, right, strict=True))
+def _joined(parts: list[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else pt.concatenate(parts)
 
 
-def compile_density(recipe: Recipe) -> Any:
-    """A Numba function of (*variables, *inputs) that gives (logp, *gradients, *effects).
+def compile_density(signature: Signature) -> Any:
+    """A Numba function of (*variables, *inputs) that gives (logp, *gradients, *moved).
 
     Single numbers go in and out as plain floats, because each array operation that is spared
     saves a good part of a second of compiling.
     """
-    model, data, effects = sampling_model(recipe)
-    variables = [model.rvs_to_values[model[name]] for name, _ in recipe.variables]
+    model, data, moved = sampling_model(signature)
+    variables = [model.rvs_to_values[model[name]] for name, _ in signature.variables]
     originals = [*variables, *data.values()]
     arguments = [
         pt.tensor(dtype=one.dtype, shape=(None,) * one.ndim)
@@ -149,15 +169,15 @@ def compile_density(recipe: Recipe) -> Any:
         for one in originals
     ]
     tensors = [pt.as_tensor_variable(argument) for argument in arguments]
-    logp, *effects = graph_replace(
-        [model.logp(), *model.replace_rvs_by_values(effects)],
+    logp, *moved = graph_replace(
+        [model.logp(), *model.replace_rvs_by_values(moved)],
         dict(zip(originals, tensors, strict=True)),
         strict=False,
     )
     gradients = pt.grad(logp, tensors[: len(variables)], disconnected_inputs="ignore")
     outputs = [
-        one if one.ndim else pt.scalar_from_tensor(one) for one in (logp, *gradients, *effects)
+        one if one.ndim else pt.scalar_from_tensor(one) for one in (logp, *gradients, *moved)
     ]
     mode = get_mode("NUMBA").including("local_remove_all_assert")
-    mode = vectorised(mode) if recipe.layout == "regression" else mode
+    mode = vectorised(mode) if signature.terms else mode
     return pytensor.function(arguments, outputs, mode=mode, on_unused_input="ignore").vm.jit_fn

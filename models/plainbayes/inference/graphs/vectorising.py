@@ -11,10 +11,9 @@ from pytensor.graph.rewriting.basic import MergeOptimizer, dfs_rewriter, node_re
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 from pytensor.tensor.elemwise import Elemwise
 
-from plainbayes.inference.graphs.recipe import edition
+from plainbayes.inference.graphs.signature import edition
 from plainbayes.maths import elementary
-from plainbayes.maths.arrays import Array
-from plainbayes.modelling.families.base import Tensor
+from plainbayes.maths.arrays import Array, Tensor
 
 
 class MatrixVector(Op):

@@ -1,13 +1,13 @@
-"""The source of the C callback that joins nutpie to one recipe's compiled density.
+"""The source of the C callback that joins nutpie to one signature's compiled density.
 
 The callback reads every array through a table of addresses and shapes, so that no data are
 compiled in. It also applies the whitening: x = centre + [axes @ v[:d], scale × v[d:]]. With the
-table's first entry set, it writes the group effects where it would write the gradient.
+table's first entry set, it writes x, once centred and stretched, where it would write the gradient.
 """
 
 from itertools import batched
 
-from plainbayes.inference.graphs.recipe import Recipe
+from plainbayes.inference.graphs.signature import Signature
 
 FRAME = (
     ("centre", "float64", 1),
@@ -34,7 +34,9 @@ def {name}(dim, v, out, logp, addresses):
     except Exception:
         return 1
     if table[0]:
-{effects}
+        for i in range(size):
+            out[i] = x[i]
+{moved}
         return 0
 {gradients}
     check = logp[0] = found[0]
@@ -51,18 +53,21 @@ def {name}(dim, v, out, logp, addresses):
 """
 
 
-def callback_source(recipe: Recipe, name: str) -> str:
-    arrays = [_array(k, dtype, rank) for k, (_, dtype, rank) in enumerate([*FRAME, *recipe.inputs])]
-    variables = recipe.variables
+def callback_source(signature: Signature, name: str) -> str:
+    arrays = [
+        _array(k, dtype, rank) for k, (_, dtype, rank) in enumerate([*FRAME, *signature.inputs])
+    ]
+    variables = signature.variables
     parts = [
         f"x[edges[{k}]:edges[{k + 1}]]" if vector else f"x[edges[{k}]]"
         for k, (_, vector) in enumerate(variables)
     ]
     # Numba cannot compile a call, or a tuple, that is written with more than 30 items.
     batches = batched([*parts, *arrays[len(FRAME) :]], 25)
-    first = len(variables) - sum(recipe.terms)  # each effect takes the place of its z
-    effects = [
-        _store("out", first + k, 1 + len(variables) + k, True) for k in range(sum(recipe.terms))
+    names = [name for name, _ in variables]
+    moved = [
+        _store("out", names.index(name), 1 + len(variables) + k, True)
+        for k, name in enumerate(signature.moved)
     ]
     gradients = [_store("x", k, 1 + k, vector) for k, (_, vector) in enumerate(variables)]
     return _TEMPLATE.format(
@@ -70,7 +75,7 @@ def callback_source(recipe: Recipe, name: str) -> str:
         cells=1 + 3 * len(arrays),
         frame=", ".join(arrays[: len(FRAME)]),
         arguments="*" + " + ".join(f"({', '.join(batch)},)" for batch in batches),
-        effects="\n".join(" " * 8 + line for line in effects),
+        moved="\n".join(" " * 8 + line for line in moved),
         gradients="\n".join(" " * 4 + line for line in gradients),
     )
 

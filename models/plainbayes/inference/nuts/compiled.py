@@ -1,4 +1,4 @@
-"""A recipe's log density in the form that nutpie calls without the GIL.
+"""A signature's log density in the form that nutpie calls without the GIL.
 
 With its machine code on disk, PyMC's model is not even built.
 """
@@ -13,7 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from plainbayes.inference.graphs.recipe import Recipe
+from plainbayes.inference.graphs.signature import Signature
 from plainbayes.inference.nuts.callback import FRAME, callback_source
 from plainbayes.inference.nuts.importing import import_pytensor
 from plainbayes.inference.nuts.machine_code import MachineCode, c_function, machine_code
@@ -26,7 +26,7 @@ def {name}(dim, size, position, out, addresses):
     return 0
 """
 
-# The code is kept under its recipe alone, so the user's settings for PyTensor must not shape it.
+# The code is kept under its signature alone, so the user's settings for PyTensor must not shape it.
 _FLAGS = {
     "floatX": "float64",
     "warn_float64": "ignore",
@@ -50,12 +50,12 @@ def _pointer(context: Any, address: Any) -> Any:
 
 
 class Program:
-    """A recipe's callbacks with one set of inputs, which it reads in place."""
+    """A signature's callbacks with one set of inputs, which it reads in place."""
 
-    def __init__(self, recipe: Recipe, inputs: Mapping[str, Array]) -> None:
+    def __init__(self, signature: Signature, inputs: Mapping[str, Array]) -> None:
         with _compiling:
-            self.log_density, self.expand = _log_density(recipe), _expand()
-        described = [*FRAME, *recipe.inputs]
+            self.log_density, self.expand = _log_density(signature), _expand()
+        described = [*FRAME, *signature.inputs]
         self._arrays = [np.require(inputs[name], dtype, "C") for name, dtype, _ in described]
         entries = [(array.ctypes.data, *(*array.shape, 0, 0)[:2]) for array in self._arrays]
         self.table = np.array([0, *chain.from_iterable(entries)], np.int64)
@@ -69,8 +69,8 @@ class Program:
             return -np.inf, np.full_like(v, np.nan)
         return float(logp[0]), gradient
 
-    def put_effects(self, rows: Array) -> None:
-        """In each row of a C-ordered array of positions, replace every z by its group effect."""
+    def move(self, rows: Array) -> None:
+        """In a C-ordered array, replace each position by the model's unconstrained variables."""
         table = self.table.copy()
         table[0] = 1
         first, size, flagged = rows.ctypes.data, rows.shape[1], table.ctypes.data
@@ -80,12 +80,12 @@ class Program:
 
 
 @cache
-def _log_density(recipe: Recipe) -> MachineCode:
+def _log_density(signature: Signature) -> MachineCode:
     def build(name: str, **flags: bool) -> Any:
         with import_pytensor().config.change_flags(**_FLAGS, **flags):
             from plainbayes.inference.graphs.sampling import compile_density
 
-            source, density = callback_source(recipe, name), compile_density(recipe)
+            source, density = callback_source(signature, name), compile_density(signature)
             return c_function(_DENSITY_SIGNATURE, _defined(name, source, density=density))
 
     def build_despite_the_cache(name: str) -> Any:
@@ -94,7 +94,7 @@ def _log_density(recipe: Recipe) -> MachineCode:
         except Exception:  # PyTensor's cache is made of pickles, and a damaged one raises anything
             return build(name, numba__cache=False)
 
-    return machine_code(repr(recipe), build_despite_the_cache)
+    return machine_code(repr(signature), build_despite_the_cache)
 
 
 @cache

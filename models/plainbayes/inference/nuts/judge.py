@@ -1,49 +1,77 @@
 """Decide whether a run of NUTS can be trusted, and say what is wrong with it."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from plainbayes.inference.audit import Audit
-from plainbayes.inference.nuts.audit import compare
+from plainbayes.inference.nuts import against_density, against_exact
 from plainbayes.inference.nuts.diagnostics import diagnose
 from plainbayes.inference.posterior import Chains
+from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.base import Structure
+from plainbayes.modelling.structure import Structure
 
 FATAL_R_HAT = 1.05
 FATAL_DIVERGENCES = 0.1
-HOPELESS = "spans too many powers of ten for draws to locate it"
 
 
-def judge(
-    structure: Structure,
-    values: Values,
-    statistics: Values,
-    exact: Mapping[str, Distribution],
-    split: bool,
-) -> Chains:
-    """`split` says that the posterior has peaks too far apart for a chain to cross."""
-    blocks, chains, total = structure.blocks, len(statistics["lp"]), statistics["lp"].size
+@dataclass(frozen=True)
+class Effort:
+    """One draw in `thin` is kept.
+
+    `rotating` takes nutpie's integrator that is exact for a standard Normal, so that only the
+    posterior's departure from one limits the step.
+    """
+
+    tune: int
+    target_accept: float
+    thin: int = 1
+    rotating: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    """Values are shaped (chains × draws, k), and statistics (chains, draws).
+
+    `density` is the sampled one, as `against_density.compare` takes it. `split` says that the
+    posterior has peaks too far apart for a chain to cross.
+    """
+
+    values: Values
+    statistics: Values
+    density: Array
+    split: bool = False
+
+
+def judge(structure: Structure, run: Run, exact: Mapping[str, Distribution]) -> Chains:
+    variables, values, statistics = structure.variables, run.values, run.statistics
+    chains, total = len(statistics["lp"]), statistics["lp"].size
     diagnostics = {}
-    for block in blocks:
-        diagnostics[block.name] = found = diagnose(values[block.name], chains)
-        found.loc[np.broadcast_to(block.moments, len(block)) <= 2, "mcse"] = np.nan
+    for variable in variables:
+        diagnostics[variable.name] = found = diagnose(values[variable.name], chains)
+        found.loc[np.broadcast_to(variable.moments, len(variable)) <= 2, "mcse"] = np.nan
     every = pd.concat(diagnostics.values(), ignore_index=True)
-    names = [name for block in blocks for name in block.names]
+    names = [name for variable in variables for name in variable.names]
     r_hat = every["r_hat"].fillna(1.0)
     ess = every[["ess_bulk", "ess_tail"]].min(axis=1).fillna(total)
     divergences = int(statistics["diverging"].sum())
-    table, threshold = compare(values, chains, blocks, exact)
+    table, threshold = against_exact.compare(values, chains, variables, exact)
+    density = against_density.compare(structure, values, run.density)
 
-    failures = list(_faults(structure, values, statistics))
-    warnings: list[str] = []
+    hopeless = list(_too_wide(structure, values))
+    if density and not density.passed:
+        hopeless.append(
+            f"The sampled log density is not the model's: it differs from SciPy's by "
+            f"{density.gap:.2g} between draws."
+        )
+    failures, warnings = [*_faults(structure, run), *hopeless], []
     if len(table) and table["z"].max() > threshold:
         worst = table["variable"][table["z"].idxmax()]
         failures.append(f"The draws of {worst} contradict the exact posterior.")
-    if split and not len(table):
+    if run.split and not len(table):
         failures.append("The data and a prior make separate peaks, which NUTS cannot weigh.")
     # Among many variables, chance alone takes the largest R-hat a little past 1.01.
     if r_hat.max() > (1.01 if len(names) <= 100 else 1.02):
@@ -58,23 +86,33 @@ def judge(
             f"ones; ask for more draws."
         )
     health = (float(r_hat.max()), float(ess.min()), divergences)
-    audit = Audit(table, threshold, *health, 1, tuple(warnings), tuple(failures))
-    kept = {*(block.name for block in blocks), *structure.family.others}
+    trouble_found = tuple(warnings), tuple(failures), density, bool(hopeless)
+    audit = Audit(table, threshold, *health, 1, *trouble_found)
+    kept = {*(variable.name for variable in variables), *structure.constants}
     return Chains(
-        {name: values[name] for name in values if name in kept}, statistics, diagnostics, audit
+        {name: x for name, x in values.items() if name in kept}, statistics, diagnostics, audit
     )
 
 
-def _faults(structure: Structure, values: Values, statistics: Values) -> Iterator[str]:
-    if not all(np.isfinite(values[block.name]).all() for block in structure.blocks):
+def _faults(structure: Structure, run: Run) -> Iterator[str]:
+    if not all(
+        np.isfinite(run.values[one.name]).all()
+        for one in structure.variables
+        if not np.isnan(one.moments).any()
+    ):
         yield "Some draws are not finite."
-    if (np.diff(statistics["lp"], axis=1) == 0).all(axis=1).any():
+    if (np.diff(run.statistics["lp"], axis=1) == 0).all(axis=1).any():
         yield "A chain never moved."
+
+
+def _too_wide(structure: Structure, values: Values) -> Iterator[str]:
+    """As with beta(0.01, 0.01) and no successes.
+
+    The draws can then pass every test and still miss the median a hundredfold.
+    """
     for parameter in structure.free:
-        # As with beta(0.01, 0.01) and no successes: the draws can pass every test and still
-        # miss the median a hundredfold, because the posterior spans so many powers of ten.
         if any(parameter.bounds.finite):
             middle = np.quantile(values[parameter.name], [0.4, 0.6], axis=0)
             low, high = parameter.bounds.unconstrain(middle)
             if not (np.isfinite(low) & np.isfinite(high)).all() or (high - low > np.log(1e4)).any():
-                yield f"{parameter.name} {HOPELESS}."
+                yield f"{parameter.name} spans too many powers of ten for draws to locate it."

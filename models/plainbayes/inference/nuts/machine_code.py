@@ -23,7 +23,7 @@ from numba.core.runtime import rtsys
 
 from plainbayes.data.files.writing import atomic_path
 from plainbayes.errors import PlainbayesError
-from plainbayes.inference.graphs.recipe import edition
+from plainbayes.inference.graphs.signature import edition
 
 
 @dataclass(frozen=True)

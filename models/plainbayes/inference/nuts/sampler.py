@@ -1,20 +1,18 @@
 """One run of nutpie on a whitened model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+import nutpie
 import pyarrow as pa
 
 from plainbayes.errors import FitError
-from plainbayes.inference.nuts.importing import import_nutpie
+from plainbayes.inference.nuts.against_density import checked_draws
+from plainbayes.inference.nuts.judge import Effort, Run
 from plainbayes.inference.nuts.whitening import Whitened
 from plainbayes.maths.arrays import Array
-from plainbayes.modelling.families.base import Values
-
-nutpie = import_nutpie()
 
 STATISTICS = {
     "diverging": "diverging",
@@ -30,20 +28,6 @@ STATISTICS = {
 ROTATING = {"exact_normal_trajectory": True, "max_step_size": 1.2}
 
 
-@dataclass(frozen=True)
-class Effort:
-    """One draw in `thin` is kept.
-
-    `rotating` takes nutpie's integrator that is exact for a standard Normal, so that only the
-    posterior's departure from one limits the step.
-    """
-
-    tune: int
-    target_accept: float
-    thin: int = 1
-    rotating: bool = False
-
-
 def run_chains(
     state: Whitened,
     chains: int,
@@ -52,8 +36,7 @@ def run_chains(
     effort: Effort,
     bars: bool,
     on_progress: Callable[[list[Any]], None] | None = None,
-) -> tuple[Values, Values]:
-    """Named draws shaped (chains × draws, k), and sampler statistics shaped (chains, draws)."""
+) -> Run:
     sampler = nutpie.sample(
         _nutpie_model(state),
         draws=draws * effort.thin,
@@ -84,16 +67,14 @@ def run_chains(
 
     kept = np.vstack([part[:: effort.thin] for part in by_chain(positions, "position")])
     del positions
-    values, found_effects = state.values(kept)
-    for term, effects in zip(state.layout.terms, found_effects, strict=True):
-        values |= term.at_zero(effects)
     found = {
         ours: np.stack(by_chain(statistics, name))[..., 0] for name, ours in STATISTICS.items()
     }
     diverging = found["diverging"].reshape(chains, draws, effort.thin).any(axis=-1)
-    return values, {name: value[:, :: effort.thin] for name, value in found.items()} | {
-        "diverging": diverging
-    }
+    found = {name: value[:, :: effort.thin] for name, value in found.items()}
+    chosen = checked_draws(len(kept))
+    density = found["lp"].ravel()[chosen] - state.log_jacobian(kept[chosen])
+    return Run(state.values(kept), found | {"diverging": diverging}, density, state.split)
 
 
 def _nutpie_model(state: Whitened) -> Any:

@@ -8,15 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plainbayes.data.design import GroupMatrix
 from plainbayes.errors import FitError
+from plainbayes.inference.nuts.approximations import (
+    centring_inputs,
+    first_predictors,
+    stretching_inputs,
+)
 from plainbayes.inference.nuts.compiled import Program
-from plainbayes.inference.nuts.inputs import Layout
-from plainbayes.maths.arrays import Array
+from plainbayes.inference.nuts.coordinates import Coordinates
+from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.laplace import Frame, climb
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.regression import Regression
-from plainbayes.modelling.structures.starts import as_frame, starts
+from plainbayes.modelling.starts import starts
 
 MOST_DENSE = 400
 
@@ -25,7 +27,7 @@ MOST_DENSE = 400
 class Whitened:
     """x = centre + [axes @ v[:d], scale × v[d:]]. `split` says that a second peak lies far off."""
 
-    layout: Layout
+    coordinates: Coordinates
     inputs: Values
     centre: Array
     axes: Array
@@ -37,18 +39,62 @@ class Whitened:
             "centre": self.centre,
             "axes": self.axes,
             "scale": self.scale,
-            "edges": self.layout.edges,
+            "edges": self.coordinates.edges,
         }
-        return Program(self.layout.recipe(self.inputs), {**self.inputs, **frame})
+        return Program(self.coordinates.signature(self.inputs), {**self.inputs, **frame})
 
-    def values(self, v: Array) -> tuple[Values, list[list[Array]]]:
-        """The parameters and the group effects at each row of v, which is overwritten."""
-        d, size = len(self.axes), self.layout.size
-        parts = v[:, :d] @ self.axes[:size].T, v[:, d:size] * self.scale[: max(size - d, 0)]
-        values = self.layout.values(self.centre[:size] + np.hstack(parts))
-        if self.layout.terms:
-            self.program().put_effects(v)
-        return values, self.layout.split_effects(v[:, size:])
+    @property
+    def _has_moves(self) -> bool:
+        return any(shape.centred for shape in self.coordinates.shapes)
+
+    def _unwhiten(self, v: Array) -> Array:
+        """x, in the place of v."""
+        d = len(self.axes)
+        for part in chunks(len(v), v.shape[1]):
+            v[part] = self.centre + np.hstack([v[part, :d] @ self.axes.T, v[part, d:] * self.scale])
+        return v
+
+    def _unconstrained(self, v: Array) -> Array:
+        """The model's own unconstrained variables, in the place of v."""
+        if not self._has_moves:
+            return self._unwhiten(v)
+        self.program().move(v)
+        return v
+
+    def values(self, v: Array) -> Values:
+        """The parameters and the terms' coefficients at each row of v, which is overwritten."""
+        return self.coordinates.values(self._unconstrained(v))
+
+    def log_jacobian(self, v: Array) -> Array:
+        """From the sampler's vector to the parameters and standard variables, up to a constant.
+
+        That of centring and stretching is measured by differences, so that it owes nothing to the
+        formula in the sampled density. Both are linear in what they move, and move each group apart.
+        """
+        total = self.coordinates.log_jacobian(self._unconstrained(v.copy()))
+        if not self._has_moves:
+            return total
+        size = len(self.centre)
+        plain = replace(self, centre=np.zeros(size), axes=np.empty((0, 0)), scale=np.ones(size))
+        x = self._unwhiten(v.copy())
+        origin = plain._unconstrained(x.copy())
+
+        def change(places: Array | slice, step: Array | float) -> Array:
+            moved = x.copy()
+            moved[:, places] += step
+            return plain._unconstrained(moved) - origin
+
+        for number, shape in enumerate(self.coordinates.shapes):
+            if shape.centred:
+                places = self.coordinates.latent[number]
+                changes = [change(place, 1.0) for place in places]
+                blocks = np.array([[one[:, place] for one in changes] for place in places])
+                total += np.linalg.slogdet(blocks.transpose(2, 3, 0, 1))[1].sum(axis=1)
+            elif shape.stretched:
+                at, axes = self.coordinates.places(number), self.inputs[f"stretch{number}.axes"]
+                block = np.stack([change(at, 1e3 * axis)[:, at] for axis in axes.T], axis=-1)
+                total += np.linalg.slogdet(np.linalg.solve(axes, block))[1]
+        return total
 
     def at(self, frame: Frame) -> "Whitened":
         centre = np.concatenate([frame.centre, self.centre[len(frame.centre) :]])
@@ -58,20 +104,21 @@ class Whitened:
         return self.program().density(np.zeros(len(self.centre)))[0]
 
 
-def whiten(layout: Layout) -> Whitened:
-    found = starts(layout.structure)
-    if layout.structure.members > 1:  # independent groups: warm-up can find their scales
+def whiten(coordinates: Coordinates) -> Whitened:
+    found = starts(coordinates.structure)
+    if coordinates.structure.copies > 1:  # independent groups: warm-up can find their scales
         centre, scale = (
-            part[:, layout.order].T.ravel() for part in (found[0].centre, found[0].scale)
+            part[:, coordinates.order].T.ravel() for part in (found[0].centre, found[0].scale)
         )
-        return Whitened(layout, layout.inputs, centre, np.empty((0, 0)), scale)
-    peaks = [_peak(layout, as_frame(start, layout.order)) for start in found]
+        return Whitened(coordinates, coordinates.inputs, centre, np.empty((0, 0)), scale)
+    inputs = coordinates.inputs | stretching_inputs(coordinates)
+    peaks = [_peak(coordinates, inputs, start.frame(coordinates.order)) for start in found]
     mass = np.array([peak.height() + np.linalg.slogdet(peak.axes)[1] for peak in peaks])
     mass[~np.isfinite(mass)] = -np.inf
     if not np.isfinite(mass.max()):
         raise FitError("The model gives these data no probability. Check the priors' ranges.")
     best = peaks[int(np.argmax(mass))]
-    rivals = [peak for peak, own in zip(peaks, mass, strict=True) if own > mass.max() - 5]
+    rivals = [peak for peak, height in zip(peaks, mass, strict=True) if height > mass.max() - 5]
     return replace(
         best, split=any(_distance(best, peak) > 8 and _distance(peak, best) > 8 for peak in rivals)
     )
@@ -82,77 +129,32 @@ def _distance(origin: Whitened, other: Whitened) -> float:
     return float(np.linalg.norm(np.linalg.solve(origin.axes, gap)))
 
 
-def _peak(layout: Layout, frame: Frame) -> Whitened:
-    if not isinstance(structure := layout.structure, Regression) or not layout.terms:
-        return _climb(Whitened(layout, layout.inputs, frame.centre, frame.axes, np.empty(0)))
-    # Crossed and nested effects lean on each other, so all but the largest term's are rotated too.
-    extra = sum(layout.term_sizes[:-1]) * (sum(layout.term_sizes[:-1]) <= MOST_DENSE)
-    axes = np.eye(layout.size + extra)
-    axes[: layout.size, : layout.size] = frame.axes
-    centre = np.concatenate([frame.centre, np.zeros(sum(layout.term_sizes))])
-    state = Whitened(layout, layout.inputs, centre, axes, np.ones(len(centre) - len(axes)))
-    linear, typical = layout.linear, structure.family.typical(structure.overview)[0]
-    eta = structure.link.apply(structure.family.smoothed(linear.cells, typical))
-    parts = [np.zeros(len(eta)) for _ in layout.terms]
+def _peak(coordinates: Coordinates, inputs: Values, frame: Frame) -> Whitened:
+    structure, size = coordinates.structure, coordinates.size
+    lengths = [vectors * length for vectors, length in (t.latent for t in structure.latent_terms)]
+    # Crossed and nested effects lean on each other, so all but the last term's are rotated too.
+    extra = sum(lengths[:-1]) if sum(lengths[:-1]) <= MOST_DENSE else 0
+    axes = np.eye(size + extra)
+    axes[:size, :size] = frame.axes
+    centre = np.concatenate([frame.centre, np.zeros(sum(lengths))])
+    state = Whitened(coordinates, inputs, centre, axes, np.ones(len(centre) - len(axes)))
+    if not any(shape.centred for shape in coordinates.shapes):
+        return _climb(state)
+    reduced, predictors = structure.reduced[1], first_predictors(structure)
+    values = coordinates.values(centre[None].copy())
     for _ in range(15):
-        state = _climb(
-            replace(state, inputs={**layout.inputs, **_working(structure, state, eta, parts)})
-        )
-        values, found = state.values(np.zeros((1, len(centre))))
-        parts = [
-            sum(
-                effect[0, group.index] * x
-                for effect, x in zip(effects, group.columns.T, strict=True)
-            )  # type: ignore[misc]
-            for group, effects in zip(linear.groups, found, strict=True)
+        approximation = centring_inputs(coordinates, values, predictors)
+        state = _climb(replace(state, inputs=inputs | approximation))
+        values, before = state.values(np.zeros((1, len(centre)))), predictors
+        predictors = {name: linear.predictor(values)[0] for name, linear in reduced.items()}
+        changes = [
+            np.abs(eta - before[name]).max()
+            / (np.ptp(eta) + 1e-300 if reduced[name].link.is_linear else 1)
+            for name, eta in predictors.items()
         ]
-        slopes = np.array([values[one.name].item() for one in structure.free_coefficients])
-        before, eta = eta, linear.columns @ slopes + linear.offset + sum(parts)
-        change = np.abs(eta - before).max() / (
-            np.ptp(eta) + 1e-300 if structure.link.name == "identity" else 1
-        )
-        if not change > 0.02:
+        if not max(changes) > 0.02:
             break
     return state
-
-
-def _working(structure: Regression, state: Whitened, eta: Array, parts: list[Array]) -> Values:
-    """The Gaussian approximation to each group's likelihood, taken about `eta`."""
-    family, terms = structure.family, structure.effects
-    cells, groups = state.layout.linear.cells, state.layout.linear.groups
-    values = state.layout.values(state.centre[None])
-    others = {name: values[name][0] for name in family.others}
-    location = structure.link.invert(eta)
-    if family.counts:
-        location = np.clip(
-            location, 1e-12 * family.typical(structure.overview)[0], family.range.upper - 1e-15
-        )
-    slope = structure.link.slope(location)
-    weight = family.information(cells, location, others) * slope**2
-    response = eta + np.clip((cells.mean - location) / slope, -1e150, 1e150)
-    inputs = {}
-    for number, (term, group) in reversed(list(enumerate(zip(terms, groups, strict=True)))):
-        later, own = [], weight
-        for k, inner in enumerate(groups[number + 1 :], number + 1):
-            if not _nested(inner, group):
-                later.append(parts[k])
-            elif terms[k].term.names[0] in term.term.names:
-                # A nested term's effects can absorb a shift, so this term has less information.
-                held = np.bincount(inner.index, own * inner.columns[:, 0] ** 2)
-                own = own / (1 + values[terms[k].sd_priors[0]].item() ** 2 * held[inner.index])
-        own = own * others.get("sigma", 1.0) ** 2  # the graph divides by the current sigma²
-        inputs[f"working{number}"] = response - sum(later)
-        for i, x in enumerate(group.columns.T):
-            inputs[f"pull{number}_{i}"] = own * x
-            for j, other in enumerate(group.columns.T[: i + 1]):
-                inputs[f"gram{number}_{i}_{j}"] = np.bincount(group.index, own * x * other)
-    return inputs
-
-
-def _nested(inner: GroupMatrix, outer: GroupMatrix) -> bool:
-    parent = np.zeros(inner.size, int)
-    parent[inner.index] = outer.index
-    return bool((parent[inner.index] == outer.index).all())
 
 
 def _climb(state: Whitened) -> Whitened:

@@ -251,6 +251,17 @@ class Atoms(Distribution):
         return Atoms(self.values[:, index], self.weights[:, index])
 
 
+@np.errstate(all="ignore")
+def tail_order(draws: Array) -> Array:
+    """For each column of positive draws, the order below which it seems to have moments.
+
+    That is Hill's estimate of the upper tail's exponent, less two standard errors.
+    """
+    count = max(len(draws) // 40, 5)
+    largest = np.log(np.sort(draws, axis=0)[-count - 1 :])
+    return np.fmax((1 - 2 / np.sqrt(count)) / (largest[1:] - largest[0]).mean(axis=0), 0)
+
+
 def kernel_density(ordered: Array, bounds: Bounds) -> tuple[Array, Array]:
     """Points and heights of ArviZ's density estimate, reflected at the ends of sorted draws.
 

@@ -1,14 +1,21 @@
-"""One file for each family of outcomes: support, default priors, likelihood, closed forms."""
+"""The registry of families. The builders, `__all__` and the command's choices all come from it.
 
-from plainbayes.modelling.families.base import Family
-from plainbayes.modelling.families.beta_binomial import BetaBinomial
-from plainbayes.modelling.families.binomial import Binomial
-from plainbayes.modelling.families.negative_binomial import NegativeBinomial
-from plainbayes.modelling.families.normal import Normal
-from plainbayes.modelling.families.poisson import Poisson
-from plainbayes.modelling.families.student_t import StudentT
+It imports none of them, so that the command's help needs no NumPy.
+"""
 
-FAMILIES: dict[str, Family] = {
-    family.name: family
-    for family in (Binomial(), Poisson(), Normal(), NegativeBinomial(), BetaBinomial(), StudentT())
+from importlib import import_module
+from typing import Any
+
+# Each name is a file of this folder that defines FAMILY, and the text says what it is for.
+FAMILIES = {
+    "binomial": "successes out of trials, or yes and no",
+    "poisson": "counts of events",
+    "normal": "measurements",
+    "negative_binomial": "counts that vary more than Poisson counts",
+    "beta_binomial": "successes that vary more than binomial ones",
+    "student_t": "measurements with outliers",
 }
+
+
+def family_named(name: str) -> Any:
+    return import_module(f"{__name__}.{name}").FAMILY

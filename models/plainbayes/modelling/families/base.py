@@ -1,54 +1,60 @@
-"""What a family of outcomes declares. One subclass, in one file, adds a family."""
+"""What a family of outcomes declares.
+
+A family's methods take the values of its arguments last, in the order of `arguments`.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from math import inf
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from plainbayes.data.cells import Cells, Reduction
-from plainbayes.data.observations import Observations
-from plainbayes.data.validation import Rule
-from plainbayes.maths.arrays import Array
+from plainbayes.maths.arrays import Array, Tensor, Values
 from plainbayes.maths.bounds import Bounds
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.modelling.families.pilot import Pilot, likeliest
-from plainbayes.modelling.priors.parameter import Offer, Parameter
+from plainbayes.modelling.links import Link
+from plainbayes.modelling.pilot import Pilot, likeliest
+from plainbayes.modelling.priors.parameter import Default
+from plainbayes.modelling.strata import Strata
+from plainbayes.modelling.support import NO_SIZE, Size, Support
 
-type Values = dict[str, Array]
-type Tails = dict[str, tuple[ArrayLike, ArrayLike]]
-type Tensor = Any
+type Exponents = tuple[ArrayLike, ArrayLike]
+"""The likelihood goes as x^low near 0, and as |x|^high far out or as (1 − x)^high near 1."""
+
+
+class SecondForm(NamedTuple):
+    """Another parameter that a prior may be put on, which goes as the argument to some `power`.
+
+    Both functions also get the other values by name, and use only operators.
+    """
+
+    name: str
+    power: float
+    to_argument: Callable[[Any, Mapping[str, Any]], Any]
+    from_argument: Callable[[Any, Mapping[str, Any]], Any]
 
 
 @dataclass(frozen=True)
-class Overview:
-    """The data's overall level and spread."""
+class Argument:
+    """`default` gives its prior where it has no formula, and `links` are those a formula can use.
 
-    observations: Observations
+    `is_mean` marks the outcome's mean for one unit of size, `is_log` the logarithm of a typical
+    outcome, and `is_scale` a spread in the units of the first argument. `meaning` is a noun for it.
+    """
 
-    @cached_property
-    def weight(self) -> float:
-        return float(self.observations.cells.weight.sum())
-
-    @cached_property
-    def mean(self) -> float:
-        cells = self.observations.cells
-        first = cells.mean[0] if cells.kind == "moments" else 0.0
-        return float(first + cells.weight @ (cells.mean - first) / (self.weight or 1))
-
-    @cached_property
-    def sd(self) -> float:
-        """For measurements. Known standard errors count towards it."""
-        cells, known = self.observations.cells, self.observations.columns.size is not None
-        if np.ptp(cells.mean) == 0 and not cells.squares.any() and not known:
-            return 0.0
-        count = self.observations.count
-        squares = cells.squares.sum() + cells.weight @ (cells.mean - self.mean) ** 2
-        return float(np.sqrt((squares * count / max(count - 1, 1) + known * count) / self.weight))
+    name: str
+    range: Bounds
+    default: Callable[[Pilot, str], Default]
+    links: tuple[Link, ...] = ()
+    meaning: str = ""
+    is_mean: bool = False
+    is_log: bool = False
+    is_scale: bool = False
+    second_form: SecondForm | None = None
 
 
 @dataclass(frozen=True)
@@ -70,148 +76,132 @@ class Conjugate:
 
 
 class Family(ABC):
-    """`location` is the outcome's mean for one unit of `size`; `others` hold further parameters."""
+    """The model's formula is for the first of `arguments`. The docstring is the builder's."""
 
     name: ClassVar[str]
     title: ClassVar[str]
-    location: ClassVar[str]
-    range: ClassVar[Bounds]
-    others: ClassVar[tuple[str, ...]] = ()
-    size: ClassVar[str]
-    links: ClassVar[tuple[str, ...]]
-    reduction: ClassVar[Reduction]
-    counts: ClassVar[bool]
+    support: ClassVar[Support]
+    arguments: ClassVar[tuple[Argument, ...]]
+    size: ClassVar[Size] = NO_SIZE
+    reduction: ClassVar[Reduction] = "rows"
+    """What the likelihood needs of rows that share their arguments. "moments" means a Normal."""
     wider: ClassVar[str | None] = None
     """The family to try when the data vary more than this one allows."""
 
     def __repr__(self) -> str:
         return self.name
 
-    # The data and the priors
+    @property
+    def first(self) -> Argument:
+        return self.arguments[0]
+
+    @property
+    def names(self) -> list[str]:
+        return [argument.name for argument in self.arguments]
+
+    @property
+    def mean_name(self) -> str:
+        """The variable that is the outcome's mean, in a model without predictors."""
+        return self.first.name if self.first.is_mean else "mean"
+
+    @property
+    def mean_range(self) -> Bounds:
+        return self.first.range if self.first.is_mean else self.support.bounds
+
+    @property
+    def scale(self) -> Argument | None:
+        return next((argument for argument in self.arguments if argument.is_scale), None)
+
+    def in_order[T](self, named: Mapping[str, T]) -> list[T]:
+        return [named[name] for name in self.names]
+
+    # Every family has these
 
     @abstractmethod
-    def rules(self, outcome: str, size: str | None) -> list[Rule]:
-        """What an observed row must keep, beyond `size_rules`."""
+    def distribution(self, *size_and_arguments: Any, **_: Any) -> Distribution:
+        """A row's outcome, on SciPy."""
 
     @abstractmethod
-    def size_rules(self, size: str) -> list[Rule]: ...
+    def pymc(self, *size_and_arguments: Any, **_: Any) -> tuple[Any, dict[str, Tensor]]:
+        """A row's outcome, as a PyMC distribution and its keywords."""
 
-    @abstractmethod
-    def location_offer(self, pilot: Pilot) -> Offer: ...
+    def guess_others(self, cells: Cells, strata: Strata, first: Array) -> Sequence[Array]:
+        """For each group, rough values of the arguments after the first, given each cell's first."""
+        return ()
 
-    def other_offers(self, pilot: Pilot) -> list[Offer]:
-        return []
+    # These have a general form, which a family may replace with one that is faster or surer
 
-    @abstractmethod
-    def typical(self, data: Overview) -> tuple[float, float]:
-        """A location strictly inside the range, and the spread of the outcome on its scale."""
+    def mean(self, *arguments: Array) -> Array:
+        """The expected outcome for one trial, one unit of exposure or one measurement."""
+        if self.first.is_mean:
+            return arguments[0]
+        return self.distribution(1.0, *arguments).mean()
 
-    @abstractmethod
-    def tails(
-        self, cells: Cells, total: Callable[[Array], Array], priors: Mapping[str, Parameter]
-    ) -> Tails:
-        """The likelihood's exponents for `posterior_moments`. `total` sums over a group's cells."""
+    def statistic(self, cells: Cells) -> Array:
+        """Each cell's own estimate of the first argument."""
+        return cells.mean
 
-    def regression_tails(
-        self, cells: Cells, priors: Mapping[str, Parameter], flat: int, collapse: float
-    ) -> Tails:
-        """As `tails`, with the location's entry standing for a coefficient's.
-
-        `flat` coefficients have improper priors. If the predictors fit a measurement perfectly,
-        the likelihood goes as sigma^collapse near 0; otherwise `collapse` is inf.
-        """
-        return {**self.tails(cells, whole_total, priors), self.location: (0, -inf)}
-
-    def outcome_moments(self, priors: Mapping[str, Parameter]) -> float:
-        """The order below which an outcome has moments, given the parameters."""
-        return inf
-
-    # The exact route, on SciPy
-
-    @abstractmethod
-    def outcome(self, location: Array, size: Array, others: Values) -> Distribution: ...
-
-    def log_likelihood(self, cells: Cells, location: Array, others: Values) -> Array:
-        """One term for each cell, along the last axis, up to a constant."""
-        return cells.repeats * self.outcome(location, cells.size, others).log_density(cells.outcome)
-
-    def conjugate(self, cells: Cells, priors: Mapping[str, Parameter]) -> Conjugate | None:
-        return None
-
-    # Rough figures, from which both routes start their search
-
-    @abstractmethod
     def smoothed(self, cells: Cells, typical: float) -> Array:
-        """Each cell's own estimate of the location, kept off the ends of the range."""
+        """`statistic`, kept off the ends of the first argument's range."""
+        return self.statistic(cells)
 
-    def guess_others(
-        self, cells: Cells, location: Array, total: Callable[[Array], Array]
-    ) -> Values:
-        return {}
+    def log_likelihood(self, cells: Cells, *arguments: Any, **_: Any) -> Array:
+        """One term for each cell, along the last axis, up to a constant."""
+        return cells.repeats * self.distribution(cells.size, *arguments).log_density(cells.outcome)
 
-    def pilot_others(
-        self, cells: Cells, location: Array, total: Callable[[Array], Array]
-    ) -> Values:
-        """The likeliest values of the other parameters; inf where they have no upper limit."""
-        guesses = self.guess_others(cells, location, total)
-
-        def profile(name: str) -> Array:
-            return likeliest(
-                lambda x: total(self.log_likelihood(cells, location, guesses | {name: x})),
-                guesses[name],
-            )
-
-        return {name: profile(name) for name in guesses}
-
-    def information(self, cells: Cells, location: Array, others: Values) -> Array:
-        """Each cell's precision as an estimate of its location."""
-        variance = self.outcome(location, cells.size, others).sd() ** 2
+    def information(self, cells: Cells, *arguments: Any, **_: Any) -> Array:
+        """The precision of `statistic`. The general form is for a first argument that is a mean."""
+        variance = self.distribution(cells.size, *arguments).sd() ** 2
         precision = np.divide(cells.size**2, variance, out=np.zeros(len(cells)), where=variance > 0)
         return cells.repeats * precision
 
-    # The NUTS route, on PyMC
+    def estimate_others(self, cells: Cells, strata: Strata, first: Array) -> Sequence[Array]:
+        """As `guess_others`, but by the likelihood, and inf where it sets no upper limit."""
+        guesses = list(self.guess_others(cells, strata, first))
 
-    @abstractmethod
-    def observe(
-        self, name: str, location: Tensor, size: Tensor, others: dict[str, Tensor], **options: Any
-    ) -> Tensor:
-        """The observed variable of the ordinary, row-by-row model."""
+        def profile(k: int) -> Array:
+            def height(value: Array) -> Array:
+                others = map(strata.spread, [*guesses[:k], value, *guesses[k + 1 :]])
+                return strata.total(self.log_likelihood(cells, first, *others))
 
-    @abstractmethod
-    def statistics(self, cells: Cells, common: bool) -> Values:
-        """The inputs of `kernel`. `common` says that all the cells share one location."""
+            return likeliest(height, guesses[k])
 
-    @abstractmethod
-    def kernel(self, data: dict[str, Tensor], eta: Tensor, others: dict[str, Tensor]) -> Tensor:
-        """The log likelihood up to a constant; `eta` is the location under the first link."""
+        return [profile(k) for k in range(len(guesses))]
 
+    # These are optional
 
-def no_limit(pilot: Pilot, name: str, simpler: str) -> str:
-    """The note for a parameter that turns the family into a simpler one as it grows."""
-    if not (unlimited := np.isinf(pilot.others[name])).any():
-        return ""
-    return (
-        f"{pilot.subject(unlimited)} no more spread than a {simpler} allows, so the data set no "
-        f"upper limit to {name}. Its estimate rests on the default prior."
-    )
+    def conjugate(self, cells: Cells, *parameters: Any, **_: Any) -> Conjugate | None:
+        """The posterior in closed form, from one cell for each group."""
+        return None
 
+    def tails(
+        self, cells: Cells, strata: Strata, *parameters: Any, **_: Any
+    ) -> Sequence[Exponents] | None:
+        """Each argument's exponents, for each group. Without them, they are found numerically."""
+        return None
 
-def whole_total(values: Array) -> Array:
-    """The `total` of a model whose cells all belong to one group."""
-    return np.sum(values, keepdims=True)
+    def regression_tails(
+        self, cells: Cells, flat: int, collapse: float, *parameters: Any, **_: Any
+    ) -> Sequence[Exponents] | None:
+        """As `tails` where the first argument has a formula, and its entry is a coefficient's.
 
+        `flat` coefficients have improper priors. If the predictors fit a measurement perfectly,
+        the likelihood goes as scale^collapse near 0; otherwise `collapse` is inf.
+        """
+        found = self.tails(cells, Strata.whole(len(cells)), None, *parameters)
+        return found and [(0, -inf), *found[1:]]
 
-def tally(values: Array, repeats: Array) -> tuple[Array, Array]:
-    """The distinct values and how often each occurs, so that each gamma function is taken once."""
-    distinct, index = np.unique(values, return_inverse=True)
-    return distinct, np.bincount(index, repeats, len(distinct)).astype(float)
+    def outcome_moments(self, *parameters: Any, **_: Any) -> float:
+        """The order below which an outcome has moments, given the arguments."""
+        return inf
 
+    def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values | None:
+        """The data for `fast_log_likelihood`. `shared` names arguments that no cell has its own of.
 
-def log_rising(a: Tensor, y: Tensor) -> Tensor:
-    """log Γ(a + y) − log Γ(a) − y log a. For large a the gammas cancel, so Stirling takes over."""
-    import pytensor.tensor as pt
+        Without these two, NUTS runs on the log density of the `pymc` distribution.
+        """
+        return None
 
-    small, large = pt.minimum(a, 1000.0), pt.maximum(a, 1000.0)
-    direct = pt.gammaln(small + y) - pt.gammaln(small) - y * pt.log(small)
-    stirling = (large + y - 0.5) * pt.log1p(y / large) - y + (1 / (large + y) - 1 / large) / 12
-    return pt.switch(a < 1000.0, direct, stirling)
+    def fast_log_likelihood(self, data: Mapping[str, Tensor], *symbols: Any, **_: Any) -> Tensor:
+        """Up to a constant, with each argument as a `Symbol`."""
+        raise NotImplementedError

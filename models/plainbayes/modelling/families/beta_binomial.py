@@ -3,92 +3,107 @@
 It is a binomial whose p varies from row to row as a Beta with mean p.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 
 from plainbayes.data.cells import Cells
-from plainbayes.maths.arrays import Array
+from plainbayes.maths.arrays import Array, Tensor, Values
 from plainbayes.maths.bounds import POSITIVE
-from plainbayes.maths.distributions import counts as discrete
+from plainbayes.maths.distributions import counts
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.modelling.families.base import Tails, Tensor, Values, log_rising, no_limit, tally
-from plainbayes.modelling.families.binomial import Binomial
-from plainbayes.modelling.families.pilot import Pilot
-from plainbayes.modelling.priors.parameter import Offer, Parameter
+from plainbayes.modelling.families.base import Argument, Exponents, Family
+from plainbayes.modelling.families.binomial import P, smoothed_share
+from plainbayes.modelling.families.overdispersion import log_rising, tally
+from plainbayes.modelling.links import LOG
+from plainbayes.modelling.pilot import Pilot
+from plainbayes.modelling.priors.parameter import Default, Parameter
 from plainbayes.modelling.priors.prior import prior
+from plainbayes.modelling.strata import Strata
+from plainbayes.modelling.support import SUCCESSES, TRIALS
+from plainbayes.modelling.symbolic import Symbol
 
 
-class BetaBinomial(Binomial):
+def _default_concentration(pilot: Pilot, name: str) -> Default:
+    """Half-normal in 1 / √concentration, so that rows that do not differ at all can say so.
+
+    A rare event needs a larger concentration for the same relative spread. The prior falls away
+    steeply below its scale, so that is kept under the pilot's concentration.
+    """
+    p, concentration = pilot.values.values()
+    scale = np.minimum(0.25 / np.minimum(p, 1 - p), 0.4 * concentration)
+    note = pilot.unlimited(name, "no more spread than a binomial allows")
+    return Default(prior("inv_gamma", 0.5, scale), note=note)
+
+
+class BetaBinomial(Family):
+    """Successes that vary more than a binomial's: each row's p is Beta with some concentration."""
+
     name = "beta_binomial"
     title = "Beta-binomial"
-    others = ("concentration",)
-    reduction = "rows"
-    wider = None
+    support = SUCCESSES
+    size = replace(
+        TRIALS, needed="A beta-binomial model needs trials=: single trials cannot be overdispersed."
+    )
+    arguments: ClassVar[tuple[Argument, ...]] = (
+        P,
+        Argument("concentration", POSITIVE, _default_concentration, (LOG,), "concentration"),
+    )
 
-    def other_offers(self, pilot: Pilot) -> list[Offer]:
-        # Half-normal in 1 / √concentration, so that rows that do not differ at all can say so.
-        # A rare event needs a larger concentration for the same relative spread.
-        # It falls away steeply below its scale, so that is kept under the pilot's concentration.
-        rarer = np.minimum(pilot.location, 1 - pilot.location)
-        scale = np.minimum(0.25 / rarer, 0.4 * pilot.others["concentration"])
-        holds = no_limit(pilot, "concentration", "binomial")
-        return [Offer("concentration", POSITIVE, prior("inv_gamma", 0.5, scale), holds=holds)]
+    def distribution(self, trials: Array, p: Array, concentration: Array) -> Distribution:
+        a, b = p * concentration, (1 - p) * concentration
+        return counts.BetaBinomial(trials, np.maximum(a, 1e-300), np.maximum(b, 1e-300))
 
-    def tails(
-        self, cells: Cells, total: Callable[[Array], Array], priors: Mapping[str, Parameter]
-    ) -> Tails:
-        some, short = cells.outcome > 0, cells.outcome < cells.size
-        return {
-            "p": (total(cells.repeats * some), total(cells.repeats * short)),
-            "concentration": (total(cells.repeats * (some & short)), 0),
-        }
-
-    def outcome(self, location: Array, size: Array, others: Values) -> Distribution:
-        concentration = others["concentration"]
-        a, b = location * concentration, (1 - location) * concentration
-        return discrete.BetaBinomial(size, np.maximum(a, 1e-300), np.maximum(b, 1e-300))
-
-    def conjugate(self, cells: Cells, priors: Mapping[str, Parameter]) -> None:
-        return None
-
-    def guess_others(
-        self, cells: Cells, location: Array, total: Callable[[Array], Array]
-    ) -> Values:
-        variance = cells.size * location * (1 - location)
-        excess = total(cells.repeats * ((cells.outcome - location * cells.size) ** 2 - variance))
-        noise = np.sqrt(total(cells.repeats * variance**2) + 1)
-        return {"concentration": 1 + total(cells.weight * variance) / np.maximum(excess, noise)}
-
-    def observe(
-        self, name: str, location: Tensor, size: Tensor, others: dict[str, Tensor], **options: Any
-    ) -> Tensor:
+    def pymc(
+        self, trials: Tensor, p: Tensor, concentration: Tensor
+    ) -> tuple[Any, dict[str, Tensor]]:
         import pymc as pm
 
-        a, b = location * others["concentration"], (1 - location) * others["concentration"]
-        return pm.BetaBinomial(name, n=size.astype("int64"), alpha=a, beta=b, **options)
+        a, b = p * concentration, (1 - p) * concentration
+        return pm.BetaBinomial, {"n": trials.astype("int64"), "alpha": a, "beta": b}
 
-    def statistics(self, cells: Cells, common: bool) -> Values:
-        data = {}
+    def guess_others(self, cells: Cells, strata: Strata, first: Array) -> Sequence[Array]:
+        variance = cells.size * first * (1 - first)
+        squares = (cells.outcome - first * cells.size) ** 2
+        excess = strata.total(cells.repeats * (squares - variance))
+        noise = np.sqrt(strata.total(cells.repeats * variance**2) + 1)
+        return [1 + strata.total(cells.weight * variance) / np.maximum(excess, noise)]
+
+    def smoothed(self, cells: Cells, typical: float) -> Array:
+        return smoothed_share(cells, typical)
+
+    def tails(
+        self, cells: Cells, strata: Strata, p: Parameter, concentration: Parameter
+    ) -> Sequence[Exponents]:
+        some, short = cells.outcome > 0, cells.outcome < cells.size
+        counted = [strata.total(cells.repeats * flags) for flags in (some, short, some & short)]
+        return [(counted[0], counted[1]), (counted[2], 0)]
+
+    def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
+        one_p, one_concentration = (name in shared for name in self.names)
         columns = {
-            "wins": cells.outcome,
-            "losses": cells.size - cells.outcome,
-            "trials": cells.size,
+            "wins": (cells.outcome, one_p and one_concentration),
+            "losses": (cells.size - cells.outcome, one_p and one_concentration),
+            "trials": (cells.size, one_concentration),
         }
-        for name, values in columns.items():
-            merge = common or name == "trials"
-            pair = tally(values, cells.repeats) if merge else (values, cells.repeats)
-            data[name], data[f"{name}_frequency"] = pair
+        data = {}
+        for name, (values, merge) in columns.items():
+            data[name], data[f"{name}_frequency"] = tally(values, cells.repeats, merge)
         return data
 
-    def kernel(self, data: dict[str, Tensor], eta: Tensor, others: dict[str, Tensor]) -> Tensor:
+    def fast_log_likelihood(
+        self, data: Mapping[str, Tensor], p: Symbol, concentration: Symbol
+    ) -> Tensor:
         import pytensor.tensor as pt
 
         def part(name: str, log_share: Tensor) -> Tensor:
-            a = pt.exp(log_share) * others["concentration"]
+            a = pt.exp(log_share) * concentration.x
             terms = log_rising(a, data[name]) + data[name] * log_share
             return pt.sum(data[f"{name}_frequency"] * terms)
 
-        log_p, log_q = -pt.softplus(-eta), -pt.softplus(eta)
-        return part("wins", log_p) + part("losses", log_q) - part("trials", 0.0)
+        return part("wins", p.log) + part("losses", p.log_complement) - part("trials", 0.0)
+
+
+FAMILY = BetaBinomial()

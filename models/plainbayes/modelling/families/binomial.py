@@ -4,98 +4,89 @@ The default prior is Jeffreys', beta(1/2, 1/2). A beta(a, b) prior gives the pos
 Beta(a + Σ successes, b + Σ failures), and a beta-binomial forecast.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, ClassVar
 
-import narwhals as nw
 import numpy as np
 
 from plainbayes.data.cells import Cells, Reduction
-from plainbayes.data.validation import Rule, counts
-from plainbayes.maths.arrays import Array
+from plainbayes.maths.arrays import Array, Tensor, Values
 from plainbayes.maths.bounds import UNIT
-from plainbayes.maths.distributions import continuous
-from plainbayes.maths.distributions import counts as discrete
+from plainbayes.maths.distributions import continuous, counts
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.modelling.families.base import Conjugate, Family, Overview, Tails, Tensor, Values
-from plainbayes.modelling.families.pilot import Pilot
-from plainbayes.modelling.priors.parameter import Offer, Parameter
+from plainbayes.modelling.families.base import Argument, Conjugate, Exponents, Family
+from plainbayes.modelling.links import LOGIT
+from plainbayes.modelling.pilot import Pilot
+from plainbayes.modelling.priors.parameter import Default, Parameter
 from plainbayes.modelling.priors.prior import prior
+from plainbayes.modelling.strata import Strata
+from plainbayes.modelling.support import SUCCESSES, TRIALS
+from plainbayes.modelling.symbolic import Symbol
+
+
+def _jeffreys(pilot: Pilot, name: str) -> Default:
+    return Default(prior("beta", 0.5, 0.5), jeffreys=prior("beta", 0.5, 0.5))
+
+
+P = Argument("p", UNIT, _jeffreys, (LOGIT,), "probability", is_mean=True)
+
+
+def smoothed_share(cells: Cells, typical: float) -> Array:
+    return np.minimum((cells.outcome + typical) / (cells.size + 1), 1 - 2e-16)
 
 
 class Binomial(Family):
+    """Successes out of `trials`, or one trial a row: outcome ~ Binomial(trials, p).
+
+    >>> import plainbayes as pb
+    >>> pb.binomial([1, 0, 1, 1], priors={"p": "beta(1, 1)"}).fit()["p"].mean()
+    0.6666666666666666
+    """
+
     name = "binomial"
     title = "Binomial"
-    location = "p"
-    range = UNIT
-    size = "trials"
-    links = ("logit",)
+    support = SUCCESSES
+    size = TRIALS
+    arguments = (P,)
     reduction: ClassVar[Reduction] = "sums"
-    counts = True
-    wider: ClassVar[str | None] = "beta_binomial"
+    wider = "beta_binomial"
 
-    def rules(self, outcome: str, size: str | None) -> list[Rule]:
-        whole = counts(
-            outcome, "Outcomes are counts; for a proportion, give the count and trials=."
-        )
-        if size is None:
-            advice = "is not 0 or 1. Without trials= each row is one trial; give trials=."
-            return [*whole, Rule(outcome, nw.col(outcome) > 1, advice)]
-        advice = "successes are more than the trials ({other}). Check the two columns."
-        return [*whole, Rule(outcome, nw.col(outcome) > nw.col(size), advice, size)]
+    def distribution(self, trials: Array, p: Array) -> Distribution:
+        return counts.Binomial(trials, p)
 
-    def size_rules(self, size: str) -> list[Rule]:
-        return counts(size, "Trials are counted; for time or distance use a Poisson exposure=.")
+    def pymc(self, trials: Tensor, p: Tensor) -> tuple[Any, dict[str, Tensor]]:
+        import pymc as pm
 
-    def location_offer(self, pilot: Pilot) -> Offer:
-        jeffreys = prior("beta", 0.5, 0.5)
-        return Offer("p", UNIT, jeffreys, jeffreys)
+        return pm.Binomial, {"n": trials.astype("int64"), "p": p}
 
-    def typical(self, data: Overview) -> tuple[float, float]:
-        p = (data.mean * data.weight + 0.5) / (data.weight + 1)
-        return p, p * (1 - p)
-
-    def tails(
-        self, cells: Cells, total: Callable[[Array], Array], priors: Mapping[str, Parameter]
-    ) -> Tails:
-        return {"p": (total(cells.outcome), total(cells.size - cells.outcome))}
-
-    def outcome(self, location: Array, size: Array, others: Values) -> Distribution:
-        return discrete.Binomial(size, location)
-
-    def conjugate(self, cells: Cells, priors: Mapping[str, Parameter]) -> Conjugate | None:
-        kernel = priors["p"].prior.kernel
-        if kernel is None or kernel.terms & {"rate", "scale"} or priors["p"].bounds != UNIT:
+    def conjugate(self, cells: Cells, p: Parameter) -> Conjugate | None:
+        kernel = p.prior.kernel
+        if kernel is None or kernel.terms & {"rate", "scale"} or p.bounds != UNIT:
             return None
-        a, b = (
-            priors["p"].prior.arguments
-            if priors["p"].prior.kind == "beta"
-            else (kernel.power + 1, 1.0)
-        )
+        a, b = p.prior.arguments if p.prior.kind == "beta" else (kernel.power + 1, 1.0)
         a_after, b_after = a + cells.outcome, b + (cells.size - cells.outcome)
         return Conjugate(
             {"p": continuous.Beta(a_after, b_after)},
-            lambda groups, trials: discrete.BetaBinomial(trials, a_after[groups], b_after[groups]),
+            lambda groups, trials: counts.BetaBinomial(trials, a_after[groups], b_after[groups]),
         )
 
     def smoothed(self, cells: Cells, typical: float) -> Array:
-        return np.minimum((cells.outcome + typical) / (cells.size + 1), 1 - 2e-16)
+        return smoothed_share(cells, typical)
 
-    def observe(
-        self, name: str, location: Tensor, size: Tensor, others: dict[str, Tensor], **options: Any
-    ) -> Tensor:
-        import pymc as pm
+    def tails(self, cells: Cells, strata: Strata, p: Parameter) -> Sequence[Exponents]:
+        return [(strata.total(cells.outcome), strata.total(cells.size - cells.outcome))]
 
-        return pm.Binomial(name, n=size.astype("int64"), p=location, **options)
-
-    def statistics(self, cells: Cells, common: bool) -> Values:
+    def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
         # Counting the rarer result keeps n of n as precise as 0 of n.
         failures = cells.size - cells.outcome
         sign = np.where(cells.outcome <= failures, 1.0, -1.0)
         return {"sign": sign, "rarer": np.minimum(cells.outcome, failures), "trials": cells.size}
 
-    def kernel(self, data: dict[str, Tensor], eta: Tensor, others: dict[str, Tensor]) -> Tensor:
+    def fast_log_likelihood(self, data: Mapping[str, Tensor], p: Symbol) -> Tensor:
         import pytensor.tensor as pt
 
-        log_odds = data["sign"] * eta
+        log_odds = data["sign"] * p.logit
         return pt.sum(data["rarer"] * log_odds - data["trials"] * pt.softplus(log_odds))
+
+
+FAMILY = Binomial()

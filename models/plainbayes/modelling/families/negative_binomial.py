@@ -4,84 +4,96 @@ It is a Poisson whose rate varies from row to row as a Gamma. Jeffreys' Poisson 
 the posterior improper, so the default for the rate is a wide log-normal about the pilot's.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 
 from plainbayes.data.cells import Cells
-from plainbayes.maths.arrays import Array
+from plainbayes.maths.arrays import Array, Tensor, Values
 from plainbayes.maths.bounds import POSITIVE
-from plainbayes.maths.distributions import counts as discrete
+from plainbayes.maths.distributions import counts
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.modelling.families.base import Tails, Tensor, Values, log_rising, no_limit, tally
-from plainbayes.modelling.families.pilot import Pilot
-from plainbayes.modelling.families.poisson import Poisson
-from plainbayes.modelling.priors.parameter import Offer, Parameter
+from plainbayes.modelling.families.base import Argument, Exponents, Family
+from plainbayes.modelling.families.overdispersion import log_rising, tally
+from plainbayes.modelling.families.poisson import RATE, smoothed_rate
+from plainbayes.modelling.links import LOG
+from plainbayes.modelling.pilot import Pilot
+from plainbayes.modelling.priors.parameter import Default, Parameter
 from plainbayes.modelling.priors.prior import prior
+from plainbayes.modelling.strata import Strata
+from plainbayes.modelling.support import EVENTS, EXPOSURE
+from plainbayes.modelling.symbolic import Symbol
 
 
-class NegativeBinomial(Poisson):
+def _default_rate(pilot: Pilot, name: str) -> Default:
+    rate = pilot.values[name]
+    relative = np.where(np.isinf(pilot.values["shape"]), 0, pilot.error / rate)
+    wide = prior("lognormal", np.log(rate), np.clip(10 * relative, 2.5, 10))
+    return Default(wide, jeffreys=prior("power", -1))
+
+
+def _default_shape(pilot: Pilot, name: str) -> Default:
+    """Nearly flat in 1 / √shape near 0, so that data as regular as a Poisson's can say so.
+
+    It falls away steeply below its scale, so that is kept under the pilot's shape.
+    """
+    note = pilot.unlimited(name, "no more spread than a Poisson allows")
+    return Default(prior("inv_gamma", 0.4, 0.3 * np.minimum(pilot.values[name], 1)), note=note)
+
+
+class NegativeBinomial(Family):
+    """Counts that vary more than a Poisson's: the variance is mean + mean² / shape."""
+
     name = "negative_binomial"
     title = "Negative binomial"
-    others = ("shape",)
-    reduction = "rows"
-    wider = None
+    support = EVENTS
+    size = EXPOSURE
+    arguments: ClassVar[tuple[Argument, ...]] = (
+        replace(RATE, default=_default_rate),
+        Argument("shape", POSITIVE, _default_shape, (LOG,), "shape"),
+    )
 
-    def location_offer(self, pilot: Pilot) -> Offer:
-        relative = np.where(np.isinf(pilot.others["shape"]), 0, pilot.error / pilot.location)
-        wide = prior("lognormal", np.log(pilot.location), np.clip(10 * relative, 2.5, 10))
-        return Offer("rate", POSITIVE, wide, jeffreys=prior("power", -1))
+    def distribution(self, exposure: Array, rate: Array, shape: Array) -> Distribution:
+        return counts.NegativeBinomial(rate * exposure, shape)
 
-    def other_offers(self, pilot: Pilot) -> list[Offer]:
-        # Nearly flat in 1 / √shape near 0, so that data as regular as a Poisson's can say so.
-        # It falls away steeply below its scale, so that is kept under the pilot's shape.
-        default = prior("inv_gamma", 0.4, 0.3 * np.minimum(pilot.others["shape"], 1))
-        return [Offer("shape", POSITIVE, default, holds=no_limit(pilot, "shape", "Poisson"))]
-
-    def tails(
-        self, cells: Cells, total: Callable[[Array], Array], priors: Mapping[str, Parameter]
-    ) -> Tails:
-        shape = priors["shape"]
-        least = shape.prior.arguments[0] if shape.prior.fixed else max(shape.bounds.lower, 1e-9)
-        events = total(cells.repeats * (cells.outcome > 0))
-        return {
-            "rate": (events, -least * total(cells.repeats * (cells.size > 0))),
-            "shape": (events, 0),
-        }
-
-    def outcome(self, location: Array, size: Array, others: Values) -> Distribution:
-        return discrete.NegativeBinomial(location * size, others["shape"])
-
-    def conjugate(self, cells: Cells, priors: Mapping[str, Parameter]) -> None:
-        return None
-
-    def guess_others(
-        self, cells: Cells, location: Array, total: Callable[[Array], Array]
-    ) -> Values:
-        expected = location * cells.size
-        excess = total(cells.repeats * ((cells.outcome - expected) ** 2 - expected))
-        scale = total(cells.repeats * expected**2) + 1
-        return {"shape": np.clip(scale / np.maximum(excess, np.sqrt(scale)), 0.2, None)}
-
-    def observe(
-        self, name: str, location: Tensor, size: Tensor, others: dict[str, Tensor], **options: Any
-    ) -> Tensor:
+    def pymc(self, exposure: Tensor, rate: Tensor, shape: Tensor) -> tuple[Any, dict[str, Tensor]]:
         import pymc as pm
 
         # PyMC wants a mean above 0, and a row without exposure has none.
-        mean = pm.math.maximum(location * size, 1e-300)
-        return pm.NegativeBinomial(name, mu=mean, alpha=others["shape"], **options)
+        return pm.NegativeBinomial, {"mu": pm.math.maximum(rate * exposure, 1e-300), "alpha": shape}
 
-    def statistics(self, cells: Cells, common: bool) -> Values:
-        distinct, frequency = tally(cells.outcome, cells.repeats)
+    def guess_others(self, cells: Cells, strata: Strata, first: Array) -> Sequence[Array]:
+        expected = first * cells.size
+        excess = strata.total(cells.repeats * ((cells.outcome - expected) ** 2 - expected))
+        scale = strata.total(cells.repeats * expected**2) + 1
+        return [np.maximum(scale / np.maximum(excess, np.sqrt(scale)), 0.2)]
+
+    def smoothed(self, cells: Cells, typical: float) -> Array:
+        return smoothed_rate(cells, typical)
+
+    def tails(
+        self, cells: Cells, strata: Strata, rate: Parameter, shape: Parameter
+    ) -> Sequence[Exponents]:
+        least = shape.prior.arguments[0] if shape.prior.fixed else max(shape.bounds.lower, 1e-9)
+        events = strata.total(cells.repeats * (cells.outcome > 0))
+        return [(events, -least * strata.total(cells.repeats * (cells.size > 0))), (events, 0)]
+
+    def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
+        distinct, frequency = tally(cells.outcome, cells.repeats, merge="shape" in shared)
         rows = {"events": cells.outcome, "exposure": cells.size, "repeats": cells.repeats}
         return {**rows, "distinct": distinct, "frequency": frequency}
 
-    def kernel(self, data: dict[str, Tensor], eta: Tensor, others: dict[str, Tensor]) -> Tensor:
+    def fast_log_likelihood(
+        self, data: Mapping[str, Tensor], rate: Symbol, shape: Symbol
+    ) -> Tensor:
         import pytensor.tensor as pt
 
-        shape, events = others["shape"], data["events"]
-        terms = events * eta - (events + shape) * pt.log1p(data["exposure"] * pt.exp(eta) / shape)
-        gammas = data["frequency"] * log_rising(shape, data["distinct"])
+        events, expected = data["events"], data["exposure"] * rate.x
+        terms = events * rate.log - (events + shape.x) * pt.log1p(expected / shape.x)
+        gammas = data["frequency"] * log_rising(shape.x, data["distinct"])
         return pt.sum(data["repeats"] * terms) + pt.sum(gammas)
+
+
+FAMILY = NegativeBinomial()

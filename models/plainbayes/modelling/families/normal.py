@@ -1,160 +1,74 @@
 """y ~ Normal(mu, sigma), or Normal(mu, se) where each row's standard error is known.
 
-The defaults are a normal prior on mu and a log-normal on sigma, both so wide that the posterior of
-mu is the t interval's. There is a closed form when mu is flat or normal and sigma is known, and
-when mu is flat or normal(m, k * sigma) and the variance is inverse gamma, which includes the
-1 / sigma prior.
+There is a closed form when mu is flat or normal and sigma is known, and when mu is flat or
+normal(m, k * sigma) and the variance is inverse gamma, which includes the 1 / sigma prior.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Container, Mapping
 from math import inf
 from typing import Any, ClassVar
 
-import narwhals as nw
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import special
 
 from plainbayes.data.cells import Cells, Reduction
-from plainbayes.data.validation import Rule, finite
-from plainbayes.errors import PriorError
-from plainbayes.maths.arrays import Array
-from plainbayes.maths.bounds import POSITIVE, REAL
+from plainbayes.maths.arrays import Array, Tensor, Values
+from plainbayes.maths.bounds import POSITIVE
 from plainbayes.maths.distributions import continuous
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Power
-from plainbayes.modelling.families.base import Conjugate, Family, Overview, Tails, Tensor, Values
-from plainbayes.modelling.families.pilot import Pilot, reach
-from plainbayes.modelling.priors.parameter import Offer, Parameter
-from plainbayes.modelling.priors.prior import Prior, prior
-
-_SATURATED = (
-    "The model has a coefficient for every row, so the data say nothing of sigma. It and every "
-    "interval rest on the default prior."
-)
+from plainbayes.modelling.families.base import Conjugate
+from plainbayes.modelling.families.location_scale import MU, SIGMA, LocationScale, power_of
+from plainbayes.modelling.priors.parameter import Parameter
+from plainbayes.modelling.priors.prior import Prior
+from plainbayes.modelling.support import MEASUREMENTS, STANDARD_ERROR
+from plainbayes.modelling.symbolic import Symbol
 
 
-class Normal(Family):
+class Normal(LocationScale):
+    """Measurements: outcome ~ Normal(mu, sigma), or Normal(mu, se) with known standard errors.
+
+    >>> import plainbayes as pb
+    >>> pb.normal([4.0, 5.0, 9.0], priors="jeffreys").fit()["mu"].quantile(0.5)
+    6.0
+    """
+
     name = "normal"
     title = "Normal"
-    location = "mu"
-    range = REAL
-    others: ClassVar[tuple[str, ...]] = ("sigma",)
-    size = "se"
-    links = ("identity",)
+    support = MEASUREMENTS
+    size = STANDARD_ERROR
+    arguments = (MU, SIGMA)
     reduction: ClassVar[Reduction] = "moments"
-    counts = False
-    wider: ClassVar[str | None] = "student_t"
+    wider = "student_t"
 
-    def rules(self, outcome: str, size: str | None) -> list[Rule]:
-        return finite(outcome)
+    def distribution(self, se: Array, mu: Array, sigma: Array) -> Distribution:
+        return continuous.Normal(mu, sigma * se)
 
-    def size_rules(self, size: str) -> list[Rule]:
-        reason = "is not above 0, as a standard error must be."
-        return [Rule(size, nw.col(size) < 1e-100, reason), *finite(size)]
-
-    def location_offer(self, pilot: Pilot) -> Offer:
-        sigma = np.maximum(pilot.others["sigma"], stated_sigma(pilot.given))
-        error = pilot.error * sigma
-        width = np.maximum(5 * sigma * (not pilot.known_errors), reach(pilot.freedom) * error)
-        default = prior("normal", pilot.location, width) if width.all() else no_scale(pilot)
-        return Offer("mu", REAL, default, jeffreys=prior("flat"))
-
-    def other_offers(self, pilot: Pilot) -> list[Offer]:
-        if pilot.known_errors:
-            return []
-        sigma, freedom, holds = pilot.others["sigma"], pilot.freedom, ""
-        default: Prior | PriorError
-        if not sigma.all():
-            default = no_scale(pilot)
-        elif (freedom <= 0).all() and not pilot.labels:
-            default = prior("student_t", 3, 0, 2.5 * sigma)
-            holds = _SATURATED * bool(freedom < 0)
-        else:
-            # Twelve posterior sds of log sigma; more where the user's prior may hold the mean off.
-            least = 5.0 if pilot.given else 1.0
-            width = np.maximum(6 * np.sqrt(special.zeta(2, np.maximum(freedom, 1) / 2)), least)
-            # A group of n equal values pulls log sigma down by (n − 1) × width².
-            default = prior(
-                "lognormal",
-                np.log(sigma),
-                np.where(freedom > 0, width, -1 / np.minimum(freedom, -1)),
-            )
-            if (freedom <= 0).any():
-                holds = (
-                    f"{pilot.subject(freedom <= 0)} one value, or no spread. The default prior "
-                    f"lends a spread from the other groups, and the interval rests on that."
-                )
-        return [Offer("sigma", POSITIVE, default, prior("power", -1), ("variance",), holds)]
-
-    def typical(self, data: Overview) -> tuple[float, float]:
-        return data.mean, data.sd
-
-    def tails(
-        self, cells: Cells, total: Callable[[Array], Array], priors: Mapping[str, Parameter]
-    ) -> Tails:
-        mu = priors["mu"].prior
-        pinned = mu.fixed or mu.per_sigma
-        level = (total(cells.squares) == 0) & (cells.mean == mu.arguments[0] if pinned else True)
-        count = total(cells.count)
-        collapse = np.where(level, (not pinned) - count, inf)
-        return spread_tails(count, collapse, max(0, mu.far_out + 1), priors["sigma"])
-
-    def regression_tails(
-        self, cells: Cells, priors: Mapping[str, Parameter], flat: int, collapse: float
-    ) -> Tails:
-        return spread_tails(cells.count.sum(), collapse, flat, priors["sigma"])
-
-    def outcome(self, location: Array, size: Array, others: Values) -> Distribution:
-        return continuous.Normal(location, others["sigma"] * size)
-
-    def log_likelihood(self, cells: Cells, location: Array, others: Values) -> Array:
-        squares = cells.squares + cells.size * (cells.outcome - location) ** 2
-        return -cells.count * np.log(others["sigma"]) - squares / (2 * others["sigma"] ** 2)
-
-    def conjugate(self, cells: Cells, priors: Mapping[str, Parameter]) -> Conjugate | None:
-        mu, spread = priors["mu"].prior, priors["sigma"]
-        if mu.kind not in ("flat", "normal", "constant"):
-            return None
-        if spread.prior.fixed:
-            sigma = spread.prior.arguments[0] ** (0.5 if spread.name == "variance" else 1)
-            return None if mu.fixed else _known_sigma(cells, mu, sigma)
-        if mu.kind == "normal" and not mu.per_sigma:
-            return None
-        kernel = spread.prior.kernel
-        if kernel is None or "rate" in kernel.terms or spread.bounds != POSITIVE:
-            return None
-        if spread.name == "variance":
-            return _unknown_sigma(cells, mu, -kernel.power - 1, kernel.scale)
-        if "scale" in kernel.terms:
-            return None
-        return _unknown_sigma(cells, mu, -(kernel.power + 1) / 2, 0.0)
-
-    def smoothed(self, cells: Cells, typical: float) -> Array:
-        return cells.mean
-
-    def guess_others(
-        self, cells: Cells, location: Array, total: Callable[[Array], Array]
-    ) -> Values:
-        squares = cells.squares + cells.weight * (cells.mean - location) ** 2
-        return {"sigma": np.sqrt(total(squares) / total(cells.count))}
-
-    def pilot_others(
-        self, cells: Cells, location: Array, total: Callable[[Array], Array]
-    ) -> Values:
-        return self.guess_others(cells, location, total)
-
-    def information(self, cells: Cells, location: Array, others: Values) -> Array:
-        return cells.weight / others["sigma"] ** 2
-
-    def observe(
-        self, name: str, location: Tensor, size: Tensor, others: dict[str, Tensor], **options: Any
-    ) -> Tensor:
+    def pymc(self, se: Tensor, mu: Tensor, sigma: Tensor) -> tuple[Any, dict[str, Tensor]]:
         import pymc as pm
 
-        return pm.Normal(name, mu=location, sigma=others["sigma"] * size, **options)
+        return pm.Normal, {"mu": mu, "sigma": sigma * se}
 
-    def statistics(self, cells: Cells, common: bool) -> Values:
+    def log_likelihood(self, cells: Cells, mu: Array, sigma: Array) -> Array:
+        squares = cells.squares + cells.size * (cells.outcome - mu) ** 2
+        return -cells.count * np.log(sigma) - squares / (2 * sigma**2)
+
+    def conjugate(self, cells: Cells, mu: Parameter, sigma: Parameter) -> Conjugate | None:
+        location, spread, power = mu.prior, sigma.prior, power_of(sigma)
+        if location.kind not in ("flat", "normal", "constant"):
+            return None
+        if spread.fixed:
+            known = spread.arguments[0] ** (1 / power)
+            return None if location.fixed else _known_sigma(cells, location, known)
+        if location.kind == "normal" and not location.per_sigma:
+            return None
+        kernel = spread.kernel
+        if kernel is None or "rate" in kernel.terms or sigma.bounds != POSITIVE:
+            return None
+        if power == 1 and "scale" in kernel.terms:
+            return None
+        return _unknown_sigma(cells, location, -(kernel.power + 1) * power / 2, kernel.scale)
+
+    def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
         return {
             "mean": cells.outcome,
             "weight": cells.size,
@@ -162,39 +76,14 @@ class Normal(Family):
             "squares": cells.squares,
         }
 
-    def kernel(self, data: dict[str, Tensor], eta: Tensor, others: dict[str, Tensor]) -> Tensor:
+    def fast_log_likelihood(self, data: Mapping[str, Tensor], mu: Symbol, sigma: Symbol) -> Tensor:
         import pytensor.tensor as pt
 
-        squares = data["squares"] + data["weight"] * pt.sqr(data["mean"] - eta)
-        sigma = others["sigma"]
-        return -pt.sum(data["count"] * pt.log(sigma) + squares / (2 * pt.sqr(sigma)))
+        squares = data["squares"] + data["weight"] * pt.sqr(data["mean"] - mu.x)
+        return -pt.sum(data["count"] * sigma.log + squares / (2 * pt.sqr(sigma.x)))
 
 
-def no_scale(pilot: Pilot) -> PriorError:
-    return PriorError(
-        f"{pilot.outcome} is constant: every value is {pilot.location[0]:g}, so the data give no "
-        f"scale for a default prior. Check the column, or give every prior yourself."
-    )
-
-
-def stated_sigma(given: Mapping[str, Prior]) -> float:
-    """A large value of sigma under the user's prior for it, or 0 without a proper one."""
-    for name, power in (("sigma", 1.0), ("variance", 0.5)):
-        if name in given and (distribution := given[name].distribution) is not None:
-            return min(abs(float(distribution.quantile(0.75))) ** power, 1e100)
-    return 0.0
-
-
-def spread_tails(count: ArrayLike, collapse: ArrayLike, flat: float, spread: Parameter) -> Tails:
-    """Exponents for `count` measurements with `flat` location parameters under flat priors.
-
-    The likelihood goes as sigma^collapse near 0. A location's tail is what is left after sigma,
-    which grows with it, is integrated out.
-    """
-    order = 2 if spread.name == "variance" else 1
-    far_out = flat - np.asarray(count, float)
-    left = order * (spread.prior.far_out + 1) - min(flat, 1)
-    return {"mu": (0, far_out + left), "sigma": (np.divide(collapse, order), far_out / order)}
+FAMILY = Normal()
 
 
 def _known_sigma(cells: Cells, mu: Prior, sigma: float) -> Conjugate:

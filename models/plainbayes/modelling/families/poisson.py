@@ -4,99 +4,91 @@ The default prior is Jeffreys', gamma(1/2, 0). A gamma(a, b) prior gives the pos
 Gamma(a + Σ count, b + Σ exposure), and a negative binomial forecast.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Container, Mapping, Sequence
 from math import inf
 from typing import Any, ClassVar
 
-import narwhals as nw
 import numpy as np
 
 from plainbayes.data.cells import Cells, Reduction
-from plainbayes.data.validation import Rule, counts, finite
-from plainbayes.maths.arrays import Array
+from plainbayes.maths.arrays import Array, Tensor, Values
 from plainbayes.maths.bounds import POSITIVE
-from plainbayes.maths.distributions import continuous
-from plainbayes.maths.distributions import counts as discrete
+from plainbayes.maths.distributions import continuous, counts
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.modelling.families.base import Conjugate, Family, Overview, Tails, Tensor, Values
-from plainbayes.modelling.families.pilot import Pilot
-from plainbayes.modelling.priors.parameter import Offer, Parameter
+from plainbayes.modelling.families.base import Argument, Conjugate, Exponents, Family
+from plainbayes.modelling.links import IDENTITY, LOG
+from plainbayes.modelling.pilot import Pilot
+from plainbayes.modelling.priors.parameter import Default, Parameter
 from plainbayes.modelling.priors.prior import prior
+from plainbayes.modelling.strata import Strata
+from plainbayes.modelling.support import EVENTS, EXPOSURE
+from plainbayes.modelling.symbolic import Symbol
+
+
+def _jeffreys(pilot: Pilot, name: str) -> Default:
+    return Default(prior("gamma", 0.5, 0), jeffreys=prior("gamma", 0.5, 0))
+
+
+RATE = Argument("rate", POSITIVE, _jeffreys, (LOG, IDENTITY), "rate", is_mean=True)
+
+
+def smoothed_rate(cells: Cells, typical: float) -> Array:
+    return (cells.outcome + 0.5) / (cells.size + 0.5 / typical)
 
 
 class Poisson(Family):
+    """Counts of events: outcome ~ Poisson(rate × exposure).
+
+    >>> import plainbayes as pb
+    >>> pb.poisson([2, 6], exposure=[1, 3], priors={"rate": "gamma(1, 1)"}).fit()["rate"].mean()
+    1.8
+    """
+
     name = "poisson"
     title = "Poisson"
-    location = "rate"
-    range = POSITIVE
-    size = "exposure"
-    links = ("log", "identity")
+    support = EVENTS
+    size = EXPOSURE
+    arguments = (RATE,)
     reduction: ClassVar[Reduction] = "sums"
-    counts = True
-    wider: ClassVar[str | None] = "negative_binomial"
+    wider = "negative_binomial"
 
-    def rules(self, outcome: str, size: str | None) -> list[Rule]:
-        advice = f"{self.title} outcomes are counts; for a rate, give the count and exposure=."
-        if size is None:
-            return counts(outcome, advice)
-        impossible = (nw.col(outcome) > 0) & (nw.col(size) == 0)
-        reason = "events cannot happen in zero exposure ({other}). Check the two columns."
-        return [*counts(outcome, advice), Rule(outcome, impossible, reason, size)]
+    def distribution(self, exposure: Array, rate: Array) -> Distribution:
+        return counts.Poisson(rate * exposure)
 
-    def size_rules(self, size: str) -> list[Rule]:
-        reason = "is negative, and an exposure cannot be. Give the exposure, not its logarithm."
-        return [Rule(size, nw.col(size) < 0, reason), *finite(size)]
+    def pymc(self, exposure: Tensor, rate: Tensor) -> tuple[Any, dict[str, Tensor]]:
+        import pymc as pm
 
-    def location_offer(self, pilot: Pilot) -> Offer:
-        jeffreys = prior("gamma", 0.5, 0)
-        return Offer("rate", POSITIVE, jeffreys, jeffreys)
+        return pm.Poisson, {"mu": rate * exposure}
 
-    def typical(self, data: Overview) -> tuple[float, float]:
-        rate = data.mean + 0.5 / (data.weight or 1)
-        return rate, rate
-
-    def tails(
-        self, cells: Cells, total: Callable[[Array], Array], priors: Mapping[str, Parameter]
-    ) -> Tails:
-        return {"rate": (total(cells.outcome), np.where(total(cells.size) > 0, -inf, 0.0))}
-
-    def outcome(self, location: Array, size: Array, others: Values) -> Distribution:
-        return discrete.Poisson(location * size)
-
-    def conjugate(self, cells: Cells, priors: Mapping[str, Parameter]) -> Conjugate | None:
-        chosen = priors["rate"].prior
-        if (
-            chosen.kernel is None
-            or "scale" in chosen.kernel.terms
-            or priors["rate"].bounds != POSITIVE
-        ):
+    def conjugate(self, cells: Cells, rate: Parameter) -> Conjugate | None:
+        kernel = rate.prior.kernel
+        if kernel is None or "scale" in kernel.terms or rate.bounds != POSITIVE:
             return None
-        before = chosen.arguments[0] if chosen.kind == "gamma" else chosen.kernel.power + 1
-        shape, rate = before + cells.outcome, chosen.kernel.rate + cells.size
+        a = rate.prior.arguments[0] if rate.prior.kind == "gamma" else kernel.power + 1
+        a_after, b_after = a + cells.outcome, kernel.rate + cells.size
         return Conjugate(
-            {"rate": continuous.Gamma(shape, rate)},
-            lambda groups, exposure: discrete.NegativeBinomial(
-                exposure * shape[groups] / rate[groups], shape[groups]
+            {"rate": continuous.Gamma(a_after, b_after)},
+            lambda groups, exposure: counts.NegativeBinomial(
+                exposure * a_after[groups] / b_after[groups], a_after[groups]
             ),
         )
 
     def smoothed(self, cells: Cells, typical: float) -> Array:
-        return (cells.outcome + 0.5) / (cells.size + 0.5 / typical)
+        return smoothed_rate(cells, typical)
 
-    def observe(
-        self, name: str, location: Tensor, size: Tensor, others: dict[str, Tensor], **options: Any
-    ) -> Tensor:
-        import pymc as pm
+    def tails(self, cells: Cells, strata: Strata, rate: Parameter) -> Sequence[Exponents]:
+        return [(strata.total(cells.outcome), np.where(strata.total(cells.size) > 0, -inf, 0.0))]
 
-        return pm.Poisson(name, mu=location * size, **options)
+    def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
+        # Measuring the rate from each cell's own estimate keeps the terms small at counts of 1e12.
+        raw = (cells.outcome + 0.5) / np.where(cells.size > 0, cells.size, 1.0)
+        return {"events": cells.outcome, "log_raw": np.log(raw), "expected": raw * cells.size}
 
-    def statistics(self, cells: Cells, common: bool) -> Values:
-        # Measuring eta from each cell's own estimate keeps the terms small at counts of 1e12.
-        own = (cells.outcome + 0.5) / np.where(cells.size > 0, cells.size, 1.0)
-        return {"events": cells.outcome, "log_own": np.log(own), "expected": own * cells.size}
-
-    def kernel(self, data: dict[str, Tensor], eta: Tensor, others: dict[str, Tensor]) -> Tensor:
+    def fast_log_likelihood(self, data: Mapping[str, Tensor], rate: Symbol) -> Tensor:
         import pytensor.tensor as pt
 
-        excess = eta - data["log_own"]
+        excess = rate.log - data["log_raw"]
         return pt.sum(data["events"] * excess - data["expected"] * pt.exp(excess))
+
+
+FAMILY = Poisson()

@@ -1,75 +1,44 @@
 """The conjugate hierarchies behind pool=True: beta-binomial, gamma-Poisson and normal-normal.
 
-Each group's parameter is integrated out, which leaves a likelihood of two or three population
-parameters. Given those, each group has a closed-form conditional posterior.
+With each group's parameter integrated out, the groups' totals follow another family, whose first
+argument is the population's mean. Given its arguments, each group has a closed-form posterior.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import inf
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from plainbayes.data.cells import Cells
-from plainbayes.errors import DataError
-from plainbayes.maths.arrays import Array
-from plainbayes.maths.bounds import POSITIVE, REAL
+from plainbayes.maths.arrays import Array, Tensor, Values
+from plainbayes.maths.bounds import POSITIVE
 from plainbayes.maths.distributions import continuous
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.modelling.families.base import Family, Tails, Tensor, Values, whole_total
+from plainbayes.modelling.families.base import Argument, Exponents, Family, SecondForm
 from plainbayes.modelling.families.beta_binomial import BetaBinomial
+from plainbayes.modelling.families.location_scale import MU, SIGMA, default_sigma, spread_tails
 from plainbayes.modelling.families.negative_binomial import NegativeBinomial
-from plainbayes.modelling.families.normal import Normal, no_scale, spread_tails
-from plainbayes.modelling.families.pilot import Pilot, reach
-from plainbayes.modelling.priors.parameter import Offer, Parameter
+from plainbayes.modelling.families.normal import Normal
+from plainbayes.modelling.pilot import Pilot, reach
+from plainbayes.modelling.priors.parameter import Default, Parameter
 from plainbayes.modelling.priors.prior import prior
+from plainbayes.modelling.strata import Strata
+from plainbayes.modelling.symbolic import Symbol
 
 MEAN = "population_mean"
+POPULATION_RATE = SecondForm(
+    "population_rate",
+    -1,
+    lambda rate, values: values["shape"] / rate,
+    lambda mean, values: values["shape"] / mean,
+)
 
 
-class Population(ABC):
-    """`marginal` is the family that a group's totals follow with its parameter integrated out."""
-
-    title: ClassVar[str]
-    marginal: ClassVar[Family]
-    instead: ClassVar[tuple[str, ...]] = ()
-
-    def offers(self, pilot: Pilot, cells: Cells) -> list[Offer]:
-        mean = replace(self.marginal.location_offer(pilot), name=MEAN, instead=self.instead)
-        return [mean, *self.marginal.other_offers(pilot)]
-
-    def tails(self, cells: Cells, priors: Mapping[str, Parameter]) -> Tails:
-        tails = self.marginal.tails(cells, whole_total, priors)
-        mean = tails.pop(self.marginal.location)
-        if priors[MEAN].name == MEAN:
-            return {MEAN: mean, **tails}
-        # The Gamma's rate is shape / mean, so its two ends are the mean's, swapped. And the two
-        # can grow together, along a ridge that only the other's prior holds.
-        ridge = {
-            name: priors[key].prior.far_out + 1 for name, key in (("shape", MEAN), (MEAN, "shape"))
-        }
-        return {
-            MEAN: (np.negative(mean[1]), np.maximum(np.negative(mean[0]), ridge[MEAN])),
-            "shape": (tails["shape"][0], ridge["shape"]),
-        }
-
-    def guess(self, cells: Cells, typical: float) -> Values:
-        mean = np.array([typical])
-        return {MEAN: mean, **self.marginal.guess_others(cells, mean, whole_total)}
-
-    def information(self, cells: Cells, values: Values) -> Array:
-        return self.marginal.information(cells, values[MEAN], values)
-
-    def log_likelihood(self, cells: Cells, values: Values) -> Array:
-        return self.marginal.log_likelihood(cells, values[MEAN], values)
-
-    def statistics(self, cells: Cells) -> Values:
-        return self.marginal.statistics(cells, common=True)
-
-    def kernel(self, data: dict[str, Tensor], eta: Tensor, others: dict[str, Tensor]) -> Tensor:
-        return self.marginal.kernel(data, eta, others)
+class Population(Family):
+    """Its second argument says how much the groups differ."""
 
     @abstractmethod
     def member(self, values: Values, outcome: Array, size: Array) -> Distribution:
@@ -80,13 +49,14 @@ class Population(ABC):
         """The same populations, with any whose sd is below `sd` widened to that."""
 
     @abstractmethod
-    def declare(self, name: str, values: dict[str, Tensor], **options: Any) -> Tensor:
+    def declare(self, name: str, values: Mapping[str, Tensor], **options: Any) -> Tensor:
         """The groups' parameters in the ordinary PyMC model."""
 
 
-class BetaPopulation(Population):
+class BetaPopulation(Population, BetaBinomial):
+    name = "beta_population"
     title = "Beta"
-    marginal = BetaBinomial()
+    arguments = (replace(BetaBinomial.arguments[0], name=MEAN), BetaBinomial.arguments[1])
 
     def member(self, values: Values, outcome: Array, size: Array) -> Distribution:
         a, b = values[MEAN] * values["concentration"], (1 - values[MEAN]) * values["concentration"]
@@ -95,94 +65,116 @@ class BetaPopulation(Population):
         )
 
     def no_narrower(self, values: Values, sd: float) -> Values:
-        most = values[MEAN] * (1 - values[MEAN]) / sd**2
-        return {
-            **values,
-            "concentration": np.minimum(values["concentration"], np.maximum(most, 100)),
-        }
+        most = np.maximum(values[MEAN] * (1 - values[MEAN]) / sd**2, 100)
+        return {**values, "concentration": np.minimum(values["concentration"], most)}
 
-    def declare(self, name: str, values: dict[str, Tensor], **options: Any) -> Tensor:
+    def declare(self, name: str, values: Mapping[str, Tensor], **options: Any) -> Tensor:
         import pymc as pm
 
         return pm.Beta(name, mu=values[MEAN], nu=values["concentration"], **options)
 
 
-class GammaPopulation(Population):
+class GammaPopulation(Population, NegativeBinomial):
+    name = "gamma_population"
     title = "Gamma"
-    marginal = NegativeBinomial()
-    instead = ("population_rate",)
+    arguments = (
+        replace(NegativeBinomial.arguments[0], name=MEAN, second_form=POPULATION_RATE),
+        NegativeBinomial.arguments[1],
+    )
+
+    def tails(
+        self, cells: Cells, strata: Strata, rate: Parameter, shape: Parameter
+    ) -> Sequence[Exponents]:
+        of_mean, of_shape = super().tails(cells, strata, rate, shape)
+        if rate.name == MEAN:
+            return [of_mean, of_shape]
+        # The Gamma's rate and its shape can grow together, along a ridge that only the other's
+        # prior holds.
+        near_zero = np.minimum(of_mean[0], -(shape.prior.far_out + 1))
+        return [(near_zero, of_mean[1]), (of_shape[0], rate.prior.far_out + 1)]
 
     def member(self, values: Values, outcome: Array, size: Array) -> Distribution:
         return continuous.Gamma(values["shape"] + outcome, values["shape"] / values[MEAN] + size)
 
     def no_narrower(self, values: Values, sd: float) -> Values:
-        most = (values[MEAN] / sd) ** 2
-        return {**values, "shape": np.minimum(values["shape"], np.maximum(most, 100))}
+        most = np.maximum((values[MEAN] / sd) ** 2, 100)
+        return {**values, "shape": np.minimum(values["shape"], most)}
 
-    def declare(self, name: str, values: dict[str, Tensor], **options: Any) -> Tensor:
+    def declare(self, name: str, values: Mapping[str, Tensor], **options: Any) -> Tensor:
         import pymc as pm
 
         return pm.Gamma(name, alpha=values["shape"], beta=values["shape"] / values[MEAN], **options)
 
 
-class NormalPopulation(Population):
+def _default_mean(pilot: Pilot, name: str) -> Default:
+    spread = pilot.values["population_sd"]
+    width = np.maximum(5 * spread, reach((spread / pilot.error) ** 2 - 1) * pilot.error)
+    return Default(pilot.scaled("normal", pilot.values[name], width), jeffreys=prior("flat"))
+
+
+def _default_sd(pilot: Pilot, name: str) -> Default:
+    return Default(pilot.scaled("student_t", 3, 0, 2.5 * pilot.values[name]))
+
+
+def _default_within(pilot: Pilot, name: str) -> Default:
+    sigma = pilot.values[name] if pilot.values[name] > 0 else pilot.values["population_sd"]
+    return default_sigma(replace(pilot, values={name: sigma}, loose=True), name)
+
+
+class NormalPopulation(Population, Normal):
     """A group's mean is Normal(population_mean, √(population_sd² + sigma² / n))."""
 
+    name = "normal_population"
     title = "Normal"
-    marginal = Normal()
+    arguments = (
+        replace(MU, name=MEAN, default=_default_mean),
+        Argument("population_sd", POSITIVE, _default_sd, meaning="standard deviation of groups"),
+        replace(SIGMA, default=_default_within, is_scale=False),
+    )
 
-    def offers(self, pilot: Pilot, cells: Cells) -> list[Offer]:
-        """Each group counts once, however large it is."""
-        if not pilot.known_errors and cells.count.sum() == len(cells):
-            raise DataError(
-                "Every group has one row, so the spread within groups cannot be told from the "
-                "spread between them. Give each row's standard error with se=."
-            )
-        sigma = pilot.others["sigma"]
-        noise = (1.0 if pilot.known_errors else sigma**2) * np.mean(cells.count / cells.size)
-        spread = np.sqrt(cells.mean.var(ddof=1) + noise)
-        mean = replace(pilot, location=np.array([cells.mean.mean()]))
-        width = np.maximum(5, reach(len(cells) - 1) / len(cells) ** 0.5) * spread
-        defaults = [prior("normal", mean.location, width), prior("student_t", 3, 0, 2.5 * spread)]
-        usable = [default if spread > 0 else no_scale(mean) for default in defaults]
-        within = replace(pilot, others={"sigma": sigma if sigma > 0 else spread}, freedom=0 * sigma)
-        return [
-            Offer(MEAN, REAL, usable[0], prior("flat")),
-            Offer("population_sd", POSITIVE, usable[1]),
-            *self.marginal.other_offers(within),
-        ]
+    def distribution(  # type: ignore[override]
+        self, se: Array, mean: Array, between: Array, sigma: Array
+    ) -> Distribution:
+        return continuous.Normal(mean, np.hypot(between, sigma * se))
 
-    def tails(self, cells: Cells, priors: Mapping[str, Parameter]) -> Tails:
-        flat, count = max(0, priors[MEAN].prior.far_out + 1), cells.count.sum()
-        between = spread_tails(len(cells), 0, flat, priors["population_sd"])
-        collapse = inf if cells.squares.any() else len(cells) - count
-        within = spread_tails(count, collapse, flat, priors["sigma"])
-        return {MEAN: between["mu"], "population_sd": between["sigma"], "sigma": within["sigma"]}
-
-    def guess(self, cells: Cells, typical: float) -> Values:
+    def guess_others(self, cells: Cells, strata: Strata, first: Array) -> Sequence[Array]:
+        """Each group counts once, however large it is. Its noise counts towards their spread."""
         spare = cells.count.sum() - len(cells)
-        sigma = np.sqrt(cells.squares.sum() / spare) if spare else 1.0
-        spread = np.sqrt(cells.mean.var() + sigma**2 / cells.size.sum())
-        guesses = {MEAN: cells.mean.mean(), "population_sd": spread, "sigma": sigma}
-        return {name: np.array([value]) for name, value in guesses.items()}
+        variance = cells.squares.sum() / spare if spare else 0.0
+        known = (cells.count != cells.size).any() or not spare
+        noise = (1.0 if known else variance) * np.mean(cells.count / cells.size)
+        return [np.sqrt([cells.mean.var(ddof=1) + noise]), np.sqrt([variance])]
 
-    def information(self, cells: Cells, values: Values) -> Array:
-        return 1 / (values["population_sd"] ** 2 + values["sigma"] ** 2 / cells.size)
+    def information(self, cells: Cells, mean: Array, between: Array, sigma: Array) -> Array:
+        return 1 / (between**2 + sigma**2 / cells.size)
 
-    def log_likelihood(self, cells: Cells, values: Values) -> Array:
-        between = continuous.Normal(values[MEAN], self.information(cells, values) ** -0.5)
-        sigma = values["sigma"]
+    def log_likelihood(  # type: ignore[override]
+        self, cells: Cells, mean: Array, between: Array, sigma: Array
+    ) -> Array:
+        of_means = continuous.Normal(mean, self.information(cells, mean, between, sigma) ** -0.5)
         within = -(cells.count - 1) * np.log(sigma) - cells.squares / (2 * sigma**2)
-        return between.log_density(cells.mean) + within
+        return of_means.log_density(cells.mean) + within
 
-    def kernel(self, data: dict[str, Tensor], eta: Tensor, others: dict[str, Tensor]) -> Tensor:
+    def conjugate(self, cells: Cells, *parameters: Any, **_: Any) -> None:
+        return None
+
+    def tails(
+        self, cells: Cells, strata: Strata, mean: Parameter, between: Parameter, sigma: Parameter
+    ) -> Sequence[Exponents]:
+        flat, count = max(0, mean.prior.far_out + 1), cells.count.sum()
+        collapse = inf if cells.squares.any() else len(cells) - count
+        within = spread_tails(count, collapse, flat, sigma)[1]
+        return [*spread_tails(len(cells), 0, flat, between), within]
+
+    def fast_log_likelihood(  # type: ignore[override]
+        self, data: Mapping[str, Tensor], mean: Symbol, between: Symbol, sigma: Symbol
+    ) -> Tensor:
         import pytensor.tensor as pt
 
-        sigma = others["sigma"]
-        variance = pt.sqr(others["population_sd"]) + pt.sqr(sigma) / data["weight"]
-        between = pt.log(variance) + pt.sqr(data["mean"] - eta) / variance
-        within = 2 * (data["count"] - 1) * pt.log(sigma) + data["squares"] / pt.sqr(sigma)
-        return -pt.sum(between + within) / 2
+        variance = pt.sqr(between.x) + pt.sqr(sigma.x) / data["weight"]
+        of_means = pt.log(variance) + pt.sqr(data["mean"] - mean.x) / variance
+        within = 2 * (data["count"] - 1) * sigma.log + data["squares"] / pt.sqr(sigma.x)
+        return -pt.sum(of_means + within) / 2
 
     def member(self, values: Values, outcome: Array, size: Array) -> Distribution:
         odds = size * (values["population_sd"] / values["sigma"]) ** 2
@@ -192,7 +184,7 @@ class NormalPopulation(Population):
     def no_narrower(self, values: Values, sd: float) -> Values:
         return {**values, "population_sd": np.maximum(values["population_sd"], sd)}
 
-    def declare(self, name: str, values: dict[str, Tensor], **options: Any) -> Tensor:
+    def declare(self, name: str, values: Mapping[str, Tensor], **options: Any) -> Tensor:
         import pymc as pm
 
         standard = pm.Normal(f"{name}_standardised", **options)

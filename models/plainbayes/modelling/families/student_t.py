@@ -3,7 +3,7 @@
 nu is at least 1. Below that, a few tied values would make the posterior improper at sigma = 0.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 from typing import Any
@@ -11,110 +11,104 @@ from typing import Any
 import numpy as np
 
 from plainbayes.data.cells import Cells
-from plainbayes.maths.arrays import Array
+from plainbayes.maths.arrays import Array, Tensor
 from plainbayes.maths.bounds import Bounds
 from plainbayes.maths.distributions import continuous
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.modelling.families.base import (
-    Family,
-    Tails,
-    Tensor,
-    Values,
-    log_rising,
-    no_limit,
-    tally,
+from plainbayes.modelling.families.base import Argument, Exponents
+from plainbayes.modelling.families.location_scale import (
+    MU,
+    SIGMA,
+    LocationScale,
+    default_sigma,
+    spread_tails,
 )
-from plainbayes.modelling.families.normal import Normal, spread_tails
-from plainbayes.modelling.families.pilot import NO_LIMIT, Pilot
-from plainbayes.modelling.priors.parameter import Offer, Parameter
+from plainbayes.modelling.families.overdispersion import tally
+from plainbayes.modelling.pilot import NO_LIMIT, Pilot
+from plainbayes.modelling.priors.parameter import Default, Parameter
 from plainbayes.modelling.priors.prior import prior
+from plainbayes.modelling.strata import Strata
+from plainbayes.modelling.support import MEASUREMENTS
 
 
-class StudentT(Normal):
+def _default_sigma(pilot: Pilot, name: str) -> Default:
+    """Outliers swell the pilot's sigma, so it is only an upper limit, unless it is borrowed."""
+    borrowed = bool(pilot.labels) and bool(pilot.flat.any())
+    if borrowed:
+        return default_sigma(replace(pilot, pinned=True), name)
+    return default_sigma(replace(pilot, loose=True), name)
+
+
+def _default_nu(pilot: Pilot, name: str) -> Default:
+    note = pilot.unlimited(name, "no heavier tails than a Normal allows")
+    return Default(prior("gamma", 2, 0.1), note=note)
+
+
+class StudentT(LocationScale):
+    """Measurements with outliers: outcome ~ StudentT(nu, mu, sigma)."""
+
     name = "student_t"
     title = "Student-t"
-    others = ("sigma", "nu")
-    size = ""
-    reduction = "rows"
-    wider = None
+    support = MEASUREMENTS
+    arguments = (
+        MU,
+        replace(SIGMA, default=_default_sigma, meaning="scale"),
+        Argument("nu", Bounds(1.0), _default_nu, meaning="degrees of freedom"),
+    )
 
-    def other_offers(self, pilot: Pilot) -> list[Offer]:
-        # Outliers swell the pilot's sigma, so it is only an upper limit.
-        robust = replace(pilot, freedom=np.minimum(pilot.freedom, 0))
-        holds = no_limit(pilot, "nu", "Normal").replace("more spread", "heavier tails")
-        nu = Offer("nu", Bounds(1.0), prior("gamma", 2, 0.1), holds=holds)
-        return [*super().other_offers(robust), nu]
+    def distribution(self, size: Array, mu: Array, sigma: Array, nu: Array) -> Distribution:
+        return continuous.StudentT(nu, mu, sigma * size)
 
-    def tails(
-        self, cells: Cells, total: Callable[[Array], Array], priors: Mapping[str, Parameter]
-    ) -> Tails:
-        count, ties, nu = cells.count.sum(), cells.count.max(), self.outcome_moments(priors)
-        collapse = (1 - ties) + nu * (count - ties)
-        flat = max(0, priors["mu"].prior.far_out + 1)
-        tails = spread_tails(count, collapse, flat, priors["sigma"])
-        return {**tails, "mu": (0, np.maximum(tails["mu"][1], -count * (nu + 1))), "nu": (inf, 0)}
-
-    def regression_tails(
-        self, cells: Cells, priors: Mapping[str, Parameter], flat: int, collapse: float
-    ) -> Tails:
-        ties, nu = tally(cells.outcome, cells.count)[1].max(), self.outcome_moments(priors)
-        collapse = min(collapse, (1 - ties) + nu * (cells.count.sum() - ties))
-        return {**super().regression_tails(cells, priors, flat, collapse), "nu": (inf, 0)}
-
-    def outcome_moments(self, priors: Mapping[str, Parameter]) -> float:
-        nu = priors["nu"]
-        return nu.prior.arguments[0] if nu.prior.fixed else nu.bounds.lower + 1e-9
-
-    def outcome(self, location: Array, size: Array, others: Values) -> Distribution:
-        return continuous.StudentT(others["nu"], location, others["sigma"] * size)
-
-    def log_likelihood(self, cells: Cells, location: Array, others: Values) -> Array:
-        return Family.log_likelihood(self, cells, location, others)
-
-    def conjugate(self, cells: Cells, priors: Mapping[str, Parameter]) -> None:
-        return None
-
-    def guess_others(
-        self, cells: Cells, location: Array, total: Callable[[Array], Array]
-    ) -> Values:
-        spread = total(cells.count * np.abs(cells.mean - location)) / total(cells.count)
-        return {"sigma": spread, "nu": np.full_like(spread, 6.0)}
-
-    def pilot_others(
-        self, cells: Cells, location: Array, total: Callable[[Array], Array]
-    ) -> Values:
-        """The Normal's sigma, and whether tails heavier than a Normal's fit clearly better."""
-        normal = Normal.guess_others(self, cells, location, total)["sigma"]
-        heights = []
-        with np.errstate(all="ignore"):
-            for nu in (3.0, 8.0, 25.0, 1e8):
-                others = {"sigma": normal, "nu": np.array([nu])}
-                for _ in range(4):  # EM steps
-                    weights = self.information(cells, location, others) * others["sigma"] ** 2
-                    squares = total(weights * (cells.mean - location) ** 2)
-                    others["sigma"] = np.sqrt(squares / total(weights))
-                heights.append(total(self.log_likelihood(cells, location, others)))
-            heavy = np.max(heights, axis=0) - heights[-1] > NO_LIMIT
-        return {"sigma": normal, "nu": np.where(heavy, 4.0, inf)}
-
-    def information(self, cells: Cells, location: Array, others: Values) -> Array:
-        sigma, nu = others["sigma"], others["nu"]
-        return cells.count * (nu + 1) / (nu * sigma**2 + (cells.mean - location) ** 2)
-
-    def observe(
-        self, name: str, location: Tensor, size: Tensor, others: dict[str, Tensor], **options: Any
-    ) -> Tensor:
+    def pymc(
+        self, size: Tensor, mu: Tensor, sigma: Tensor, nu: Tensor
+    ) -> tuple[Any, dict[str, Tensor]]:
         import pymc as pm
 
-        return pm.StudentT(name, nu=others["nu"], mu=location, sigma=others["sigma"], **options)
+        return pm.StudentT, {"nu": nu, "mu": mu, "sigma": sigma}
 
-    def statistics(self, cells: Cells, common: bool) -> Values:
-        return {"outcome": cells.outcome, "count": cells.count}
+    def guess_others(self, cells: Cells, strata: Strata, first: Array) -> Sequence[Array]:
+        spread = strata.total(cells.count * np.abs(cells.mean - first)) / strata.total(cells.count)
+        return [spread, np.full_like(spread, 6.0)]
 
-    def kernel(self, data: dict[str, Tensor], eta: Tensor, others: dict[str, Tensor]) -> Tensor:
-        import pytensor.tensor as pt
+    @np.errstate(all="ignore")
+    def estimate_others(self, cells: Cells, strata: Strata, first: Array) -> Sequence[Array]:
+        """The Normal's sigma, and whether tails heavier than a Normal's fit clearly better."""
+        (normal,), heights = super().guess_others(cells, strata, first), []
+        for nu in np.array([3.0, 8.0, 25.0, 1e8]):
+            sigma = strata.spread(normal)
+            for _ in range(4):  # EM steps
+                weights = self.information(cells, first, sigma, nu) * sigma**2
+                squares = strata.total(weights * (cells.mean - first) ** 2)
+                sigma = strata.spread(np.sqrt(squares / strata.total(weights)))
+            heights.append(strata.total(self.log_likelihood(cells, first, sigma, nu)))
+        return [normal, np.where(np.max(heights, axis=0) - heights[-1] > NO_LIMIT, 4.0, inf)]
 
-        sigma, nu = others["sigma"], others["nu"]
-        distance = pt.log1p(pt.sqr((data["outcome"] - eta) / sigma) / nu)
-        constant = log_rising(nu / 2, 0.5) - pt.log(sigma)
-        return pt.sum(data["count"] * (constant - (nu + 1) / 2 * distance))
+    def information(self, cells: Cells, mu: Array, sigma: Array, nu: Array) -> Array:
+        return cells.count * (nu + 1) / (nu * sigma**2 + (cells.mean - mu) ** 2)
+
+    def tails(
+        self, cells: Cells, strata: Strata, mu: Parameter, sigma: Parameter, nu: Parameter
+    ) -> Sequence[Exponents]:
+        count, ties, least = strata.total(cells.count), strata.largest(cells.count), _least(nu)
+        collapse = (1 - ties) + least * (count - ties)
+        location, spread = spread_tails(count, collapse, max(0, mu.prior.far_out + 1), sigma)
+        return [(0, np.maximum(location[1], -count * (least + 1))), spread, (inf, 0)]
+
+    def regression_tails(
+        self, cells: Cells, flat: int, collapse: float, sigma: Parameter, nu: Parameter
+    ) -> Sequence[Exponents]:
+        ties, count = tally(cells.outcome, cells.count)[1].max(), cells.count.sum()
+        collapse = min(collapse, (1 - ties) + _least(nu) * (count - ties))
+        return [*spread_tails(count, collapse, flat, sigma), (inf, 0)]
+
+    def outcome_moments(
+        self, mu: Parameter | None, sigma: Parameter | None, nu: Parameter
+    ) -> float:
+        return _least(nu)
+
+
+def _least(nu: Parameter) -> float:
+    return nu.prior.arguments[0] if nu.prior.fixed else nu.bounds.lower + 1e-9
+
+
+FAMILY = StudentT()

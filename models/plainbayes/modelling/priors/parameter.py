@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, isfinite
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -64,29 +65,31 @@ class Parameter:
         return Truncated(whole, bounds.lower, bounds.upper)
 
 
+class Default(NamedTuple):
+    """`prior` is a PriorError where the data leave no sensible default.
+
+    `note` is what to tell the user if it is in force, and the data alone would give no answer.
+    """
+
+    prior: Prior | PriorError
+    jeffreys: Prior | None = None
+    note: str = ""
+
+
 @dataclass(frozen=True)
-class Offer:
+class PriorSlot:
     """A place for a prior. The user may name it, or name one of `instead`.
 
-    `default` is a PriorError where the data leave no sensible default. `holds` is what to tell the
-    user if the default is in force and the data alone would give no answer. With `labels`, a prior
-    can also be given for each group, as `p[A]`. `default_name` is the one of `instead` that the
-    default is on, if it is not on `name`.
+    With `labels`, a prior can also be given for each group, as `p[A]`. `default_name` is what the
+    default is on, if that is not `name`.
     """
 
     name: str
     range: Bounds
-    default: Prior | PriorError
-    jeffreys: Prior | None = None
+    default: Default
     instead: tuple[str, ...] = ()
-    holds: str = ""
     labels: tuple[str, ...] = ()
     default_name: str = ""
-
-
-def taken(priors: Mapping[str, Parameter], groups: Array | int) -> dict[str, Parameter]:
-    """The priors of some groups, or of one."""
-    return {key: parameter.take(groups) for key, parameter in priors.items()}
 
 
 def readable_priors(given: PriorText) -> dict[str, Prior]:
@@ -98,77 +101,77 @@ def readable_priors(given: PriorText) -> dict[str, Prior]:
     return found
 
 
-def resolve(given: PriorText, offers: Sequence[Offer]) -> dict[str, Parameter]:
-    """One parameter for each offer, keyed by the offer's name and named as its prior is."""
+def resolve(given: PriorText, slots: Sequence[PriorSlot]) -> dict[str, Parameter]:
+    """One parameter for each slot, keyed by the slot's name and named as its prior is."""
     if isinstance(given, str):
         if given.strip().lower() not in ("flat", "jeffreys"):
             raise PriorError(
                 f"priors={given!r}: only 'flat' or 'jeffreys' can stand for all priors. Name the "
-                f"parameter, as in priors={{{offers[0].name!r}: {given!r}}}."
+                f"parameter, as in priors={{{slots[0].name!r}: {given!r}}}."
             )
-        given = {offer.name: given for offer in offers}
+        given = {slot.name: given for slot in slots}
     if given is not None and not isinstance(given, Mapping):
         raise PriorError("priors must map names to text, as in priors={'p': 'beta(4, 4)'}.")
     given = given or {}
-    known = dict.fromkeys(name for offer in offers for name in (*offer.instead, offer.name))
+    known = dict.fromkeys(name for slot in slots for name in (*slot.instead, slot.name))
     if given.keys() - known.keys():
-        known |= dict.fromkeys(f"{one.name}[{label}]" for one in offers for label in one.labels)
+        known |= dict.fromkeys(f"{one.name}[{label}]" for one in slots for label in one.labels)
     for name in given:
         if name not in known:
             raise PriorError(f"This model has no parameter {name!r}. {choices(name, known)}")
-    return {offer.name: _with_groups(_choose(offer, given), offer, given) for offer in offers}
+    return {slot.name: _with_groups(_choose(slot, given), slot, given) for slot in slots}
 
 
-def _choose(offer: Offer, given: Mapping[str, str]) -> Parameter:
-    named = [name for name in (offer.name, *offer.instead) if name in given]
+def _choose(slot: PriorSlot, given: Mapping[str, str]) -> Parameter:
+    named = [name for name in (slot.name, *slot.instead) if name in given]
     if len(named) > 1:
         raise PriorError(f"{named[0]} and {named[1]} are two forms of one prior. Give only one.")
     if not named:
-        if isinstance(offer.default, PriorError):
-            raise offer.default
+        if isinstance(slot.default.prior, PriorError):
+            raise slot.default.prior
         return Parameter(
-            offer.default_name or offer.name, offer.range, offer.default, True, offer.labels
+            slot.default_name or slot.name, slot.range, slot.default.prior, True, slot.labels
         )
     (name,) = named
-    return _checked(Parameter(name, offer.range, _read(name, given[name], offer)))
+    return _checked(Parameter(name, slot.range, _read(name, given[name], slot)))
 
 
-def _with_groups(shared: Parameter, offer: Offer, given: Mapping[str, str]) -> Parameter:
+def _with_groups(shared: Parameter, slot: PriorSlot, given: Mapping[str, str]) -> Parameter:
     """Groups that the user named take their own priors, and the others keep the shared one."""
-    if not any(str(name).startswith(f"{offer.name}[") for name in given) or not offer.labels:
+    if not any(str(name).startswith(f"{slot.name}[") for name in given) or not slot.labels:
         return shared
-    if shared.name != offer.name:
-        raise PriorError(f"{shared.name} and {offer.name} are two forms of one prior. Give one.")
-    names, priors = [f"{offer.name}[{label}]" for label in offer.labels], []
+    if shared.name != slot.name:
+        raise PriorError(f"{shared.name} and {slot.name} are two forms of one prior. Give one.")
+    names, priors = [f"{slot.name}[{label}]" for label in slot.labels], []
     for k, name in enumerate(names):
-        own = _read(name, given[name], offer) if name in given else shared.prior.take(k)
+        own = _read(name, given[name], slot) if name in given else shared.prior.take(k)
         priors.append(_checked(replace(shared, prior=own)).prior)
     if (joined := side_by_side(priors)) is None:
         one, other = priors[0], next(p for p in priors if side_by_side([priors[0], p]) is None)
         raise PriorError(
-            f"The groups' priors for {offer.name} may differ in their numbers, but not in their "
+            f"The groups' priors for {slot.name} may differ in their numbers, but not in their "
             f"kind, range or propriety, as {one} and {other} do. Give one for every group, or "
-            f"give {offer.name} one for the groups that are not named."
+            f"give {slot.name} one for the groups that are not named."
         )
     default = shared.default and not all(name in given for name in names)
-    return Parameter(offer.name, offer.range, joined, default, offer.labels)
+    return Parameter(slot.name, slot.range, joined, default, slot.labels)
 
 
-def _read(name: str, text: str, offer: Offer) -> Prior:
+def _read(name: str, text: str, slot: PriorSlot) -> Prior:
     try:
         chosen = parse_prior(text)
     except PriorError as error:
         raise PriorError(f"The prior for {name}: {error}") from None
-    if offer.range == CORRELATION and chosen.kind in ("flat", "jeffreys"):
+    if slot.range == CORRELATION and chosen.kind in ("flat", "jeffreys"):
         return prior("lkj", 1)
     if chosen.kind != "jeffreys":
         return chosen
-    if offer.jeffreys is None:
+    if slot.default.jeffreys is None:
         raise PriorError(
             f"{name} has no usable Jeffreys prior. Set priors by name, and leave {name} to "
             f"its default or give it a proper prior."
         )
-    return offer.jeffreys
+    return slot.default.jeffreys
 
 
 def _checked(parameter: Parameter) -> Parameter:

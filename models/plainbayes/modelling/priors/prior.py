@@ -1,7 +1,7 @@
 """One prior: its text, its support, its density and the weight of its tails."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf, isfinite
 from typing import Any, NamedTuple
@@ -150,6 +150,13 @@ class Prior:
         with np.errstate(divide="ignore"):
             total = total - rate * x if np.any(rate) else total
             return total - scale / x if np.any(scale) else total
+
+    def log_density_among(self, values: Mapping[str, Array], name: str) -> Array:
+        """Of the value of that name. The conjugate Normal prior also needs sigma's."""
+        if not self.per_sigma:
+            return self.log_density(values[name])
+        centre, width = self.arguments[0], self.arguments[1] * values["sigma"]
+        return -np.log(width) - ((values[name] - centre) / width) ** 2 / 2
 
     @property
     def near_zero(self) -> float:

@@ -1,0 +1,184 @@
+"""A structure with its posterior: what every answer is a function of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from plainbayes.errors import InputError, UnknownNameError, choices
+from plainbayes.inference.audit import Audit
+from plainbayes.inference.posterior import Posterior, Settings, draw_few_groups, within_limit
+from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values
+from plainbayes.modelling.description import mean_label
+from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.variables import Variable
+from plainbayes.quantity.arguments import Seed, as_seed, check_whole
+from plainbayes.quantity.quantity import Quantity
+from plainbayes.quantity.table import Table
+
+
+def is_mean(structure: Structure, name: str) -> bool:
+    """Whether a variable is the outcome's mean: of all rows, of each group or of their population."""
+    means = structure.family.mean_name, structure.marginal_family.mean_name
+    return name in means and structure.regression is None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted:
+    """It gives the parameters' summaries and draws. `Fit` adds every other question."""
+
+    structure: Structure
+    posterior: Posterior
+    settings: Settings
+
+    @property
+    def is_posterior(self) -> bool:
+        """False for the prior, or fixed values, in the form of a fit."""
+        return self.method not in ("prior", "fixed")
+
+    @property
+    def method(self) -> str:
+        """The method that ran: "exact", "nuts", "pymc" or "grid"."""
+        return self.posterior.method
+
+    @property
+    def seed(self) -> int:
+        """The seed that reproduces this fit, whether it was given or chosen."""
+        return self.settings.seed
+
+    @property
+    def size(self) -> int:
+        """The number of draws."""
+        return self.settings.chains * self.settings.draws
+
+    @property
+    def audit(self) -> Audit | None:
+        """How a NUTS fit was checked. Other methods have no sampler to check."""
+        return self.posterior.chains.audit if self.posterior.chains else None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of any summary should know."""
+        trouble = (*self.audit.failures, *self.audit.warnings) if self.audit else ()
+        return (*self.structure.notes, *self.posterior.notes, *trouble)
+
+    @property
+    def grid(self) -> Table:
+        """The prior, likelihood and posterior at each point of a grid fit."""
+        if self.posterior.grid is None:
+            raise InputError('Only a fit by method="grid" has a grid.')
+        return self.posterior.grid
+
+    # Parameters
+
+    @property
+    def variables(self) -> list[str]:
+        return [name for variable in self.posterior.variables for name in variable.names]
+
+    def __getitem__(self, name: str) -> Quantity:
+        """A variable such as "p[A]", or with "p" all the groups together."""
+        variables = self.posterior.variables
+        for variable in variables:
+            if variable.name == name:
+                return self._quantity(variable)
+        for variable in variables:
+            if (
+                isinstance(name, str)
+                and name.startswith(f"{variable.name}[")
+                and name in self._quantity(variable)
+            ):
+                return self._quantity(variable)[name]
+        known = dict.fromkeys([*(variable.name for variable in variables), *self.variables])
+        raise UnknownNameError(f"This fit has no variable {name!r}. {choices(name, known)}")
+
+    def __contains__(self, name: object) -> bool:
+        return any(
+            name == variable.name or name in variable.names for variable in self.posterior.variables
+        )
+
+    def summary(
+        self, widths: ArrayLike = 0.95, point: str = "median", interval: str = "qi"
+    ) -> Table:
+        """One row for each variable and width. NUTS adds r_hat, ess_bulk, ess_tail and mcse."""
+        parts = [
+            self._quantity(variable).summary(widths, point, interval)
+            for variable in self.posterior.variables
+        ]
+        return Table(pd.concat(parts, ignore_index=True), notes=self.notes)
+
+    def median_qi(self, widths: ArrayLike = 0.95) -> Table:
+        return self.summary(widths)
+
+    def mode_hdi(self, widths: ArrayLike = 0.95) -> Table:
+        return self.summary(widths, "mode", "hdi")
+
+    def draws(
+        self,
+        variables: str | Sequence[str] | None = None,
+        *,
+        n: int | None = None,
+        seed: Seed = None,
+    ) -> pd.DataFrame:
+        """Joint draws as a long table: chain, draw, variable, value."""
+        names = (
+            [variable.name for variable in self.posterior.variables]
+            if variables is None
+            else variables
+        )
+        chosen = [self[name] for name in ([names] if isinstance(names, str) else names)]
+        labels = [name for one in chosen for name in one.names]
+        check_whole("n", n, 1)
+        seed = as_seed(seed)  # once, so that the variables' draws stay joint
+        within_limit(4 * (n or self.size), len(labels))
+        values = np.hstack([one.draws(n, seed).reshape(-1, len(one)) for one in chosen])
+        as_fitted = n is None and seed is None
+        chain, draw = np.divmod(
+            np.arange(len(values)), self.settings.draws if as_fitted else len(values)
+        )
+        columns = {"chain": np.tile(chain, len(labels)), "draw": np.tile(draw, len(labels))}
+        return pd.DataFrame(
+            {**columns, "variable": pd.Index(labels).repeat(len(values)), "value": values.T.ravel()}
+        )
+
+    def values(self, n: int | None = None, seed: Seed = None) -> Values:
+        """Joint draws as arrays shaped (n, k), by name. With no arguments, the fit's own."""
+        seed = as_seed(seed)
+        if n is None and seed is None:
+            return self._fitted_values
+        rng = self.structure.stream(self.seed if seed is None else seed, 0)
+        return self.posterior.sample(n or self.size, rng)
+
+    @cached_property
+    def _fitted_values(self) -> Values:
+        chains = self.posterior.chains
+        return chains.values if chains else self.values(self.size)
+
+    @cached_property
+    def _quantities(self) -> dict[str, Quantity]:
+        return {}
+
+    def _quantity(self, variable: Variable) -> Quantity:
+        def joint(index: Array, n: int | None, seed: int | None) -> Array:
+            chosen = n or self.size, self.seed if seed is None else seed
+            groups = index if variable.labels else index[:0]
+            if few := draw_few_groups(self.structure, self.posterior, groups, *chosen):
+                return few[variable.name]
+            some = self.posterior.some_groups
+            if some and len(index) < len(variable) > 10 * CHUNK_ELEMENTS // (n or self.size):
+                rng = self.structure.stream(self.seed if seed is None else seed, 1, *index)
+                return some(index)(n or self.size, rng)[variable.name]
+            return self.values(n, seed)[variable.name][:, index]
+
+        if variable.name not in self._quantities:
+            chains, label = self.posterior.chains, variable.name
+            if is_mean(self.structure, variable.name):
+                label = f"{label}: {mean_label(self.structure)}"
+            diagnostics = chains.diagnostics[variable.name].take if chains else None
+            marginal = self.posterior.marginals[variable.name]
+            self._quantities[variable.name] = Quantity(
+                variable.names, marginal, joint, label, self.notes, diagnostics
+            )
+        return self._quantities[variable.name]

@@ -1,0 +1,98 @@
+"""Which moments a forecast has, from those of what it is derived from."""
+
+from collections.abc import Collection
+from math import inf
+
+import numpy as np
+
+from plainbayes.answers.fitted import Fitted
+from plainbayes.maths.arrays import Array, chunks
+from plainbayes.modelling.parts.regression import Regression
+from plainbayes.modelling.rows import Rows
+
+
+def forecast_moments(fit: Fitted, rows: Rows, kind: str) -> Array:
+    """For each row, the least order at which anything that it depends on lacks moments."""
+    structure, family = fit.structure, fit.structure.family
+    order = _of_mean(fit, rows)
+    if structure.regression and fit.is_posterior:
+        order = np.minimum(order, _under_loose_priors(fit, structure.regression, rows))
+    if kind != "outcome" or family.scale is None:
+        return order
+    if family.scale.name in structure.regressions:
+        spread = _of_regression(fit, structure.regressions[family.scale.name], rows)
+    else:
+        spread = _least(fit, rows, [family.scale.name])
+    # At fixed values the forecast is a mixture of one, which knows its own moments.
+    constants = {name: part.parameter for name, part in structure.constants.items()}
+    given = (
+        inf if fit.method == "fixed" else family.outcome_moments(*map(constants.get, family.names))
+    )
+    return np.minimum(np.minimum(order, spread), given)
+
+
+def _of_mean(fit: Fitted, rows: Rows) -> Array:
+    structure, family = fit.structure, fit.structure.family
+    if all(family.mean_range.finite):
+        return np.full(len(rows), inf)
+    if structure.regression:
+        return _of_regression(fit, structure.regression, rows)
+    order = _least(fit, rows, [family.first.name])
+    if pooled := structure.pooled:
+        unbounded = not any(pooled.argument.range.finite)
+        population = _least(fit, rows, pooled.population.names[: 1 + unbounded])
+        return np.where(rows.unseen, population, order)
+    return _exponentiated(order) if family.first.is_log else order
+
+
+def _of_regression(fit: Fitted, regression: Regression, rows: Rows) -> Array:
+    """Where a fit has sampled them, the effects of known groups are held by their data."""
+    order = _least(fit, rows, regression.fixed.names)
+    effects = _least(fit, rows, [name for term in regression.latent_terms for name in term.names])
+    order = np.minimum(order, np.where(rows.unseen | (not fit.posterior.chains), effects, inf))
+    return _exponentiated(order) if regression.measure == "ratio" else order
+
+
+def _exponentiated(order: Array) -> Array:
+    """The exponential of a heavy tail has no moments."""
+    return np.where(order < inf, 0.0, inf)
+
+
+def _least(fit: Fitted, rows: Rows, names: Collection[str]) -> Array:
+    order, wanted = np.full(len(rows), inf), set(names)
+    for variable in fit.posterior.variables:
+        if variable.name in wanted:
+            moments = np.atleast_1d(variable.moments)
+            order = np.minimum(order, moments[np.minimum(rows.groups, len(moments) - 1)])
+    return order
+
+
+def _under_loose_priors(fit: Fitted, regression: Regression, rows: Rows) -> Array:
+    """Under the log link, what coefficients with flat or heavy-tailed priors leave of a mean.
+
+    The m-th moment at x is the posterior's total with m more events there and no exposure. That
+    is finite if Xᵀy + m x lies inside the cone of the rows of X.
+    """
+    structure, fixed, order = fit.structure, regression.fixed, np.full(len(rows), inf)
+    loose = np.array([one.prior.far_out > -inf for one in fixed.stated], bool)
+    if regression.measure != "ratio" or not loose.any():
+        return order
+    family, cells = structure.family, structure.cells
+    if family.reduction != "sums":
+        return np.zeros(len(rows))  # the likelihood itself falls only as a power of the mean
+    from scipy.optimize import nnls
+
+    basis = fixed.unmixing[:, loose]
+    orthonormal, factor = np.linalg.qr((fixed.coded.columns @ basis)[cells.weight > 0])
+    columns = rows.linear[family.first.name].coded[0].columns
+    new = np.linalg.solve(factor.T, (columns @ basis).T).T
+    events = orthonormal.T @ (cells.outcome[cells.weight > 0] - 1e-6)
+    values = rows.with_new_groups(fit.values(200, 0), np.random.default_rng(0))
+    with np.errstate(all="ignore"):
+        spreads = [np.log(rows.mean(values, part)).std(axis=0) for part in chunks(len(rows), 200)]
+    # A mean that is known to within a third has both moments, so few rows need the test.
+    for row in np.flatnonzero(~(np.concatenate(spreads) < 0.3)):
+        for m in (2, 1):
+            if nnls(orthonormal.T, events + m * new[row])[1] > 1e-9 * np.linalg.norm(events):
+                order[row] = m
+    return order

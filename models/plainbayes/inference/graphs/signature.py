@@ -1,0 +1,136 @@
+"""All that a compiled model depends on. It holds no numbers of the user's, and needs no PyMC."""
+
+import hashlib
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from plainbayes.maths.bounds import POSITIVE, UNIT, Bounds
+from plainbayes.modelling.families.base import Family
+from plainbayes.modelling.links import Link
+from plainbayes.modelling.priors.parameter import Parameter
+from plainbayes.modelling.terms.base import Term
+
+_COMPILED = (
+    "modelling/families/*",
+    "modelling/terms/*",
+    "modelling/links",
+    "modelling/response",
+    "modelling/symbolic",
+    "inference/graphs/*",
+    "maths/elementary",
+    "inference/nuts/callback",
+    "inference/nuts/compiled",
+    "inference/nuts/machine_code",
+)
+_COMPILERS = ("pymc", "pytensor", "numba", "llvmlite", "scipy")
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One parameter, or a vector of them, with one form of prior and one kind of range.
+
+    `term` is the number of the term that it belongs to, or None for an argument of the family.
+    """
+
+    term: int | None
+    role: str
+    form: str
+    ends: str
+    vector: bool
+
+
+@dataclass(frozen=True)
+class TermShape:
+    """`latent` counts its vectors of standard variables.
+
+    Those of a term that is `centred` are sampled about their conditional means. The coefficients
+    of one that is `stretched` are sampled in units of their sd given the groups' spreads.
+    """
+
+    kind: type[Term]
+    argument: str
+    latent: int
+    centred: bool = False
+    stretched: bool = False
+
+
+@dataclass(frozen=True)
+class Signature:
+    """`fast` takes the family's own likelihood. `inputs` has names, types and ranks."""
+
+    family: Family
+    fast: bool
+    links: tuple[tuple[str, Link], ...]
+    slots: tuple[Slot, ...]
+    terms: tuple[TermShape, ...]
+    inputs: tuple[tuple[str, str, int], ...]
+
+    @property
+    def variables(self) -> list[tuple[str, bool]]:
+        """The parts of the sampler's vector, in order, and whether each is itself a vector."""
+        slots, terms = enumerate(self.slots), enumerate(self.terms)
+        free = [(f"slot{k}", slot.vector) for k, slot in slots if slot.form != "constant"]
+        return free + [(f"z{k}_{i}", True) for k, term in terms for i in range(term.latent)]
+
+    @property
+    def moved(self) -> list[str]:
+        """Those of `variables` that are centred or stretched before the model uses them."""
+        slots, terms = enumerate(self.slots), enumerate(self.terms)
+        free = [
+            f"slot{k}"
+            for k, slot in slots
+            if slot.term is not None and self.terms[slot.term].stretched
+        ]
+        return free + [f"z{k}_{i}" for k, term in terms if term.centred for i in range(term.latent)]
+
+
+def within[T](inputs: Mapping[str, T], owner: str) -> dict[str, T]:
+    """The inputs that are named `owner.name`, by their own names."""
+    start = f"{owner}."
+    return {name.removeprefix(start): x for name, x in inputs.items() if name.startswith(start)}
+
+
+def owned[T](owner: str, inputs: Mapping[str, T]) -> dict[str, T]:
+    return {f"{owner}.{name}": value for name, value in inputs.items()}
+
+
+@cache
+def edition() -> str:
+    """Changes with any code that a compiled model could depend on."""
+    package, digest = Path(__file__).parents[2], hashlib.sha256(sys.version.encode())
+    for file in sorted(file for pattern in _COMPILED for file in package.glob(f"{pattern}.py")):
+        digest.update(file.read_bytes())
+    digest.update(str([version(name) for name in _COMPILERS]).encode())
+    return digest.hexdigest()[:16]
+
+
+def form_of(parameter: Parameter) -> tuple[str, tuple[float, ...]]:
+    """The form of a prior's density, and the numbers that go into it."""
+    chosen = parameter.prior
+    if (kernel := chosen.kernel) is not None:
+        if chosen.kind in ("flat", "uniform") and ends_of(parameter.bounds) not in (
+            "positive",
+            "unit",
+        ):
+            return "flat", ()
+        # Only the terms that can be non-zero, because 0 × inf would spoil the density's far ends.
+        if "scale" in kernel.terms:
+            return "inverse_gamma", (kernel.power, kernel.scale)
+        if "complement" in kernel.terms or (
+            parameter.bounds == UNIT and "rate" not in kernel.terms
+        ):
+            return "beta", (kernel.power, kernel.complement)
+        return "gamma", (kernel.power, kernel.rate)
+    if chosen.kind == "cauchy":
+        return "student_t", (1.0, *chosen.arguments)
+    return "per_sigma" if chosen.per_sigma else chosen.kind, chosen.arguments
+
+
+def ends_of(bounds: Bounds) -> str:
+    if bounds in (POSITIVE, UNIT):
+        return "positive" if bounds == POSITIVE else "unit"
+    return ("real", "upper", "lower", "both")[2 * bounds.finite[0] + bounds.finite[1]]

@@ -1,0 +1,87 @@
+"""Hold the density that was sampled against SciPy's density of the user's rows, at some draws.
+
+The two share no code, and may differ only by a constant. So an error in a likelihood, a prior, a
+term, a Jacobian or a reduction of the rows shows here, whether or not there is an exact answer.
+"""
+
+import numpy as np
+
+from plainbayes.inference.audit import DensityCheck
+from plainbayes.maths.arrays import Array, Values, chunks
+from plainbayes.modelling.structure import Structure
+
+DRAWS = 8
+LIMIT = 0.01  # in log density, beside what rounding explains
+
+
+def checked_draws(total: int) -> Array:
+    """Their positions, spread through all the chains."""
+    return np.unique(np.linspace(0, total - 1, DRAWS).astype(int))
+
+
+@np.errstate(all="ignore")
+def compare(structure: Structure, values: Values, sampled: Array) -> DensityCheck | None:
+    """`sampled` is the log density at the `checked_draws`. None if rounding leaves none to compare.
+
+    It is a density of the free parameters and the terms' standard variables, with any pooled groups
+    integrated out.
+    """
+    chosen = checked_draws(len(next(iter(values.values()))))
+    at = {name: value[chosen] for name, value in values.items()}
+    reference = log_density(structure, at)
+    # A draw that rounds to the end of its range has no density on SciPy's side.
+    usable = np.isfinite(sampled) & ~_at_an_end(structure, at)
+    if usable.sum() < 2:
+        return None
+    gap = float(np.nan_to_num(np.ptp((sampled - reference)[usable]), nan=np.inf))
+    limit = (
+        LIMIT + 1e-13 * np.abs([sampled[usable], np.nan_to_num(reference[usable], neginf=0)]).max()
+    )
+    if gap > limit:  # what do the last digits of the draws themselves explain?
+        rng = np.random.default_rng(0)
+        nudged = {name: x + rng.choice([-4, 4], x.shape) * np.spacing(x) for name, x in at.items()}
+        noise = np.abs(log_density(structure, nudged) - reference)[usable]
+        limit += 10 * float(np.max(noise, where=np.isfinite(noise), initial=0))
+    every_row = len(structure.observations.rows()) == structure.observations.count
+    return DensityCheck(int(usable.sum()), gap, float(limit), every_row)
+
+
+def log_density(structure: Structure, values: Values) -> Array:
+    """On SciPy, up to a constant, for each draw."""
+    count = len(next(iter(values.values())))
+    total = (structure.log_prior(values) + np.zeros((count, 1))).sum(axis=1)
+    for term in structure.terms:
+        total = total - term.distance(values) / 2
+    if pooled := structure.pooled:
+        # p(rows | population) = p(rows | groups) p(groups | population) / p(groups | all), anywhere.
+        conditional, allowed = pooled.conditional(values), pooled.argument.range
+        groups = np.clip(conditional.mean(), allowed.lower + 1e-300, allowed.upper - 1e-15)
+        population = pooled.unseen(values, len(pooled.strata))
+        total = total + (population.log_density(groups) - conditional.log_density(groups)).sum(
+            axis=1
+        )
+        values = values | {pooled.argument.name: groups}
+    return total + _of_rows(structure, values, count)
+
+
+def _of_rows(structure: Structure, values: Values, count: int) -> Array:
+    """A lazy table that is too large to fetch is taken by its cells."""
+    observations, response = structure.observations, structure.response
+    frame, cells = observations.rows(), observations.cells
+    if len(frame) < observations.count:
+        arguments = structure.rows(cells.keys).arguments(values)
+        return structure.family.log_likelihood(cells, *arguments).sum(axis=1)
+    rows, total = structure.rows(frame), np.zeros(count)
+    for part in chunks(len(frame), 8 * count):
+        total += response.log_density(rows.outcome(values, part), frame, part).sum(axis=1)
+    return total
+
+
+def _at_an_end(structure: Structure, values: Values) -> Array:
+    flags = [
+        np.abs(values[one.name] - end) <= max(1e-300, 8 * np.spacing(end))
+        for one in structure.free
+        for end in (one.bounds.lower, one.bounds.upper)
+        if np.isfinite(end)
+    ]
+    return np.hstack([np.zeros((len(values[structure.free[0].name]), 1), bool), *flags]).any(axis=1)

@@ -1,0 +1,1 @@
+"""What a family's argument can be: a constant or a value for each group, pooled, or a regression."""

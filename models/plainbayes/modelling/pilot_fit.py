@@ -1,0 +1,301 @@
+"""Work out the pilot: first the family's first argument, then the others given that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from plainbayes.data.cells import Cells
+from plainbayes.maths.arrays import Array, Values
+from plainbayes.modelling.families.base import Family
+from plainbayes.modelling.parts.regression import Regression
+from plainbayes.modelling.pilot import Pilot, finite
+from plainbayes.modelling.priors.prior import Prior
+from plainbayes.modelling.response import Response
+from plainbayes.modelling.scoring import Scoring
+from plainbayes.modelling.strata import Strata
+from plainbayes.modelling.terms.base import RoughFit
+
+ROUNDS = 3  # of the first argument given the others, and of those given the first
+FAR = 30.0  # on the log or logit scale, past which a cell has no weight
+
+
+@dataclass(frozen=True)
+class PilotFit:
+    """`family` is the one that the engines see, and `strata` the groups that it fits apart."""
+
+    response: Response
+    family: Family
+    strata: Strata
+    regressions: Mapping[str, Regression]
+    given: Mapping[str, Prior]
+
+    @np.errstate(all="ignore")
+    def run(self) -> tuple[Pilot, dict[str, RoughFit]]:
+        first, rough = self.family.first.name, {}
+        if (regression := self.regressions.get(first)) is None:
+            pilot = self._level()
+        else:
+            pilot, rough[first] = self._first_regression(regression)
+        held = dict(pilot.of_cells)
+        for name, other in self.regressions.items():
+            if name != first:
+                rough[name], held[name] = self._other_regression(other, pilot, held)
+        pilot = replace(pilot, of_cells=held)
+        return pilot, {name: self._with_groups(name, one) for name, one in rough.items()}
+
+    @property
+    def cells(self) -> Cells:
+        return self.response.cells
+
+    # The first argument, without predictors
+
+    def _level(self) -> Pilot:
+        """Cells are weighed by their information, so where they differ a large one counts little."""
+        cells, strata, family = self.cells, self.strata, self.family
+        own, weight = family.statistic(cells), cells.weight
+        if counts := family.support.whole:
+            events = strata.total(cells.outcome * cells.repeats)
+            totals = Cells("sums", cells.keys, events, strata.total(weight), events, 0 * events)
+            first = family.smoothed(totals, self.response.typical)
+        else:
+            origin = strata.largest(own)
+            first = origin + strata.total(weight * (own - strata.spread(origin))) / strata.total(
+                weight
+            )
+        pilot = self._given_first(strata.spread(first), 1, first)
+        reweighed = len(family.arguments) > 1 and (counts or family is not self.response.family)
+        for _ in range(ROUNDS - 1 if reweighed else 0):
+            information = family.information(cells, *family.in_order(pilot.of_cells))
+            if not (strata.total(information) > 0).all():
+                break
+            if counts:  # half an event in all keeps it inside its range
+                share = strata.spread(1 / np.maximum(events, 1))
+                own = cells.mean + share * (
+                    family.smoothed(cells, self.response.typical) - cells.mean
+                )
+            first = strata.total(information * own) / strata.total(information)
+            pilot = self._given_first(strata.spread(first), 1, first)
+        return pilot
+
+    def _given_first(self, fitted: Array, coefficients: int, first: Array) -> Pilot:
+        """The pilot, from each cell's `fitted` first argument and each group's typical one."""
+        response, family, strata, cells = self.response, self.family, self.strata, self.cells
+        rows, names = strata.total(cells.count), family.names[1:]
+        others = dict(zip(names, family.estimate_others(cells, strata, fitted), strict=True))
+        guesses = dict(zip(names, family.guess_others(cells, strata, fitted), strict=True))
+        freedom, flat = np.full(len(strata), inf), np.zeros(len(strata), bool)
+        measured = not family.support.whole and not response.known
+        if measured and family is response.family:
+            freedom = rows - coefficients
+            gaps = cells.weight * (family.statistic(cells) - fitted) ** 2
+            floor = 1e-26 * rows * response.spread**2 * bool(self.regressions)
+            flat = (strata.total(cells.squares + gaps) <= floor) | (freedom <= 0)
+            if flat.any():
+                lent = self._lent(fitted, flat)
+                others, guesses = (
+                    {name: np.where(flat, lent[name], value) for name, value in one.items()}
+                    for one in (others, guesses)
+                )
+        unit, held = np.zeros(len(strata)), {name: finite(value) for name, value in others.items()}
+        if (scale := family.scale) and response.known:
+            held[scale.name] = np.hypot(others[scale.name], 1)  # scatter beyond the known errors
+        elif scale:
+            others[scale.name] = others[scale.name] * np.sqrt(np.where(flat, 1, rows / freedom))
+            unit = held[scale.name] = np.maximum(others[scale.name], self._stated_scale())
+        of_cells = {family.first.name: fitted} | {k: strata.spread(x) for k, x in held.items()}
+        error = strata.total(family.information(cells, *family.in_order(of_cells))) ** -0.5
+        return Pilot(
+            response.outcome,
+            {family.first.name: first, **others},
+            {family.first.name: first, **guesses},
+            of_cells,
+            np.where(np.isfinite(error), error, response.spread),
+            unit,
+            freedom,
+            flat,
+            pinned=bool(self.given),
+            labels=strata.labels,
+            constant=response.mean if measured and not response.spread else None,
+        )
+
+    def _lent(self, fitted: Array, flat: Array) -> Values:
+        """The other arguments from the groups that have some spread, or else from all the rows."""
+        cells, family = self.cells, self.family
+        if flat.all():
+            fitted = np.array([self.response.typical])
+        else:
+            kept = ~flat[self.strata.index]
+            cells, fitted = cells.take(kept), fitted[kept]
+        found = family.guess_others(cells, Strata.whole(len(cells)), fitted)
+        usable = (np.where(np.isfinite(value) & (value > 0), value, 1.0) for value in found)
+        return dict(zip(family.names[1:], usable, strict=True))
+
+    def _stated_scale(self) -> float:
+        """A large value of the scale under the user's prior for it, or 0 without a proper one."""
+        assert (scale := self.family.scale) is not None
+        forms = {scale.name: 1.0}
+        if scale.second_form:
+            forms[scale.second_form.name] = scale.second_form.power
+        for name, power in forms.items():
+            if name in self.given and (distribution := self.given[name].distribution) is not None:
+                return min(abs(float(distribution.quantile(0.75))) ** (1 / power), 1e100)
+        return 0.0
+
+    # With predictors
+
+    def _first_regression(self, regression: Regression) -> tuple[Pilot, RoughFit]:
+        response, link, fixed = self.response, regression.link, regression.fixed
+        typical = np.array([response.typical])
+        level = float(link.apply(typical)[0]) - self._mean_offset(regression)
+        fit = self._least_squares if link.is_linear else self._scored
+        pilot, rough = fit(regression, level)
+        perfect, groups = bool(pilot.flat.any()), bool(regression.latent_terms)
+        pilot = replace(pilot, loose=perfect or groups, flat=pilot.flat & (pilot.freedom <= 0))
+        return pilot, replace(rough, freedom=float(pilot.freedom[0]), names=fixed.names)
+
+    def _mean_offset(self, regression: Regression) -> float:
+        return float(self.cells.weight @ regression.offset / self.response.weight)
+
+    def _least_squares(self, regression: Regression, level: float) -> tuple[Pilot, RoughFit]:
+        """On the identity link. Counts are weighed as at their overall level."""
+        response, family, cells, fixed = self.response, self.family, self.cells, regression.fixed
+        whitening, columns = _whitening(regression), fixed.coded.columns
+        typical = np.array([response.typical])
+        if family.support.whole:
+            product = (cells.weight * (cells.mean - regression.offset)) @ columns / response.weight
+            coefficients = whitening @ (product @ whitening)
+        else:
+            rows, target = fixed.compressed[:, :-1] @ whitening, fixed.compressed[:, -1]
+            coefficients = whitening @ (target @ rows)
+        fitted = columns @ coefficients + regression.offset
+        inside = np.maximum(fitted, typical / 10) if family.support.whole else fitted
+        pilot = self._given_first(inside, len(fixed.names), typical)
+        at = pilot.of_cells | ({family.first.name: typical} if family.support.whole else {})
+        weights = family.information(cells, *family.in_order(at))
+        gaps = family.statistic(cells) - fitted
+        spread = partial(_spread_of_means, cells.weight, gaps)
+        root = whitening / np.sqrt(weights.sum())
+        rough = RoughFit(level, response.spread, coefficients, root, weights, spread)
+        if family.support.whole:  # the search must start where every mean is positive
+            rough = replace(rough, start=whitening @ _flat_line(regression, whitening, level))
+        return pilot, rough
+
+    def _scored(self, regression: Regression, level: float) -> tuple[Pilot, RoughFit]:
+        family, cells, fixed = self.family, self.cells, regression.fixed
+        whitening, typical = _whitening(regression), np.array([self.response.typical])
+        outcome = cells.outcome.copy()
+        for empty in fixed.empty:  # half an event in each
+            half = 0.5 / (cells.weight[empty.cells].sum() + family.size.caps)
+            outcome[empty.cells] -= empty.end * half * cells.size[empty.cells]
+        middle = float(regression.link.apply(typical)[0])
+        bounded = all(regression.link.range.finite)
+        scoring = Scoring(
+            family,
+            replace(cells, outcome=outcome),
+            family.first,
+            regression.link,
+            fixed.coded.columns @ whitening,
+            regression.offset,
+            (min(middle, 0) - 2 * FAR, FAR) if bounded else (middle - 3 * FAR, middle + 3 * FAR),
+        )
+        found = start = _flat_line(regression, whitening, level)
+        held = dict.fromkeys(family.names[1:], np.array([1e30 if family.support.whole else 1.0]))
+        for _ in range(ROUNDS if held else 1):
+            found, root, weights = scoring.fit(found, held)
+            pilot = self._given_first(scoring.value(found), len(fixed.names), typical)
+            held = pilot.of_cells
+        firth = None
+        if (weights[cells.weight > 0] < 1e-6).any() and (np.linalg.norm(root, axis=0) > 3).any():
+            adjusted, adjusted_root, _ = replace(scoring, cells=cells).fit(start, held, firth=True)
+            firth = whitening @ adjusted, whitening @ adjusted_root
+        spread = partial(self._spread_on_link, regression, scoring.value(found))
+        return pilot, RoughFit(
+            level, 1.0, whitening @ found, whitening @ root, weights, spread, firth=firth
+        )
+
+    def _other_regression(
+        self, regression: Regression, pilot: Pilot, held: Values
+    ) -> tuple[RoughFit, Array]:
+        """A spread or a shape can run to the end of its range, so weak priors hold the fit.
+
+        Where they and not the data hold it, the fit under ordinary priors stands in for Firth's.
+        """
+        argument, link, whitening = regression.argument, regression.link, _whitening(regression)
+        value = pilot.values[argument.name]
+        middle = float(
+            link.apply(np.where(np.isinf(value), pilot.guesses[argument.name], value))[0]
+        )
+        level = middle - self._mean_offset(regression)
+        columns, limits = regression.fixed.coded.columns @ whitening, (middle - 15, middle + 15)
+        scoring = Scoring(
+            self.family, self.cells, argument, link, columns, regression.offset, limits
+        )
+        start = _flat_line(regression, whitening, level)
+        found, root, weights = replace(scoring, ridge=1e-6).fit(start, held)
+        firth = None
+        if (np.linalg.norm(root, axis=0) > 10).any():
+            adjusted, adjusted_root, _ = replace(scoring, ridge=1.0).fit(start, held)
+            firth = whitening @ adjusted, whitening @ adjusted_root
+            fitted = scoring.value(adjusted)
+        else:
+            fitted = scoring.value(found)
+        names, estimates = regression.fixed.names, (whitening @ found, whitening @ root)
+        rough = RoughFit(
+            level, 1.0, *estimates, weights, lambda index: 0.0, firth=firth, names=names
+        )
+        return rough, fitted
+
+    # Groups
+
+    def _spread_on_link(self, regression: Regression, fitted: Array, index: Array) -> float:
+        """The sd of groups about the fit, each counting once. Counts gain half an event."""
+        cells, family = self.cells, self.family
+        size, half = np.bincount(index, cells.weight), 0.5 * family.support.whole
+        seen, expected = (
+            regression.link.apply(
+                (np.bincount(index, cells.weight * one) + half) / (size + 2 * half)
+            )
+            for one in (cells.mean, fitted)
+        )
+        return _sd((seen - expected)[size > 0])
+
+    def _with_groups(self, name: str, rough: RoughFit) -> RoughFit:
+        """Differences between groups leave the coefficients less sure than the rows suggest."""
+        regression, root = self.regressions[name], rough.finite[1]
+        parts = [
+            rough.spread(term.coded.index) * group_pulls(regression, rough, root, term.coded.index)
+            for term in regression.terms
+            if term.coded.index is not None
+        ]
+        return replace(rough, between=np.hstack(parts)) if parts and len(root) else rough
+
+
+def group_pulls(
+    regression: Regression, rough: RoughFit, root: Array, index: Array, column: Array | float = 1.0
+) -> Array:
+    """How far an effect of 1 in each group would move each of the pilot's coefficients."""
+    weights = rough.weights * column
+    pulls = [np.bincount(index, weights * x) for x in regression.fixed.coded.columns.T]
+    return root @ (root.T @ np.reshape(pulls, (len(root), -1))) if len(root) else root
+
+
+def _whitening(regression: Regression) -> Array:
+    """From coefficients of orthonormal columns to the plain ones."""
+    return np.linalg.inv(np.linalg.qr(regression.fixed.compressed[:, :-1], mode="r"))
+
+
+def _flat_line(regression: Regression, whitening: Array, level: float) -> Array:
+    """The orthonormal coefficients that come nearest to `level` in every row."""
+    return level * (regression.fixed.compressed[0, :-1] @ whitening)
+
+
+def _spread_of_means(weight: Array, gaps: Array, index: Array) -> float:
+    size = np.bincount(index, weight)
+    return _sd(np.bincount(index, weight * gaps)[size > 0] / size[size > 0])
+
+
+def _sd(values: Array) -> float:
+    return float(values.std(ddof=1)) if len(values) > 1 else 0.0

@@ -1,0 +1,239 @@
+"""What a term of a linear predictor declares.
+
+A term adds its columns times its coefficients. The coefficients follow from the term's parameters,
+which have priors, and from standard Normal variables, if it has any.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.data.design import Design, Matrices
+from plainbayes.data.formula import Formula
+from plainbayes.maths.arrays import Array, Values
+from plainbayes.modelling.families.base import Argument, Exponents
+from plainbayes.modelling.links import Link
+from plainbayes.modelling.priors.parameter import Parameter, PriorSlot
+from plainbayes.modelling.response import Response
+from plainbayes.modelling.variables import Variable
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A term's (rows, k) columns.
+
+    With an `index`, each column has a coefficient for each of `size` groups, new ones included,
+    and a row takes that of its own group.
+    """
+
+    columns: Array
+    index: Array | None = None
+    size: int = 0
+
+    def take(self, rows: Any) -> "Coded":
+        return Coded(
+            self.columns[rows], None if self.index is None else self.index[rows], self.size
+        )
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a term learns from. `prefix` starts its names, and `given` are the priors' names."""
+
+    formula: Formula
+    design: Design
+    matrices: Matrices
+    response: Response
+    argument: Argument
+    link: Link
+    prefix: str
+    given: frozenset[str]
+
+    @property
+    def is_first(self) -> bool:
+        return self.argument == self.response.family.first
+
+
+@dataclass(frozen=True)
+class RoughFit:
+    """The pilot's fit of a linear predictor, by its fixed coefficients alone.
+
+    `level` is its typical value and `unit` a large change in it. `root @ root.T` is the covariance
+    of `coefficients`, and `weights` are the cells' precisions. `firth` has finite estimates and
+    their root, if the data may be separated. `between` is a root of the covariance that groups
+    add, and `spread(index)` the sd of groups about the fit.
+    """
+
+    level: float
+    unit: float
+    coefficients: Array
+    root: Array
+    weights: Array
+    spread: Callable[[Array], float]
+    freedom: float = np.inf
+    firth: tuple[Array, Array] | None = None
+    between: Array | None = None
+    names: Sequence[str] = ()
+    start: Array | None = None  # for a search, where it is not to start from the estimates
+
+    @property
+    def finite(self) -> tuple[Array, Array]:
+        return self.firth or (self.coefficients, self.root)
+
+
+class Guess(NamedTuple):
+    """Where the search for some parameters starts. `axes @ axes.T` is their covariance."""
+
+    names: Sequence[str]
+    centre: Array
+    axes: Array
+
+
+class Limits(NamedTuple):
+    """What the data do to hold a linear predictor.
+
+    `ends` is -1 for a cell that only pushes it down, 1 for one that only pushes it up, and 0
+    otherwise. `flat` has the columns whose priors are improper.
+    """
+
+    ends: Array
+    weight: Array
+    flat: Array
+    of_coefficient: Exponents
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Term(ABC):
+    """`coded` is for the model's cells. `priors` is empty until the user's are matched to slots."""
+
+    calls: ClassVar[tuple[str, ...]] = ()
+    """The functions of a formula that are this term's, as "walk" would be in `walk(year)`."""
+
+    coded: Coded
+    priors: Mapping[str, Parameter] = field(default_factory=dict)
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, training: Training, saved: Any = None) -> list[Self]:
+        """The terms of this kind in a formula. `saved` lists what `saved_form` gave for each."""
+
+    def saved_form(self) -> Any:
+        """As JSON, what it has learnt beyond the design, which is saved too."""
+        return None
+
+    @abstractmethod
+    def code(self, frame: pd.DataFrame, matrices: Matrices) -> Coded:
+        """For any rows."""
+
+    # Priors
+
+    @abstractmethod
+    def slots(self, rough: RoughFit) -> list[PriorSlot]: ...
+
+    @property
+    @abstractmethod
+    def roles(self) -> Mapping[str, Parameter | list[Parameter]]:
+        """The parameters, under names that hold nothing of the user's. A list is a vector."""
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [
+            one
+            for role in self.roles.values()
+            for one in (role if isinstance(role, list) else [role])
+        ]
+
+    @abstractmethod
+    def guesses(self, rough: RoughFit) -> list[Guess]: ...
+
+    @abstractmethod
+    def exponents(self, limits: Limits) -> dict[str, Exponents]:
+        """For each slot, how the likelihood falls away."""
+
+    # Coefficients
+
+    @property
+    def latent(self) -> tuple[int, int]:
+        """How many vectors of standard Normal variables it has, and their length."""
+        return 0, 0
+
+    @property
+    def constants(self) -> Values:
+        """Any numbers of the data's that `coefficients` needs."""
+        return {}
+
+    @staticmethod
+    @abstractmethod
+    def coefficients(
+        parameters: Mapping[str, Any], standard: Sequence[Any], constants: Mapping[str, Any]
+    ) -> list[Any]:
+        """One vector for each indexed column, or one for all dense columns.
+
+        Parameters come by role. Only what NumPy and PyTensor share is used, since both run it.
+        """
+
+    @property
+    def basis(self) -> Array | None:
+        """From what `coefficients` gives to those that are reported, if they differ."""
+        return None
+
+    @property
+    def held(self) -> Array | None:
+        """The part of the reported coefficients that priors fix."""
+        return None
+
+    # What is reported
+
+    @property
+    @abstractmethod
+    def names(self) -> Sequence[str]:
+        """The variables that multiply the columns."""
+
+    @abstractmethod
+    def variables(self, exponents: Mapping[str, Exponents]) -> list[Variable]: ...
+
+    def derive(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The reported variables that follow from the parameters alone. Only operators are used."""
+        return {}
+
+    @property
+    def stand_ins(self) -> dict[str, str]:
+        """The parameters that each stand in for one reported variable, and its name."""
+        return {}
+
+    def to_stated(self, reported: Values) -> Values:
+        """The stand-ins, from the reported variables."""
+        return {}
+
+    def effects(self, values: Mapping[str, Any], standard: Sequence[Any]) -> dict[str, Any]:
+        """The reported coefficients, from the parameters by name and the standard variables."""
+        by_role = {
+            role: values[one.name] for role, one in self.roles.items() if not isinstance(one, list)
+        }
+        found = self.coefficients(by_role, standard, self.constants)
+        if self.basis is not None:
+            found = [combine(row, found) for row in self.basis]
+        return dict(zip(self.names, found, strict=True))
+
+    def distance(self, values: Values) -> Array | float:
+        """The sum of squares of the standard variables, worked back from the reported ones.
+
+        It shares no code with `coefficients`, so that the audit can hold one against the other.
+        """
+        return 0.0
+
+    def draw(self, values: Values, rng: np.random.Generator, coded: Coded | None = None) -> Values:
+        """The coefficients afresh, or those in `values` with more for the new groups of `coded`."""
+        return {}
+
+
+def combine(weights: Array, terms: Sequence[Any]) -> Any:
+    """Σ weight × term, for arrays that broadcast and for PyTensor variables alike."""
+    used = np.flatnonzero(weights).tolist()
+    if len(used) == 1 and weights[used[0]] == 1:
+        return terms[used[0]]
+    return sum(float(weights[k]) * terms[k] for k in used)
