@@ -1,4 +1,4 @@
-"""Twenty measurements with unknown mean and sigma, under two sets of priors and the defaults."""
+"""Twenty measurements with unknown mean and sigma, under three sets of priors."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from plainbayes.output.plots.look import PALE, look, panel
 PRIORS = {
     "uniform": {"mu": "normal(120, 5)", "sigma": "uniform(1, 10)"},
     "cauchy": {"mu": "normal(120, 5)", "sigma": "cauchy(0, 1)"},
-    "default": {},
+    "brms": {"mu": "student_t(3, 123.02, 4.396)", "sigma": "student_t(3, 0, 4.396)"},
 }
 WIDTHS = [0.5, 0.8, 0.95]
 
@@ -23,7 +23,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         describe(results, models["uniform"], data)
 
         results.heading("Three sets of priors")
-        results.text("The defaults are centred on the data's median and scaled by their MAD.")
+        results.text(
+            "The defaults of brms take their centre from the data's median, and their scale from "
+            "the MAD."
+        )
         priors = {name: model.priors.table() for name, model in models.items()}
         results.table("priors", stack(priors, ["priors"]))
 

@@ -198,7 +198,8 @@ def test_groups_that_do_not_differ_fit_cleanly(builder, size, value, method):
     with warnings.catch_warnings():
         warnings.simplefilter("error", pb.PlainbayesWarning)
         fit = builder([20] * 8, by=LABELS, pool=True, **size).fit(method, seed=1)
-    assert not fit.notes
+    # Counts can only say that the spread is small, and the fit's one note says that.
+    assert ["no upper limit" in note for note in fit.notes] == [True] * (builder is not pb.normal)
     assert fit.league()["estimate"].to_numpy() == pytest.approx(value, rel=0.03)
 
 

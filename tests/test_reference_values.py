@@ -110,7 +110,7 @@ def test_card_game_exactly(card_game):
             [3.644, 2.703, 5.284],
         ),
         (
-            None,
+            {"mu": "student_t(3, 123.02, 4.396)", "sigma": "student_t(3, 0, 4.396)"},
             [122.040, 121.514, 122.568, 121.026, 123.059, 120.449, 123.644],
             [3.566, 2.669, 5.077],
         ),
@@ -127,9 +127,8 @@ def test_gaussian(gaussian, priors, mu, sigma):
 
 
 def test_gaussian_defaults_and_jeffreys(gaussian):
-    shown = repr(pb.normal("y", gaussian).priors)
-    assert "student_t(3, 123, 4.4)" in shown
-    assert "student_t(3, 0, 4.4)" in shown
+    default = pb.normal("y", gaussian).fit()
+    assert ends(default["mu"].summary()) == pytest.approx([120.3679, 123.6281], abs=0.01)
     fit = pb.normal("y", gaussian, priors="jeffreys").fit()
     assert ends(fit["mu"].summary()) == pytest.approx([120.3679, 123.6281], abs=1e-4)
     assert ends(fit.predict().summary()) == pytest.approx([114.5279, 129.4681], abs=1e-4)

@@ -31,6 +31,6 @@ def test_the_card_game_gives_the_lectures_numbers(tmp_path):
 def test_the_gaussian_model_gives_the_lectures_numbers(tmp_path):
     tables = run(gaussian, tmp_path)
     mu = tables["intervals_95"].query("method == 'exact' and variable == 'mu'").set_index("priors")
-    expected = {"uniform": 120.281, "cauchy": 120.375, "default": 120.449}
+    expected = {"uniform": 120.281, "cauchy": 120.375, "brms": 120.449}
     assert mu["lower"].to_dict() == pytest.approx(expected, abs=1e-3)
-    assert "student_t(3, 123, 4.4)" in tables["priors"]["prior"].tolist()
+    assert "student_t(3, 123.02, 4.396)" in tables["priors"]["prior"].tolist()

@@ -21,7 +21,7 @@ from plainbayes.quantity.table import Table
 
 
 def is_mean(structure: Structure, name: str) -> bool:
-    """Whether a variable is the outcome's mean: of all rows, of each group or of their population."""
+    """Whether a variable is the mean outcome of all rows, of each group or of their population."""
     means = structure.family.mean_name, structure.marginal_family.mean_name
     return name in means and structure.regression is None
 

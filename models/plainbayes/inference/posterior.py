@@ -60,11 +60,13 @@ class Posterior:
     """`marginals` has a distribution for each variable, and `sample(n, rng)` gives joint draws.
 
     A route other than NUTS also gives some of these, so that what follows is free of noise:
-    `predictive(groups, size)`, a new outcome in closed form; `linear(function, noise)`, the same for
-    anything linear in the coefficients, plus that many sigmas of noise; `nodes()`, a weighted rule; and
-    `evenly(n)`, equally weighted points that cover the posterior evenly; and `far_out()`, a
-    weighted rule for small probabilities. `some_groups(groups)` is the posterior of a few groups
-    of `by` alone, and `population` that of pooled groups' population without the groups.
+
+    - `predictive(groups, size)`: a new outcome, in closed form.
+    - `linear(function, noise)`: anything linear in the coefficients, plus so many sigmas of noise.
+    - `nodes()`: a weighted rule; and `far_out()`, one for small probabilities.
+    - `evenly(n)`: equally weighted points that cover the posterior evenly.
+    - `some_groups(groups)`: the posterior of a few groups of `by` alone.
+    - `population`: that of pooled groups' population, without the groups.
     """
 
     method: str

@@ -37,7 +37,7 @@ MOST_GROUPS = 5_000_000
 
 
 class Learnt(NamedTuple):
-    """An argument's formula and design, and the saved form of its terms if they come from a file."""
+    """An argument's formula and design, and its terms' saved form if they come from a file."""
 
     formula: Formula
     design: Design
@@ -203,13 +203,13 @@ def _held_by_defaults(structure: Structure, apart: Strata, slots: Sequence[Prior
     notes = {slot.name: slot.default.note for slot in slots}
     first, *others = structure.marginal_family.names
     if first in notes and structure.family.support.whole:
-        notes[first] = _at_an_end(structure.response, apart, structure.pilot)
+        notes[first] = _at_an_end(structure.response, apart, structure.pilot) or notes[first]
     if structure.pooled:
         alike = (
             f"The groups differ no more than chance allows, so the data set no upper limit to "
             f"{others[0]}. Its estimate rests on the default prior."
         )
-        few = few_groups(structure.strata.name, len(structure.strata))
+        few = few_groups(structure.strata.name, *[len(structure.strata)] * 2)
         notes[others[0]] = few or (alike if notes[others[0]] else "")
     return list(_distinct([note for key, note in notes.items() if structure.stated[key].default]))
 
@@ -221,6 +221,7 @@ def _at_an_end(response: Response, strata: Strata, pilot: Pilot) -> str:
     flags = {"events": events == 0}
     if response.family.size.caps:
         flags["failures"] = (events == strata.total(cells.weight)) & (events > 0)
+    flags = {k: pilot.left_to_default(response.family.first.name, x) for k, x in flags.items()}
     return " ".join(
         f"{pilot.subject(flagged)} no {noun}, {ONLY_A_LIMIT}"
         for noun, flagged in flags.items()

@@ -4,7 +4,7 @@ A default is many times wider than what the pilot finds, so the pilot need only 
 factor of about two.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -33,9 +33,9 @@ class Pilot:
     error, and `unit` a spread of single values in its units, or 0 if the family has no scale. Both
     allow for a scale that the user's prior makes larger.
 
-    `freedom` counts the rows that measure the spread. Where they have none (`flat`), it is
-    borrowed. With `loose`, it is known only to be no larger. `pinned` says that the user's priors
-    may hold the fit away from the data.
+    `freedom` counts the rows that measure the spread; for counts, those with events. Where they
+    have none (`flat`), it is borrowed. With `loose`, it is known only to be no larger. `given`
+    names the priors that the user stated, which may hold the fit away from the data.
     """
 
     outcome: str
@@ -47,9 +47,15 @@ class Pilot:
     freedom: Array
     flat: Array
     loose: bool = False
-    pinned: bool = False
+    given: Collection[str] = ()
     labels: tuple[str, ...] = ()
     constant: float | None = None  # the outcome's one value, if it has no other
+
+    def left_to_default(self, name: str, flagged: Array) -> Array:
+        """The flagged groups, less those that the user gave their own prior for `name`."""
+        if not (self.labels and self.given):
+            return flagged
+        return flagged & [f"{name}[{label}]" not in self.given for label in self.labels]
 
     def subject(self, flagged: Array) -> str:
         """The flagged groups, or the outcome, as the start of a sentence that goes on to a noun."""
@@ -76,16 +82,16 @@ class Pilot:
     def log_spread_width(self) -> Array:
         """The sd of a prior on the logarithm of a spread, which is nearly flat where it matters.
 
-        That is twelve posterior sds. But n equal values pull the logarithm down by (n − 1) × sd²,
+        That is sixteen posterior sds. But n equal values pull the logarithm down by (n − 1) × sd²,
         so a borrowed spread is held with an sd of 1 / n.
         """
         posterior_sd = np.sqrt(special.zeta(2, np.maximum(self.freedom, 1) / 2)) / 2
-        wide = np.maximum(12 * posterior_sd, 5.0 if self.pinned else 1.0)
+        wide = np.maximum(16 * posterior_sd, 5.0 if self.given else 1.0)
         return np.where(self.flat, 1 / (self.freedom + 1), wide)
 
     def borrowed(self, name: str) -> str:
         """The note for a spread that the data do not give."""
-        if not self.flat.any():
+        if not (lent := self.left_to_default(name, self.flat)).any():
             return ""
         if not self.labels:
             return (
@@ -93,7 +99,7 @@ class Pilot:
                 f"It and every interval rest on the default prior."
             )
         return (
-            f"{self.subject(self.flat)} one value, or no spread. The default prior lends a spread "
+            f"{self.subject(lent)} one value, or no spread. The default prior lends a spread "
             f"from the other groups, and the interval rests on that."
         )
 
@@ -107,14 +113,28 @@ class Pilot:
         )
 
 
-def few_groups(name: str, count: int) -> str:
-    """The note for a spread between groups, if they are too few to measure it."""
-    if count >= FEWEST_GROUPS:
+def few_groups(name: str, count: int, telling: int) -> str:
+    """The note for a spread between groups, if too few of them are `telling` of it."""
+    if telling >= FEWEST_GROUPS:
         return ""
-    return (
-        f"{name} has only {count} groups, which say little about how much groups differ. The "
-        f"default prior limits that spread, and with it the width of the intervals for their mean."
+    groups = (
+        f"only {count} groups, which" if count < FEWEST_GROUPS else f"{count:,} groups, but they"
     )
+    return (
+        f"{name} has {groups} say little about how much groups differ. The default prior limits "
+        f"that spread, and with it the width of the intervals for their mean."
+    )
+
+
+def spread_reach(groups: int) -> float:
+    """How many times the groups' sd a half-t prior on it must be wide, to leave it as it is.
+
+    Where the groups are too few to limit their sd, the prior does so.
+
+    >>> [round(spread_reach(groups), 1) for groups in (4, 5, 8, 1000)]
+    [2.5, 16.8, 8.7, 5.0]
+    """
+    return 2.5 if groups < FEWEST_GROUPS else float(reach(groups - 2)) / 2
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:

@@ -9,9 +9,9 @@ import numpy as np
 
 from plainbayes.data.cells import Cells
 from plainbayes.maths.arrays import Array, Values
-from plainbayes.modelling.families.base import Family
+from plainbayes.modelling.families.base import Argument, Family
 from plainbayes.modelling.parts.regression import Regression
-from plainbayes.modelling.pilot import Pilot, finite
+from plainbayes.modelling.pilot import Pilot, finite, reach
 from plainbayes.modelling.priors.prior import Prior
 from plainbayes.modelling.response import Response
 from plainbayes.modelling.scoring import Scoring
@@ -53,7 +53,7 @@ class PilotFit:
     # The first argument, without predictors
 
     def _level(self) -> Pilot:
-        """Cells are weighed by their information, so where they differ a large one counts little."""
+        """Cells are weighed by their information: where they differ, a large one counts little."""
         cells, strata, family = self.cells, self.strata, self.family
         own, weight = family.statistic(cells), cells.weight
         if counts := family.support.whole:
@@ -88,10 +88,18 @@ class PilotFit:
         guesses = dict(zip(names, family.guess_others(cells, strata, fitted), strict=True))
         freedom, flat = np.full(len(strata), inf), np.zeros(len(strata), bool)
         measured = not family.support.whole and not response.known
-        if measured and family is response.family:
+        if family.support.whole and names:
+            events = strata.total(cells.repeats * (cells.outcome > 0))
+            freedom = np.maximum(rows - coefficients, 3) if self.regressions else events - 1
+        elif family is not response.family:
+            freedom = np.array([len(cells) - 1.0])
+        elif measured:
             freedom = rows - coefficients
             gaps = cells.weight * (family.statistic(cells) - fitted) ** 2
-            floor = 1e-26 * rows * response.spread**2 * bool(self.regressions)
+            rounding = (
+                1e-13 * max(response.spread, abs(response.typical)) if self.regressions else 0
+            )
+            floor = rows * rounding**2
             flat = (strata.total(cells.squares + gaps) <= floor) | (freedom <= 0)
             if flat.any():
                 lent = self._lent(fitted, flat)
@@ -104,7 +112,7 @@ class PilotFit:
             held[scale.name] = np.hypot(others[scale.name], 1)  # scatter beyond the known errors
         elif scale:
             others[scale.name] = others[scale.name] * np.sqrt(np.where(flat, 1, rows / freedom))
-            unit = held[scale.name] = np.maximum(others[scale.name], self._stated_scale())
+            unit = held[scale.name] = np.maximum(others[scale.name], self._stated_scale(scale))
         of_cells = {family.first.name: fitted} | {k: strata.spread(x) for k, x in held.items()}
         error = strata.total(family.information(cells, *family.in_order(of_cells))) ** -0.5
         return Pilot(
@@ -116,7 +124,7 @@ class PilotFit:
             unit,
             freedom,
             flat,
-            pinned=bool(self.given),
+            given=self.given,
             labels=strata.labels,
             constant=response.mean if measured and not response.spread else None,
         )
@@ -133,16 +141,18 @@ class PilotFit:
         usable = (np.where(np.isfinite(value) & (value > 0), value, 1.0) for value in found)
         return dict(zip(family.names[1:], usable, strict=True))
 
-    def _stated_scale(self) -> float:
-        """A large value of the scale under the user's prior for it, or 0 without a proper one."""
-        assert (scale := self.family.scale) is not None
-        forms = {scale.name: 1.0}
-        if scale.second_form:
-            forms[scale.second_form.name] = scale.second_form.power
-        for name, power in forms.items():
-            if name in self.given and (distribution := self.given[name].distribution) is not None:
-                return min(abs(float(distribution.quantile(0.75))) ** (1 / power), 1e100)
-        return 0.0
+    def _stated_scale(self, scale: Argument) -> Array:
+        """For each group, a large scale under the user's prior; 0 without a proper one."""
+
+        def large(name: str, power: float = 1.0) -> float:
+            if name not in self.given or (distribution := self.given[name].distribution) is None:
+                return 0.0
+            return min(abs(float(distribution.quantile(0.75))) ** (1 / power), 1e100)
+
+        form = scale.second_form
+        shared = max(large(scale.name), large(form.name, form.power) if form else 0.0)
+        labels = self.strata.labels if self.given else ()
+        return np.maximum(shared, [large(f"{scale.name}[{label}]") for label in labels] or 0.0)
 
     # With predictors
 
@@ -265,21 +275,29 @@ class PilotFit:
     def _with_groups(self, name: str, rough: RoughFit) -> RoughFit:
         """Differences between groups leave the coefficients less sure than the rows suggest."""
         regression, root = self.regressions[name], rough.finite[1]
-        parts = [
-            rough.spread(term.coded.index) * group_pulls(regression, rough, root, term.coded.index)
-            for term in regression.terms
-            if term.coded.index is not None
-        ]
-        return replace(rough, between=np.hstack(parts)) if parts and len(root) else rough
+        columns = regression.fixed.coded.columns.T
+        ends = self.response.ends * (name == self.family.first.name)
+        rough = replace(rough, telling=partial(_telling_groups, columns, ends, self.cells.weight))
+        parts = []
+        for term in regression.groups if len(root) else ():
+            index = term.index
+            pulls = np.array([np.bincount(index, rough.weights * x) for x in columns])
+            errors = reach(max(rough.telling(index) - 2, 3))
+            parts.append(errors * rough.spread(index) * root @ (root.T @ pulls))
+        return replace(rough, between=np.hstack(parts)) if parts else rough
 
 
-def group_pulls(
-    regression: Regression, rough: RoughFit, root: Array, index: Array, column: Array | float = 1.0
-) -> Array:
-    """How far an effect of 1 in each group would move each of the pilot's coefficients."""
-    weights = rough.weights * column
-    pulls = [np.bincount(index, weights * x) for x in regression.fixed.coded.columns.T]
-    return root @ (root.T @ np.reshape(pulls, (len(root), -1))) if len(root) else root
+def _telling_groups(columns: Array, ends: Array, weight: Array, index: Array) -> int:
+    """How many groups speak of the spread between them.
+
+    One without events, or without failures, could be any distance away. And each predictor that is
+    constant within groups uses up one.
+    """
+    low, high = (np.bincount(index, weight * (ends != end)) > 0 for end in (-1, 1))
+    one = np.zeros(len(low), int)
+    one[index] = np.arange(len(index))
+    constant = sum((x[one][index] == x).all() for x in columns)
+    return int((low & high).sum() - max(constant - 1, 0))
 
 
 def _whitening(regression: Regression) -> Array:

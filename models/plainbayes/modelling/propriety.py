@@ -99,8 +99,8 @@ def _collapse(structure: Structure, regression: Regression) -> float:
         return inf
     for term in regression.groups:
         level = np.zeros(term.coded.size)
-        level[term.coded.index] = cells.mean
-        alike = (level[term.coded.index] == cells.mean).all()
+        level[term.index] = cells.mean
+        alike = (level[term.index] == cells.mean).all()
         if term.grouping.names[0] == "Intercept" and alike and cells.count.sum() > len(level):
             return len(level) - cells.count.sum()
     if abs(np.linalg.qr(compressed, mode="r")[-1, -1]) > 1e-14 * np.linalg.norm(compressed[:, -1]):

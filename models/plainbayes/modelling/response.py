@@ -18,7 +18,7 @@ from plainbayes.modelling.symbolic import Symbol
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """The outcome and its size, in the user's rows and in `cells`, which are in the model's order."""
+    """The outcome and its size, in the user's rows, and in `cells` in the model's order."""
 
     family: Family
     observations: Observations

@@ -53,7 +53,7 @@ def log_density(structure: Structure, values: Values) -> Array:
     for term in structure.terms:
         total = total - term.distance(values) / 2
     if pooled := structure.pooled:
-        # p(rows | population) = p(rows | groups) p(groups | population) / p(groups | all), anywhere.
+        # p(rows | population) = p(rows | groups) p(groups | population) / p(groups | all)
         conditional, allowed = pooled.conditional(values), pooled.argument.range
         groups = np.clip(conditional.mean(), allowed.lower + 1e-300, allowed.upper - 1e-15)
         population = pooled.unseen(values, len(pooled.strata))

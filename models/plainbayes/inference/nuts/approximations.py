@@ -108,7 +108,7 @@ def stretching_inputs(coordinates: Coordinates) -> Values:
             columns = term.coded.columns if term.basis is None else term.coded.columns @ term.basis
             for column, sd in zip(columns.T, term.guesses(rough)[0].centre, strict=False):
                 weights = rough.weights * column
-                sums = [np.bincount(term.coded.index, weights * x) for x in fixed.coded.columns.T]
+                sums = [np.bincount(term.index, weights * x) for x in fixed.coded.columns.T]
                 pulls.append((fixed.basis @ guess.axes).T @ np.array(sums))
                 sds.append(sd)
         turn = np.linalg.eigh(

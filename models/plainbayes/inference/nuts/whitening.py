@@ -69,7 +69,7 @@ class Whitened:
         """From the sampler's vector to the parameters and standard variables, up to a constant.
 
         That of centring and stretching is measured by differences, so that it owes nothing to the
-        formula in the sampled density. Both are linear in what they move, and move each group apart.
+        formula in the sampled density. Both are linear in what they move, and groups move apart.
         """
         total = self.coordinates.log_jacobian(self._unconstrained(v.copy()))
         if not self._has_moves:

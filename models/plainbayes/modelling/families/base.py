@@ -126,7 +126,7 @@ class Family(ABC):
         """A row's outcome, as a PyMC distribution and its keywords."""
 
     def guess_others(self, cells: Cells, strata: Strata, first: Array) -> Sequence[Array]:
-        """For each group, rough values of the arguments after the first, given each cell's first."""
+        """For each group, rough values of the later arguments, given each cell's first."""
         return ()
 
     # These have a general form, which a family may replace with one that is faster or surer

@@ -17,21 +17,30 @@ from plainbayes.maths.distributions import counts
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.modelling.families.base import Argument, Exponents, Family
 from plainbayes.modelling.families.overdispersion import log_rising, tally
-from plainbayes.modelling.families.poisson import RATE, smoothed_rate
+from plainbayes.modelling.families.poisson import LARGEST_MEAN, RATE, smoothed_rate
 from plainbayes.modelling.links import LOG
-from plainbayes.modelling.pilot import Pilot
+from plainbayes.modelling.pilot import Pilot, reach
 from plainbayes.modelling.priors.parameter import Default, Parameter
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.support import EVENTS, EXPOSURE
 from plainbayes.modelling.symbolic import Symbol
 
+FEWEST_EVENTS = 8  # rows with events; fewer leave the mean with a tail that only the prior ends
+
 
 def _default_rate(pilot: Pilot, name: str) -> Default:
-    rate = pilot.values[name]
-    relative = np.where(np.isinf(pilot.values["shape"]), 0, pilot.error / rate)
-    wide = prior("lognormal", np.log(rate), np.clip(10 * relative, 2.5, 10))
-    return Default(wide, jeffreys=prior("power", -1))
+    rate, dispersed = pilot.values[name], np.isfinite(pilot.values["shape"])
+    sparse = dispersed & (pilot.freedom + 1 < FEWEST_EVENTS) & ("shape" not in pilot.given)
+    wide = np.clip(reach(pilot.freedom) * pilot.error / rate, 2.5, 10)
+    chosen, note = prior("lognormal", np.log(rate), np.where(dispersed & ~sparse, wide, 2.5)), ""
+    if sparse.any():
+        note = (
+            f"{pilot.subject(sparse)} fewer than {FEWEST_EVENTS} counts above 0, which say little "
+            f"about how large one can be. The top of the interval for the mean rests on the "
+            f"default prior."
+        )
+    return Default(chosen, jeffreys=prior("power", -1), note=note)
 
 
 def _default_shape(pilot: Pilot, name: str) -> Default:
@@ -62,7 +71,10 @@ class NegativeBinomial(Family):
         import pymc as pm
 
         # PyMC wants a mean above 0, and a row without exposure has none.
-        return pm.NegativeBinomial, {"mu": pm.math.maximum(rate * exposure, 1e-300), "alpha": shape}
+        return pm.NegativeBinomial, {
+            "mu": pm.math.clip(rate * exposure, 1e-300, LARGEST_MEAN),
+            "alpha": shape,
+        }
 
     def guess_others(self, cells: Cells, strata: Strata, first: Array) -> Sequence[Array]:
         expected = first * cells.size

@@ -24,6 +24,8 @@ from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.support import EVENTS, EXPOSURE
 from plainbayes.modelling.symbolic import Symbol
 
+LARGEST_MEAN = 1e16  # above any exact count; PyMC cannot draw from the far larger means of a prior
+
 
 def _jeffreys(pilot: Pilot, name: str) -> Default:
     return Default(prior("gamma", 0.5, 0), jeffreys=prior("gamma", 0.5, 0))
@@ -58,7 +60,7 @@ class Poisson(Family):
     def pymc(self, exposure: Tensor, rate: Tensor) -> tuple[Any, dict[str, Tensor]]:
         import pymc as pm
 
-        return pm.Poisson, {"mu": rate * exposure}
+        return pm.Poisson, {"mu": pm.math.minimum(rate * exposure, LARGEST_MEAN)}
 
     def conjugate(self, cells: Cells, rate: Parameter) -> Conjugate | None:
         kernel = rate.prior.kernel

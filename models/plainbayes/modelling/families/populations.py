@@ -22,7 +22,7 @@ from plainbayes.modelling.families.beta_binomial import BetaBinomial
 from plainbayes.modelling.families.location_scale import MU, SIGMA, default_sigma, spread_tails
 from plainbayes.modelling.families.negative_binomial import NegativeBinomial
 from plainbayes.modelling.families.normal import Normal
-from plainbayes.modelling.pilot import Pilot, reach
+from plainbayes.modelling.pilot import FEWEST_GROUPS, Pilot, reach, spread_reach
 from plainbayes.modelling.priors.parameter import Default, Parameter
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.strata import Strata
@@ -107,13 +107,17 @@ class GammaPopulation(Population, NegativeBinomial):
 
 
 def _default_mean(pilot: Pilot, name: str) -> Default:
-    spread = pilot.values["population_sd"]
-    width = np.maximum(5 * spread, reach((spread / pilot.error) ** 2 - 1) * pilot.error)
+    """A flat prior on the groups' sd costs their mean one more degree of freedom."""
+    freedom = pilot.freedom - (pilot.freedom + 1 >= FEWEST_GROUPS)
+    width = (
+        np.maximum(5, reach(freedom) / np.sqrt(pilot.freedom + 1)) * pilot.values["population_sd"]
+    )
     return Default(pilot.scaled("normal", pilot.values[name], width), jeffreys=prior("flat"))
 
 
 def _default_sd(pilot: Pilot, name: str) -> Default:
-    return Default(pilot.scaled("student_t", 3, 0, 2.5 * pilot.values[name]))
+    scale = spread_reach(int(pilot.freedom[0]) + 1) * pilot.values[name]
+    return Default(pilot.scaled("student_t", 3, 0, scale))
 
 
 def _default_within(pilot: Pilot, name: str) -> Default:

@@ -32,16 +32,20 @@ from plainbayes.modelling.support import MEASUREMENTS
 
 
 def _default_sigma(pilot: Pilot, name: str) -> Default:
-    """Outliers swell the pilot's sigma, so it is only an upper limit, unless it is borrowed."""
-    borrowed = bool(pilot.labels) and bool(pilot.flat.any())
-    if borrowed:
-        return default_sigma(replace(pilot, pinned=True), name)
-    return default_sigma(replace(pilot, loose=True), name)
+    """Outliers swell the pilot's sigma, so it is only an upper limit, unless it is borrowed.
+
+    The prior is half way between flat and 1 / sigma, and so near the answer under either.
+    """
+    if pilot.loose or pilot.flat.any():
+        return default_sigma(replace(pilot, given=(*pilot.given, name)), name)
+    return Default(
+        pilot.scaled("gamma", 0.5, 0.1 / pilot.values[name]), jeffreys=prior("power", -1)
+    )
 
 
 def _default_nu(pilot: Pilot, name: str) -> Default:
     note = pilot.unlimited(name, "no heavier tails than a Normal allows")
-    return Default(prior("gamma", 2, 0.1), note=note)
+    return Default(prior("lognormal", 2, 1.5), note=note)
 
 
 class StudentT(LocationScale):

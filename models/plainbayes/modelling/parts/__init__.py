@@ -1,1 +1,1 @@
-"""What a family's argument can be: a constant or a value for each group, pooled, or a regression."""
+"""What an argument can be: a constant or a value for each group, pooled, or a regression."""

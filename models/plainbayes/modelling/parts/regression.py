@@ -33,7 +33,7 @@ class Linear:
     coded: Sequence[Coded]
 
     def predictor(self, values: Values, index: Index = slice(None)) -> Array:
-        """The linear predictor, in NumPy. Values broadcast together, and rows take the last axis."""
+        """The linear predictor, in NumPy. Values broadcast together; rows take the last axis."""
         eta = self.offset[None, index]
         for term, coded in zip(self.terms, self.coded, strict=True):
             coefficients, columns = [values[name] for name in term.names], coded.columns[index]
@@ -71,7 +71,7 @@ class Linear:
 
 @dataclass(frozen=True, eq=False)
 class Regression(Part):
-    """The first term is the fixed one. `offset` is for the model's cells, and `text` is the formula."""
+    """The first term is the fixed one. `offset` is for the cells, and `text` is the formula."""
 
     text: str
     link: Link

@@ -28,7 +28,8 @@ CORRELATION = Bounds(-1.0, 1.0)
 class Parameter:
     """`range` is what the parameter can be; the prior may narrow it to `bounds`.
 
-    `labels` names the groups, where each has a prior of its own.
+    `labels` names the groups, where each has a prior of its own. `named` are those of them whose
+    prior the user gave.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Parameter:
     prior: Prior
     default: bool = False
     labels: tuple[str, ...] = ()
+    named: frozenset[str] = frozenset()
 
     def take(self, groups: Array | slice | int) -> "Parameter":
         """The parameter of some groups, or of one."""
@@ -45,8 +47,14 @@ class Parameter:
         """The parameter itself, or one for each group if their priors differ."""
         if not self.prior.varies:
             return [self]
-        labels = enumerate(self.labels)
-        return [replace(self.take(k), name=f"{self.name}[{label}]") for k, label in labels]
+        return [
+            replace(
+                self.take(k),
+                name=f"{self.name}[{label}]",
+                default=self.default and label not in self.named,
+            )
+            for k, label in enumerate(self.labels)
+        ]
 
     @property
     def bounds(self) -> Bounds:
@@ -153,8 +161,9 @@ def _with_groups(shared: Parameter, slot: PriorSlot, given: Mapping[str, str]) -
             f"kind, range or propriety, as {one} and {other} do. Give one for every group, or "
             f"give {slot.name} one for the groups that are not named."
         )
-    default = shared.default and not all(name in given for name in names)
-    return Parameter(slot.name, slot.range, joined, default, slot.labels)
+    named = frozenset(k for k, name in zip(slot.labels, names, strict=True) if name in given)
+    default = shared.default and len(named) < len(names)
+    return Parameter(slot.name, slot.range, joined, default, slot.labels, named)
 
 
 def _read(name: str, text: str, slot: PriorSlot) -> Prior:
@@ -230,6 +239,7 @@ class Priors(Mapping[str, str]):
         return len(self._parameters)
 
     def table(self) -> Table:
+        """A row for each prior. Where more than 100 groups have their own, they share a row."""
         rows = [
             {
                 "parameter": parameter.name,
@@ -237,7 +247,8 @@ class Priors(Mapping[str, str]):
                 "range": "any" if parameter.bounds == REAL else str(parameter.bounds),
                 "source": "default" if parameter.default else "given",
             }
-            for parameter in self._parameters.values()
+            for whole in self._whole
+            for parameter in (whole.each() if len(whole.labels) <= 100 else [whole])
         ]
         return Table(rows)
 

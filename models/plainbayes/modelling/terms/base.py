@@ -64,8 +64,9 @@ class RoughFit:
 
     `level` is its typical value and `unit` a large change in it. `root @ root.T` is the covariance
     of `coefficients`, and `weights` are the cells' precisions. `firth` has finite estimates and
-    their root, if the data may be separated. `between` is a root of the covariance that groups
-    add, and `spread(index)` the sd of groups about the fit.
+    their root, if the data may be separated. `between` is a root of what groups add to the squared
+    widths of priors. `spread(index)` is the sd of groups about the fit, and `telling(index)` how
+    many of them speak of it.
     """
 
     level: float
@@ -77,6 +78,7 @@ class RoughFit:
     freedom: float = np.inf
     firth: tuple[Array, Array] | None = None
     between: Array | None = None
+    telling: Callable[[Array], int] = len
     names: Sequence[str] = ()
     start: Array | None = None  # for a search, where it is not to start from the estimates
 

@@ -14,7 +14,7 @@ from plainbayes.errors import LimitError
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.bounds import POSITIVE, REAL, UNIT
 from plainbayes.modelling.families.base import Exponents
-from plainbayes.modelling.pilot import few_groups
+from plainbayes.modelling.pilot import few_groups, spread_reach
 from plainbayes.modelling.priors.parameter import (
     CORRELATION,
     Default,
@@ -43,13 +43,14 @@ class Group(Term):
     """Default priors sit on effects at the predictors' means; all are reported at zero.
 
     If the user names a prior at zero, the whole term is taken at zero. `place` is its position
-    among the design's group terms.
+    among the design's group terms, and `in_units` says that effects are in the outcome's units.
     """
 
     grouping: GroupTerm
     place: int
     prefix: str
     centred: Basis
+    in_units: bool
     at_means: bool = False
 
     @classmethod
@@ -75,6 +76,7 @@ class Group(Term):
             "place": place,
             "prefix": training.prefix,
             "centred": centred,
+            "in_units": training.link.is_linear,
         }
         at_zero = cls(**fields)
         moved = [name for k, name in enumerate(at_zero.sd_names) if centred.is_centred(k)]
@@ -84,6 +86,12 @@ class Group(Term):
     def code(self, frame: pd.DataFrame, matrices: Matrices) -> Coded:
         matrix = matrices.groups[self.place]
         return Coded(matrix.columns, matrix.index, matrix.size)
+
+    @property
+    def index(self) -> Array:
+        """Each cell's group."""
+        assert self.coded.index is not None
+        return self.coded.index
 
     # Names
 
@@ -130,12 +138,13 @@ class Group(Term):
 
     def slots(self, rough: RoughFit) -> list[PriorSlot]:
         """A slope's spread may be as large as the slope."""
-        assert self.coded.index is not None
         slopes = dict(zip(rough.names, np.abs(rough.finite[0]), strict=True))
         slopes.pop(f"{self.prefix}Intercept", None)
-        scales = 2.5 * max(rough.unit, rough.spread(self.coded.index)) * self._units
+        telling, spread = rough.telling(self.index), rough.spread(self.index)
+        spread = max(spread, rough.unit) if self.in_units else spread
+        scales = max(2.5 * rough.unit, spread_reach(telling) * spread) * self._units
         scales = np.maximum(scales, [slopes.get(self.prefix + x, 0) for x in self.grouping.names])
-        note = few_groups(self.grouping.factor, self.coded.size)
+        note = few_groups(self.grouping.factor, self.coded.size, telling)
         slots = [
             _slot(key, plain, POSITIVE, Default(prior("student_t", 3, 0, scale), note=note))
             for key, plain, scale in zip(self.sd_keys, self.sd_names, scales, strict=True)
@@ -163,8 +172,7 @@ class Group(Term):
 
     def exponents(self, limits: Limits) -> dict[str, Exponents]:
         """A spread is held by the groups that bound their effect, less what flat priors absorb."""
-        index, size, flat = self.coded.index, self.coded.size, limits.flat
-        assert index is not None
+        index, size, flat = self.index, self.coded.size, limits.flat
         low, high = (
             np.bincount(index, (limits.ends != end) * limits.weight, size) for end in (-1, 1)
         )

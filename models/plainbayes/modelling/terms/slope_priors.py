@@ -61,7 +61,7 @@ def _needed(rough: RoughFit, meaning: Array, centres: Array, empty: Array) -> tu
     gaps, errors = estimates - centres, _lengths(root)
     correlations = np.abs((root / errors[:, None]) @ (root / errors[:, None]).T)
     between = 0.0 if rough.between is None else _lengths(meaning @ rough.between)
-    wide = np.hypot(np.hypot(5 * gaps, reach(rough.freedom) * errors), 10 * between)
+    wide = np.hypot(np.hypot(5 * gaps, reach(rough.freedom) * errors), between)
     wide = wide * np.sqrt(correlations @ ~(separated | empty))
     # A Normal prior pulls with gap / width², and half an event with about 0.7 / error.
     narrow = np.sqrt(1.4 * np.hypot(gaps, errors) * errors)
