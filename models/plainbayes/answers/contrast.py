@@ -3,30 +3,26 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import inf
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from plainbayes.answers.forecasts import KINDS, PLAUSIBLE, Forecast, Simulator, new_rows
+from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.forecasts import KINDS, PLAUSIBLE, Forecast, Simulator
 from plainbayes.answers.groups import is_independent
+from plainbayes.answers.new_rows import needs_size, new_rows
 from plainbayes.answers.scales import Difference, OddsRatio, Ratio, order_at
 from plainbayes.errors import InputError
 from plainbayes.inference.posterior import within_limit
-from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, chunks
-from plainbayes.maths.bounds import POSITIVE, REAL, UNIT, Bounds
+from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
+from plainbayes.maths.bounds import REAL, UNIT, Bounds
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Affine
-from plainbayes.maths.distributions.empirical import Draws, Simulated
+from plainbayes.maths.distributions.empirical import Draws, Simulated, tail_order
 from plainbayes.maths.special import quiet
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.regression import Regression
 from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.tails import Tails
-
-if TYPE_CHECKING:
-    from plainbayes.fit import Fit
 
 SCALES = ("difference", "ratio", "lift", "odds_ratio")
 WORDS = {
@@ -38,7 +34,7 @@ WORDS = {
 
 
 def contrast(
-    fit: "Fit", new: object, baseline: object, scale: str = "difference", kind: str = "expected"
+    fit: Fitted, new: object, baseline: object, scale: str = "difference", kind: str = "expected"
 ) -> Quantity:
     """Each row of `new` against the one row of `baseline`, or against its own row there.
 
@@ -53,15 +49,14 @@ def contrast(
     check_option("kind", kind, KINDS)
     structure = fit.structure
     if scale == "odds_ratio":
-        if structure.family.range != UNIT or kind == "outcome":
+        if structure.family.mean_range != UNIT or kind == "outcome":
             raise InputError(
                 "An odds ratio compares probabilities, so it needs a model of proportions and "
                 "kind='expected' or 'rate'. Otherwise use scale='ratio'."
             )
         kind = "rate"
-    needs_size = kind == "outcome" or (kind == "expected" and structure.family.counts)
     (frame, rows), (base, base_rows) = (
-        new_rows(structure, one, {}, needs_size) for one in (new, baseline)
+        new_rows(structure, one, {}, needs_size(structure, kind)) for one in (new, baseline)
     )
     if len(base) not in (1, len(frame)):
         raise InputError(
@@ -143,10 +138,12 @@ class Contrast:
         fit, rows, kind = self.forecast.fit, self.forecast.rows, self.forecast.kind
         sides = self._sides
         family, groups = fit.structure.family, rows.groups[sides]
-        sizes = rows.size[sides] if kind == "expected" and family.counts else np.ones(sides.shape)
+        sizes = (
+            rows.size[sides] if kind == "expected" and family.size.scales else np.ones(sides.shape)
+        )
         if kind == "outcome" or not is_independent(fit) or self._same.any() or not sizes.all():
             return None
-        first, second = (fit.posterior.marginals[family.location].take(one) for one in groups)
+        first, second = (fit.posterior.marginals[family.mean_name].take(one) for one in groups)
         if self.scale == "difference" and (sizes[0] != sizes[1]).any():
             return Difference.of(Affine(first, sizes[0]), Affine(second, sizes[1]))
         if self.scale == "difference":
@@ -181,20 +178,19 @@ class Contrast:
     def _bounds(self) -> Bounds:
         family = self.forecast.fit.structure.family
         if self.scale != "difference":
-            return POSITIVE if family.counts else REAL
-        return Bounds(-1, 1) if family.range == UNIT and self.forecast.kind == "rate" else REAL
+            return family.support.bounds
+        return Bounds(-1, 1) if family.mean_range == UNIT and self.forecast.kind == "rate" else REAL
 
     def _refuse_doubtful_baselines(self) -> None:
         """A ratio needs a baseline that is clearly positive."""
         forecast, fit = self.forecast, self.forecast.fit
         baselines, simulate = np.unique(self.against), forecast.simulator(forecast.values(), None)
         for part in chunks(len(baselines), fit.size):
-            if forecast.kind != "outcome" and fit.structure.family.counts:
-                chance = (forecast.rows.size[baselines[part]] == 0) * float(
-                    forecast.kind == "expected"
-                )
+            if forecast.kind != "outcome" and fit.structure.family.mean_range.lower == 0:
+                empty = forecast.rows.size[baselines[part]] == 0
+                chance = empty * float(forecast.kind == "expected")
             elif forecast.kind != "outcome" and is_independent(fit):
-                marginal = fit.posterior.marginals[fit.structure.family.location]
+                marginal = fit.posterior.marginals[fit.structure.family.mean_name]
                 chance = marginal.take(forecast.rows.groups[baselines[part]]).cdf(0)
             else:
                 chance = (simulate(baselines[part]) <= 0).mean(axis=0)
@@ -210,48 +206,40 @@ class Contrast:
         forecast, structure = self.forecast, self.forecast.fit.structure
         if forecast.kind == "outcome":
             return np.zeros(1)
-        if not isinstance(structure, Regression):
-            return np.where(self._same, inf, self._orders() if structure.family.counts else 0)
-        blocks = {block.name: block for block in forecast.fit.posterior.blocks}
-        heavy = any(np.min(blocks[name].moments) < inf for name in structure.design.names)
-        if heavy or structure.link.name == "identity":
-            return np.zeros(1)
-        if not structure.effects and all(
-            one.prior.far_out == -inf for one in structure.free_coefficients
-        ):
-            return np.full(1, inf)
+        family, regression = structure.family, structure.regression
+        if not any(family.mean_range.finite):
+            return np.where(self._same & (not regression), inf, 0.0)
+        if not regression and family.support.whole:
+            return np.where(self._same, inf, self._orders())
+        groups = [term for one in structure.regressions.values() for term in one.groups]
+        if regression:
+            orders = {one.name: np.min(one.moments) for one in forecast.fit.posterior.variables}
+            heavy = any(orders[name] < inf for name in regression.fixed.names)
+            if heavy or regression.measure == "difference":
+                return np.zeros(1)
+            light = all(one.prior.far_out == -inf for one in regression.fixed.free)
+            if light and not structure.latent_terms and len(structure.regressions) == 1:
+                return np.full(1, inf)
+        # Otherwise the exponent is set by the data, and no formula gives it.
         everyone = np.arange(len(self.against))
-        orders = np.concatenate(
-            [_tail_order(simulate(everyone[part])) for part in chunks(len(everyone), n)]
-        )
+        parts = chunks(len(everyone), n)
+        found = np.concatenate([tail_order(simulate(everyone[part])) for part in parts])
         # A new group's spread has a power-law tail, which cancels only if both sides share it.
-        labels = forecast.frame[
-            list({name for term in structure.design.groups for name in term.variables})
-        ]
+        labels = forecast.frame[list({name for term in groups for name in term.grouping.variables})]
         labels = labels.astype(str).to_numpy()
         apart = (labels[everyone] != labels[self.against]).any(axis=1)
-        return np.where(apart & forecast.rows.unseen[self._sides].any(axis=0), 0, orders)
+        return np.where(apart & forecast.rows.unseen[self._sides].any(axis=0), 0, found)
 
     def _orders(self) -> Array:
         """For groups of `by`: the order of the numerator, or of one over the denominator."""
         fit, groups = self.forecast.fit, self.forecast.rows.groups
         if is_independent(fit):
-            marginal = fit.posterior.marginals[fit.structure.family.location]
+            marginal = fit.posterior.marginals[fit.structure.family.mean_name]
             low, high = order_at(marginal, 0), order_at(marginal, 1)
         else:
             # A population can put its mass as near an end as it likes: only events hold it off.
-            cells, unseen = fit.structure.cells, np.zeros(len(groups))
-            low, high = np.r_[cells.outcome, unseen], np.r_[cells.size - cells.outcome, unseen]
+            cells, total, unseen = fit.structure.cells, fit.structure.strata.total, 0 * groups
+            events = total(cells.outcome * cells.repeats)
+            low, high = np.r_[events, unseen], np.r_[total(cells.weight) - events, unseen]
         above = high[groups] if self.scale == "odds_ratio" else self.forecast.moments
         return np.minimum(above[: len(self.against)], low[groups[self.against]])
-
-
-@quiet
-def _tail_order(ratios: Array) -> Array:
-    """Hill's estimate of each upper tail's exponent, less two standard errors.
-
-    Under a flat prior the exponent is set by the number of events, and no formula gives it.
-    """
-    count = max(len(ratios) // 40, 5)
-    largest = np.log(np.sort(ratios, axis=0)[-count - 1 :])
-    return np.fmax((1 - 2 / np.sqrt(count)) / (largest[1:] - largest[0]).mean(axis=0), 0)

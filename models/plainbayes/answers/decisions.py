@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from math import inf, isfinite
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from plainbayes.answers.best import chance_and_loss
+from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecasts import PLAUSIBLE
 from plainbayes.answers.groups import Groups, direction, groups_of, levels, meaning_of
 from plainbayes.answers.scales import Difference, Ratio
@@ -17,13 +18,10 @@ from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.bounds import UNIT
 from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.maths.special import quiet
-from plainbayes.modelling.structures.plain import SEPARATOR
+from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.quantity.arguments import as_number
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
-
-if TYPE_CHECKING:
-    from plainbayes.fit import Fit
 
 
 class Question(NamedTuple):
@@ -45,7 +43,7 @@ class Compared(NamedTuple):
 
 
 def decide(
-    fit: "Fit",
+    fit: Fitted,
     baseline: object = None,
     best: str = "highest",
     margin: float = 0.0,
@@ -71,7 +69,7 @@ def decide(
         raise InputError(f"{groups.factor} has only one group, and a decision needs at least two.")
     if not isfinite(margin := as_number("margin", margin)):
         raise InputError(f"margin: {margin} is not a finite number.")
-    if fit.structure.family.range == UNIT and abs(margin) >= 1:
+    if fit.structure.family.mean_range == UNIT and abs(margin) >= 1:
         raise InputError(
             f"margin: proportions lie between 0 and 1, so they cannot differ by {margin:g}. For "
             f"{margin:g} percentage points, give {margin / 100:g}."
@@ -170,7 +168,14 @@ def _simulated(groups: Groups, question: Question) -> Compared:
 def _unbounded_loss(groups: Groups, sign: int) -> Array:
     """A group's loss is infinite if its bad tail has no mean, or another's good tail has none."""
     fit = groups.fit
-    block = next(one for one in fit.posterior.blocks if one.name == fit.structure.family.location)
-    heavy = np.broadcast_to(np.asarray(block.moments) <= 1, len(groups))
-    bad_end, good_end = block.bounds.finite[::sign]
+    variable = next(
+        one for one in fit.posterior.variables if one.name == fit.structure.family.mean_name
+    )
+    moments = (
+        getattr(groups.marginal, "moments", inf)
+        if np.isnan(variable.moments).any()
+        else variable.moments
+    )
+    heavy = np.broadcast_to(np.asarray(moments) <= 1, len(groups))
+    bad_end, good_end = variable.bounds.finite[::sign]
     return (heavy & (not bad_end)) | ((heavy.sum() > heavy) & (not good_end))

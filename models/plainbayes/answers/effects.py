@@ -1,27 +1,26 @@
 """A regression's coefficients, taken off the link scale."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.tables import Answers
 from plainbayes.data.design import Design
 from plainbayes.data.labels import locate
 from plainbayes.errors import InputError
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.modelling.description import reference_note
+from plainbayes.modelling.parts.regression import Regression
+from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.table import Table
 
-if TYPE_CHECKING:
-    from plainbayes.fit import Fit
-
-MEASURES = {"log": "rate ratio", "logit": "odds ratio", "identity": "difference"}
 ENDS = ["estimate", "lower", "upper"]
 
 
 @np.errstate(over="ignore")
-def effects(fit: "Fit", widths: ArrayLike = 0.95) -> Table:
+def effects(fit: Fitted, widths: ArrayLike = 0.95) -> Table:
     """One row for each coefficient and width: what one unit more, or another level, does.
 
     Under a log or logit link the estimate is exp(β), and the percent change 100 (exp(β) − 1).
@@ -33,28 +32,45 @@ def effects(fit: "Fit", widths: ArrayLike = 0.95) -> Table:
     [-10.0]
     """
     structure = fit.structure
-    if not isinstance(structure, Regression) or not (names := _changes(structure.design)):
+    measures = {
+        name: _measure(structure, regression)
+        for regression in structure.regressions.values()
+        for name in _changes(regression)
+    }
+    if not measures:
         raise InputError(
             "effects() needs a formula with an intercept and predictors, such as 'y ~ x'. "
             "To compare groups, use decide() or contrast()."
         )
-    measure = MEASURES[structure.link.name]
     rows = pd.concat(
-        [fit[name].summary(widths).assign(p_positive=fit[name].prob(above=0)) for name in names]
+        fit[name].summary(widths).assign(p_positive=fit[name].prob(above=0), measure=measure)
+        for name, measure in measures.items()
     )
-    linked, is_ratio = rows[ENDS].to_numpy().T, measure != "difference"
-    percents = 100 * np.expm1(linked) if is_ratio else np.full_like(linked, np.nan)
+    linked, is_ratio = rows[ENDS].to_numpy().T, (rows["measure"] != "difference").to_numpy()
+    percents = np.where(is_ratio, 100 * np.expm1(linked), np.nan)
     columns = {
         "variable": rows["variable"].array,
-        "measure": measure,
-        **dict(zip(ENDS, np.exp(linked) if is_ratio else linked, strict=True)),
+        "measure": rows["measure"].array,
+        **dict(zip(ENDS, np.where(is_ratio, np.exp(linked), linked), strict=True)),
         "width": rows["width"].to_numpy(),
         **dict(zip(["percent_change", "percent_lower", "percent_upper"], percents, strict=True)),
         "p_positive": rows["p_positive"].to_numpy(),
     }
-    one_sided = [one.note for one in one_sided_levels(structure)]
-    notes = [*fit.model.reference_note(), *_notes(structure.design, measure), *one_sided]
-    return Answers(columns, notes=[*notes, *fit.notes])
+    notes = [
+        note for one in structure.regressions.values() for note in _notes(one.design, one.measure)
+    ]
+    notes += [one.note for one in one_sided_levels(structure)]
+    return Answers(columns, notes=[*reference_note(structure), *dict.fromkeys(notes), *fit.notes])
+
+
+def _measure(structure: Structure, regression: Regression) -> str:
+    """A ratio is named for what it is a ratio of."""
+    if regression.measure != "ratio":
+        return regression.measure
+    if not regression.argument.is_log:
+        return f"{regression.argument.name} ratio"
+    # A factor on a typical value is one on the mean too, unless the spread changes with it.
+    return "mean ratio" if len(structure.regressions) == 1 else "median ratio"
 
 
 class OneSided(NamedTuple):
@@ -66,14 +82,17 @@ class OneSided(NamedTuple):
     note: str
 
 
-def one_sided_levels(structure: Regression) -> list[OneSided]:
+def one_sided_levels(structure: Structure) -> list[OneSided]:
     """The levels whose likelihood keeps rising towards one end, where only the prior stops it."""
-    cells, family, found = structure.cells, structure.family, []
-    for place, predictor in enumerate(structure.design.predictors):
-        if not (family.counts and predictor.levels and predictor.expression.operation == "column"):
+    cells, family, regression = structure.cells, structure.family, structure.regression
+    found: list[OneSided] = []
+    if regression is None or not family.support.whole:
+        return found
+    for place, predictor in enumerate(regression.design.predictors):
+        if not (predictor.levels and predictor.expression.operation == "column"):
             continue
         index = locate(cells.keys, predictor.expression.variables, "", predictor.levels)
-        for side, end, what in ((-1, 0, "events"), (1, family.range.upper, "failures")):
+        for side, end, what in ((-1, 0, "events"), (1, family.mean_range.upper, "failures")):
             elsewhere = np.bincount(index, (cells.mean != end) & (cells.weight > 0))
             for level in np.flatnonzero(elsewhere == 0).tolist():
                 note = (
@@ -84,8 +103,9 @@ def one_sided_levels(structure: Regression) -> list[OneSided]:
     return found
 
 
-def _changes(design: Design) -> list[str]:
+def _changes(regression: Regression) -> list[str]:
     """Leave out the intercept, and in `0 + g` the levels of g, which are each an intercept."""
+    design = regression.design
     origins: set[tuple[int, ...]] = {()}
     for column in design.columns:
         parts = [(design.predictors[position], level) for position, level in column.parts]
@@ -93,8 +113,8 @@ def _changes(design: Design) -> list[str]:
         if at_reference and "Intercept" not in design.names:
             origins.add(tuple(position for position, _ in column.parts))
     return [
-        column.name
-        for column in design.columns
+        name
+        for name, column in zip(regression.fixed.names, design.columns, strict=True)
         if tuple(position for position, _ in column.parts) not in origins
     ]
 

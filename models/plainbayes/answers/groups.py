@@ -1,35 +1,32 @@
 """A fit's groups, described alike whether they come from `by` or from a formula's group terms."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError, LimitError, UnknownNameError, choices
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.empirical import Draws
-from plainbayes.modelling.structures.base import Structure
-from plainbayes.modelling.structures.plain import SEPARATOR, Grouped
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.modelling.rows import Rows
+from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.terms.base import Coded
 from plainbayes.quantity.arguments import as_number, as_widths, check_option
-
-if TYPE_CHECKING:
-    from plainbayes.fit import Fit
 
 MOST_SIMULATED_GROUPS = 250_000
 
 
 @dataclass(frozen=True)
 class Groups:
-    """`index` is the group of each of the structure's cells, and `marginal` that of the location.
+    """`index` is the group of each of the structure's cells, and `marginal` that of the mean.
 
     `pieces()` yields the same `draws` joint draws on every call, a few rows at a time.
     `independent` says that the marginals are exact and are the whole posterior.
     """
 
-    fit: "Fit"
+    fit: Fitted
     factor: str
     labels: tuple[str, ...]
     index: Array
@@ -54,7 +51,7 @@ class Groups:
     def size(self) -> Array:
         """Each group's trials, exposure or rows."""
         structure = self.fit.structure
-        return self.weight if structure.family.counts else self.total(structure.cells.count)
+        return self.weight if structure.family.size.scales else self.total(structure.cells.count)
 
     @property
     def raw(self) -> Array:
@@ -87,19 +84,19 @@ def meaning_of(best: str) -> str:
 
 def factors(structure: Structure) -> list[str]:
     """The names of the model's groupings."""
-    if isinstance(structure, Regression):
-        return list(dict.fromkeys(term.factor for term in structure.design.groups))
-    return [SEPARATOR.join(structure.request.by)] if structure.request.by else []
+    if regression := structure.regression:
+        return list(dict.fromkeys(term.factor for term in regression.design.groups))
+    return [structure.strata.name] if structure.request.by else []
 
 
 def ranked_factors(structure: Structure) -> list[str]:
     """The groupings that can be ranked: that of `by`, or a formula's terms with an intercept."""
-    if isinstance(structure, Regression):
-        return [group.factor for group in structure.design.groups if "Intercept" in group.names]
+    if regression := structure.regression:
+        return [group.factor for group in regression.design.groups if "Intercept" in group.names]
     return factors(structure)
 
 
-def groups_of(fit: "Fit", factor: str | None = None) -> Groups:
+def groups_of(fit: Fitted, factor: str | None = None) -> Groups:
     """`factor` is needed only if the formula has several."""
     known, structure = factors(fit.structure), fit.structure
     if not known:
@@ -112,21 +109,21 @@ def groups_of(fit: "Fit", factor: str | None = None) -> Groups:
         raise UnknownNameError(
             f"group: {factor!r} is not a grouping of this fit. {choices(factor, known)}"
         )
-    if isinstance(structure, Regression):
-        return _standardised(fit, structure, factor or known[0])
-    assert isinstance(structure, Grouped)
-    return _by(fit, structure, known[0])
+    if structure.regression:
+        return _standardised(fit, factor or known[0])
+    return _by(fit)
 
 
-def is_independent(fit: "Fit") -> bool:
-    """Whether the groups' locations have exact, continuous and independent posteriors."""
+def is_independent(fit: Fitted) -> bool:
+    """Whether the groups' means have exact, continuous and independent posteriors."""
     structure = fit.structure
-    exact = fit.method == "exact" and structure.layout == "plain"
-    return exact and not fit.posterior.marginals[structure.family.location].discrete
+    exact = fit.method == "exact" and structure.is_plain and not structure.reports_mean
+    return exact and not fit.posterior.marginals[structure.family.mean_name].discrete
 
 
-def _by(fit: "Fit", structure: Grouped, factor: str) -> Groups:
-    name, count = structure.family.location, len(structure.labels)
+def _by(fit: Fitted) -> Groups:
+    structure, strata = fit.structure, fit.structure.strata
+    name, count = structure.family.mean_name, len(strata)
     exact = fit.method == "exact"
     # Few groups can afford more than the usual 4,000 draws, and very many only fewer.
     affordable = max(min(2_000_000 // count, 40_000), min(12_000_000 // count, 4000), 400)
@@ -145,36 +142,41 @@ def _by(fit: "Fit", structure: Grouped, factor: str) -> Groups:
             else:
                 yield fit.values()[name][part]
 
-    marginal, index = fit.posterior.marginals[name], np.arange(count)
+    marginal = fit.posterior.marginals[name]
     return Groups(
-        fit, factor, structure.labels, index, marginal, draws, pieces, is_independent(fit)
+        fit, strata.name, strata.labels, strata.index, marginal, draws, pieces, is_independent(fit)
     )
 
 
-def _standardised(fit: "Fit", structure: Regression, factor: str) -> Groups:
+def _standardised(fit: Fitted, factor: str) -> Groups:
     """Each group at the table's average predictors, with the groups that it is nested in."""
-    values, cells, matrices = fit.values(), structure.cells, structure.matrices
-    weights = cells.weight if structure.family.counts else cells.count
-    weights = weights / weights.sum()
-    own = next(term for term in structure.effects if term.term.factor == factor)
-    index, labels = own.matrix.index, own.term.levels
-    eta = np.full((fit.size, len(labels)), weights @ matrices.offset)
-    for name, average in zip(structure.design.names, weights @ matrices.fixed, strict=True):
-        eta += values[name] * average
-    included = {}
-    for term in structure.effects:
-        parent = np.zeros(len(labels), int)
-        parent[index] = term.matrix.index
-        included[term.term.factor] = nested = np.array_equal(parent[index], term.matrix.index)
-        if nested:
-            for name, average in zip(term.names, weights @ term.matrix.columns, strict=True):
-                eta += values[name][:, parent] * average
-    with np.errstate(over="ignore"):
-        drawn = structure.link.invert(eta)
+    structure, cells, family = fit.structure, fit.structure.cells, fit.structure.family
+    assert structure.regression is not None
+    grouping = next(one for one in structure.regression.groups if one.grouping.factor == factor)
+    index, labels = grouping.index, grouping.grouping.levels
+    weights = cells.weight if family.size.scales else cells.count
+    weights, included, linear = weights / weights.sum(), {}, {}
+    for name, regression in structure.regressions.items():
+        coded = []
+        for term in regression.terms:
+            averages, parent = weights @ term.coded.columns, None
+            if term.coded.index is not None:
+                parent = np.zeros(len(labels), int)
+                parent[index] = term.coded.index
+                nested = np.array_equal(parent[index], term.coded.index)
+                averages = averages * nested
+                if term in regression.groups:
+                    included[term.grouping.factor] = nested
+            coded.append(Coded(np.tile(averages, (len(labels), 1)), parent, term.coded.size))
+        offset = np.full(len(labels), weights @ regression.offset)
+        linear[name] = replace(regression.linear, offset=offset, coded=coded)
+    drawn = Rows(family, np.ones(len(labels)), np.zeros(len(labels), int), linear).mean(
+        fit.values()
+    )
     parents = [name for name, nested in included.items() if nested and name != factor]
     others = [name for name, nested in included.items() if not nested]
     conditions = [
-        *["at the table's average predictors"] * bool(structure.design.predictors),
+        *(["at the table's average predictors"] if structure.regression.design.predictors else []),
         *(f"with the effect of its own {name}" for name in parents),
         *(f"in a typical {name} (effect 0)" for name in others),
     ]
@@ -184,8 +186,8 @@ def _standardised(fit: "Fit", structure: Regression, factor: str) -> Groups:
         factor,
         labels,
         index,
-        Draws(drawn, structure.family.range, whole=False),
+        Draws(drawn, structure.family.mean_range, whole=False),
         fit.size,
         lambda: (drawn[part] for part in chunks(fit.size, len(labels))),
-        notes=(note,) * bool(conditions),
+        notes=(note,) if conditions else (),
     )

@@ -1,10 +1,9 @@
 """Groups in order, with how uncertain that order is."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from plainbayes.answers.best import chance_and_loss
+from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import Groups, direction, groups_of, levels, meaning_of
 from plainbayes.answers.tables import Answers
 from plainbayes.errors import InputError
@@ -13,12 +12,9 @@ from plainbayes.quantity.arguments import check_whole
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
 
-if TYPE_CHECKING:
-    from plainbayes.fit import Fit
-
 
 def league(
-    fit: "Fit", group: str | None = None, best: str = "highest", top: int = 1, width: float = 0.95
+    fit: Fitted, group: str | None = None, best: str = "highest", top: int = 1, width: float = 0.95
 ) -> Table:
     """One row for each group, sorted by its estimate, best first.
 

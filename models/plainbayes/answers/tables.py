@@ -35,11 +35,11 @@ class Answers(Table):
 
     def __repr__(self) -> str:
         shown, notes = self.to_cells()
-        blocks = [shown]
+        variables = [shown]
         too_wide = len(shown.to_string(index=self._labelled()).partition("\n")[0]) > LINE
         if too_wide and (merged := shown.columns.isin(list(INTERVALS))).any() and not merged[0]:
-            blocks = [shown.loc[:, ~merged], shown.iloc[:, [0, *np.flatnonzero(merged)]]]
-        text = "\n\n".join(block.to_string(index=self._labelled()) for block in blocks)
+            variables = [shown.loc[:, ~merged], shown.iloc[:, [0, *np.flatnonzero(merged)]]]
+        text = "\n\n".join(variable.to_string(index=self._labelled()) for variable in variables)
         return "\n".join([text, *(fill(note, LINE) for note in notes)])
 
     def to_cells(self) -> tuple[pd.DataFrame, list[str]]:

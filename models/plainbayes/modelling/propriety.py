@@ -3,7 +3,7 @@
 A family can give its exponents by formula. Otherwise they are read off the likelihood, far out.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import inf, nan
 
@@ -105,7 +105,7 @@ def _collapse(structure: Structure, regression: Regression) -> float:
             return len(level) - cells.count.sum()
     if abs(np.linalg.qr(compressed, mode="r")[-1, -1]) > 1e-14 * np.linalg.norm(compressed[:, -1]):
         return inf
-    return len(regression.fixed.names) - structure.observations.count
+    return len(regression.fixed.names) - cells.count.sum()
 
 
 def _of_coefficient(structure: Structure, strata: Strata, argument: Argument) -> Exponents:
@@ -122,10 +122,10 @@ def _far_out(structure: Structure, strata: Strata, argument: Argument) -> Expone
     """The slopes of the log likelihood against the logarithm, with the rest at the pilot's fit."""
     family, cells, at = structure.marginal_family, structure.cells, structure.pilot.of_cells
 
-    def slope(near: Array, far: Array, steps: float) -> Array:
+    def slope(points: Iterable[Array], steps: float) -> Array:
         heights = [
             strata.total(family.log_likelihood(cells, *family.in_order(at | {argument.name: x})))
-            for x in (near, far)
+            for x in points
         ]
         found = np.nan_to_num((heights[1] - heights[0]) / steps, nan=-inf * np.sign(steps))
         steep = np.abs(found) > 1e6 * strata.total(
@@ -136,8 +136,8 @@ def _far_out(structure: Structure, strata: Strata, argument: Argument) -> Expone
     value, bounds, steps = at[argument.name], argument.range, np.log(FAR[1] / FAR[0])
     if not any(bounds.finite):
         reach = [far * (np.abs(value) + structure.response.spread) for far in FAR]
-        return 0, np.maximum(*(slope(side * reach[0], side * reach[1], steps) for side in (1, -1)))
-    low = slope(*(bounds.lower + (value - bounds.lower) / far for far in FAR), -steps)
+        return 0, np.maximum(*(slope([side * x for x in reach], steps) for side in (1, -1)))
+    low = slope((bounds.lower + (value - bounds.lower) / far for far in FAR), -steps)
     if all(bounds.finite):
-        return low, slope(*(bounds.upper - (bounds.upper - value) / far for far in FAR), -steps)
-    return low, slope(*(value * far for far in FAR), steps)
+        return low, slope((bounds.upper - (bounds.upper - value) / far for far in FAR), -steps)
+    return low, slope((value * far for far in FAR), steps)

@@ -37,8 +37,9 @@ def pilot_start(structure: Structure) -> Start:
     pilot, places = structure.pilot, {one.name: k for k, one in enumerate(structure.free)}
     centre, scale = np.empty((2, structure.copies, len(places)))
     shape = np.eye(len(places))
-    rows = structure.strata.total(structure.cells.count)
-    rows = rows if structure.is_plain else len(rows) if structure.pooled else rows.sum()
+    rows = (
+        len(structure.strata) if structure.pooled else structure.strata.total(structure.cells.count)
+    )
     guesses = {
         name: np.where((value > 0) | (name == structure.marginal_family.first.name), value, 1.0)
         for name, value in pilot.guesses.items()

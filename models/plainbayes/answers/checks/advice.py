@@ -14,10 +14,12 @@ from plainbayes.answers.checks.order import Direction
 from plainbayes.answers.checks.sample import Sample, against_population
 from plainbayes.answers.checks.shape import Lopsided
 from plainbayes.data.dates import holds_dates
-from plainbayes.data.formula import parse_formula
-from plainbayes.modelling.families import FAMILIES
+from plainbayes.modelling.families import family_named
 from plainbayes.modelling.families.populations import POPULATIONS
-from plainbayes.modelling.structures.base import Request, Structure
+from plainbayes.modelling.formulas import parse
+from plainbayes.modelling.priors.parameter import Priors
+from plainbayes.modelling.request import Request
+from plainbayes.modelling.structure import Structure
 
 FEWEST_POOLED = 5  # fewer groups say next to nothing about their own spread
 MOST_TYPED_ROWS = 30
@@ -55,7 +57,7 @@ class Call:
         terms = ""
         if request.formula != outcome and "~" in request.formula:
             terms = request.formula.replace(outcome, "", "~" in outcome).split("~", 1)[1].strip()
-        if parse_formula(request.formula, structure.observations.source.columns).exposure:
+        if parse(request.formula, structure.observations.source.columns).exposure:
             request = replace(request, size=None)  # it stays in the formula, as an offset
         terms = "" if terms == "1" else terms
         return cls(replace(request, priors=None), outcome, terms, _table(structure))
@@ -76,10 +78,11 @@ class Call:
     def __str__(self) -> str:
         request = self.request
         options = {
-            FAMILIES[request.family].size: request.size,
+            family_named(request.family).size.name: request.size,
             "by": request.by[0] if len(request.by) == 1 else list(request.by),
             "pool": request.pool,
             "link": request.link,
+            "formulas": request.formulas,
             "reference": request.reference,
             "priors": request.priors,
             "missing": request.drop_missing and "drop",
@@ -99,7 +102,7 @@ class Call:
 def _table(structure: Structure) -> str:
     """A few plain numbers are spelt out, because their user has no table to call `data`."""
     observations = structure.observations
-    typed = {*observations.source.columns} <= {"y", structure.family.size, "group"}
+    typed = {*observations.source.columns} <= {"y", structure.family.size.name, "group"}
     unused = {*observations.source.columns} - {*observations.columns.used}
     if not typed or unused or observations.count > MOST_TYPED_ROWS:
         return "data"
@@ -166,11 +169,11 @@ def for_groups(structure: Structure, sample: Sample, sizes_matter: bool) -> str:
         return f"Give each {by} an effect of its own: {call.plus(term)}"
     if sizes_matter:
         return _NO_WIDER.format(f"groups of {by}")
-    if call.terms or call.request.by or call.request.family not in POPULATIONS:
+    if structure.regressions or call.request.by or call.request.family not in POPULATIONS:
         # An odds ratio within a unit is further from 1 than that of the whole population.
         within = (
             f", which makes the odds ratios those within one {by}"
-            if structure.family.size == "trials"
+            if structure.family.size.caps
             else ""
         )
         return f"Give each {by} a pooled effect{within}: {call.plus(f'(1 | {_term(by)})')}"
@@ -182,16 +185,16 @@ def _wider(structure: Structure) -> Call | None:
     family, call = structure.family, Call.of(structure)
     if family.wider is None or against_population(structure):
         return None
-    if family.size == "trials" and structure.request.size is None:
+    if family.size.caps and structure.request.size is None:
         return None
-    if structure.request.size and FAMILIES[family.wider].size != family.size:
+    if structure.request.size and family_named(family.wider).size.name != family.size.name:
         return None
     return call.plus().changed(family=family.wider)
 
 
 def for_dispersion(structure: Structure, more: bool, sizes_matter: bool) -> str:
     call, family = Call.of(structure), structure.family
-    if any(name in structure.stated for name in family.others):
+    if any(name in structure.stated for name in family.names[1:]):
         return f"Let the data set the spread: {call}"
     if not more:
         return (
@@ -231,15 +234,13 @@ def for_tails(structure: Structure, lopsided: Lopsided | None, sizes_matter: boo
             f"has no model of their shape. {way}"
         )
     if not sizes_matter and (wider := _wider(structure)):
-        return f"Use the heavier tails of the {FAMILIES[wider.request.family].title}: {wider}"
+        return f"Use the heavier tails of the {family_named(wider.request.family).title}: {wider}"
     return "Look for an error in the unusual rows, or for a predictor that sets them apart."
 
 
 def for_conflict(structure: Structure, name: str) -> str:
-    kept = {
-        one.name: str(one.prior)
-        for one in structure.stated.values()
-        if not one.default and one.name != name
-    }
+    kept = dict(
+        Priors([one for one in structure.stated.values() if not one.default and one.name != name])
+    )
     call = Call.of(structure).changed(priors=kept)
     return f"Check the units of the prior on {name}, and compare with the default: {call}"

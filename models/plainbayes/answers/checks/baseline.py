@@ -4,19 +4,19 @@ A plain posterior predictive p-value uses the data twice, so it is rarely small.
 each replicate are refitted alike, by one Newton step, before anything is measured on them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from plainbayes.answers.checks.sample import Sample, against_population
-from plainbayes.maths.arrays import Array
+from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.modelling.families.base import Family, Values
-from plainbayes.modelling.structures.base import Structure, of_groups
-from plainbayes.modelling.structures.pooled import Pooled
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.modelling.families.base import Family
+from plainbayes.modelling.rows import Rows
+from plainbayes.modelling.strata import of_strata
+from plainbayes.modelling.structure import Structure
 
 # NumPy's hypergeometric sampler stops here.
 MOST_TRIALS = 1e9
@@ -27,25 +27,24 @@ class Expected:
     """A family's arguments for each draw and row. They broadcast together."""
 
     family: Family
-    location: Array
     size: Array
-    others: Values
+    arguments: Sequence[Array]
 
     @cached_property
     def distribution(self) -> Distribution:
-        return self.family.outcome(self.location, self.size, self.others)
+        return self.family.distribution(self.size, *self.arguments)
 
     @cached_property
     def mean(self) -> Array:
-        return self.location * self.size if self.family.counts else self.location
+        mean = self.family.mean(*self.arguments)
+        return mean * self.size if self.family.size.scales else mean
 
     @cached_property
     def sd(self) -> Array:
         return self.distribution.sd()
 
     def pick(self, choose: Callable[[Array], Array]) -> "Expected":
-        others = {name: choose(value) for name, value in self.others.items()}
-        return Expected(self.family, choose(self.location), choose(self.size), others)
+        return Expected(self.family, choose(self.size), [*map(choose, self.arguments)])
 
     def take(self, rows: Array) -> "Expected":
         return self.pick(lambda value: value if value.shape[-1] == 1 else value[..., rows])
@@ -76,7 +75,7 @@ class Runs:
 
     def spread(self, totals: Array) -> Array:
         """Each row's own total."""
-        return of_groups(totals, self.index)
+        return of_strata(totals, self.index)
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,8 @@ class Baseline:
     `rows` are their positions in the sample. `weights` is how far each residual moves with the
     linear predictor. The fit can move along `levels` within each of `groups`, or along the
     orthonormal `columns`. If `given` is set, the groups' totals are sufficient, and replicates
-    keep them. `fitted_spread` names the parameter, if any, that follows the data's spread.
+    keep them. `fitted_spread` names the parameter, if any, that follows the data's spread, and
+    `rescaled` says that residuals are put in units of their own spread within each of `spreads`.
     """
 
     family: Family
@@ -100,6 +100,7 @@ class Baseline:
     levels: Array
     columns: Array
     fitted_spread: str | None
+    rescaled: bool
     spreads: Runs
 
     def fitted(self, residuals: Array) -> Array:
@@ -118,44 +119,44 @@ class Baseline:
 
     @cached_property
     def single_trials(self) -> bool:
-        return self.family.size == "trials" and bool((self.size == 1).all())
+        return self.family.size.caps and bool((self.size == 1).all())
 
 
 def make_baseline(structure: Structure, sample: Sample, values: Values) -> Baseline:
     """`values` are a few posterior draws, which fix the weights."""
-    expect, groups, location_key = _expectation(structure, sample)
+    rows = structure.rows(sample.frame)
+    expect, groups = _expectation(structure, rows)
     first = expect(values)
     family, size = first.family, first.size.mean(axis=0)
     outcome = sample.frame[structure.observations.columns.outcome].to_numpy(float)
-    free = location_key not in structure.priors or not structure.priors[location_key].prior.fixed
-    free_levels = free and not isinstance(structure, Regression)
+    free_levels = not structure.regression and not _is_fixed(structure, family.first.name)
     totals, sizes = (np.bincount(groups, column)[groups] for column in (outcome, size))
-    bounded = np.isfinite(family.range.upper)
+    bounded = family.size.caps
     given = None
     if free_levels and family.reduction == "sums" and not (bounded and sizes.max() >= MOST_TRIALS):
-        first = given = Expected(family, divide(totals, sizes)[None], first.size, {})
-    weights = 1 / size
-    if family.counts:
-        weights = divide(size * structure.link.slope(first.location), first.sd).mean(axis=0)
-    design = _design(structure, sample)
+        first = given = Expected(family, first.size, [divide(totals, sizes)[None]])
+    weights, design = _weights(structure, first) + np.zeros(len(size)), _design(structure, rows)
     keys = (outcome, design.sum(axis=1), size, sample.units, sample.places, groups)
-    rows = np.lexsort(keys)
-    rows = rows[(weights[rows] > 0) & sample.checked[rows]]
-    runs, weights = Runs.of(groups[rows]), weights[rows]
-    spread = next((name for name in family.others if not _fixed(structure, name)), None)
+    order = np.lexsort(keys)
+    order = order[(weights[order] > 0) & sample.checked[order]]
+    runs, weights = Runs.of(groups[order]), weights[order]
+    spread = next((name for name in family.names[1:] if not _is_fixed(structure, name)), None)
     return Baseline(
         family,
-        rows,
-        outcome[rows],
-        size[rows],
-        lambda values: expect(values).take(rows),
-        given and given.take(rows),
+        order,
+        outcome[order],
+        size[order],
+        lambda values: expect(values).take(order),
+        given and given.take(order),
         runs,
         weights,
         free_levels * weights / np.sqrt(runs.spread(runs.total(weights**2))),
-        _orthonormal(design[rows] * weights[:, None]),
-        "population_sd" if against_population(structure) and not family.counts else spread,
-        runs if structure.members > 1 else Runs.of(np.zeros(len(rows))),
+        _orthonormal(design[order] * weights[:, None]),
+        spread,
+        not family.support.whole
+        and [spread] == structure.family.names[1:2]
+        and family is structure.family,
+        runs if structure.copies > 1 else Runs.of(np.zeros(len(order))),
     )
 
 
@@ -164,40 +165,37 @@ def divide(above: Array, below: Array) -> Array:
     return above / np.where(below > 0, below, np.inf)
 
 
-def _fixed(structure: Structure, name: str) -> bool:
-    return structure.priors[name].prior.fixed
+def _is_fixed(structure: Structure, name: str) -> bool:
+    return name in structure.constants and structure.constants[name].parameter.prior.fixed
 
 
-def _expectation(
-    structure: Structure, sample: Sample
-) -> tuple[Callable[[Values], Expected], Array, str]:
-    """The rows' arguments from draws; each row's group; and the prior that holds its level."""
-    rows, family = structure.rows(sample.frame), structure.family
+def _expectation(structure: Structure, rows: Rows) -> tuple[Callable[[Values], Expected], Array]:
+    """The rows' arguments from draws, and each row's group."""
     size = rows.size[None]
-
-    def given_groups(values: Values) -> Expected:
-        others = {name: of_groups(values[name], rows.groups) for name in family.others}
-        return Expected(family, np.maximum(rows.location(values), family.range.lower), size, others)
-
-    if not (isinstance(structure, Pooled) and against_population(structure)):
-        return given_groups, rows.groups, family.location
-    marginal = structure.population.marginal
-
-    def given_population(values: Values) -> Expected:
-        wide = size if family.counts else np.hypot(size, values["population_sd"] / values["sigma"])
-        others = {name: values[name] for name in marginal.others}
-        return Expected(marginal, values["population_mean"], wide, others)
-
-    return given_population, np.zeros(len(rows), int), "population_mean"
+    if not against_population(structure):
+        return lambda values: Expected(rows.family, size, rows.arguments(values)), rows.groups
+    population = structure.marginal_family
+    return lambda values: Expected(population, size, population.in_order(values)), 0 * rows.groups
 
 
-def _design(structure: Structure, sample: Sample) -> Array:
+def _weights(structure: Structure, expected: Expected) -> Array:
+    """How far each row's residual moves with the first argument's linear predictor."""
+    family, arguments = expected.family, expected.arguments
+    link = structure.regression.link if structure.regression else family.first.links[0]
+    slope = link.slope(arguments[0]) * (expected.size if family.size.scales else 1.0)
+    if family.scale is None:
+        return divide(slope, expected.sd).mean(axis=0)
+    # Under heavy tails the sd may not exist.
+    return (slope / (expected.size * arguments[family.arguments.index(family.scale)])).mean(axis=0)
+
+
+def _design(structure: Structure, rows: Rows) -> Array:
     """The columns of the free coefficients."""
-    frame = sample.frame
-    if not isinstance(structure, Regression):
-        return np.empty((len(frame), 0))
-    fixed = structure.design.matrices(frame, lambda position: f"row {frame.index[position]}").fixed
-    return (fixed @ structure.unmixing)[:, [not one.prior.fixed for one in structure.coefficients]]
+    if structure.regression is None:
+        return np.empty((len(rows), 0))
+    return (
+        rows.linear[structure.family.first.name].coded[0].columns @ structure.regression.fixed.basis
+    )
 
 
 def _orthonormal(columns: Array) -> Array:

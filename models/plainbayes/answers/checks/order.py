@@ -15,7 +15,7 @@ from plainbayes.answers.checks.sample import Sample
 from plainbayes.answers.checks.statistics import Statistic, group_terms, short
 from plainbayes.data.labels import factorize
 from plainbayes.maths.arrays import Array
-from plainbayes.modelling.structures.base import Structure
+from plainbayes.modelling.structure import Structure
 
 UNNAMED = "Name a column to look along with along=."
 FEWEST_PAIRS = 5

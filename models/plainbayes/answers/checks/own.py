@@ -4,18 +4,15 @@ import inspect
 from collections.abc import Callable, Container, Mapping
 from numbers import Real
 from reprlib import repr as brief
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from plainbayes.answers.checks.calibration import Evidence
 from plainbayes.answers.checks.replicates import how_many, predictive
+from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array
-
-if TYPE_CHECKING:
-    from plainbayes.fit import Fit
 
 type Function = Callable[..., float]
 
@@ -40,7 +37,7 @@ def name_functions(
 
 
 def own_evidence(
-    fit: "Fit", frame: pd.DataFrame, functions: Mapping[str, Function], rng: np.random.Generator
+    fit: Fitted, frame: pd.DataFrame, functions: Mapping[str, Function], rng: np.random.Generator
 ) -> dict[str, Evidence]:
     if not functions:
         return {}

@@ -1,7 +1,6 @@
 """Whether the priors conflict with the data, and how much the answer leans on them."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
@@ -9,42 +8,37 @@ from scipy import special
 from plainbayes.answers.checks.calibration import PRIOR_ALARM
 from plainbayes.answers.checks.statistics import short
 from plainbayes.answers.checks.table import FAIL, NOTABLE_SHIFT, NOTE, PASS, Finding
-from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array
+from plainbayes.answers.fitted import Fitted
+from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.modelling.families.base import Values
 from plainbayes.modelling.priors.parameter import Parameter
-from plainbayes.modelling.structures.base import Structure
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.variables import Role
 from plainbayes.quantity.digits import format_interval
-
-if TYPE_CHECKING:
-    from plainbayes.fit import Fit
 
 MOST_GROUPS = 500
 
 
 @dataclass(frozen=True)
 class Drawn:
-    """Posterior draws of the free parameters for `members`, which are all groups or a sample."""
+    """Posterior draws of the free parameters for `groups`, which are all groups or a sample."""
 
     values: Values
-    members: Array
+    groups: Array
     notes: tuple[str, ...]
 
 
-def draw_parameters(fit: "Fit", rng: np.random.Generator) -> Drawn:
+def draw_parameters(fit: Fitted, rng: np.random.Generator) -> Drawn:
     structure, posterior = fit.structure, fit.posterior
-    members, notes = np.arange(structure.members), []
-    sample, width = posterior.sample, sum(len(block) for block in posterior.blocks)
-    if len(members) > MOST_GROUPS and posterior.some_groups:
-        members = np.sort(rng.choice(members, MOST_GROUPS, replace=False))
-        sample, width = posterior.some_groups(members), MOST_GROUPS
-        notes = [f"The priors are checked on {MOST_GROUPS} of the {structure.members:,} groups."]
+    groups, notes = np.arange(structure.copies), []
+    sample, width = posterior.sample, sum(map(len, posterior.variables))
+    if len(groups) > MOST_GROUPS and posterior.some_groups:
+        groups = np.sort(rng.choice(groups, MOST_GROUPS, replace=False))
+        sample, width = posterior.some_groups(groups), MOST_GROUPS
+        notes = [f"The priors are checked on {MOST_GROUPS} of the {structure.copies:,} groups."]
     count = int(np.clip(CHUNK_ELEMENTS // 2 // width, 100, 4000))
     values = posterior.chains.values if posterior.chains else sample(count, rng)
-    if isinstance(structure, Regression):
-        values = structure.centre_coefficients(values)
-    return Drawn(values, members, tuple(notes))
+    return Drawn(structure.with_stand_ins(values), groups, tuple(notes))
 
 
 def conflict(structure: Structure, drawn: Drawn) -> tuple[Finding, str]:
@@ -55,24 +49,24 @@ def conflict(structure: Structure, drawn: Drawn) -> tuple[Finding, str]:
     """
     given = [
         (one, prior)
-        for one in (whole.take(drawn.members) for whole in structure.free)
+        for one in (whole.take(drawn.groups) for whole in structure.free)
         if not one.default and one.name in drawn.values and (prior := one.distribution) is not None
     ]
     if not given:
         return Finding.skipped("No proper prior was given. Defaults are not checked."), ""
     scores = np.array([_conflict_scores(one, prior, drawn.values) for one, prior in given])
-    which, member = np.unravel_index(np.abs(scores).argmax(), scores.shape)
-    parameter, score = given[which][0], float(scores[which, member])
+    which, group = np.unravel_index(np.abs(scores).argmax(), scores.shape)
+    parameter, score = given[which][0], float(scores[which, group])
     p_value = float(-special.expm1(scores.size * special.log1p(-2 * special.ndtr(-abs(score)))))
     if p_value >= PRIOR_ALARM:
         return Finding(PASS, score, p_value, "The data lie where the priors allow."), ""
-    name = _name(structure, parameter.name, drawn.members[member])
+    name = _name(structure, parameter.name, drawn.groups[group])
     estimate = format_interval(
-        *np.quantile(drawn.values[parameter.name][:, member], [0.5, 0.025, 0.975])
+        *np.quantile(drawn.values[parameter.name][:, group], [0.5, 0.025, 0.975])
     )[0]
     detail = (
         f"The data pull {name} {'up' if score > 0 else 'down'} to {estimate}, far out in its prior "
-        f"{parameter.prior.take(int(member))}."
+        f"{parameter.prior.take(int(group))}."
     )
     return Finding(FAIL, score, p_value, detail), parameter.name
 
@@ -119,7 +113,7 @@ def sensitivity(structure: Structure, drawn: Drawn) -> Finding:
     values = drawn.values
     # The partial correlations of group effects are not among the draws.
     absent = {one.name: np.array(0.5) for one in structure.free if one.name not in values}
-    log_prior = np.atleast_2d(structure.log_prior(values | absent, drawn.members))
+    log_prior = np.atleast_2d(structure.log_prior(values | absent, drawn.groups))
     for one in structure.free:
         for end in filter(np.isfinite, (one.bounds.lower, one.bounds.upper)):
             log_prior = log_prior + np.log(np.abs((values | absent)[one.name] - end))
@@ -129,10 +123,10 @@ def sensitivity(structure: Structure, drawn: Drawn) -> Finding:
     if np.abs(log_prior).max() < 1e-12:
         return Finding.skipped("These priors carry no weight, so there is none to change.")
     # Pooled groups and group effects have no priors of their own.
-    blocks = [one for one in structure.blocks if structure.layout == "plain" or not one.labels]
-    shifts = np.array([_shift(values[block.name], log_prior) for block in blocks])
-    which, member = np.unravel_index(shifts.argmax(), shifts.shape)
-    name, shift = _name(structure, blocks[which].name, drawn.members[member]), shifts.max()
+    variables = [one for one in structure.variables if one.role != Role.EFFECT]
+    shifts = np.array([_shift(values[variable.name], log_prior) for variable in variables])
+    which, group = np.unravel_index(shifts.argmax(), shifts.shape)
+    name, shift = _name(structure, variables[which].name, drawn.groups[group]), shifts.max()
     moved = f"doubling their weight would move {name} by about {short(shift)} sd"
     detail = (
         f"The priors matter: {moved}." if shift >= NOTABLE_SHIFT else "The priors matter little."
@@ -148,7 +142,9 @@ def _shift(draws: Array, log_prior: Array) -> Array:
     return np.where(np.ptp(draws, axis=0) > 0, changes.max(axis=0), 0)
 
 
-def _name(structure: Structure, name: str, member: int) -> str:
-    if not structure.blocks[0].labels:
-        return name
-    return f"{name}[{structure.blocks[0].labels[member]}]"
+def _name(structure: Structure, name: str, group: int) -> str:
+    return (
+        f"{name}[{structure.strata.labels[group]}]"
+        if structure.request.by and structure.is_plain
+        else name
+    )

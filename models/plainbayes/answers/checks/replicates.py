@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import special
 
 from plainbayes.answers.checks.baseline import Baseline, Expected, divide
-from plainbayes.maths.arrays import Array, chunks
+from plainbayes.answers.fitted import Fitted
+from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.distributions.counts import Binomial
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.base import Rows
-
-if TYPE_CHECKING:
-    from plainbayes.fit import Fit
+from plainbayes.modelling.rows import Rows
 
 FEWEST, MOST = 199, 1999
 _WORK = 400_000
@@ -34,13 +31,13 @@ def how_many(rows: int) -> int:
     return int(np.clip(_WORK // max(rows, 1), FEWEST, MOST))
 
 
-def pieces(fit: "Fit", count: int, rows: int) -> Iterator[int]:
+def pieces(fit: Fitted, count: int, rows: int) -> Iterator[int]:
     """Cut `count` tables into numbers of tables that fit in memory, with their draws."""
-    variables = sum(len(block) for block in fit.posterior.blocks)
+    variables = sum(map(len, fit.posterior.variables))
     return (part.stop - part.start for part in chunks(count, max(_COPIES * rows, variables)))
 
 
-def predictive(fit: "Fit", rows: Rows, count: int, rng: np.random.Generator) -> Iterator[Array]:
+def predictive(fit: Fitted, rows: Rows, count: int, rng: np.random.Generator) -> Iterator[Array]:
     """Ordinary posterior predictive tables, in pieces shaped (tables, rows)."""
     for n in pieces(fit, count, len(rows)):
         yield rows.outcome(fit.posterior.sample(n, rng)).sample(1, rng)[0]
@@ -52,7 +49,7 @@ def observed(baseline: Baseline, values: Values) -> Refit:
 
 
 def replicated(
-    fit: "Fit", baseline: Baseline, count: int, rng: np.random.Generator
+    fit: Fitted, baseline: Baseline, count: int, rng: np.random.Generator
 ) -> Iterator[Refit]:
     for n in pieces(fit, count, len(baseline.rows)):
         if baseline.given:
@@ -78,7 +75,7 @@ def share_totals(baseline: Baseline, n: int, rng: np.random.Generator) -> Array:
         sizes = np.zeros((rows, 1))
         sizes[starts, 0] = np.add.reduceat(baseline.size, starts)
         total, left, right = dealt[first], sizes[first], sizes[second]
-        if baseline.family.size == "trials":
+        if baseline.family.size.caps:
             kept = rng.hypergeometric(left.astype(int), right.astype(int), total.astype(int))
         else:
             kept = Binomial(total, left / (left + right)).sample(1, rng)[0]
@@ -87,32 +84,35 @@ def share_totals(baseline: Baseline, n: int, rng: np.random.Generator) -> Array:
 
 
 def _refit(baseline: Baseline, outcome: Array, expected: Expected) -> Refit:
-    if not baseline.family.counts:
+    if not baseline.family.support.whole:
         return Refit(outcome, expected, _measured(baseline, outcome, expected))
     residuals = divide(outcome - expected.mean, expected.sd)
     if baseline.given:
         return Refit(outcome, expected, residuals)
-    location, upper = expected.location, baseline.family.range.upper
+    (location, *others), upper = expected.arguments, baseline.family.mean_range.upper
     moved = location + baseline.fitted(residuals) * expected.sd / expected.size
     # A straight step can leave the range.
     moved = np.maximum(moved, location / 5)
     if np.isfinite(upper):
         moved = np.minimum(moved, upper - (upper - location) / 5)
-    expected = replace(expected, location=moved)
+    expected = replace(expected, arguments=[moved, *others])
     residuals = divide(outcome - expected.mean, expected.sd)
     return Refit(outcome, expected, residuals - baseline.fitted(residuals))
 
 
 def _measured(baseline: Baseline, outcome: Array, expected: Expected) -> Array:
-    """Deviance residuals, which exist under heavy tails too, in units of their own spread."""
-    raw = outcome - expected.mean
+    """Quantile residuals, which are Normal whatever the family, in units of their own spread."""
     if baseline.family.reduction == "moments":
-        raw = raw / expected.sd
+        raw = (outcome - expected.mean) / expected.sd
     else:
-        density = expected.distribution.log_density
-        raw = np.sign(raw) * np.sqrt(2 * np.abs(density(expected.mean) - density(outcome)))
+        below = expected.distribution.cdf(outcome)
+        raw = special.ndtri(np.maximum(below, 1e-300))
+        if (far := below > 1 - 1e-9).any():
+            raw = np.where(
+                far, -special.ndtri(np.maximum(expected.distribution.sf(outcome), 1e-300)), raw
+            )
     residuals = raw - baseline.fitted(raw)
-    if baseline.fitted_spread != "sigma":
+    if not baseline.rescaled:
         return residuals
     runs = baseline.spreads
     squares = runs.total(residuals**2)

@@ -11,8 +11,7 @@ from plainbayes.data.labels import factorize
 from plainbayes.data.validation import refuse_missing, row_namer
 from plainbayes.errors import DataError, InputError
 from plainbayes.maths.arrays import Array
-from plainbayes.modelling.structures.base import Structure
-from plainbayes.modelling.structures.pooled import Pooled
+from plainbayes.modelling.structure import Structure
 
 MOST_ROWS = 100_000
 
@@ -40,8 +39,8 @@ def against_population(structure: Structure) -> bool:
 
     They are then checked against their population, with their own parameters integrated out.
     """
-    rows, groups = structure.observations.count, len(structure.cells)
-    return isinstance(structure, Pooled) and rows < 1.25 * groups
+    rows, groups = structure.observations.count, len(structure.strata)
+    return structure.pooled is not None and rows < 1.25 * groups
 
 
 def take_sample(structure: Structure, along: str | None = None, by: str | None = None) -> Sample:
@@ -74,13 +73,13 @@ def _checked(structure: Structure, frame: pd.DataFrame) -> tuple[Array, tuple[st
     size = frame[column].to_numpy(float) if column else np.ones(len(frame))
     if not structure.request.by:
         return size > 0, ()
-    groups = structure.rows(frame).groups
+    groups = structure.strata.locate(frame)
     if not against_population(structure):
         alone = int((np.bincount(groups) == 1).sum())
         note = f"Rows that are alone in their group cannot be checked: {alone:,} of {len(frame):,}."
         return size > 0, (note,) if alone else ()
     # Two rows of one group would not be independent draws from the population.
-    order = np.argsort(-size if structure.family.counts else size, kind="stable")
+    order = np.argsort(-size if structure.family.size.scales else size, kind="stable")
     checked = np.zeros(len(frame), bool)
     checked[order[np.unique(groups[order], return_index=True)[1]]] = True
     note = "The groups are checked against their population"

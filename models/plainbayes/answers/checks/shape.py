@@ -25,7 +25,7 @@ def find_lopsided(baseline: Baseline, data: Refit) -> Lopsided | None:
 
     Means hold by Cochran's rule, as Sugden, Smith and Jones refined it: n > 28 + 25 skewness².
     """
-    if baseline.family.counts:
+    if any(baseline.family.support.bounds.finite):  # such a family is lopsided itself
         return None
     residuals, groups = data.residuals[0], baseline.groups
     values, counts = np.unique(baseline.outcome, return_counts=True)

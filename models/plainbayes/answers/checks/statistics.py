@@ -13,8 +13,7 @@ from plainbayes.answers.checks.sample import Sample, against_population
 from plainbayes.data.design import GroupTerm
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.modelling.structures.base import Structure
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.digits import format_number
 
 _SINGLE_TRIALS = "Each row is a single trial, so its mean fixes its whole distribution."
@@ -40,7 +39,7 @@ def short(x: float) -> str:
 
 
 def group_terms(structure: Structure) -> tuple[GroupTerm, ...]:
-    return structure.design.groups if isinstance(structure, Regression) else ()
+    return structure.regression.design.groups if structure.regression else ()
 
 
 def dispersion(structure: Structure, baseline: Baseline, sample: Sample) -> Statistic | str:
@@ -65,7 +64,7 @@ def dispersion(structure: Structure, baseline: Baseline, sample: Sample) -> Stat
 
 def zeros(structure: Structure, baseline: Baseline, sample: Sample) -> Statistic | str:
     """The number of zeros, less the number that the refitted model expects."""
-    if not baseline.family.counts:
+    if not baseline.family.support.whole:
         return "The outcome is a measurement, not a count."
     if baseline.single_trials:
         return _SINGLE_TRIALS
@@ -91,15 +90,12 @@ def extremes(
     """The largest studentised residual; for counts, the least tail probability as a z-score."""
     if baseline.single_trials:
         return _SINGLE_TRIALS
-    if (
-        baseline.fitted_spread == "sigma"
-        and baseline.spreads.total(1 - baseline.leverage).max() < 1.5
-    ):
+    if baseline.rescaled and baseline.spreads.total(1 - baseline.leverage).max() < 1.5:
         return "There are too few rows to tell an outlier from a wide spread."
     left = np.sqrt(np.where(baseline.leverage < 1 - 1e-9, 1 - baseline.leverage, 0))
 
     def suspects(tables: Refit) -> tuple[Array, Array]:
-        if baseline.family.counts:
+        if baseline.family.support.whole:
             return _least_likely(tables)
         scores = divide(np.abs(tables.residuals), left)
         return scores.argmax(axis=1), scores.max(axis=1)

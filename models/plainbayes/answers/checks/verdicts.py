@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,15 +14,13 @@ from plainbayes.answers.checks.shape import Lopsided, find_lopsided
 from plainbayes.answers.checks.statistics import Statistic
 from plainbayes.answers.checks.table import FAIL, PASS, Checks, Finding
 from plainbayes.answers.checks.weighting import sizes_matter
+from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError
+from plainbayes.maths.arrays import Values
 from plainbayes.maths.threads import one_blas_thread
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.base import Structure
+from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.arguments import Seed, as_seed
 from plainbayes.quantity.digits import format_number
-
-if TYPE_CHECKING:
-    from plainbayes.fit import Fit
 
 OF_ROWS = ("dispersion", "trend", "autocorrelation", "zeros", "extremes", "groups")
 OF_PRIORS = ("prior conflict", "prior sensitivity")
@@ -41,14 +38,14 @@ class _Measured:
     lopsided: Lopsided | None
 
 
-def stream(fit: "Fit", seed: int | None, purpose: int) -> np.random.Generator:
+def stream(fit: Fitted, seed: int | None, purpose: int) -> np.random.Generator:
     """A fit without chains does not depend on its seed, and so neither do its checks."""
     default = fit.seed if fit.posterior.chains else 0
     return np.random.default_rng([default if seed is None else seed, 2, purpose])
 
 
 def check(
-    fit: "Fit",
+    fit: Fitted,
     *,
     along: str | None = None,
     by: str | None = None,
@@ -67,7 +64,7 @@ def check(
     Add a trend: pb.poisson("accidents ~ year", data, exposure="miles")
     """
     seed = as_seed(seed)
-    if fit.method == "prior":
+    if not fit.is_posterior:
         raise InputError("These are draws from the prior. Check model.fit() instead.")
     functions = name_functions(statistic, (*OF_ROWS, *OF_PRIORS))
     structure, sample = fit.structure, take_sample(fit.structure, along, by)
@@ -107,7 +104,7 @@ def check(
 
 
 def _measure(
-    fit: "Fit", sample: Sample, rng: np.random.Generator
+    fit: Fitted, sample: Sample, rng: np.random.Generator
 ) -> tuple[dict[str, Statistic | str], dict[str, Evidence], _Measured | None]:
     """Each check's statistic or excuse, the evidence, and what the advice needs."""
     structure, count = fit.structure, replicates.how_many(len(sample.frame))
@@ -142,14 +139,14 @@ def _nothing_to_check(baseline: Baseline, sample: Sample, values: Values) -> str
     if baseline.freedom < len(outcome) or not len(outcome):  # some level is fitted
         if len(sample.frame) == 1:
             return "One row has nothing to be compared with."
-        full = family.size == "trials" and (outcome == baseline.size).all()
-        if full or (family.counts and not outcome.any()):
+        full = family.size.caps and (outcome == baseline.size).all()
+        if full or (family.support.whole and not outcome.any()):
             return "The rows cannot differ: there are no events, or no failures."
         if baseline.freedom < 1:
             return "The model has a parameter for each row, so it fits any data."
         if baseline.freedom < min(FEWEST_SPARE_ROWS, sample.checked.sum() / 5):
             return "The model fits nearly every row by itself, which leaves too little to check."
-        if baseline.fitted_spread == "sigma":
+        if baseline.rescaled:
             exact = not replicates.observed(baseline, values).residuals.any()
             return "The model fits every row exactly, so nothing is left to check." * exact
     return ""

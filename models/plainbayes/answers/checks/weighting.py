@@ -18,13 +18,13 @@ def sizes_matter(baseline: Baseline, data: Refit, units: Array | None = None) ->
     Spread φ divides the weight of a unit of size m by 1 + φ m. The move is one Newton step under
     those weights. It is set against the sandwich standard error, which allows for any spread.
     """
-    if not baseline.family.counts:
+    if not baseline.family.support.whole:
         return False
     runs = Runs.of(np.arange(len(baseline.rows)) if units is None else units)
     if not np.ptp(runs.total(baseline.size)):
         return False
     residuals, expected = data.residuals.mean(axis=0), data.expected.mean.mean(axis=0)
-    sizes = baseline.size if baseline.family.size == "trials" else expected
+    sizes = baseline.size if baseline.family.size.caps else expected
     totals = runs.total(sizes)
     squares = divide(runs.total(residuals * np.sqrt(sizes)) ** 2, totals)
     spread = max((squares - 1).sum() / totals.sum(), 0)

@@ -8,10 +8,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from plainbayes.maths.arrays import Array, chunks
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.base import Structure
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.maths.arrays import Array, Values, chunks
+from plainbayes.modelling.structure import Structure
 
 LEAST_OVERLAP = 10.0  # draws that the two posteriors have in common
 MOST_MOVED = 2000  # draws; each costs a pass over the cells
@@ -78,8 +76,7 @@ def moved_bridge(
 
 
 def _unconstrained(structure: Structure, values: Values) -> Array:
-    if isinstance(structure, Regression):
-        values = structure.centre_coefficients(values)
+    values = structure.with_stand_ins(values)
     points = np.hstack([one.bounds.unconstrain(values[one.name]) for one in structure.free])
     points = points[np.isfinite(points).all(axis=1)]  # a draw can round to the end of its range
     return points[np.random.default_rng(0).permutation(len(points))[:MOST_MOVED]]

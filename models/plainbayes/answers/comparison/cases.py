@@ -10,7 +10,8 @@ from plainbayes.data.cells import Cells
 from plainbayes.data.validation import row_namer
 from plainbayes.errors import PriorError
 from plainbayes.maths.arrays import Array
-from plainbayes.modelling.structures.base import Rows, Structure
+from plainbayes.modelling.rows import Rows
+from plainbayes.modelling.structure import Structure
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Cases:
     @cached_property
     def weight(self) -> Array:
         """What a row adds to its cell's size: its trials, exposure or precision."""
-        return self.rows.size if self.structure.family.counts else self.rows.size**-2.0
+        return self.rows.size if self.structure.family.size.scales else self.rows.size**-2.0
 
     @cached_property
     def repeats(self) -> Array:
@@ -86,7 +87,7 @@ class Cases:
         y, weight = self.outcome, self.weight * repeats
         size, count = np.bincount(cell, weight), np.bincount(cell, repeats)
         keys = pd.DataFrame(index=range(len(size)))
-        if self.structure.family.counts:
+        if self.structure.family.support.whole:
             return Cells("sums", keys, np.bincount(cell, y * repeats), size, count, 0 * size)
         origin = np.zeros(len(size))  # one of the cell's own values, so equal values give 0
         origin[cell[repeats > 0]] = y[repeats > 0]

@@ -6,12 +6,13 @@ import numpy as np
 from scipy import special
 
 from plainbayes.answers.comparison.cases import Cases, Scores
-from plainbayes.inference.normal_linear import Conditional, normal_linear
+from plainbayes.inference.normal_linear import Conditional, normal_linear, scale_of
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.distributions.continuous import Normal
 from plainbayes.modelling.families.base import Conjugate
-from plainbayes.modelling.priors.parameter import posterior_moments, taken
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.modelling.priors.parameter import posterior_moments
+from plainbayes.modelling.strata import Strata
+from plainbayes.modelling.structure import Structure
 
 TOLERANCE = 1e-4  # in log density, between the rule over sigma and every second node of it
 
@@ -20,13 +21,19 @@ def conjugate_scores(cases: Cases, whole: Conjugate) -> Scores:
     """Each row under the predictive distribution of its group's other rows."""
     structure, rows = cases.structure, cases.rows
     rest = cases.remainders(rows.groups)
-    priors = taken(structure.priors, rows.groups)
-    tails = structure.family.tails(rest, lambda values: values, priors)
-    for key, parameter in structure.stated.items():
-        if (improper := posterior_moments(parameter, *tails[key]) <= 0).any():
-            raise cases.improper(int(np.argmax(improper)), f"Give {parameter.name} a proper prior.")
+    apart, constants = (
+        Strata((), ("",) * len(rest), np.arange(len(rest))),
+        structure.constants.values(),
+    )
+    tails = structure.family.tails(
+        rest, apart, *(one.parameter.take(rows.groups) for one in constants)
+    )
+    for part, pair in zip(constants, tails or (), strict=False):
+        if (improper := posterior_moments(part.parameter, *part.exponents(pair)) <= 0).any():
+            way_out = f"Give {part.parameter.name} a proper prior."
+            raise cases.improper(int(np.argmax(improper)), way_out)
     with np.errstate(all="ignore"):
-        without = structure.family.conjugate(rest, priors)
+        without = structure.conjugate(rest, rows.groups)
     assert without is not None
     return Scores(
         without.predictive(np.arange(len(cases)), rows.size).log_density(cases.outcome),
@@ -37,27 +44,28 @@ def conjugate_scores(cases: Cases, whole: Conjugate) -> Scores:
 
 
 @np.errstate(all="ignore")
-def normal_linear_scores(cases: Cases, structure: Regression) -> Scores:
+def normal_linear_scores(cases: Cases, structure: Structure) -> Scores:
     """Given sigma, a row with residual e and leverage h has e / (1 − h) ~ N(0, sigma² / (1 − h)).
 
     Then 1 / p(row | others) is the posterior mean, over sigma, of 1 / that density.
     """
-    conditional = Conditional.of(structure)
-    free = np.array([not one.prior.fixed for one in structure.coefficients])
-    names = (one.name for one in structure.free_coefficients)
-    estimate = dict(zip(names, conditional.estimate[:, None, None], strict=True))
-    at_estimate = structure.complete({**estimate, structure.priors["sigma"].name: np.ones((1, 1))})
-    design = structure.design.matrices(cases.frame, str).fixed
+    assert structure.regression is not None
+    conditional, fixed = Conditional.of(structure), structure.regression.fixed
+    estimate = dict(
+        zip((one.name for one in fixed.free), conditional.estimate[:, None, None], strict=True)
+    )
+    at_estimate = structure.complete({**estimate, scale_of(structure)[0].name: np.ones((1, 1))})
+    design = cases.rows.linear[structure.family.first.name].coded[0].columns
     elpd, within = np.empty((2, len(cases)))
     doubtful = np.ones(len(cases), bool)
     for sigma, log_weights in _rules(structure, conditional):
         means, sds = conditional.given(sigma)
         odds = conditional.precision * sigma[:, None] ** 2
         left = np.flatnonzero(doubtful)
-        for piece in chunks(len(left), 8 * max(len(sigma), len(free))):
+        for piece in chunks(len(left), 8 * max(len(sigma), len(fixed.names))):
             part, se = left[piece], cases.rows.size[left[piece]]
-            slopes = ((design[part] @ structure.unmixing)[:, free] @ conditional.axes).T
-            residual = cases.outcome[part] - cases.rows.location(at_estimate, part) - means @ slopes
+            slopes = (design[part] @ fixed.basis @ conditional.axes).T
+            residual = cases.outcome[part] - cases.rows.mean(at_estimate, part) - means @ slopes
             # 1 − h in two parts, the other rows' and the prior's, so that a weak prior is not lost.
             others = 1 - ((slopes / se) ** 2).sum(axis=0)
             spare = np.where(others > 1e-10, others, 0) + (odds / (1 + odds)) @ (slopes / se) ** 2
@@ -81,10 +89,10 @@ def _average(log_weights: Array, logs: Array) -> tuple[Array, Array]:
     return top + np.log(total), error < TOLERANCE * total
 
 
-def _rules(structure: Regression, conditional: Conditional) -> Iterator[tuple[Array, Array]]:
+def _rules(structure: Structure, conditional: Conditional) -> Iterator[tuple[Array, Array]]:
     """Values of sigma with a column of log weights: a short rule, then one that reaches far."""
-    spread = structure.priors["sigma"]
-    power, bounds = 0.5 if spread.name == "variance" else 1.0, spread.bounds
+    spread, power = scale_of(structure)
+    bounds = spread.bounds
     if spread.prior.fixed:
         yield np.array(spread.prior.arguments) ** power, np.zeros((1, 1))
         return

@@ -7,11 +7,9 @@ import numpy as np
 from plainbayes.answers.comparison.cases import Cases, Scores
 from plainbayes.data.cells import Cells
 from plainbayes.inference.posterior import Posterior
-from plainbayes.maths.arrays import Array, chunks
+from plainbayes.maths.arrays import Array, Index, Values, chunks
 from plainbayes.maths.threads import in_parallel
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.base import Index, of_groups
-from plainbayes.modelling.structures.pooled import Pooled
+from plainbayes.modelling.structure import Structure
 
 DRAWS = 4000
 ALL_SMOOTHED = 200  # cases; past this, only uneven weights and the least even of each piece
@@ -33,24 +31,30 @@ def draws_of(posterior: Posterior, most: int, rng: np.random.Generator) -> Value
 def log_terms(cases: Cases) -> Terms:
     """The log density of some cases at each draw, given the other rows. Shaped (draws, cases)."""
     structure = cases.structure
-    if isinstance(structure, Pooled):
+    if structure.pooled:
         return _group_integrated(cases, structure, cases.remainders(cases.rows.groups))
-    return lambda values, index: cases.rows.outcome(values, index).log_density(cases.outcome[index])
+    density, rows = structure.response.log_density, cases.rows
+    return lambda values, index: density(rows.outcome(values, index), cases.frame, index)
 
 
-def _group_integrated(cases: Cases, structure: Pooled, known: Cells) -> Terms:
+def _group_integrated(cases: Cases, structure: Structure, known: Cells) -> Terms:
     """p(y | known) = p(y | θ) p(θ | known) / p(θ | known, y), at any θ of the row's group."""
-    family, population = structure.family, structure.population
+    assert structure.pooled is not None
+    family, population = structure.family, structure.pooled.population
 
     def terms(values: Values, index: Index) -> Array:
         y, weight = cases.outcome[index], cases.weight[index]
         outcome, size = known.outcome[index], known.size[index]
-        joined = outcome + (y if family.counts else (y - outcome) * weight / (size + weight))
+        joined = outcome + (
+            y if family.reduction == "sums" else (y - outcome) * weight / (size + weight)
+        )
         after = population.member(values, joined, size + weight)
-        at = np.clip(after.mean(), family.range.lower + 1e-300, family.range.upper - 1e-15)
-        others = {name: of_groups(values[name], cases.rows.groups[index]) for name in family.others}
+        at = np.clip(
+            after.mean(), family.mean_range.lower + 1e-300, family.mean_range.upper - 1e-15
+        )
+        others = (values[name] for name in family.names[1:])
         gain = after.log_density(at) - population.member(values, outcome, size).log_density(at)
-        return family.outcome(at, cases.rows.size[index], others).log_density(y) - gain
+        return family.distribution(cases.rows.size[index], at, *others).log_density(y) - gain
 
     return terms
 
@@ -61,7 +65,7 @@ def importance_scores(cases: Cases, terms: Terms, values: Values) -> Scores:
 
     structure, draws = cases.structure, len(next(iter(values.values())))
     seen = None
-    if isinstance(structure, Pooled):
+    if structure.pooled:
         seen = _group_integrated(cases, structure, structure.cells.take(cases.rows.groups))
     elpd, within, pareto_k = np.full((3, len(cases)), np.nan)
     doubtful = np.zeros(len(cases), bool)

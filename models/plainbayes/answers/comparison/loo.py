@@ -8,13 +8,11 @@ from plainbayes.answers.comparison.cases import Cases
 from plainbayes.answers.comparison.closed import conjugate_scores, normal_linear_scores
 from plainbayes.answers.comparison.importance import DRAWS, draws_of, importance_scores, log_terms
 from plainbayes.answers.comparison.refit import refitted_score
+from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError
-from plainbayes.fit import Fit
 from plainbayes.inference.exact import exact_posterior
-from plainbayes.inference.normal_linear import is_normal_linear
-from plainbayes.maths.arrays import Array
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.inference.normal_linear import has_normal_coefficients
+from plainbayes.maths.arrays import Array, Values
 
 MOST_REFITS = 50
 FEWEST_DRAWS = 100
@@ -34,17 +32,15 @@ class Loo:
     route: str
 
 
-def leave_one_out(fit: Fit) -> Loo:
+def leave_one_out(fit: Fitted) -> Loo:
     structure, cases = fit.structure, Cases.of(fit.structure)
     terms, route, rng = log_terms(cases), "exact", structure.stream(fit.seed, 7)
     # A grid's few distinct points have no tail to smooth, so the model's exact posterior is used.
     posterior = exact_posterior(structure) if fit.method == "grid" else fit.posterior
     values: Values = {}
-    if structure.free and (conjugate := structure.conjugate()):
+    if conjugate := structure.conjugate():
         scores = conjugate_scores(cases, conjugate)
-    elif (
-        isinstance(structure, Regression) and not structure.effects and is_normal_linear(structure)
-    ):
+    elif has_normal_coefficients(structure):
         scores = normal_linear_scores(cases, structure)
     else:
         if posterior.chains and fit.size < FEWEST_DRAWS:

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from plainbayes.answers.fitted import Fitted
 from plainbayes.data.observations import SAMPLE_ROWS
 from plainbayes.errors import DataError, LimitError
-from plainbayes.fit import Fit
 from plainbayes.maths.arrays import Array
 
 _RULE = "Only fits of the same outcomes can be compared."
 
 
-def pair_rows(fits: Mapping[str, Fit]) -> dict[str, Array]:
+def pair_rows(fits: Mapping[str, Fitted]) -> dict[str, Array]:
     """For each fit, the positions of its rows in the order of the first fit's."""
     for name, fit in fits.items():
         observations = fit.structure.observations
@@ -28,7 +28,7 @@ def pair_rows(fits: Mapping[str, Fit]) -> dict[str, Array]:
     trials = {
         name: _trials(fit)[orders[name]]
         for name, fit in fits.items()
-        if fit.structure.family.size == "trials"
+        if fit.structure.family.size.caps
     }
     for name, sizes in trials.items():
         other, theirs = next(iter(trials.items()))
@@ -41,9 +41,9 @@ def pair_rows(fits: Mapping[str, Fit]) -> dict[str, Array]:
     return orders
 
 
-def _order(first: str, one: Fit, second: str, other: Fit) -> Array:
+def _order(first: str, one: Fitted, second: str, other: Fitted) -> Array:
     both = f"{first!r} and {second!r}"
-    if one.structure.family.counts != other.structure.family.counts:
+    if one.structure.family.support.whole != other.structure.family.support.whole:
         raise DataError(
             f"Of {both}, one gives probabilities of counts and the other densities of "
             f"measurements, which are not on one scale. Compare counts with counts."
@@ -86,12 +86,12 @@ def _is_renumbered(ours: pd.Index, theirs: pd.Index) -> bool:
     return whole and not np.ptp(ours.to_numpy() - theirs.to_numpy())
 
 
-def _outcomes(fit: Fit) -> pd.Series:
+def _outcomes(fit: Fitted) -> pd.Series:
     observations = fit.structure.observations
     return observations.rows()[observations.columns.outcome]
 
 
-def _trials(fit: Fit) -> Array:
+def _trials(fit: Fitted) -> Array:
     observations = fit.structure.observations
     column = observations.columns.size
     return observations.rows()[column].to_numpy() if column else np.ones(observations.count)

@@ -12,13 +12,12 @@ from plainbayes.errors import FitError, PriorError
 from plainbayes.inference.posterior import Settings
 from plainbayes.inference.simulation import prior_as_posterior
 from plainbayes.inference.solve import solve
-from plainbayes.maths.arrays import Array
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.priors.parameter import taken
-from plainbayes.modelling.structures.base import Estimates, Structure, of_groups
-from plainbayes.modelling.structures.basis import compress
-from plainbayes.modelling.structures.plain import Plain
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.maths.arrays import Array, Values
+from plainbayes.modelling.assemble import put_together
+from plainbayes.modelling.propriety import checked
+from plainbayes.modelling.strata import Strata, of_strata
+from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.terms.basis import compress
 
 
 def refitted_score(cases: Cases, case: int, terms: Terms, whole: Values, seed: int) -> float | None:
@@ -30,7 +29,8 @@ def refitted_score(cases: Cases, case: int, terms: Terms, whole: Values, seed: i
     try:
         rest = _without(cases, case)
         if rest.cells.weight.any():
-            _ = rest.blocks
+            _refuse_unknown_coefficients(structure, rest)
+            rest = checked(rest)
             posterior = solve(rest, Settings("auto", seed, progress=False))
         else:
             posterior = prior_as_posterior(rest, DRAWS, seed)
@@ -41,30 +41,50 @@ def refitted_score(cases: Cases, case: int, terms: Terms, whole: Values, seed: i
     if posterior.chains and not posterior.chains.audit.passed:
         return None
     without = draws_of(posterior, DRAWS, structure.stream(seed, 7))
-    if structure.members > 1:
-        whole = {name: of_groups(value, cases.rows.groups[index]) for name, value in whole.items()}
+    if structure.copies > 1:
+        whole = {name: of_strata(value, cases.rows.groups[index]) for name, value in whole.items()}
 
     def row(values: Values) -> Array:
         return terms(values, index)[:, 0]
 
     with np.errstate(all="ignore"):
-        if isinstance(structure, Regression) and structure.effects:
+        if structure.latent_terms:
             return bridge(row(without), row(whole))
         return moved_bridge(rest, row, without, whole)
 
 
 def _without(cases: Cases, case: int) -> Structure:
-    structure = cases.structure
-    cells, position = _cells_without(cases, case)
-    if isinstance(structure, Regression):
-        return _Reduced(structure, cells)
-    request = structure.request
-    if request.by and isinstance(structure, Plain):  # the other groups say nothing of this one
-        request, cells = replace(request, by=()), cells.take(np.array([position]))
-    observations = replace(structure.observations, cells=cells.take(cells.count > 0))
-    rest = type(structure)(request, observations)
-    rest.stated = taken(structure.stated, position)
-    return rest
+    """It keeps the design and the centring, so that each prior means what it did.
+
+    A level or a term's group that loses its only row stays, and is known through its prior alone.
+    """
+    structure, (cells, position) = cases.structure, _cells_without(cases, case)
+    strata, parts = structure.strata, dict(structure.parts)
+    if structure.copies > 1:  # the other groups say nothing of this one
+        group = int(strata.index[position])
+        observations = replace(
+            structure.observations, cells=structure.cells.take(strata.index == group)
+        )
+        request = replace(structure.request, by=())
+        stated = {key: parameter.take(group) for key, parameter in structure.stated.items()}
+        structure, cells = (
+            put_together(request, observations, {}, stated),
+            cells.take(strata.index == group),
+        )
+        strata, parts = structure.strata, dict(structure.parts)
+    if not structure.regressions and (kept := cells.count > 0).any() and not kept.all():
+        cells, strata = cells.take(kept), Strata.whole(int(kept.sum()))
+        if structure.pooled:
+            strata = Strata.of(cells, structure.request.by)[0]
+    if pooled := structure.pooled:
+        parts[pooled.argument.name] = replace(pooled, strata=strata, cells=cells)
+    response = replace(structure.response, cells=cells)
+    pilot = (
+        replace(structure.pilot, of_cells=structure.pilot.guesses)
+        if not structure.regressions
+        else structure.pilot
+    )
+    return replace(structure, response=response, strata=strata, parts=parts, pilot=pilot)
 
 
 def _cells_without(cases: Cases, case: int) -> tuple[Cells, int]:
@@ -89,34 +109,18 @@ def _cells_without(cases: Cases, case: int) -> tuple[Cells, int]:
     return Cells(cells.kind, cells.keys, *columns), position
 
 
-class _Reduced(Regression):
-    """A regression with one row less that keeps its centring, so that each prior means the same.
-
-    A level or a group that loses its only row stays, and is known through its prior alone.
-    """
-
-    def __init__(self, whole: Regression, cells: Cells) -> None:
-        Structure.__init__(self, whole.request, replace(whole.observations, cells=cells))
-        self.whole, self.stated, self.design = whole, whole.stated, whole.design
-        self.matrices, self.basis, self.effects = whole.matrices, whole.basis, whole.effects
-        self.mixing = whole.mixing
-        if not cells.weight.any():
-            return
-        measured = 0.0 if self.family.counts else cells.mean
-        columns = [*self.matrices.fixed.T, measured - self.matrices.offset]
-        self.compressed = compress(columns, cells.weight)
-        self._refuse_unknown_coefficients()
-
-    def estimates(self) -> Estimates:
-        return self.whole.estimates()
-
-    def _refuse_unknown_coefficients(self) -> None:
-        flat = np.array([one.prior.far_out >= -1 for one in self.coefficients], bool)
-        if not flat.any():
-            return
+def _refuse_unknown_coefficients(whole: Structure, rest: Structure) -> None:
+    for regression in whole.regressions.values():
+        fixed = regression.fixed
+        if not fixed.is_flat.any():
+            continue
         # Measured against the whole table's, a direction that only this row held has length 0.
         before, after = (
-            (one.compressed[:, :-1] @ self.unmixing)[:, flat] for one in (self.whole, self)
+            rows @ fixed.basis[:, fixed.is_flat]
+            for rows in (
+                fixed.compressed[:, :-1],
+                compress([*fixed.coded.columns.T], rest.cells.weight),
+            )
         )
         relative = np.linalg.solve(np.linalg.qr(before, mode="r").T, after.T)
         if np.linalg.svd(relative, compute_uv=False).min() < 1e-7:

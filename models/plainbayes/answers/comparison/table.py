@@ -7,8 +7,8 @@ import numpy as np
 
 from plainbayes.answers.comparison.loo import MOST_REFITS, Loo, leave_one_out
 from plainbayes.answers.comparison.matching import pair_rows
+from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError
-from plainbayes.fit import Fit
 from plainbayes.maths.arrays import Array
 from plainbayes.quantity.table import Table
 
@@ -16,7 +16,7 @@ SMALL_DIFFERENCE = 4.0
 FEW_ROWS = 100
 
 
-def compare(*fits: Fit | Mapping[str, Fit] | Sequence[Fit], **named: Fit) -> Table:
+def compare(*fits: Fitted | Mapping[str, Fitted] | Sequence[Fitted], **named: Fitted) -> Table:
     """Rank fits of the same outcomes by elpd = Σ log p(row | all the other rows), best first.
 
     `elpd_diff` is the gap to the best and `dse` its standard error; `p` is the effective number of
@@ -72,7 +72,7 @@ def stacking_weights(elpd: Array) -> Array:
     return weights / weights.sum()
 
 
-def _named(fits: Sequence[object], named: Mapping[str, object]) -> dict[str, Fit]:
+def _named(fits: Sequence[object], named: Mapping[str, object]) -> dict[str, Fitted]:
     pairs: list[tuple[object, object]] = []
     for given in (*fits, named):
         if isinstance(given, Mapping):
@@ -85,8 +85,8 @@ def _named(fits: Sequence[object], named: Mapping[str, object]) -> dict[str, Fit
         raise InputError("Give the fits to compare, as in compare({'flat': a, 'trend': b}).")
     chosen = []
     for name, fit in pairs:
-        if not isinstance(fit, Fit) or fit.method not in ("exact", "grid", "nuts"):
-            kind = "a prior" if isinstance(fit, Fit) else f"of type {type(fit).__name__}"
+        if not isinstance(fit, Fitted) or not fit.is_posterior:
+            kind = "a prior" if isinstance(fit, Fitted) else f"of type {type(fit).__name__}"
             raise InputError(f"compare takes what model.fit() returns, and one argument is {kind}.")
         chosen.append((_title(fit) if name is None else str(name), fit))
     counts = Counter(name for name, _ in chosen)
@@ -96,14 +96,15 @@ def _named(fits: Sequence[object], named: Mapping[str, object]) -> dict[str, Fit
     }
 
 
-def _title(fit: Fit) -> str:
+def _title(fit: Fitted) -> str:
     request = fit.structure.request
-    size = f", {fit.structure.family.size} {request.size}" if request.size else ""
+    size = f", {fit.structure.family.size.name} {request.size}" if request.size else ""
     groups = f", {'pooled ' * request.pool}by {', '.join(request.by)}" if request.by else ""
-    return f"{request.family}: {request.formula}{size}{groups}"
+    formulas = "".join(f", {name} ~ {text}" for name, text in (request.formulas or {}).items())
+    return f"{request.family}: {request.formula}{formulas}{size}{groups}"
 
 
-def _scored(name: str, fit: Fit) -> Loo:
+def _scored(name: str, fit: Fitted) -> Loo:
     try:
         return leave_one_out(fit)
     except InputError as error:
@@ -131,7 +132,7 @@ def _verdicts(table: Table, rows: int) -> Iterator[str]:
         yield f"With {rows} row{'s' * (rows > 1)}, standard errors are rough and tend to be low."
 
 
-def _caveats(found: Mapping[str, Loo], fits: Mapping[str, Fit]) -> Iterator[str]:
+def _caveats(found: Mapping[str, Loo], fits: Mapping[str, Fitted]) -> Iterator[str]:
     for name, one in found.items():
         if one.unreliable:
             yield (

@@ -42,7 +42,7 @@ def compare(structure: Structure, values: Values, sampled: Array) -> DensityChec
         nudged = {name: x + rng.choice([-4, 4], x.shape) * np.spacing(x) for name, x in at.items()}
         noise = np.abs(log_density(structure, nudged) - reference)[usable]
         limit += 10 * float(np.max(noise, where=np.isfinite(noise), initial=0))
-    every_row = len(structure.observations.rows()) == structure.observations.count
+    every_row = len(structure.observations.rows()) == structure.cells.count.sum()
     return DensityCheck(int(usable.sum()), gap, float(limit), every_row)
 
 
@@ -65,10 +65,10 @@ def log_density(structure: Structure, values: Values) -> Array:
 
 
 def _of_rows(structure: Structure, values: Values, count: int) -> Array:
-    """A lazy table that is too large to fetch is taken by its cells."""
+    """A lazy table that is too large to fetch, or a refit without a row, is taken by its cells."""
     observations, response = structure.observations, structure.response
-    frame, cells = observations.rows(), observations.cells
-    if len(frame) < observations.count:
+    frame, cells = observations.rows(), structure.cells
+    if len(frame) != cells.count.sum():
         arguments = structure.rows(cells.keys).arguments(values)
         return structure.family.log_likelihood(cells, *arguments).sum(axis=1)
     rows, total = structure.rows(frame), np.zeros(count)

@@ -10,7 +10,6 @@ from math import inf
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from plainbayes.data.cells import Cells, Reduction
 from plainbayes.maths.arrays import Array, Tensor, Values
@@ -22,7 +21,7 @@ from plainbayes.modelling.priors.parameter import Default
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.support import NO_SIZE, Size, Support
 
-type Exponents = tuple[ArrayLike, ArrayLike]
+type Exponents = tuple[Array | float, Array | float]
 """The likelihood goes as x^low near 0, and as |x|^high far out or as (1 − x)^high near 1."""
 
 

@@ -9,7 +9,6 @@ from math import inf
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from plainbayes.data.cells import Cells
 from plainbayes.maths.arrays import Array
@@ -82,7 +81,7 @@ class LocationScale(Family):
 
 
 def spread_tails(
-    count: ArrayLike, collapse: ArrayLike, flat: float, sigma: Parameter
+    count: Array | float, collapse: Array | float, flat: float, sigma: Parameter
 ) -> list[Exponents]:
     """Exponents of mu and sigma for `count` measurements, with `flat` locations under flat priors.
 

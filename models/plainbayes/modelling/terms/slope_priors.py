@@ -81,7 +81,9 @@ def _notes(
             notes |= dict.fromkeys([one.column for one in levels], note)
     if separated.any():
         slopes = separated & ~is_intercept
-        along = listed([names[k] for k in np.flatnonzero(slopes if slopes.any() else separated)])
+        along = listed(
+            [names[k] for k in np.flatnonzero(slopes if slopes.any() else separated).tolist()]
+        )
         note = (
             f"The data are separated along {along}: they show the direction of the effect but set "
             f"no limit to its size, which rests on the default prior."
