@@ -377,7 +377,7 @@ NOTED = {
     "a coefficient for every row": ({"y": [1, 4], "x": [0, 1]}, "y ~ x", "normal", {}),
     "no upper limit to shape": ({"y": [4, 5, 6, 5]}, "y", "negative_binomial", {}),
     "only 2 groups": (grouped(A=[3], B=[40]), "y", "poisson", {"by": "g", "pool": True}),
-    "only 2 of the counts": ({"y": [0] * 20 + [5, 9]}, "y", "negative_binomial", {}),
+    "fewer than 8 counts above 0": ({"y": [0] * 20 + [5, 9]}, "y", "negative_binomial", {}),
     "": ({"y": [0, 1, 0, 1, 0, 1], "x": range(6)}, "y ~ x", "binomial", {}),
 }
 
@@ -453,11 +453,12 @@ def test_a_search_that_starts_at_nan_is_refused(monkeypatch):
 
 
 def test_an_unlisted_form_of_prior_is_an_error(monkeypatch):
-    from plainbayes.inference.graphs.priors import Value, log_prior, ordinary
+    from plainbayes.inference.graphs.priors import log_prior, ordinary
     from plainbayes.modelling.priors.prior import KINDS
+    from plainbayes.modelling.symbolic import Symbol
 
     with pytest.raises(pb.PriorError, match="laplace"):
-        log_prior("laplace", (0.0, 1.0), Value(0.5, -0.7, -0.7))
+        log_prior("laplace", (0.0, 1.0), Symbol.of(0.5))
     monkeypatch.setitem(KINDS, "laplace", KINDS["normal"])
     with pytest.raises(pb.PriorError, match="laplace"):
         ordinary("mu", Parameter("mu", REAL, Prior("laplace", (0.0, 1.0))), None, None)

@@ -40,8 +40,8 @@ def test_an_extrapolated_mean_exists_only_if_the_counts_hold_it():
 
 
 def test_a_flat_intercept_has_the_tail_of_its_groups_spread():
-    term = pb.normal("y ~ (1 | g)", TABLE, priors="flat").structure.blocks[0]
-    pooled = pb.normal("y", TABLE, by="g", pool=True, priors="flat").structure.blocks[0]
+    term = pb.normal("y ~ (1 | g)", TABLE, priors="flat").structure.variables[0]
+    pooled = pb.normal("y", TABLE, by="g", pool=True, priors="flat").structure.variables[0]
     assert term.moments == pooled.moments == 2
 
 

@@ -26,7 +26,7 @@ def test_dates_count_in_years_also_after_loading(when, tmp_path):
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y"])
 def test_c_keeps_dates_as_categories(form):
     model = pb.normal("y ~ C(t)", {"y": Y, "t": DATES[:3].strftime(form).repeat(4)})
-    assert len(model.structure.design.names) == 3
+    assert len(model.structure.regression.design.names) == 3
 
 
 def test_a_stray_word_does_not_turn_dates_into_categories():
@@ -62,7 +62,7 @@ STEP = np.repeat([10, 40], 12)
 )
 def test_a_comparison_follows_the_calendar(test, when):
     model = pb.poisson(f"y ~ I({test})", {"y": STEP, "t": when})
-    assert model.structure.matrices.fixed[:, 1].tolist() == (STEP == 40).tolist()
+    assert model.structure.regression.fixed.coded.columns[:, 1].tolist() == (STEP == 40).tolist()
 
 
 def test_a_loaded_comparison_reads_new_times_on_the_fitted_clock(tmp_path):

@@ -284,12 +284,11 @@ def test_the_sample_is_even_and_the_same_everywhere(convert, sampled, engine):
         assert np.abs(np.bincount(parts.astype(int), minlength=20) - 50).max() < 14
 
 
-def test_a_note_says_when_default_priors_rest_on_a_sample(convert, sampled):
-    data = convert("duckdb", sampled)
-    assert "sample of" in " ".join(pb.normal("y", data).structure.notes)
-    assert not pb.normal("y", data, priors="jeffreys").structure.notes
-    assert not pb.normal("y ~ g", data).structure.notes
-    assert not pb.normal("y", sampled).structure.notes
+def test_default_priors_rest_on_every_row_of_a_lazy_table(convert, sampled):
+    lazy, whole = pb.normal("y", convert("duckdb", sampled)), pb.normal("y", sampled)
+    assert not lazy.structure.notes
+    for ours, theirs in zip(lazy.structure.free, whole.structure.free, strict=True):
+        assert ours.prior.arguments == pytest.approx(theirs.prior.arguments)
 
 
 @pytest.mark.parametrize("engine", ["pandas", *LAZY])

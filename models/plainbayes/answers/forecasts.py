@@ -1,5 +1,6 @@
 """Forecasts: a future outcome, its expected value, or the rate behind it."""
 
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, partial
@@ -154,9 +155,14 @@ class Forecast:
         self, index: Array, names: list[str], rows: Rows, sample: Sampler
     ) -> Quantity:
         fit, everyone = self.fit, np.arange(len(names))
+        # Totals over other groups get other noise, so that their draws can be compared.
+        salt = zlib.crc32(self._known_groups.astype(np.int64).tobytes())
 
         def joint(chosen: Array, n: int | None, seed: int | None) -> Array:
-            n, rng = n or fit.size, fit.structure.stream(fit.seed if seed is None else seed, 9)
+            n, rng = (
+                n or fit.size,
+                fit.structure.stream(fit.seed if seed is None else seed, 9, salt),
+            )
             within_limit(n, int(rows.groups.max()) + 1)
             return _sums(self._simulator(rows, sample(n, rng), seed), index, chosen, n)
 

@@ -125,7 +125,7 @@ def test_advice_on_plain_numbers_needs_no_table():
     for model in (pb.poisson([1, 50, 3]), pb.normal([1, 50, 3], se=1)):
         advice = model.fit().check().advice
         assert (
-            eval(advice[advice.index("pb.") :], {"pb": pb, "pd": pd}).structure.overview.mean > 17
+            eval(advice[advice.index("pb.") :], {"pb": pb, "pd": pd}).structure.response.mean > 17
         )
 
 

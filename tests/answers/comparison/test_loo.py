@@ -133,7 +133,7 @@ def test_an_outlier_among_measurements_under_the_default_priors(outlier):
 def test_a_refit_keeps_the_default_priors_and_their_centring(airline):
     model = pb.poisson("deaths ~ year", airline, exposure="miles")
     found, years = leave_one_out(model.fit()), airline["year"].to_numpy(float)
-    level, slope = (one.prior.arguments for one in model.structure.coefficients)
+    level, slope = (one.prior.arguments for one in model.structure.regression.fixed.stated)
     centred = years - np.average(years, weights=airline["miles"])
     overall = np.log(airline["deaths"].sum() / airline["miles"].sum())
     a, b = np.meshgrid(overall + np.linspace(-0.5, 0.5, 301), np.linspace(-0.2, 0.1, 301))

@@ -94,7 +94,7 @@ def test_a_first_row_of_data_is_no_header():
 )
 def test_categories_stay_as_written_where_numbers_would_spoil_them(file, cells, levels):
     path = file("x,y", "".join(f"{cell},{y}\n" for cell in cells for y in (4, 7)))
-    assert pb.normal("y ~ C(x)", path).structure.design.levels == {"x": levels}
+    assert pb.normal("y ~ C(x)", path).structure.regression.design.levels == {"x": levels}
 
 
 def test_a_thousands_point_in_a_comma_file_is_a_doubt():
@@ -176,7 +176,7 @@ def test_dates_with_named_months(file):
     found = table.select(["date"])
     dates = (found if isinstance(found, pd.DataFrame) else found.df())["date"].tolist()
     assert dates[:4] == ["2023-01-15", "2023-02-05", "2023-03-01", "2024-09-02"]
-    assert pb.poisson("y ~ date", table).structure.design.dates == {"date"}
+    assert pb.poisson("y ~ date", table).structure.regression.design.dates == {"date"}
 
 
 @pytest.mark.parametrize("limit", ["<5", "> 100", "≤0.8", "<LOD", "ND"])
