@@ -20,6 +20,10 @@ from plainbayes.modelling.terms.base import RoughFit
 
 ROUNDS = 3  # of the first argument given the others, and of those given the first
 FAR = 30.0  # on the log or logit scale, past which a cell has no weight
+UNMEASURED = (
+    "The data set no limit to {}, as when a group has one value or no extra spread. It rests on "
+    "the default prior."
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class PilotFit:
         for name, other in self.regressions.items():
             if name != first:
                 rough[name], held[name] = self._other_regression(other, pilot, held)
+        if regression and len(self.regressions) > 1:
+            rough[first] = self._reweighed(regression, rough[first], held)
         pilot = replace(pilot, of_cells=held)
         return pilot, {name: self._with_groups(name, one) for name, one in rough.items()}
 
@@ -229,34 +235,45 @@ class PilotFit:
     def _other_regression(
         self, regression: Regression, pilot: Pilot, held: Values
     ) -> tuple[RoughFit, Array]:
-        """A spread or a shape can run to the end of its range, so weak priors hold the fit.
+        """A spread or a shape can run to the end of its range, so a very weak prior holds the fit.
 
-        Where they and not the data hold it, the fit under ordinary priors stands in for Firth's.
+        Along any direction where it does, the finite estimates are those of a flat line.
         """
         argument, link, whitening = regression.argument, regression.link, _whitening(regression)
         value = pilot.values[argument.name]
-        middle = float(
-            link.apply(np.where(np.isinf(value), pilot.guesses[argument.name], value))[0]
+        value = np.where(np.isinf(value), pilot.guesses[argument.name], value)
+        middle = float(link.apply(value)[0])
+        level, limits = middle - self._mean_offset(regression), (middle - 15, middle + 15)
+        columns, start = (
+            regression.fixed.coded.columns @ whitening,
+            _flat_line(regression, whitening, level),
         )
-        level = middle - self._mean_offset(regression)
-        columns, limits = regression.fixed.coded.columns @ whitening, (middle - 15, middle + 15)
         scoring = Scoring(
-            self.family, self.cells, argument, link, columns, regression.offset, limits
+            self.family, self.cells, argument, link, columns, regression.offset, limits, 1e-6
         )
-        start = _flat_line(regression, whitening, level)
-        found, root, weights = replace(scoring, ridge=1e-6).fit(start, held)
-        firth = None
-        if (np.linalg.norm(root, axis=0) > 10).any():
-            adjusted, adjusted_root, _ = replace(scoring, ridge=1.0).fit(start, held)
-            firth = whitening @ adjusted, whitening @ adjusted_root
-            fitted = scoring.value(adjusted)
-        else:
-            fitted = scoring.value(found)
-        names, estimates = regression.fixed.names, (whitening @ found, whitening @ root)
+        found, root, weights = scoring.fit(start, held)
         rough = RoughFit(
-            level, 1.0, *estimates, weights, lambda index: 0.0, firth=firth, names=names
+            level, 1.0, whitening @ found, whitening @ root, weights, lambda index: 0.0
         )
-        return rough, fitted
+        lengths = np.linalg.norm(root, axis=0)
+        if (loose := lengths > 10).any():
+            directions = root[:, loose] / lengths[loose]
+            found = found - directions @ (directions.T @ (found - start))
+            root = root * np.where(loose, 0.1 / lengths, 1)
+            rough = replace(rough, firth=(whitening @ found, whitening @ root), runaway=UNMEASURED)
+        return replace(rough, names=regression.fixed.names), scoring.value(found)
+
+    def _reweighed(self, regression: Regression, rough: RoughFit, held: Values) -> RoughFit:
+        """The first argument's errors, once rows have their own spreads, each from few rows."""
+        family, whitening, link = self.family, _whitening(regression), regression.link
+        columns = regression.fixed.coded.columns @ whitening
+        slope = link.slope(held[family.first.name])
+        weights = family.information(self.cells, *family.in_order(held)) * slope**2
+        if rough.firth is not None or not np.isfinite(weights).all():
+            return rough
+        strengths, directions = np.linalg.eigh((columns.T * weights) @ columns)
+        root = whitening @ directions / np.sqrt(np.maximum(strengths, 1e-15 * weights.sum()))
+        return replace(rough, root=root, weights=weights, freedom=min(rough.freedom, 4))
 
     # Groups
 

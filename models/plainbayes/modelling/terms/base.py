@@ -21,6 +21,11 @@ from plainbayes.modelling.priors.parameter import Parameter, PriorSlot
 from plainbayes.modelling.response import Response
 from plainbayes.modelling.variables import Variable
 
+SEPARATED = (
+    "The data are separated along {}: they show the direction of the effect but set no limit to "
+    "its size, which rests on the default prior."
+)
+
 
 @dataclass(frozen=True)
 class Coded:
@@ -80,6 +85,7 @@ class RoughFit:
     between: Array | None = None
     telling: Callable[[Array], int] = len
     names: Sequence[str] = ()
+    runaway: str = SEPARATED  # the note for coefficients that only `firth` keeps finite
     start: Array | None = None  # for a search, where it is not to start from the estimates
 
     @property

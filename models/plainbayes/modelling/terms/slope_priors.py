@@ -21,7 +21,7 @@ from plainbayes.modelling.terms.base import RoughFit
 from plainbayes.modelling.terms.basis import Basis
 from plainbayes.modelling.terms.empty import EmptyLevel
 
-SEPARATED = 30.0  # a standard error this many times Firth's has run away
+RUNAWAY = 30.0  # a standard error this many times Firth's has run away
 
 
 def default_priors(
@@ -44,7 +44,7 @@ def default_priors(
     is_empty[[level.column for level in empty]] = True
     centres[is_empty], widths[is_empty] = rough.level, 2.5
     needed, separated = _needed(rough, meaning, centres, is_empty)
-    notes = _notes(rough.names, is_intercept, empty, separated)
+    notes = _notes(rough, is_intercept, empty, separated)
     pairs = zip(centres, np.fmax(widths, needed), strict=True)
     return [(prior("normal", *pair), notes.get(k, "")) for k, pair in enumerate(pairs)]
 
@@ -55,7 +55,7 @@ def _needed(rough: RoughFit, meaning: Array, centres: Array, empty: Array) -> tu
     separated = np.zeros(len(centres), bool)
     if rough.firth is not None:
         adjusted, adjusted_root = (meaning @ part for part in rough.firth)
-        separated = _lengths(root) > SEPARATED * _lengths(adjusted_root)
+        separated = _lengths(root) > RUNAWAY * _lengths(adjusted_root)
         if separated.any():
             estimates, root = adjusted, adjusted_root
     gaps, errors = estimates - centres, _lengths(root)
@@ -70,7 +70,7 @@ def _needed(rough: RoughFit, meaning: Array, centres: Array, empty: Array) -> tu
 
 
 def _notes(
-    names: Sequence[str], is_intercept: Array, empty: Sequence[EmptyLevel], separated: Array
+    rough: RoughFit, is_intercept: Array, empty: Sequence[EmptyLevel], separated: Array
 ) -> dict[int, str]:
     """One sentence for each kind of trouble, under every column that it concerns."""
     notes: dict[int, str] = {}
@@ -82,12 +82,9 @@ def _notes(
     if separated.any():
         slopes = separated & ~is_intercept
         along = listed(
-            [names[k] for k in np.flatnonzero(slopes if slopes.any() else separated).tolist()]
+            [rough.names[k] for k in np.flatnonzero(slopes if slopes.any() else separated).tolist()]
         )
-        note = (
-            f"The data are separated along {along}: they show the direction of the effect but set "
-            f"no limit to its size, which rests on the default prior."
-        )
+        note = rough.runaway.format(along)
         notes |= dict.fromkeys(np.flatnonzero(separated).tolist(), note)
     return notes
 
