@@ -224,7 +224,8 @@ class PilotFit:
             pilot = self._given_first(scoring.value(found), len(fixed.names), typical)
             held = pilot.of_cells
         firth = None
-        if (weights[cells.weight > 0] < 1e-6).any() and (np.linalg.norm(root, axis=0) > 3).any():
+        separable = bounded and scoring.bias(found, root, weights) > 0.5
+        if separable or (weights[cells.weight > 0].min() < 1e-6 and np.linalg.norm(root) > 3):
             adjusted, adjusted_root, _ = replace(scoring, cells=cells).fit(start, held, firth=True)
             firth = whitening @ adjusted, whitening @ adjusted_root
         spread = partial(self._spread_on_link, regression, scoring.value(found))

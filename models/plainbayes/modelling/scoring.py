@@ -94,6 +94,14 @@ class Scoring:
             coefficients, eta = coefficients + factor * step, eta + factor * move
         return coefficients, root, weight
 
+    def bias(self, coefficients: Array, root: Array, weight: Array) -> float:
+        """The most that Firth's first step would move any sum of coefficients, in its errors."""
+        standard = self.columns @ root
+        leverage = weight * (standard**2).sum(axis=1)
+        return float(
+            np.linalg.norm(leverage * self.link.bend(self.value(coefficients)) / 2 @ standard)
+        )
+
     def _gram(self, weight: Array) -> Array:
         gram = np.zeros((self.columns.shape[1],) * 2)
         for part in chunks(len(weight), 8 * len(gram)):

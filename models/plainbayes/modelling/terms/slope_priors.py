@@ -5,8 +5,9 @@ by 2.5 units. That is widened until it is five times as wide as the pilot's esti
 centre, and ten times its standard error. Priors on correlated coefficients add up, so each is
 widened again by the root of the sum of its correlations (Gershgorin's bound).
 
-What the data do not determine keeps a narrow prior, worth about half an event. For a level without
-events that prior is on the level's own linear predictor, so that it cannot drag the other levels.
+What the data do not determine keeps a narrow prior, worth about half an event. That includes nearly
+separated data, where intervals under flat priors miss the truth too often. For a level without
+events the prior is on the level's own linear predictor, so that it cannot drag the other levels.
 """
 
 from collections.abc import Sequence
@@ -22,6 +23,11 @@ from plainbayes.modelling.terms.basis import Basis
 from plainbayes.modelling.terms.empty import EmptyLevel
 
 RUNAWAY = 30.0  # a standard error this many times Firth's has run away
+NEARLY = 0.6  # standard errors between an estimate and Firth's, past which few rows hold it
+NEARLY_SEPARATED = (
+    "The data are nearly separated along {}: few rows stand against the effect, and flat priors "
+    "would overstate it. Its size rests partly on the default prior."
+)
 
 
 def default_priors(
@@ -43,21 +49,32 @@ def default_priors(
     is_empty = np.zeros(len(centres), bool)
     is_empty[[level.column for level in empty]] = True
     centres[is_empty], widths[is_empty] = rough.level, 2.5
-    needed, separated = _needed(rough, meaning, centres, is_empty)
-    notes = _notes(rough, is_intercept, empty, separated)
+    separated, note = _undetermined(rough, meaning)
+    separated &= ~is_empty
+    needed = _needed(rough, meaning, centres, is_empty, separated)
+    notes = _notes(rough.names, is_intercept, empty, separated, note)
     pairs = zip(centres, np.fmax(widths, needed), strict=True)
     return [(prior("normal", *pair), notes.get(k, "")) for k, pair in enumerate(pairs)]
 
 
-def _needed(rough: RoughFit, meaning: Array, centres: Array, empty: Array) -> tuple[Array, Array]:
-    """The least width of each prior, and which coefficients the data separate along."""
-    estimates, root = meaning @ rough.coefficients, meaning @ rough.root
-    separated = np.zeros(len(centres), bool)
-    if rough.firth is not None:
-        adjusted, adjusted_root = (meaning @ part for part in rough.firth)
-        separated = _lengths(root) > RUNAWAY * _lengths(adjusted_root)
-        if separated.any():
-            estimates, root = adjusted, adjusted_root
+def _undetermined(rough: RoughFit, meaning: Array) -> tuple[Array, str]:
+    """Which coefficients the data leave to the prior, and the note on them."""
+    if rough.firth is None:
+        return np.zeros(len(meaning), bool), ""
+    adjusted, adjusted_root = rough.firth
+    errors = _lengths(meaning @ rough.root)
+    if (runaway := errors > RUNAWAY * _lengths(meaning @ adjusted_root)).any():
+        return runaway, rough.runaway
+    gaps = np.abs(meaning @ (rough.coefficients - adjusted)) / errors
+    return (gaps > NEARLY / 2) & (gaps.max() > NEARLY), NEARLY_SEPARATED
+
+
+def _needed(
+    rough: RoughFit, meaning: Array, centres: Array, empty: Array, separated: Array
+) -> Array:
+    """The least width of each prior."""
+    found = rough.finite if separated.any() else (rough.coefficients, rough.root)
+    estimates, root = (meaning @ part for part in found)
     gaps, errors = estimates - centres, _lengths(root)
     correlations = np.abs((root / errors[:, None]) @ (root / errors[:, None]).T)
     between = 0.0 if rough.between is None else _lengths(meaning @ rough.between)
@@ -65,27 +82,30 @@ def _needed(rough: RoughFit, meaning: Array, centres: Array, empty: Array) -> tu
     wide = wide * np.sqrt(correlations @ ~(separated | empty))
     # A Normal prior pulls with gap / width², and half an event with about 0.7 / error.
     narrow = np.sqrt(1.4 * np.hypot(gaps, errors) * errors)
-    narrow = narrow * np.sqrt(np.where(empty, 1, correlations @ (separated & ~empty)))
-    return np.where(separated | empty, narrow, wide), separated & ~empty
+    narrow = narrow * np.sqrt(np.where(empty, 1, correlations @ separated))
+    return np.where(separated | empty, narrow, wide)
 
 
 def _notes(
-    rough: RoughFit, is_intercept: Array, empty: Sequence[EmptyLevel], separated: Array
+    names: Sequence[str],
+    is_intercept: Array,
+    empty: Sequence[EmptyLevel],
+    separated: Array,
+    note: str,
 ) -> dict[int, str]:
     """One sentence for each kind of trouble, under every column that it concerns."""
     notes: dict[int, str] = {}
     for end, noun in ((-1, "events"), (1, "failures")):
         if levels := [one for one in empty if one.end == end]:
             where = listed([one.description for one in levels])
-            note = f"There are no {noun}{f' where {where}' if where else ''}, {ONLY_A_LIMIT}"
-            notes |= dict.fromkeys([one.column for one in levels], note)
+            text = f"There are no {noun}{f' where {where}' if where else ''}, {ONLY_A_LIMIT}"
+            notes |= dict.fromkeys([one.column for one in levels], text)
     if separated.any():
         slopes = separated & ~is_intercept
         along = listed(
-            [rough.names[k] for k in np.flatnonzero(slopes if slopes.any() else separated).tolist()]
+            [names[k] for k in np.flatnonzero(slopes if slopes.any() else separated).tolist()]
         )
-        note = rough.runaway.format(along)
-        notes |= dict.fromkeys(np.flatnonzero(separated).tolist(), note)
+        notes |= dict.fromkeys(np.flatnonzero(separated).tolist(), note.format(along))
     return notes
 
 
