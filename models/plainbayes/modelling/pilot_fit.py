@@ -224,7 +224,7 @@ class PilotFit:
             pilot = self._given_first(scoring.value(found), len(fixed.names), typical)
             held = pilot.of_cells
         firth = None
-        separable = bounded and scoring.bias(found, root, weights) > 0.5
+        separable = bounded and scoring.bias(found, root, weights) > 0.4
         if separable or (weights[cells.weight > 0].min() < 1e-6 and np.linalg.norm(root) > 3):
             adjusted, adjusted_root, _ = replace(scoring, cells=cells).fit(start, held, firth=True)
             firth = whitening @ adjusted, whitening @ adjusted_root

@@ -23,7 +23,7 @@ from plainbayes.modelling.terms.basis import Basis
 from plainbayes.modelling.terms.empty import EmptyLevel
 
 RUNAWAY = 30.0  # a standard error this many times Firth's has run away
-NEARLY = 0.6  # standard errors between an estimate and Firth's, past which few rows hold it
+NEARLY = 0.5  # standard errors between an estimate and Firth's, past which few rows hold it
 NEARLY_SEPARATED = (
     "The data are nearly separated along {}: few rows stand against the effect, and flat priors "
     "would overstate it. Its size rests partly on the default prior."
@@ -52,6 +52,8 @@ def default_priors(
     separated, note = _undetermined(rough, meaning)
     separated &= ~is_empty
     needed = _needed(rough, meaning, centres, is_empty, separated)
+    if note is NEARLY_SEPARATED:  # the data give these a scale, if a biased one
+        widths[separated] = 0
     notes = _notes(rough.names, is_intercept, empty, separated, note)
     pairs = zip(centres, np.fmax(widths, needed), strict=True)
     return [(prior("normal", *pair), notes.get(k, "")) for k, pair in enumerate(pairs)]
