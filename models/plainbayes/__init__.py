@@ -10,8 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from plainbayes.modelling.families import FAMILIES
-
-__version__ = "0.1.0"
+from plainbayes.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from plainbayes.answers.comparison import compare
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
     from plainbayes.fit import Fit
     from plainbayes.model import Model
     from plainbayes.modelling.priors.elicit import find_prior
-    from plainbayes.output.plots.quantity import plot_forecasts
+    from plainbayes.output.plots.forecasts import plot_forecasts
     from plainbayes.output.storage import load
     from plainbayes.quantity.quantity import Quantity, median_qi, mode_hdi
     from plainbayes.quantity.table import Table
@@ -46,7 +45,7 @@ _HOMES = {
     "data.files": "open_table read_table write_table",
     "fit": "Fit",
     "model": "Model",
-    "output.plots.quantity": "plot_forecasts",
+    "output.plots.forecasts": "plot_forecasts",
     "modelling.priors.elicit": "find_prior",
     "quantity.quantity": "Quantity median_qi mode_hdi",
     "quantity.table": "Table",

@@ -165,7 +165,7 @@ class Model:
         """The graphical model, with its plates and its priors' values."""
         from plainbayes.output.plots.graph import plot_graph
 
-        return plot_graph(self, ax=ax)
+        return plot_graph(self.structure, ax=ax)
 
     def _remarks(self) -> list[str]:
         return [*description.reference_note(self.structure), *self.structure.notes]

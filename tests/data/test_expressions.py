@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plainbayes.data.expressions import Rows, evaluate, learn
+from plainbayes.data.expressions import Scope, evaluate, learn
 from plainbayes.data.formula import parse_formula
 from plainbayes.errors import DataError, FormulaError
 
@@ -15,7 +15,7 @@ TABLE = pd.DataFrame({"x": X, "g": list("abababab")})
 
 def values(term, table=TABLE, weights=None, new=None):
     def rows(frame):
-        return Rows(frame, lambda position: f"row {position + 1}", term)
+        return Scope(frame, lambda position: f"row {position + 1}", term)
 
     expression = parse_formula(f"y ~ {term}", ["y", *table]).factors[0].expression
     learnt = learn(expression, rows(table), np.ones(len(table)) if weights is None else weights)

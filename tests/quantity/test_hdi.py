@@ -176,7 +176,7 @@ def test_grids():
         stats.norm(4e-11, 1e-12),
     ],
 )
-def test_draws_of_one_hill_give_arvizs_interval(truth, seed):
+def test_draws_of_one_mode_give_arvizs_interval(truth, seed):
     from arviz_stats.base import array_stats
 
     draws = truth.rvs(4000, random_state=seed)

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from plainbayes import __version__
 from plainbayes.cli import flags
 from plainbayes.cli.flags import Command, with_flags
+from plainbayes.version import __version__
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

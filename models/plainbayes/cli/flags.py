@@ -7,14 +7,8 @@ from typing import Any
 
 import click
 
-FAMILIES = {
-    "binomial": "successes out of trials, or yes and no",
-    "poisson": "counts of events",
-    "normal": "measurements",
-    "negative_binomial": "counts that vary more than Poisson counts",
-    "beta_binomial": "successes that vary more than binomial ones",
-    "student_t": "measurements with outliers",
-}
+from plainbayes.modelling.families import FAMILIES
+
 PICTURES = ("posterior", "update", "trace", "fit", "forest", "shrinkage", "funnel", "rootogram")
 THOUSANDS = re.compile("[1-9][0-9]{0,2}(,[0-9]{3})+")
 # The first = outside brackets: a name such as bs(x, df=4)[1] has one of its own.
@@ -132,13 +126,14 @@ MODEL = _under(
     _flag("--by COLUMN", "An answer for each group. Repeat it, or use commas.", multiple=True),
     _flag("--pool", "Let the groups of --by borrow from each other."),
     _flag("--prior NAME=DIST", "As 'p=beta(4, 4)'; flat or jeffreys sets all.", callback=_priors),
+    _flag("--formula NAME=TERMS", "Predictors of another parameter: sigma=arm.", callback=_pairs),
     _flag("--link LINK", "The scale on which predictors add up, such as log or identity."),
     _flag("--reference COLUMN=LEVEL", "A predictor's reference level.", callback=_pairs),
     _flag("--drop-missing", "Leave out rows with missing values, and count them."),
 )
 FITTING = _under(
     "Fitting",
-    _flag("--method auto|exact|nuts|grid", "auto, the default, is exact where that exists."),
+    _flag("--method auto|exact|nuts|pymc|grid", "auto, the default, is exact where that exists."),
     _flag("--seed N", "The same seed gives the same result.", type=int),
     _flag("--chains N", "Default: 4.", type=int),
     _flag("--draws N", "For each chain. Default: 1000.", type=int),

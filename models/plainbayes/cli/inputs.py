@@ -11,16 +11,16 @@ from typing import Any
 
 import pandas as pd
 
-from plainbayes.answers.forecasts import input_columns
+from plainbayes.answers.new_rows import input_columns
 from plainbayes.builders import build
 from plainbayes.cli import flags
 from plainbayes.data.files import FileTable, open_table
-from plainbayes.data.formula import parse_formula
 from plainbayes.data.sources import Source
 from plainbayes.errors import DataError, InputError, choices
 from plainbayes.model import Model
-from plainbayes.modelling.families import FAMILIES
+from plainbayes.modelling.families import FAMILIES, family_named
 from plainbayes.modelling.families.base import Family
+from plainbayes.modelling.formulas import parse
 from plainbayes.quantity.arguments import check_option
 
 _NUMBER = r"[-+]?[.]?\d(?:[\d.,' ]*\d)?(?:e[-+]?\d+)?"
@@ -51,22 +51,22 @@ def model_of_file(words: Sequence[str], given: dict[str, Any]) -> Model:
         quotes = " A formula with spaces goes in quotes." if len(words) > 2 else ""
         raise InputError(f"{typed if words else ''}{_EXAMPLES}{quotes}")
     if not given["family"]:
-        uses = "; ".join(f"{name} ({use})" for name, use in flags.FAMILIES.items())
+        uses = "; ".join(f"{name} ({use})" for name, use in FAMILIES.items())
         raise InputError(f"Say what kind of outcome this is, with --family. The choices: {uses}.")
     family = _family(given["family"])
-    role = FAMILIES[family].size
+    role = family.size.name
     for name in _SIZES:
         if given[name] is not None and name != role:
-            users = ", ".join(other for other in FAMILIES if FAMILIES[other].size == name)
-            raise InputError(f"--{name} is not for a {family} model. It is for: {users}.")
+            users = ", ".join(other for other in FAMILIES if family_named(other).size.name == name)
+            raise InputError(f"--{name} is not for a {family.name} model. It is for: {users}.")
     table = open_table(words[0], **flags.take(given, flags.READING))
     by = [name for text in given["by"] for name in _columns(text, table)]
     size = {}
     if given.get(role) is not None:
-        size[role] = _column_or_number(given[role], table, whole=role == "trials")
-    has_predictors = parse_formula(words[1], table.columns).has_predictors
-    shared = _shared(given, FAMILIES[family], has_predictors)
-    return build(family, words[1], table, by=by or None, **size, **shared)
+        size[role] = _column_or_number(given[role], table, whole=family.size.caps)
+    has_predictors = bool(given["formula"]) or parse(words[1], table.columns).has_predictors
+    shared = _shared(given, family, has_predictors)
+    return build(family.name, words[1], table, by=by or None, **size, **shared)
 
 
 def model_of_counts(counts: Sequence[re.Match[str]], given: dict[str, Any]) -> Model:
@@ -78,11 +78,11 @@ def model_of_counts(counts: Sequence[re.Match[str]], given: dict[str, Any]) -> M
     units = {count["unit"] for count in counts} - {None}
     if len(kinds) > 1 or len(units) > 1:
         raise InputError('Write all the counts one way: all "of" or all "in", and in one unit.')
-    family = FAMILIES[_family(given["family"] or kinds.pop())]
-    if not family.counts:
+    family = _family(given["family"] or kinds.pop())
+    if not family.size.scales:
         raise InputError(f"A {family.title} model is for measurements, and needs a file of them.")
-    proportion = family.size == "trials"
-    outcome, size = "successes" if proportion else "events", units.pop() if units else family.size
+    proportion, role = family.size.caps, family.size.name
+    outcome, size = "successes" if proportion else "events", units.pop() if units else role
     if size in (outcome, "group"):
         raise InputError(f"{size!r} cannot be the unit. Leave it off.")
     labels = labels_of(counts)
@@ -97,7 +97,7 @@ def model_of_counts(counts: Sequence[re.Match[str]], given: dict[str, Any]) -> M
     table = typed_table(columns, given["decimal"] or ("." if proportion else None))
     by = "group" if len(counts) > 1 else None
     shared = _shared(given, family, has_predictors=False)
-    return build(family.name, outcome, table, by=by, **{family.size: size}, **shared)
+    return build(family.name, outcome, table, by=by, **{role: size}, **shared)
 
 
 def labels_of(counts: Sequence[re.Match[str]]) -> list[str]:
@@ -134,9 +134,9 @@ def typed_row(model: Model, values: Mapping[str, str], decimal: str | None) -> S
 
 def second_file(given: dict[str, Any]) -> FileTable:
     """The file of --predict shares the data's dialect, but has its own sheet and header."""
-    own = {"sheet": given["predict_sheet"], "header_row": given["predict_header_row"]}
+    placing = {"sheet": given["predict_sheet"], "header_row": given["predict_header_row"]}
     try:
-        options = flags.take(given, flags.READING) | own
+        options = flags.take(given, flags.READING) | placing
         if not isinstance(codes := options.get("na_values"), dict):
             return open_table(given["predict"], **options)
         # The new rows need not have every column that has codes, such as the outcome.
@@ -150,21 +150,24 @@ def second_file(given: dict[str, Any]) -> FileTable:
 def _shared(given: dict[str, Any], family: Family, has_predictors: bool) -> dict[str, Any]:
     """The prior of a model's only parameter needs no name."""
     priors = given["prior"]
-    only = not (has_predictors or given["pool"] or (family.others and given["se"] is None))
+    known = family.size.instead_of if given.get(family.size.name) is not None else ""
+    unknown = [name for name in family.names if name != known]
+    only = len(unknown) == 1 and not has_predictors and not given["pool"]
     unnamed = isinstance(priors, str) and "(" in priors
     return {
-        "priors": {family.location: priors} if only and unnamed else priors,
+        "priors": {family.first.name: priors} if only and unnamed else priors,
         "pool": given["pool"],
+        "formulas": given["formula"] or None,
         "link": given["link"],
         "reference": given["reference"],
         "missing": "drop" if given["drop_missing"] else "error",
     }
 
 
-def _family(typed: str) -> str:
+def _family(typed: str) -> Family:
     name = typed.lower().replace("-", "_")
     check_option("--family", name, tuple(FAMILIES))
-    return name
+    return family_named(name)
 
 
 def _columns(text: str, table: FileTable) -> list[str]:

@@ -7,12 +7,15 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from plainbayes.modelling.families import FAMILIES
+
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_FAMILIES = "negative_binomial|beta_binomial|student_t|binomial|poisson|normal"
+_FAMILIES = "|".join(FAMILIES)
 _FLAGS = (
     "trials|exposure|se|by|link|reference|points|limits|method|kind|along|baseline|best|margin|"
     "top|above|below|per|scale|seed|chains|draws|widths|of|versus|check_by"
 )
+_SINGULAR = {"priors": "--prior", "formulas": "--formula"}
 _QUOTED = r"""["']([^"']*)["']"""
 _CALL = re.compile(rf'pb\.({_FAMILIES})\(".*\)$')
 # The columns that a check's advice computes in Python.
@@ -37,6 +40,8 @@ _RESPELLINGS = (
     (rf"priors=\{{{_QUOTED}: {_QUOTED}\}}", r"--prior '\1=\2'"),
     (rf"priors={_QUOTED}", r"--prior \1"),
     (r"\bpriors=", "--prior"),
+    (rf"formulas=\{{{_QUOTED}: {_QUOTED}\}}", r"--formula '\1=\2'"),
+    (r"\bformulas=|^formulas(?=:)", "--formula"),
     (rf"predict\(\{{{_QUOTED}: \[\.\.\.\]\}}\)", r"--at '\1=VALUE'"),
     (rf"(?:fit\.)?check\(by={_QUOTED}\)", r"--check-by '\1'"),
     (r"(?:fit\.)?check\(by=(?:\.\.\.)?\)", "--check-by"),
@@ -93,10 +98,10 @@ def _as_command(family: str, code: str, kept: Sequence[str]) -> str:
             case name, value:
                 pairs = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else []
                 for one in pairs or (value if isinstance(value, list) else [value]):
-                    words += ["--prior" if name == "priors" else f"--{name}", one]
+                    words += [_SINGULAR.get(str(name), f"--{name}"), one]
     added = [str(keyword.arg) for keyword in getattr(table, "keywords", ())]
     needs = (f"a column {name} {_ADDED.get(name.rstrip('_'), '')}".strip() for name in added)
-    first = f" (first add to the file {' and '.join(needs)})" * bool(added)
+    first = f" (first add to the file {' and '.join(needs)})" if added else ""
     return shlex.join([*words, *kept]) + first
 
 

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.cli.messages import respell, visible
+from plainbayes.inference.audit import Audit
+from plainbayes.modelling.description import references
 from plainbayes.output.report import tables
 from plainbayes.output.report.findings import Findings
 from plainbayes.quantity.table import Table
@@ -29,18 +31,19 @@ def fit_text(findings: Findings, advise: Callable[[str], str]) -> list[str]:
     """The tables, the audit and the checks, and last the answer, where the eye ends up."""
     fit, checks = findings.fit, findings.checks
     lines = _wrapped(
-        [f"{fit.model.describe()} By {fit.posterior.route}.", *tables.remarks(findings)]
+        [f"{findings.description} By {fit.posterior.route}.", *tables.remarks(findings)]
     )
     lines += ["", *table_text(tables.estimates(findings))]
     for title, table in tables.comparisons(findings):
-        lines += ["", f"{title}:", *table_text(table, tables.own_notes(table, findings), 12)]
+        lines += ["", f"{title}:", *table_text(table, tables.unshared_notes(table, findings), 12)]
     lines += _asked_tables(findings)
     if fit.audit:
-        lines += ["", *_wrapped([f"Audit: {' '.join(fit.audit.sentences()[:2])} Seed {fit.seed}."])]
+        lines += ["", *_wrapped([f"Audit: {' '.join(fit.audit.findings())} Seed {fit.seed}."])]
     verdict = []
     if checks is not None:
         ran = checks[checks["verdict"] != "not applicable"]
-        lines += ["", "Checks:"] * bool(len(ran))
+        if len(ran):
+            lines += ["", "Checks:"]
         for row in ran.itertuples():
             detail = "" if row.verdict == "pass" else f": {respell(row.detail)}"
             mark = row.verdict.upper() if row.verdict == "fail" else row.verdict
@@ -52,7 +55,7 @@ def fit_text(findings: Findings, advise: Callable[[str], str]) -> list[str]:
 
 
 def forecast_text(findings: Findings) -> list[str]:
-    heading = _wrapped([findings.fit.model.describe(), *tables.remarks(findings)])
+    heading = _wrapped([findings.description, *tables.remarks(findings)])
     return [*heading, *_asked_tables(findings), "", *_wrapped(findings.outlook)]
 
 
@@ -74,12 +77,12 @@ def as_json(findings: Findings, advise: Callable[[str], str] = respell) -> str:
     fit, audit, checks = findings.fit, findings.fit.audit, findings.checks
     fields = {
         "method": fit.method,
-        "model": fit.model.describe(),
-        "priors": dict(fit.model.priors),
-        "references": fit.model.references,
+        "model": findings.description,
+        "priors": dict(findings.priors),
+        "references": references(fit.structure),
         "seed": fit.seed,
         "summary": findings.summary,
-        "audit": audit and {"passed": audit.passed, "compared": audit.compared, **vars(audit)},
+        "audit": audit and _audit_fields(audit),
         "notes": [respell(text) for text in findings.notes],
     }
     asked = {
@@ -93,6 +96,17 @@ def as_json(findings: Findings, advise: Callable[[str], str] = respell) -> str:
         else pd.DataFrame(checks).assign(advice=checks["advice"].map(advise)),
     }
     return dumps(fields | {name: value for name, value in asked.items() if value is not None})
+
+
+def _audit_fields(audit: Audit) -> dict[str, Any]:
+    density = audit.density
+    return {
+        "passed": audit.passed,
+        "compared": audit.compared,
+        "comparisons": audit.comparisons,
+        **vars(audit),
+        "density": density and {"passed": density.passed, **vars(density)},
+    }
 
 
 def dumps(value: object) -> str:

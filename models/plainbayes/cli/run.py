@@ -140,7 +140,7 @@ def _adviser(
     model: Model, file: str | None, words: Sequence[str], given: dict[str, Any]
 ) -> Callable[[str], str]:
     """A check's advice names the model's columns. Put back what was typed in their place."""
-    role, request = model.structure.family.size, model.structure.request
+    role, request = model.structure.family.size.name, model.structure.request
     size = f" --{role} {shlex.quote(request.size or '')}"
     if file is None:
         swaps = {f"FILE {request.formula} ": f"{shlex.join(words)} ", size: "", " --by group": ""}

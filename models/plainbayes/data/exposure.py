@@ -91,8 +91,12 @@ class Exposure:
         name = self.name
 
         def needs(columns: Sequence[str]) -> list[str]:
-            others = [other for other in columns if other != name]
-            return list(dict.fromkeys([*others, *self.variables])) if name in columns else others
+            other_columns = [other for other in columns if other != name]
+            return (
+                list(dict.fromkeys([*other_columns, *self.variables]))
+                if name in columns
+                else other_columns
+            )
 
         def fetch(columns: Sequence[str], labels: Sequence[str]) -> Frame:
             frame = source.select(needs(columns), labels)

@@ -114,9 +114,9 @@ def read(node: ast.expr, meanings: Mapping[str, Expression | str], source: str) 
             return _apply(_ARITHMETIC[type(op)], source, inner(left), inner(right))
         case ast.Compare(left=left, ops=[test], comparators=[right]):
             return compare(left, _COMPARISONS[type(test)], right)
-        case ast.BoolOp(op=connective, values=[first, *others]):
+        case ast.BoolOp(op=connective, values=[first, *operands]):
             result = inner(first)
-            for other in others:
+            for other in operands:
                 result = _apply(_CONNECTIVES[type(connective)], source, result, inner(other))
             return result
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords) if (
@@ -205,7 +205,7 @@ def degrees(expression: Expression) -> Counter[Expression]:
 
 
 @dataclass(frozen=True)
-class Rows:
+class Scope:
     """A table to evaluate on, with the words that errors use for its rows and for the term."""
 
     frame: pd.DataFrame
@@ -221,7 +221,7 @@ class Rows:
             raise DataError(f"{self.source}, {self.describe_row(row)}: {shown}. {rule}")
 
 
-def evaluate(expression: Expression, rows: Rows) -> Array:
+def evaluate(expression: Expression, rows: Scope) -> Array:
     """The values of a learnt expression: (n,), or (n, width) for a polynomial or a spline."""
     operation = expression.operation
     if operation == "number":
@@ -254,11 +254,11 @@ def evaluate(expression: Expression, rows: Rows) -> Array:
     return values
 
 
-def _floats(expression: Expression, rows: Rows) -> Array:
+def _floats(expression: Expression, rows: Scope) -> Array:
     return evaluate(expression, rows).astype(np.float64, copy=False)
 
 
-def _column(expression: Expression, rows: Rows) -> Array:
+def _column(expression: Expression, rows: Scope) -> Array:
     name = expression.text
     values = rows.frame[name]
     if values.dtype.kind not in "biuf":
@@ -273,7 +273,7 @@ def _column(expression: Expression, rows: Rows) -> Array:
     return values.to_numpy(dtype=np.float64)
 
 
-def learn(expression: Expression, rows: Rows, weights: Array) -> Expression:
+def learn(expression: Expression, rows: Scope, weights: Array) -> Expression:
     """Fix the training values, counting each row `weights` times."""
     operation = expression.operation
     if operation == "column":
@@ -315,7 +315,7 @@ def learn(expression: Expression, rows: Rows, weights: Array) -> Expression:
     return Expression("polynomial", (scaled,), numbers=recurrence)
 
 
-def _by_calendar(sides: tuple[Expression, ...], rows: Rows) -> tuple[Expression, ...]:
+def _by_calendar(sides: tuple[Expression, ...], rows: Scope) -> tuple[Expression, ...]:
     """The sides of a comparison, with dates counted so that 2020 begins on 1 January 2020.
 
     Years of 365.25 days suit a slope, but put New Year up to a day out.
@@ -338,7 +338,7 @@ def _by_calendar(sides: tuple[Expression, ...], rows: Rows) -> tuple[Expression,
     return tuple(map(convert, sides))
 
 
-def _learn_column(column: Expression, rows: Rows) -> Expression:
+def _learn_column(column: Expression, rows: Scope) -> Expression:
     values = rows.frame[column.text]
     if dates.holds_local_dates(values):
         raise DataError(
@@ -349,7 +349,7 @@ def _learn_column(column: Expression, rows: Rows) -> Expression:
     return Expression("years", (column,)) if dates.holds_dates(values) else column
 
 
-def _spline(values: Array, expression: Expression, rows: Rows) -> Array:
+def _spline(values: Array, expression: Expression, rows: Scope) -> Array:
     low, high = expression.numbers[0], expression.numbers[-1]
     rule = (
         f"The spline is known only over its training range, {low:.15g} to {high:.15g}. "

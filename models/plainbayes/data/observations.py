@@ -210,8 +210,8 @@ def _lazy_numbers(frame: Lazy, name: str) -> nw.Expr:
     if first.empty or not isinstance(first[name].iloc[0], str):
         return column.cast(nw.Float64)
     word = column.cast(nw.String).str.strip_chars().str.to_lowercase()
-    others = to_pandas(present.filter(~word.is_in(list(ANSWERS))).head(1))
-    as_numbers(others, name, _by_values(others))
+    unknown = to_pandas(present.filter(~word.is_in(list(ANSWERS))).head(1))
+    as_numbers(unknown, name, _by_values(unknown))
     yes = word.is_in([answer for answer, value in ANSWERS.items() if value])
     return nw.when(~column.is_null()).then(yes.cast(nw.Float64)).alias(name)
 
@@ -224,8 +224,8 @@ def _explain(
     counts = to_pandas(frame.select(**flags).select(nw.all().sum())).to_numpy(int)[0]
     first = int(np.argmax(counts > 0))
     row = to_pandas(frame.filter(_any([faults[first]])).head(1))
-    others = and_others(counts[first])
-    _valid(row, columns, rules, False, lambda rows: lambda at: _by_values(rows)(at) + others)
+    how_many_more = and_others(counts[first])
+    _valid(row, columns, rules, False, lambda rows: lambda at: _by_values(rows)(at) + how_many_more)
 
 
 def _gaps(frame: Lazy, names: Sequence[str]) -> list[nw.Expr]:

@@ -56,8 +56,8 @@ class Source:
         column = as_column(name, values)
 
         def fetch(columns: Sequence[str], labels: Sequence[str]) -> Frame:
-            others = [other for other in columns if other != name]
-            frame = self.fetch(others, labels)
+            other_columns = [other for other in columns if other != name]
+            frame = self.fetch(other_columns, labels)
             if name not in columns:
                 return frame
             if isinstance(frame, pd.DataFrame):

@@ -51,14 +51,14 @@ def beta_cdf(a: Array, b: Array, x: Array, y: Array) -> Array:
     tail = np.empty(a.shape)
     large = np.minimum(a, b) >= LARGE_SHAPE
     near_zero, near_one = ~large & (b > 1e30), ~large & (a > 1e30)
-    others = ~(large | near_zero | near_one)
-    mirrored = others & (y < 1e-5)
+    ordinary = ~(large | near_zero | near_one)
+    mirrored = ordinary & (y < 1e-5)
     for at, formula in (
         (large, lambda a, b, x, y: _saddle_point_tail(a, b, b * x - a * y, upper=False)),
         (near_zero, lambda a, b, x, y: gamma_tail(a, b * x / y)),
         (near_one, lambda a, b, x, y: gamma_tail(b, a * y / x, upper=True)),
         (mirrored, lambda a, b, x, y: _beta_sf(b, a, y)),
-        (others & ~mirrored, lambda a, b, x, y: special.betainc(a, b, x)),
+        (ordinary & ~mirrored, lambda a, b, x, y: special.betainc(a, b, x)),
     ):
         if at.any():
             tail[at] = formula(a[at], b[at], x[at], y[at])
@@ -155,7 +155,7 @@ def _logit_quantile(a: Array, b: Array, normaliser: Array, q: Array, z: Array) -
             kernel = beta_log_kernel(first, second, x, y)
         return beta_cdf(first, second, x, y), np.exp(kernel), x, y
 
-    # Four terms of the quantile's Taylor series finish most members in one or two passes.
+    # Four terms of the quantile's Taylor series finish most elements in one or two passes.
     for _ in range(3):
         tail, density, x, y = tail_and_density(t[left], left)
         step = (q[left] - tail) / density

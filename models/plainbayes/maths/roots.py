@@ -1,6 +1,6 @@
 """Many roots of increasing functions at once, working only on those not yet found.
 
-The functions are called as `function(x, index)`, where `index` says which members `x` is for.
+The functions are called as `function(x, index)`, where `index` says which elements `x` is for.
 """
 
 from collections.abc import Callable

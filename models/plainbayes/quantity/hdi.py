@@ -6,21 +6,21 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.maths.arrays import Array
-from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.base import Distribution, take
 from plainbayes.maths.distributions.composite import Affine
 from plainbayes.maths.distributions.empirical import Atoms, Draws
 from plainbayes.maths.special import quiet
 from plainbayes.quantity.hdi_draws import draws_mode, draws_regions
 from plainbayes.quantity.hdi_exact import highest_peak, level_set
-from plainbayes.quantity.hills import find_hills, take
+from plainbayes.quantity.unimodal import unimodal_segments
 
-# For each piece: its member, the position of its width, its two ends, and its probability.
-COLUMNS = ["member", "which", "lower", "upper", "mass"]
+# For each piece: its variable, the position of its width, its two ends, and its probability.
+COLUMNS = ["variable", "which", "lower", "upper", "mass"]
 
 
 @quiet
 def mode(distribution: Distribution) -> Array:
-    """The most probable value of each member, or the peak of its density.
+    """The most probable value of each variable, or the peak of its density.
 
     >>> from plainbayes.maths.distributions.continuous import Beta
     >>> mode(Beta([10, 4], [7, 1])).round(6)
@@ -35,14 +35,14 @@ def mode(distribution: Distribution) -> Array:
         atoms = _as_atoms(distribution)
         return np.take_along_axis(atoms.values, _likeliest_first(atoms)[:1], axis=0)[0]
     modes = np.empty(int(np.prod(distribution.shape)))
-    for members, hills in find_hills(distribution):
-        modes[members] = highest_peak(hills)
+    for variables, segments in unimodal_segments(distribution):
+        modes[variables] = highest_peak(segments)
     return modes
 
 
 @quiet
 def highest_density(distribution: Distribution, widths: Array) -> pd.DataFrame:
-    """Columns lower, upper and width, a row for each piece, indexed by the member's position.
+    """Columns lower, upper and width, a row for each piece, indexed by the variable's position.
 
     A discrete distribution adds `mass`, the probability of all the pieces for that width.
 
@@ -51,11 +51,11 @@ def highest_density(distribution: Distribution, widths: Array) -> pd.DataFrame:
     [[0.0, 2.0, 0.95, 0.986]]
     """
     pieces = pd.DataFrame(np.vstack(list(_pieces(distribution, widths))), columns=COLUMNS)
-    pieces = pieces.astype({"member": int, "which": int}).sort_values(COLUMNS[:3])
+    pieces = pieces.astype({"variable": int, "which": int}).sort_values(COLUMNS[:3])
     pieces["width"] = widths[pieces["which"]]
-    pieces["mass"] = pieces.groupby(["member", "which"])["mass"].transform("sum").clip(upper=1)
+    pieces["mass"] = pieces.groupby(["variable", "which"])["mass"].transform("sum").clip(upper=1)
     shown = ["lower", "upper", "width", *(["mass"] if distribution.discrete else [])]
-    return pieces.set_index("member")[shown]
+    return pieces.set_index("variable")[shown]
 
 
 def _pieces(distribution: Distribution, widths: Array) -> Iterator[Array]:
@@ -66,20 +66,20 @@ def _pieces(distribution: Distribution, widths: Array) -> Iterator[Array]:
         rows[:, 2:4] = np.sort(scale[owner] * rows[:, 2:4] + shift[owner])
         yield rows
     elif isinstance(distribution, Draws):
-        for member, ordered in enumerate(distribution.ordered.T):
+        for variable, ordered in enumerate(distribution.ordered.T):
             for which, ends in enumerate(draws_regions(ordered, widths, distribution.discrete)):
                 lower, upper = ends.T
                 held = np.searchsorted(ordered, upper, "right") - np.searchsorted(ordered, lower)
-                yield _rows(member, which, lower, upper, held / len(ordered))
+                yield _rows(variable, which, lower, upper, held / len(ordered))
     elif distribution.discrete and not distribution.whole_numbers:
         yield from _likeliest_atoms(_as_atoms(distribution), widths)
     else:
-        for members, hills in find_hills(distribution):
+        for variables, segments in unimodal_segments(distribution):
             for which, width in enumerate(widths):
-                among, lower, upper = level_set(hills, width)
-                some = take(distribution, members[among])
+                among, lower, upper = level_set(segments, width)
+                some = take(distribution, variables[among])
                 mass = some.cdf(upper) - some.cdf(lower - distribution.discrete)
-                yield _rows(members[among], which, lower, upper, mass)
+                yield _rows(variables[among], which, lower, upper, mass)
 
 
 def _rows(*columns: Array | int) -> Array:
@@ -87,7 +87,7 @@ def _rows(*columns: Array | int) -> Array:
 
 
 def _base(distribution: Affine) -> Distribution:
-    """The base, with a member for each of the rescaled distribution's."""
+    """The base, with a variable for each of the rescaled distribution's."""
     base, size = distribution.base, int(np.prod(distribution.shape))
     if np.prod(base.shape) == size:
         return base
@@ -123,6 +123,6 @@ def _likeliest_atoms(atoms: Atoms, widths: Array) -> Iterator[Array]:
     for which, width in enumerate(widths):
         inside = (ahead < width * (1 - 1e-12)).T.astype(int)
         change = np.diff(inside, prepend=0, append=0)
-        (member, start), (_, stop) = np.nonzero(change > 0), np.nonzero(change < 0)
-        lower, upper = atoms.values[start, member], atoms.values[stop - 1, member]
-        yield _rows(member, which, lower, upper, total[stop, member] - total[start, member])
+        (variable, start), (_, stop) = np.nonzero(change > 0), np.nonzero(change < 0)
+        lower, upper = atoms.values[start, variable], atoms.values[stop - 1, variable]
+        yield _rows(variable, which, lower, upper, total[stop, variable] - total[start, variable])

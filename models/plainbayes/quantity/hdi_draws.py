@@ -11,7 +11,7 @@ import numpy as np
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.bounds import Bounds
 from plainbayes.maths.distributions.empirical import kernel_density
-from plainbayes.quantity.hills import valleys
+from plainbayes.quantity.unimodal import valleys
 
 # Generous, because hundreds of places are searched and MCMC draws are not independent.
 STANDARD_ERRORS = 5.5

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
 from math import isfinite, prod
 from typing import Any, NoReturn
 
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.maths.arrays import Array
-from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.base import Distribution, take
 from plainbayes.maths.distributions.empirical import Draws, Simulated
 from plainbayes.quantity import transforms
 from plainbayes.quantity.arguments import (
@@ -25,8 +24,8 @@ from plainbayes.quantity.arguments import (
     check_option,
     check_whole,
 )
+from plainbayes.quantity.drawing.plot import plot_quantity
 from plainbayes.quantity.foreign import read_draws
-from plainbayes.quantity.hills import take
 from plainbayes.quantity.probability import cuts, probability
 from plainbayes.quantity.summary import INTERVALS, POINTS, piecewise, summarise
 from plainbayes.quantity.table import Table
@@ -85,20 +84,20 @@ class Quantity:
         check_option("point", point, POINTS)
         check_option("interval", interval, INTERVALS)
         rows = summarise(self.distribution, as_widths(widths), point, interval)
-        members = rows.index.to_numpy()
+        positions = rows.index.to_numpy()
         notes = self.notes
         for order, name in enumerate(("mean", "sd"), 1):
             rough = rows[name].to_numpy()
-            rows[name] = self._settled(rough, order, members)
+            rows[name] = self._settled(rough, order, positions)
             if (rows[name].isna() & ~np.isnan(rough)).any():
                 notes = (*self.notes, UNSETTLED)
         if point == "mean":
             rows["estimate"] = rows["mean"]
-        rows.insert(0, "variable", self._index[members])
+        rows.insert(0, "variable", self._index[positions])
         rows = rows.reset_index(drop=True)
         if self.diagnostics is not None:
             diagnostics = self.diagnostics(np.arange(len(self)))
-            rows = rows.join(diagnostics.iloc[members].reset_index(drop=True))
+            rows = rows.join(diagnostics.iloc[positions].reset_index(drop=True))
         return Table(rows, notes=notes)
 
     def median_qi(self, widths: ArrayLike = 0.95) -> Table:
@@ -163,7 +162,7 @@ class Quantity:
 
     def plot(self, **options: Any) -> Any:
         """Draw the distribution with its intervals, and return the figure."""
-        return import_module("plainbayes.output.plots.quantity").plot_quantity(self, **options)
+        return plot_quantity(self, **options)
 
     def exp(self) -> "Quantity":
         """exp(X): a rate ratio or an odds ratio, from a coefficient on the link scale."""
@@ -245,11 +244,11 @@ class Quantity:
     def _far_moments(self) -> tuple[Array, Array] | None:
         return self.tails.moments(len(self)) if self.tails else None
 
-    def _settled(self, rough: Array, order: int, members: Array | slice = slice(None)) -> Array:
-        """The members' means (order 1) or sds (2), mended where they rest on too few points."""
+    def _settled(self, rough: Array, order: int, positions: Array | slice = slice(None)) -> Array:
+        """The variables' means (order 1) or sds (2), mended where they rest on too few points."""
         if self._far_moments is None:
             return rough
-        lost, found = (part[order - 1, members] for part in self._far_moments)
+        lost, found = (part[order - 1, positions] for part in self._far_moments)
         return np.where(lost & np.isfinite(rough), found, rough)
 
     def _name(self, key: object) -> object:

@@ -31,7 +31,7 @@ def piecewise[Result](
 
 
 def summarise(distribution: Distribution, widths: Array, point: str, interval: str) -> pd.DataFrame:
-    """One row for each member, width and piece of an interval, indexed by the member's position."""
+    """One row for each variable, width and piece of an interval, indexed by the variable's position."""
     found = piecewise(
         lambda piece: (_summarise(piece, widths, point, interval), int(np.prod(piece.shape))),
         distribution,
@@ -62,8 +62,8 @@ def _summarise(
             {"lower": lower.T.ravel(), "upper": upper.T.ravel(), "width": np.tile(widths, size)},
             index=np.repeat(np.arange(size), len(widths)),
         )
-    member = rows.index.to_numpy()
-    rows.insert(0, "estimate", estimate[member])
-    rows.insert(4, "mean", mean[member])
-    rows.insert(5, "sd", sd[member])
+    variable = rows.index.to_numpy()
+    rows.insert(0, "estimate", estimate[variable])
+    rows.insert(4, "mean", mean[variable])
+    rows.insert(5, "sd", sd[variable])
     return rows

@@ -3,7 +3,7 @@ import pytest
 from matplotlib import pyplot
 
 import plainbayes as pb
-from plainbayes.output.plots.look import png
+from plainbayes.quantity.drawing.look import png
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -4,7 +4,8 @@ import pytest
 from scipy import stats
 
 import plainbayes as pb
-from plainbayes.output.plots.look import panel, png
+from plainbayes.quantity.drawing.look import png
+from plainbayes.quantity.drawing.panels import panel
 
 pytestmark = pytest.mark.filterwarnings("error")
 

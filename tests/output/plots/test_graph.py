@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import plainbayes as pb
-from plainbayes.output.plots.look import panel
+from plainbayes.quantity.drawing.panels import panel
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -3,7 +3,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import plainbayes as pb
-from plainbayes.output.plots.look import png
+from plainbayes.quantity.drawing.look import png
 
 KINDS = ["forest", "shrinkage", "funnel"]
 

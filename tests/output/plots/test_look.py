@@ -10,7 +10,8 @@ import pytest
 from matplotlib import pyplot
 
 import plainbayes as pb
-from plainbayes.output.plots.look import look, panel, panels, plain, png
+from plainbayes.quantity.drawing.look import look, plain, png
+from plainbayes.quantity.drawing.panels import panel, panels
 
 pytestmark = pytest.mark.filterwarnings("error")
 

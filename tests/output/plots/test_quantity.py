@@ -14,7 +14,8 @@ from plainbayes.maths.distributions.continuous import (
 )
 from plainbayes.maths.distributions.counts import Poisson
 from plainbayes.maths.distributions.empirical import Draws
-from plainbayes.output.plots.look import panels, png
+from plainbayes.quantity.drawing.look import png
+from plainbayes.quantity.drawing.panels import panels
 
 pytestmark = pytest.mark.filterwarnings("error")
 

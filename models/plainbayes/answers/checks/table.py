@@ -5,17 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
 from math import isnan, nan
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 from plainbayes.answers.checks.calibration import Evidence
+from plainbayes.answers.fitted import Fitted
 from plainbayes.quantity.digits import format_number
 from plainbayes.quantity.table import Table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
-    from plainbayes.fit import Fit
 
 PASS, FAIL, NOTE, SKIPPED = "pass", "fail", "note", "not applicable"
 WIDTH = 100
@@ -63,22 +58,30 @@ class Checks(Table):
     evidence: Mapping[str, Evidence] = {}
     limits: tuple[str, ...] = ()
     _means_hold = False
-    _fit: "Fit"
+    fit: Fitted
 
     @classmethod
     def of(
         cls,
-        fit: "Fit",
+        fit: Fitted,
         findings: Mapping[str, Finding],
         evidence: Mapping[str, Evidence],
         limits: list[str],
         notes: list[str],
         means_hold: bool,
-    ) -> "Checks":
+    ) -> Self:
         rows = [{"check": name, **vars(one)} for name, one in findings.items()]
         checks = cls(rows, notes=[*limits, *notes])
         checks.evidence, checks.limits, checks._means_hold = evidence, tuple(limits), means_hold
-        object.__setattr__(checks, "_fit", fit)
+        object.__setattr__(checks, "fit", fit)
+        return checks
+
+    @classmethod
+    def like(cls, other: "Checks") -> Self:
+        """The same checks, as a subclass."""
+        checks = cls(other, notes=other.notes)
+        for name in ("evidence", "limits", "_means_hold", "fit"):
+            object.__setattr__(checks, name, getattr(other, name))
         return checks
 
     @property
@@ -104,8 +107,8 @@ class Checks(Table):
                 "unreliable. With this many rows, the means and their comparison still hold."
             )
         if failures:
-            *others, last = (_fault(row) for row in failures)
-            faults = f"{', '.join(others)}, and {last}" if others else last
+            *earlier, last = (_fault(row) for row in failures)
+            faults = f"{', '.join(earlier)}, and {last}" if earlier else last
             return (
                 f"The model does not describe these data: {faults}. "
                 f"Do not rely on its intervals or forecasts until that is put right."
@@ -116,18 +119,6 @@ class Checks(Table):
         few = {1: "the one check that applies", 2: "both checks that apply"}
         passed = few.get(count, f"all {count} checks that apply")
         return f"Nothing in these data speaks against the model: it passed {passed}."
-
-    def plot(self, name: str | None = None, ax: "Axes | None" = None) -> "Figure":
-        """One check's statistic against its replicates, or a panel for each check."""
-        from plainbayes.output.plots.checks import plot_statistics
-
-        return plot_statistics(self, name, ax=ax)
-
-    def rootogram(self, ax: "Axes | None" = None) -> "Figure":
-        """How often each outcome was seen, against how often the model expects it."""
-        from plainbayes.output.plots.checks import plot_rootogram
-
-        return plot_rootogram(self._fit, ax=ax)
 
     def _failures(self) -> list[dict[Any, Any]]:
         order = {name: place for place, name in enumerate(FAULTS)}

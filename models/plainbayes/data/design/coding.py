@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from plainbayes.data.expressions import Expression, Rows, evaluate
+from plainbayes.data.expressions import Expression, Scope, evaluate
 from plainbayes.data.labels import label, locate
 from plainbayes.data.validation import RowNamer
 from plainbayes.errors import DataError, LimitError, choices
@@ -31,7 +31,7 @@ class Predictor:
 
 
 @dataclass(frozen=True)
-class Column:
+class DesignColumn:
     """A product of `parts`, each a predictor's position and one of its levels or columns.
 
     `within` lists the earlier columns that are marginal to this one.
@@ -44,7 +44,7 @@ class Column:
 
 @dataclass(frozen=True)
 class _HasColumns:
-    columns: tuple[Column, ...]
+    columns: tuple[DesignColumn, ...]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -136,20 +136,20 @@ class Design(_HasColumns):
         for name in dict.fromkeys(name for names in needs for name in names):
             if name not in frame.columns:
                 raise DataError(f"The formula needs the column {name!r}. {choices(name, frame)}")
-            Rows(frame, describe_row, name).refuse(
+            Scope(frame, describe_row, name).refuse(
                 frame[name].isna().to_numpy(),
                 Expression("column", text=name),
                 "The value is missing. Fill it in, or leave the row out.",
             )
         check_size(len(frame), sum(len(owner.columns) for owner in (self, *self.groups)), ())
-        values = [coded(item, Rows(frame, describe_row, item.label)) for item in self.predictors]
+        values = [coded(item, Scope(frame, describe_row, item.label)) for item in self.predictors]
         for crossing in self.crossings:
             self._refuse_empty_cells(crossing, values, describe_row)
         offset = np.zeros(len(frame))
         for item in self.offsets:
-            offset += evaluate(item.expression, Rows(frame, describe_row, item.label))
+            offset += evaluate(item.expression, Scope(frame, describe_row, item.label))
 
-        def fill(columns: tuple[Column, ...]) -> Array:
+        def fill(columns: tuple[DesignColumn, ...]) -> Array:
             matrix = np.ones((len(frame), len(columns)), order="F")
             for column, target in zip(columns, matrix.T, strict=True):
                 with np.errstate(all="ignore"):
@@ -192,13 +192,13 @@ class Design(_HasColumns):
             )
 
 
-def label_table(expression: Expression, rows: Rows) -> tuple[pd.DataFrame, list[str]]:
+def label_table(expression: Expression, rows: Scope) -> tuple[pd.DataFrame, list[str]]:
     if expression.operation == "column":
         return rows.frame, [expression.text]
     return pd.DataFrame({rows.source: evaluate(expression, rows)}), [rows.source]
 
 
-def coded(predictor: Predictor, rows: Rows) -> Array:
+def coded(predictor: Predictor, rows: Scope) -> Array:
     """Level numbers (n,) for a categorical predictor, and columns (n, width) for any other."""
     if not predictor.levels:
         return evaluate(predictor.expression, rows).reshape(len(rows.frame), predictor.width)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from plainbayes.data import expressions
 from plainbayes.data.design.coding import (
-    Column,
+    DesignColumn,
     Predictor,
     check_size,
 )
@@ -20,7 +20,7 @@ type _Block = dict[int, bool]  # a term's predictors, and whether each leaves ou
 
 def columns_of(
     terms: list[tuple[int, ...]], predictors: tuple[Predictor, ...], rows: int
-) -> tuple[Column, ...]:
+) -> tuple[DesignColumn, ...]:
     """Each term is given as the positions of its predictors."""
     return _columns(_blocks(terms, predictors, rows), predictors)
 
@@ -66,18 +66,18 @@ class _Shape(NamedTuple):
     contrasts: frozenset[int]
 
 
-def _columns(blocks: list[_Block], predictors: tuple[Predictor, ...]) -> tuple[Column, ...]:
+def _columns(blocks: list[_Block], predictors: tuple[Predictor, ...]) -> tuple[DesignColumn, ...]:
     """Name the blocks' columns, and put each after those that are marginal to it."""
-    members: dict[_Shape, list[tuple[tuple[int, int], ...]]] = {}
+    by_shape: dict[_Shape, list[tuple[tuple[int, int], ...]]] = {}
     for block in blocks:
         options = [
             [(i, k) for k in range(predictors[i].width) if not cut or k != predictors[i].reference]
             for i, cut in block.items()
         ]
         for parts in product(*options):
-            members.setdefault(_shape(parts, block, predictors), []).append(parts)
-    shapes = list(members)
-    columns: list[Column] = []
+            by_shape.setdefault(_shape(parts, block, predictors), []).append(parts)
+    shapes = list(by_shape)
+    columns: list[DesignColumn] = []
     spans: dict[int, set[int]] = {}
 
     def place(index: int) -> set[int]:
@@ -92,7 +92,7 @@ def _columns(blocks: list[_Block], predictors: tuple[Predictor, ...]) -> tuple[C
                 ):
                     within |= place(other)
             start, marginal = len(columns), tuple(sorted(within))
-            columns.extend(Column(_name(p, predictors), p, marginal) for p in members[shape])
+            columns.extend(DesignColumn(_name(p, predictors), p, marginal) for p in by_shape[shape])
             spans[index] = within | set(range(start, len(columns)))
         return spans[index]
 

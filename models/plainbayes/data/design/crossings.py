@@ -8,8 +8,8 @@ from itertools import islice, product
 import numpy as np
 import pandas as pd
 
-from plainbayes.data.design.coding import Column, Crossing, Design, coded
-from plainbayes.data.expressions import Rows
+from plainbayes.data.design.coding import Crossing, Design, DesignColumn, coded
+from plainbayes.data.expressions import Scope
 from plainbayes.data.validation import RowNamer
 from plainbayes.maths.arrays import Array
 
@@ -20,10 +20,10 @@ def without_empty_cells(design: Design, cells: pd.DataFrame, describe_row: RowNa
     """The design less the interaction columns that empty cells make equal to sums of others."""
     predictors = design.predictors
 
-    def categories(column: Column) -> tuple[int, ...]:
+    def categories(column: DesignColumn) -> tuple[int, ...]:
         return tuple(sorted(place for place, _ in column.parts if predictors[place].levels))
 
-    def numbers(column: Column) -> frozenset[tuple[int, int]]:
+    def numbers(column: DesignColumn) -> frozenset[tuple[int, int]]:
         return frozenset(part for part in column.parts if not predictors[part[0]].levels)
 
     kept = sorted(design.columns, key=lambda column: len(categories(column)))
@@ -32,13 +32,13 @@ def without_empty_cells(design: Design, cells: pd.DataFrame, describe_row: RowNa
         if len(crossed) < 2:
             continue
         levels = {
-            place: coded(predictors[place], Rows(cells, describe_row, predictors[place].label))
+            place: coded(predictors[place], Scope(cells, describe_row, predictors[place].label))
             for place in crossed
         }
         occupied = pd.DataFrame(levels).drop_duplicates().sort_values(list(crossed))
         if len(occupied) == math.prod(predictors[place].width for place in crossed):
             continue
-        aliased: set[Column] = set()
+        aliased: set[DesignColumn] = set()
         for slope in {numbers(column) for column in kept if categories(column) == crossed}:
             marginal = [
                 column
@@ -76,8 +76,8 @@ def empty_cell_notes(design: Design) -> tuple[str, ...]:
 
 
 def _aliased(
-    columns: list[Column], occupied: pd.DataFrame, may_go: Callable[[Column], bool]
-) -> list[Column]:
+    columns: list[DesignColumn], occupied: pd.DataFrame, may_go: Callable[[DesignColumn], bool]
+) -> list[DesignColumn]:
     """The columns that, over the occupied cells, are sums of multiples of those before them."""
     levels = {place: level.to_numpy() for place, level in occupied.items()}
     basis, rank, found = np.empty((len(columns), len(occupied))), 0, []
@@ -95,7 +95,7 @@ def _aliased(
     return found
 
 
-def _only(columns: tuple[Column, ...], kept: set[Column]) -> tuple[Column, ...]:
+def _only(columns: tuple[DesignColumn, ...], kept: set[DesignColumn]) -> tuple[DesignColumn, ...]:
     """The kept columns in their order, with `within` renumbered."""
     staying = [old for old, column in enumerate(columns) if column in kept]
     places = {old: new for new, old in enumerate(staying)}

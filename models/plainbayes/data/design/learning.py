@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.data.design.coding import (
-    Column,
     Design,
+    DesignColumn,
     GroupTerm,
     Predictor,
     check_size,
@@ -17,7 +17,7 @@ from plainbayes.data.design.coding import (
 )
 from plainbayes.data.design.columns import columns_of
 from plainbayes.data.design.crossings import without_empty_cells
-from plainbayes.data.expressions import Expression, Rows, evaluate, learn
+from plainbayes.data.expressions import Expression, Scope, evaluate, learn
 from plainbayes.data.formula.terms import Factor, Formula, Grouping, Term
 from plainbayes.data.labels import factorize, label
 from plainbayes.data.validation import RowNamer
@@ -48,12 +48,12 @@ def learn_design(
     distinct: dict[Predictor, int] = {}
     positions = {}
     for factor in formula.factors:
-        predictor = _learn_predictor(factor, Rows(cells, describe_row, factor.label), weights)
+        predictor = _learn_predictor(factor, Scope(cells, describe_row, factor.label), weights)
         positions[factor] = distinct.setdefault(predictor, len(distinct))
     wanted = [(item.label, item.reference) for item in positions if item.reference is not None]
     predictors = _set_references(list(distinct), wanted, {} if reference is None else reference)
 
-    def code(terms: Sequence[Term]) -> tuple[Column, ...]:
+    def code(terms: Sequence[Term]) -> tuple[DesignColumn, ...]:
         numbered = [tuple(dict.fromkeys(positions[factor] for factor in term)) for term in terms]
         return columns_of(numbered, predictors, len(cells))
 
@@ -64,7 +64,7 @@ def learn_design(
     ]
     offsets = tuple(
         Predictor(
-            item.label, learn(item.expression, Rows(cells, describe_row, item.label), weights)
+            item.label, learn(item.expression, Scope(cells, describe_row, item.label), weights)
         )
         for item in formula.offsets
     )
@@ -80,7 +80,7 @@ def learn_design(
     return without_empty_cells(design, cells, describe_row)
 
 
-def _learn_predictor(factor: Factor, rows: Rows, weights: Array) -> Predictor:
+def _learn_predictor(factor: Factor, rows: Scope, weights: Array) -> Predictor:
     as_labels = factor.categorical and factor.expression.operation == "column"
     expression = factor.expression if as_labels else learn(factor.expression, rows, weights)
     plain = expression.operation == "column"
@@ -105,7 +105,7 @@ def _is_labels(values: pd.Series) -> bool:
 
 
 def _refuse_spoilt_numbers(
-    index: Array, levels: tuple[str, ...], expression: Expression, rows: Rows
+    index: Array, levels: tuple[str, ...], expression: Expression, rows: Scope
 ) -> None:
     """One "n/a" makes a file's column of measurements text. It must not pass as categories."""
     words = pd.to_numeric(pd.Series(levels), errors="coerce").isna().to_numpy()
@@ -152,7 +152,7 @@ def _set_references(
 
 
 def _group_terms(
-    group: Grouping, columns: tuple[Column, ...], cells: pd.DataFrame
+    group: Grouping, columns: tuple[DesignColumn, ...], cells: pd.DataFrame
 ) -> list[GroupTerm]:
     levels = factorize(cells, group.variables, ":")[1]
     _require_levels(":".join(group.variables), levels)

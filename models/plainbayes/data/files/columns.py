@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plainbayes.data.files import spelling
-from plainbayes.data.files.grid import Cells, Grid, flags, matches
 from plainbayes.data.files.options import spelt
+from plainbayes.data.files.raw import ArrowArray, RawTable, flags, matches
 from plainbayes.errors import DataError
 
 SAMPLE_ROWS = 1000
@@ -22,7 +22,7 @@ _FULL_WIDTH = tuple(zip("０１２３４５６７８９．，－％", "012345678
 
 
 @dataclass(frozen=True)
-class Column:
+class TypedColumn:
     """A typed column, with the choices behind it, so that the rest of a file can follow them."""
 
     values: Any
@@ -59,10 +59,10 @@ class Readings:
     def marks(self) -> set[str]:
         """The decimal marks that some cell cannot do without."""
         pairs = ((".", self.point, self.comma), (",", self.comma, self.point))
-        return {mark for mark, own, other in pairs if (~np.isnan(own) & np.isnan(other)).any()}
+        return {mark for mark, read, other in pairs if (~np.isnan(read) & np.isnan(other)).any()}
 
 
-def as_labels(cells: Cells, name: str, *notes: str) -> Column:
+def as_labels(cells: ArrowArray, name: str, *notes: str) -> TypedColumn:
     """Text as written, with blanks missing. NA may be Namibia, so it stays, with a note."""
     if doubtful := pc.sum(pc.equal(cells, "NA")).as_py():
         notes += (
@@ -70,10 +70,10 @@ def as_labels(cells: Cells, name: str, *notes: str) -> Column:
             f"label. If it means missing, as R writes it, give {spelt('na_values', 'NA')}.",
         )
     labels = pc.if_else(pc.equal(cells, ""), pa.scalar(None, cells.type), cells)
-    return Column(labels.to_pandas().array, notes=notes)
+    return TypedColumn(labels.to_pandas().array, notes=notes)
 
 
-def keeps_categories(cells: Cells, column: Column) -> bool:
+def keeps_categories(cells: ArrowArray, column: TypedColumn) -> bool:
     """Whether typing left each category as it was written. Versions 1.1 and 1.10 are one number."""
     if not column.is_numeric:
         return column.truths is not None
@@ -83,13 +83,13 @@ def keeps_categories(cells: Cells, column: Column) -> bool:
 
 
 def type_column(
-    body: Grid,
+    body: RawTable,
     place: int,
     name: str,
     decimal: str | None,
     delimiter: str | None,
     counts: bool = False,
-) -> Column:
+) -> TypedColumn:
     """Type one column. The delimiter, None for a workbook, hints at the writer's decimal mark.
 
     `counts` says that the values must be whole, so that 1,200 cannot be 1.2.
@@ -98,9 +98,9 @@ def type_column(
     plain = plain_numbers(cells)
     if plain is not None:
         if plain.dtype.kind == "i":
-            return Column(plain, decimal)
+            return TypedColumn(plain, decimal)
         if decimal == "." or (decimal is None and _readings(body, place, 100).marks == {"."}):
-            return Column(_narrowed(plain), ".")
+            return TypedColumn(_narrowed(plain), ".")
 
     encoded = cells.dictionary_encode()
     distinct, codes = encoded.dictionary, encoded.indices.to_numpy()
@@ -110,7 +110,7 @@ def type_column(
     if truths := _truth_words(lower.filter(~gaps)):
         true = flags(pc.equal(lower, truths[0]))[codes]
         values = pd.arrays.BooleanArray(true, missing) if missing.any() else true
-        return Column(values, truths=truths)
+        return TypedColumn(values, truths=truths)
 
     def refuse(where: np.ndarray, reason: str) -> DataError:
         position = int(np.argmax(where))
@@ -162,10 +162,10 @@ def type_column(
     if (other := numbers & ~alike & (values != 0)).any():
         raise refuse(other, f"is not in {unit}, as other cells are. Use one unit for the column.")
     notes = (f"{name} has percentages, read as fractions: 12% is 0.12.",) if unit == "%" else ()
-    return Column(_narrowed(values), mark, unit, notes=notes)
+    return TypedColumn(_narrowed(values), mark, unit, notes=notes)
 
 
-def plain_numbers(cells: Cells) -> np.ndarray | None:
+def plain_numbers(cells: ArrowArray) -> np.ndarray | None:
     """The values, if every cell is blank or a number as programs write it."""
     zero = cells.filter(pc.and_not(pc.starts_with(cells, "0"), pc.starts_with(cells, "0.")))
     if len(zero) and pc.max(pc.binary_length(zero)).as_py() > 1:
@@ -182,7 +182,7 @@ def plain_numbers(cells: Cells) -> np.ndarray | None:
     return None
 
 
-def read_numbers(cells: Cells, stored: np.ndarray | None = None) -> Readings:
+def read_numbers(cells: ArrowArray, stored: np.ndarray | None = None) -> Readings:
     """Parse each distinct cell both ways."""
     encoded = cells.dictionary_encode()
     distinct, codes = encoded.dictionary, encoded.indices.to_numpy()
@@ -201,18 +201,18 @@ def read_numbers(cells: Cells, stored: np.ndarray | None = None) -> Readings:
     return Readings(point, comma if stored is None else np.where(stored, point, comma))
 
 
-def _readings(body: Grid, place: int, rows: int | None = None) -> Readings:
+def _readings(body: RawTable, place: int, rows: int | None = None) -> Readings:
     stored = None if body.stored is None else body.stored[:rows, place]
     return read_numbers(body.columns[place][:rows], stored)
 
 
-def _rewritten(cells: Cells, rewrites: tuple[tuple[str, str], ...]) -> Cells:
+def _rewritten(cells: ArrowArray, rewrites: tuple[tuple[str, str], ...]) -> ArrowArray:
     for pattern, replacement in rewrites:
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     return cells
 
 
-def _truth_words(words: Cells) -> tuple[str, str] | None:
+def _truth_words(words: ArrowArray) -> tuple[str, str] | None:
     found = set(pc.unique(words)[:3].to_pylist())
     for pair in spelling.TRUTHS:
         # A column of nothing but "F" or "N" is more likely a sex or a direction.
@@ -222,7 +222,7 @@ def _truth_words(words: Cells) -> tuple[str, str] | None:
 
 
 def _decimal_mark(
-    body: Grid,
+    body: RawTable,
     readings: Readings,
     delimiter: str | None,
     counts: bool,

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plainbayes.data.files.grid import Grid, grid_of, stripped
 from plainbayes.data.files.options import spelt
+from plainbayes.data.files.raw import RawTable, raw_table, stripped
 from plainbayes.data.files.spelling import is_number
 from plainbayes.errors import DataError
 
@@ -53,14 +53,14 @@ def find_delimiter(data: bytes) -> str:
     return max(scores, key=scores.__getitem__, default=NO_DELIMITER)
 
 
-def split(data: bytes, delimiter: str, name: str) -> Grid:
+def split(data: bytes, delimiter: str, name: str) -> RawTable:
     """Every line of UTF-8 text as a row of cells."""
     if _MARKUP.match(_sample(data)):
         raise DataError(f"{name} holds HTML, XML, JSON or PDF. Save the table as CSV or .xlsx.")
     data = data.removesuffix(b"\x1a")
     try:
         regular = _split_regular(data, delimiter) if len(data) > SAMPLE_BYTES else None
-        return regular or grid_of(_split_any(data.decode(), delimiter, name))
+        return regular or raw_table(_split_any(data.decode(), delimiter, name))
     except csv.Error as error:
         raise DataError(
             f"{name} cannot be split into cells ({error}). Look for a quote mark that is never "
@@ -95,7 +95,7 @@ def _split_any(text: str, delimiter: str, name: str) -> list[list[str]]:
     return lines[:-1]
 
 
-def _split_regular(data: bytes, delimiter: str) -> Grid | None:
+def _split_regular(data: bytes, delimiter: str) -> RawTable | None:
     """The same cells many times faster, if each line is one row and all are equally long."""
     from pyarrow import csv as arrow_csv
 
@@ -121,4 +121,4 @@ def _split_regular(data: bytes, delimiter: str) -> Grid | None:
     # Arrow takes a quote mark after a space for part of the cell.
     if any(pc.any(pc.starts_with(column, '"')).as_py() for column in columns):
         return None
-    return Grid(columns, np.arange(1, len(table) + 1), np.full(len(table), len(names)))
+    return RawTable(columns, np.arange(1, len(table) + 1), np.full(len(table), len(names)))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow.compute as pc
 
-from plainbayes.data.files.grid import Grid, flags, quoted
 from plainbayes.data.files.options import spelt
+from plainbayes.data.files.raw import RawTable, flags, quoted
 from plainbayes.data.files.spelling import MISSING, UNIT, is_limit, is_number, is_value
 from plainbayes.errors import DataError
 
@@ -27,36 +27,36 @@ _UNITS = re.compile(
 
 @dataclass(frozen=True)
 class Layout:
-    """The table in a grid: its columns' names and places, its rows, and what was passed over."""
+    """The table among a file's cells: its columns' names and places, its rows, and what was passed over."""
 
     names: list[str]
     places: list[int]
     header: list[str]
-    body: Grid
+    body: RawTable
     notes: list[str]
 
 
-def find_table(grid: Grid, header_row: int | None, name: str) -> Layout:
+def find_table(raw: RawTable, header_row: int | None, name: str) -> Layout:
     """Separate the header and the data from the rest."""
-    filled = _filled(grid)
+    filled = _filled(raw)
     counts = filled.sum(axis=0)
     if not counts.any():
         raise DataError(f"{name} is empty.")
     if header_row is None:
         first = int(np.argmax(counts > 0))
-        top = first + _find_header(grid.keep(np.arange(len(grid)) >= first), name)
-    elif header_row > len(grid) or not counts[header_row - 1]:
+        top = first + _find_header(raw.keep(np.arange(len(raw)) >= first), name)
+    elif header_row > len(raw) or not counts[header_row - 1]:
         raise DataError(f"{name}, row {header_row} is empty, so it cannot be the header.")
     else:
         top = header_row - 1
-    header = grid.line(top)
-    below = np.arange(len(grid)) > top
-    aside = (~below | _repeats(grid, header)) & (counts > 0)
+    header = raw.line(top)
+    below = np.arange(len(raw)) > top
+    aside = (~below | _repeats(raw, header)) & (counts > 0)
     aside[top] = False
-    aside[footnotes(grid, top + 1, header)] = True
+    aside[footnotes(raw, top + 1, header)] = True
     wanted = below & (counts > 0) & ~aside
     names, joined = header, []
-    if two := _two_row_header(grid, top, wanted):
+    if two := _two_row_header(raw, top, wanted):
         other, both = two
         rows = f"Rows {min(top, other) + 1} and {max(top, other) + 1}"
         if header_row is None:
@@ -66,35 +66,35 @@ def find_table(grid: Grid, header_row: int | None, name: str) -> Layout:
             joined = [f"{rows} both look like column names. To join them, name no header row."]
     if wanted.sum() > 1:
         first, second = np.flatnonzero(wanted)[:2]
-        if _is_units(grid.line(first), grid.line(second)):
+        if _is_units(raw.line(first), raw.line(second)):
             aside[first], wanted[first] = True, False
     if not wanted.any():
         raise DataError(f"{name} has no rows of data under {quoted(header)}.")
 
-    notes = _left_out(grid, np.flatnonzero(aside)) + joined
+    notes = _left_out(raw, np.flatnonzero(aside)) + joined
     places = [place for place, cell in enumerate(names) if cell or (filled[place] & wanted).any()]
-    body = grid.keep(wanted)
-    if grid.lengths is not None:
-        notes += _check_lengths(body, int(grid.lengths[top]), places[-1] + 1, name)
-    gaps = grid.rows[(counts == 0) & (grid.rows > body.rows[0]) & (grid.rows < body.rows[-1])]
+    body = raw.keep(wanted)
+    if raw.lengths is not None:
+        notes += _check_lengths(body, int(raw.lengths[top]), places[-1] + 1, name)
+    gaps = raw.rows[(counts == 0) & (raw.rows > body.rows[0]) & (raw.rows < body.rows[-1])]
     if len(gaps):  # each may be a record whose values are all missing
         notes.append(f"Empty rows were passed over: {len(gaps):,}, first row {gaps[0]}.")
     names = [" ".join(names[place].split()) or f"column_{place + 1}" for place in places]
     return Layout(names, places, header, body, notes)
 
 
-def footnotes(grid: Grid, start: int, header: list[str]) -> list[int]:
-    """The positions of the remarks that end the grid, from `start` on."""
+def footnotes(raw: RawTable, start: int, header: list[str]) -> list[int]:
+    """The positions of the remarks that end the table, from `start` on."""
     width, found = sum(map(bool, header)), []
-    for position in range(len(grid) - 1, max(start, len(grid) - HEAD_ROWS), -1):
-        line = grid.line(position)
+    for position in range(len(raw) - 1, max(start, len(raw) - HEAD_ROWS), -1):
+        line = raw.line(position)
         cells = [cell for cell in line if cell]
         if not cells:
             continue
         marked = _REMARK.match(cells[0]) and not (len(cells) > 1 and cells[0].endswith(":"))
         words = len(cells[0].split())
-        apart = not any(grid.line(position - 1))
-        data = grid.line(min(start + 1, position - 1))
+        apart = not any(raw.line(position - 1))
+        data = raw.line(min(start + 1, position - 1))
         unlike_data = len(cells) < max(width, 2) or not is_value(cells[-1])
         remark = marked and (apart or ":" in cells[0] or unlike_data)
         if remark or _is_split_sentence(line, data, apart):
@@ -103,7 +103,7 @@ def footnotes(grid: Grid, start: int, header: list[str]) -> list[int]:
             # A lone label is a row with missing values; a sentence is a remark.
             under_number = is_number(data[line.index(cells[0])])
             prose = words > (2 if under_number else 6) or (apart and (words > 1 or width > 1))
-            if not prose or (width == 1 and not any(map(is_value, grid.line(start)))):
+            if not prose or (width == 1 and not any(map(is_value, raw.line(start)))):
                 break
             found.append(position)
         else:
@@ -126,17 +126,17 @@ def _is_split_sentence(line: list[str], data: list[str], apart: bool) -> bool:
     return len(text.split()) > 4 and (shorter or text.endswith("."))
 
 
-def _two_row_header(grid: Grid, top: int, data: np.ndarray) -> tuple[int, list[str]] | None:
+def _two_row_header(raw: RawTable, top: int, data: np.ndarray) -> tuple[int, list[str]] | None:
     """The position of a second row of names next to `top`, and the names that the two make."""
-    header = grid.line(top)
-    first = [grid.line(position) for position in np.flatnonzero(data)[:HEAD_ROWS]]
+    header = raw.line(top)
+    first = [raw.line(position) for position in np.flatnonzero(data)[:HEAD_ROWS]]
     if len(first) > 1 and data[top + 1] and _completes(header, first[0], first[1:]):
         other, names = top + 1, _joined(header, first[0])
     elif top and _has_twins(header):
         # A name that needs no help from the row above stays as it is.
-        both = zip(header, _joined(grid.line(top - 1), header), strict=True)
+        both = zip(header, _joined(raw.line(top - 1), header), strict=True)
         other = top - 1
-        names = [own if own and header.count(own) == 1 else full for own, full in both]
+        names = [short if short and header.count(short) == 1 else full for short, full in both]
     else:
         return None
     return None if _has_twins(names) else (other, names)
@@ -178,14 +178,14 @@ def _has_twins(names: list[str]) -> bool:
     return len(set(filter(None, names))) < sum(map(bool, names))
 
 
-def _filled(grid: Grid) -> np.ndarray:
-    filled = [pc.binary_length(column).to_numpy() > 0 for column in grid.columns]
-    return np.array(filled, dtype=bool).reshape(len(grid.columns), len(grid))
+def _filled(raw: RawTable) -> np.ndarray:
+    filled = [pc.binary_length(column).to_numpy() > 0 for column in raw.columns]
+    return np.array(filled, dtype=bool).reshape(len(raw.columns), len(raw))
 
 
-def _find_header(grid: Grid, name: str) -> int:
+def _find_header(raw: RawTable, name: str) -> int:
     """The fullest row above the first values; of equals, the first that no gap cuts off."""
-    lines = grid.head(HEAD_ROWS)
+    lines = raw.head(HEAD_ROWS)
     rows = [i for i, line in enumerate(lines) if any(line) and not _is_remark(line)] or [0]
     filled = np.array([[bool(cell) for cell in line] for line in lines])
     values = np.array([[is_value(cell) for cell in line] for line in lines])
@@ -204,7 +204,7 @@ def _find_header(grid: Grid, name: str) -> int:
     if not above or (2 * cover[above].max() < used.sum() and _are_names(lines[data], numeric)):
         if _are_names(lines[data], numeric):
             return data
-        row = str(grid.rows[data])
+        row = str(raw.rows[data])
         raise DataError(
             f"{name}, row {row}: {quoted(lines[data])} looks like data, and no column names are "
             f"above it. Add a row of names or, if these are the names, give "
@@ -252,25 +252,25 @@ def _is_units(line: list[str], next_line: list[str]) -> bool:
     return all(_UNITS.fullmatch(cell) for cell, _ in said) and any(is_number(b) for _, b in said)
 
 
-def _repeats(grid: Grid, header: list[str]) -> np.ndarray:
+def _repeats(raw: RawTable, header: list[str]) -> np.ndarray:
     """The rows that repeat the header, as where two files were joined."""
-    same = np.full(len(grid), sum(map(bool, header)) > 1)
-    for column, cell in zip(grid.columns, header, strict=True):
+    same = np.full(len(raw), sum(map(bool, header)) > 1)
+    for column, cell in zip(raw.columns, header, strict=True):
         if same.sum() > 1:
             same &= flags(pc.equal(column, cell))
     return same
 
 
-def _left_out(grid: Grid, positions: np.ndarray) -> list[str]:
+def _left_out(raw: RawTable, positions: np.ndarray) -> list[str]:
     notes = [
-        f"Row {grid.rows[position]} is not data and was left out: {quoted(grid.line(position))}."
+        f"Row {raw.rows[position]} is not data and was left out: {quoted(raw.line(position))}."
         for position in positions[:8]
     ]
     more = len(positions) - len(notes)
     return [*notes, f"So were {more:,} more rows of text."] if more else notes
 
 
-def _check_lengths(body: Grid, fields: int, width: int, name: str) -> list[str]:
+def _check_lengths(body: RawTable, fields: int, width: int, name: str) -> list[str]:
     """Refuse cells past the header's end: a stray delimiter has shifted that row."""
     assert body.lengths is not None
     if width > fields:

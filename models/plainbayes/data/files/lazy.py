@@ -19,11 +19,11 @@ from typing import Any
 import numpy as np
 
 from plainbayes.data.files import spelling
-from plainbayes.data.files.columns import IF_MISSING, Column, read_numbers
+from plainbayes.data.files.columns import IF_MISSING, TypedColumn, read_numbers
 from plainbayes.data.files.delimited import split
-from plainbayes.data.files.grid import PADDING, Grid, matches, quoted
 from plainbayes.data.files.layout import Layout, footnotes
 from plainbayes.data.files.options import spelt
+from plainbayes.data.files.raw import PADDING, RawTable, matches, quoted
 from plainbayes.data.files.source import is_gzip, reading, unpacked
 from plainbayes.data.files.summaries import outsized
 from plainbayes.data.files.totals import PHRASE, TOTAL, WAY_OUT, labels_of_totals
@@ -136,7 +136,7 @@ def whole_lines(data: bytes) -> bytes:
 
 def text_relation(
     file: LargeText,
-    columns: dict[str, tuple[int, Column]],
+    columns: dict[str, tuple[int, TypedColumn]],
     codes: dict[int, str],
     totals: str | None,
 ) -> Any:
@@ -192,7 +192,7 @@ def footnote_notes(file: LargeText) -> list[str]:
     ]
 
 
-def _tail(file: LargeText) -> Grid:
+def _tail(file: LargeText) -> RawTable:
     with reading(file.name), file.path.open("rb") as stream:
         stream.seek(max(file.path.stat().st_size - TAIL_BYTES, 0))
         lines = stream.read().decode(errors="replace").splitlines(keepends=True)[1:][-100:]
@@ -223,7 +223,7 @@ def _rewritten(cell: str, rewrites: Sequence[tuple[str, str]]) -> str:
     return cell
 
 
-def _typed(name: str, place: int, column: Column, delimiter: str) -> str:
+def _typed(name: str, place: int, column: TypedColumn, delimiter: str) -> str:
     cell = _cell(place)
 
     def refuse(reason: str) -> str:
@@ -253,11 +253,13 @@ def _typed(name: str, place: int, column: Column, delimiter: str) -> str:
     branches = []
     if column.unit != "%":
         # The quick way for nearly every cell, closed to what DuckDB reads more loosely than we do.
-        raw = f"c{place}" if mark == "." else f"replace(c{place}, ',', '.')"
+        written = f"c{place}" if mark == "." else f"replace(c{place}, ',', '.')"
         settled = column.decimal or ("." if delimiter == "," else None)
         barred = {".": "_", ",": "_.", None: "_.,"}[settled]
         quick = " AND ".join(f"NOT contains(c{place}, '{sign}')" for sign in barred)
-        branches.append(f"WHEN {quick} AND isfinite(try_cast({raw} AS DOUBLE)) THEN {raw}::DOUBLE")
+        branches.append(
+            f"WHEN {quick} AND isfinite(try_cast({written} AS DOUBLE)) THEN {written}::DOUBLE"
+        )
     branches.append(f"WHEN {missing} THEN NULL")
     way_out = spelt("decimal", "MARK")
     if column.decimal is None:
@@ -273,7 +275,7 @@ def _typed(name: str, place: int, column: Column, delimiter: str) -> str:
 
 
 def _total_filter(
-    file: LargeText, connection: Any, rows: str, tail: Grid, totals: str | None
+    file: LargeText, connection: Any, rows: str, tail: RawTable, totals: str | None
 ) -> str:
     """A condition that drops the totals, or fails on one: their sums are not checked here."""
     body, condition = file.head.body, ""
@@ -317,7 +319,7 @@ def _sum_filter(
     return f" AND ({value}) IS DISTINCT FROM {same}"
 
 
-def _ends_in_total(file: LargeText, connection: Any, rows: str, tail: Grid) -> bool:
+def _ends_in_total(file: LargeText, connection: Any, rows: str, tail: RawTable) -> bool:
     """By its label, or because a value larger than the whole head is its column's sum."""
     for place, (first, cells) in enumerate(zip(file.head.body.columns, tail.columns, strict=False)):
         if matches(cells[-1:], TOTAL)[0]:

@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plainbayes.data.files.grid import Grid
 from plainbayes.data.files.lazy import ParquetColumn, parquet_relation
 from plainbayes.data.files.options import Options, declared_note
-from plainbayes.data.files.source import Source
+from plainbayes.data.files.raw import RawTable
+from plainbayes.data.files.source import FileBytes
 from plainbayes.data.files.summaries import HEAD_ROWS, holds_its_sum, outsized
 from plainbayes.data.files.totals import SHORT_ROWS, labels_of_totals, without_totals
 from plainbayes.errors import DataError
@@ -23,7 +23,7 @@ LARGE_ROWS = 2_000_000
 
 
 @contextmanager
-def opened(source: Source) -> Iterator[Any]:
+def opened(source: FileBytes) -> Iterator[Any]:
     """The file, with damage anywhere in it turned into a refusal."""
     from pyarrow.parquet import ParquetFile
 
@@ -35,7 +35,7 @@ def opened(source: Source) -> Iterator[Any]:
         raise DataError(f"{source.name} is a damaged Parquet file: {error}") from None
 
 
-def relation(source: Source, places: dict[str, int], labels: set[int], options: Options) -> Any:
+def relation(source: FileBytes, places: dict[str, int], labels: set[int], options: Options) -> Any:
     """The wanted columns of a large file. Its first rows and its statistics betray any totals."""
     assert source.path is not None
     search, wanted, labelled = options.totals != "keep", {}, None
@@ -50,14 +50,14 @@ def relation(source: Source, places: dict[str, int], labels: set[int], options: 
             tick = kind.unit if pa.types.is_duration(kind) else None
             levels = _ordered_levels(file, place)
             wanted[name] = ParquetColumn(place, levels, missing, largest, tick)
-    grid, searched = _grid(head.columns)
-    if search and (found := labels_of_totals(grid, options.totals, source.name)):
+    raw, searched = _grid(head.columns)
+    if search and (found := labels_of_totals(raw, options.totals, source.name)):
         labelled = searched[found[0]], found[1]
     return parquet_relation(source.path, wanted, labelled, options.totals)
 
 
 def read_columns(
-    source: Source, names: Sequence[str], labels: Sequence[str], options: Options
+    source: FileBytes, names: Sequence[str], labels: Sequence[str], options: Options
 ) -> pd.DataFrame:
     """Load the named columns, and the columns of text, which may label a total."""
     with opened(source) as file:
@@ -74,19 +74,19 @@ def read_columns(
             declared += declared_note(name, column.filter(coded))
             column = column.take(pa.array(np.arange(len(column)), mask=coded.to_numpy()))
         columns.append(column)
-    grid, searched = _grid(columns)
+    raw, searched = _grid(columns)
     numbers = (_floats(column) for column in columns if _is_number(column.type))
-    thorough = len(grid) > SHORT_ROWS and any(map(holds_its_sum, numbers))
-    kept, notes = without_totals(grid, range(len(searched)), options.totals, thorough)
+    thorough = len(raw) > SHORT_ROWS and any(map(holds_its_sum, numbers))
+    kept, notes = without_totals(raw, range(len(searched)), options.totals, thorough)
     frame = pa.table(columns, names=table.column_names).select(names).to_pandas()
-    frame.index = pd.Index(grid.rows, name="row")
-    if len(kept) < len(grid):
+    frame.index = pd.Index(raw.rows, name="row")
+    if len(kept) < len(raw):
         frame = frame.loc[kept.rows]
     frame.attrs["notes"] = declared + notes
     return frame
 
 
-def _grid(columns: Sequence[Any]) -> tuple[Grid, list[int]]:
+def _grid(columns: Sequence[Any]) -> tuple[RawTable, list[int]]:
     """The columns of text and of numbers, and their places."""
     found = {
         place: column if _is_number(column.type) else column.cast(pa.large_string())
@@ -94,7 +94,7 @@ def _grid(columns: Sequence[Any]) -> tuple[Grid, list[int]]:
         if _is_text(column.type) or _is_number(column.type)
     }
     cells = [column.combine_chunks() for column in found.values()]
-    return Grid(cells, np.arange(1, len(columns[0]) + 1)), list(found)
+    return RawTable(cells, np.arange(1, len(columns[0]) + 1)), list(found)
 
 
 def _ordered_levels(file: Any, place: int) -> list[str]:

@@ -31,7 +31,7 @@ ENCODINGS = (
 
 
 @dataclass(frozen=True)
-class Source:
+class FileBytes:
     """A file's bytes: all of them, or only the first if `path` says where the rest are."""
 
     name: str
@@ -52,7 +52,7 @@ def reading(name: str) -> Iterator[None]:
         raise DataError(f"{name} cannot be read: {reason}.") from error
 
 
-def load(origin: Origin, whole: bool = False) -> Source:
+def load(origin: Origin, whole: bool = False) -> FileBytes:
     """Read a source. Parquet stays on disk, and so does large text unless wanted `whole`."""
     if isinstance(origin, str) and origin == "-":
         return _from_stream("standard input", getattr(sys.stdin, "buffer", sys.stdin))
@@ -70,16 +70,20 @@ def load(origin: Origin, whole: bool = False) -> Source:
                 return _from_stream(name, stream)
             start = stream.read(4)
             if start == PARQUET:
-                return Source(name, start, path)
+                return FileBytes(name, start, path)
             if start.startswith(WORKBOOKS):
-                return Source(name, start + stream.read())
+                return FileBytes(name, start + stream.read())
         with unpacked(path) as stream:
             if whole:
-                return Source(name, stream.read())
+                return FileBytes(name, stream.read())
             if path.stat().st_size > LARGE_BYTES:
-                return Source(name, stream.read(HEAD_BYTES), path)
+                return FileBytes(name, stream.read(HEAD_BYTES), path)
             data = stream.read(LARGE_BYTES + 1)
-    return Source(name, data[:HEAD_BYTES], path) if len(data) > LARGE_BYTES else Source(name, data)
+    return (
+        FileBytes(name, data[:HEAD_BYTES], path)
+        if len(data) > LARGE_BYTES
+        else FileBytes(name, data)
+    )
 
 
 def is_gzip(path: Path) -> bool:
@@ -93,17 +97,17 @@ def unpacked(path: Path) -> Any:
     return gzip.open(path) if is_gzip(path) else path.open("rb")
 
 
-def _from_stream(name: str, stream: Any) -> Source:
+def _from_stream(name: str, stream: Any) -> FileBytes:
     with reading(name):
         if getattr(stream, "closed", False):
             raise DataError(f"{name} cannot be read: it is closed.")
         data = stream.read()
         if isinstance(data, str):
-            return Source(name, data.encode(), encoding="utf-8")
-        return Source(name, gzip.decompress(data) if data.startswith(GZIP) else data)
+            return FileBytes(name, data.encode(), encoding="utf-8")
+        return FileBytes(name, gzip.decompress(data) if data.startswith(GZIP) else data)
 
 
-def decode(source: Source, encoding: str | None) -> tuple[bytes, str, list[str]]:
+def decode(source: FileBytes, encoding: str | None) -> tuple[bytes, str, list[str]]:
     """The text as composed UTF-8, the encoding it had, and a note if that is a guess."""
     data, way_out = source.data, spelt("encoding", "NAME")
     told = source.encoding or encoding

@@ -121,10 +121,12 @@ def _grand_totals(values: np.ndarray, units: np.ndarray) -> Iterator[Finding]:
     filled = np.nan_to_num(values)
     sums, parts = filled.sum(axis=0), np.count_nonzero(filled, axis=0)
     for row in np.unique(np.abs(filled).argmax(axis=0)):
-        own = filled[[row]]
+        candidate = filled[[row]]
         # One of two equal outliers is nearly the sum of the rest, but has only one real part.
-        has_twin = (filled == own).sum(axis=0) > 1
-        odds = _odds(values[[row]], sums - own, np.where(has_twin, 1, parts - (own != 0)), units)
+        has_twin = (filled == candidate).sum(axis=0) > 1
+        odds = _odds(
+            values[[row]], sums - candidate, np.where(has_twin, 1, parts - (candidate != 0)), units
+        )
         places = 1 if row in (0, len(values) - 1) else len(values) / 2
         yield Finding(np.array([row]), "equals the sum of the other rows", odds - log(places))
 
@@ -142,18 +144,18 @@ def _margins(
         shares = np.array([np.bincount(codes, column) / column.sum() for column in filled.T])
         halves = (np.abs(shares - 0.5) < 0.03).any(axis=0)
         for code in np.flatnonzero(halves & (counts > 1) & (counts < 0.4 * len(codes))):
-            own = codes == code
+            candidate = codes == code
             turn = pd.Series(codes).groupby(codes).cumcount().to_numpy()
             for key in (turn, *labels, *values.T):
-                if not (wanted := pd.Index(key[own])).is_unique:
+                if not (wanted := pd.Index(key[candidate])).is_unique:
                     continue
-                group = wanted.get_indexer(key[~own]) + 1  # 0 for a row that belongs to none
+                group = wanted.get_indexer(key[~candidate]) + 1  # 0 for a row that belongs to none
                 sums, parts = (
                     np.array([np.bincount(group, x, len(wanted) + 1)[1:] for x in rest.T]).T
-                    for rest in (filled[~own], filled[~own] != 0)
+                    for rest in (filled[~candidate], filled[~candidate] != 0)
                 )
-                odds = _odds(values[own], sums, parts, units) - log(len(counts) * len(labels))
-                yield Finding(np.flatnonzero(own), "equals the sum of other rows", odds)
+                odds = _odds(values[candidate], sums, parts, units) - log(len(counts) * len(labels))
+                yield Finding(np.flatnonzero(candidate), "equals the sum of other rows", odds)
 
 
 def _subtotals(values: np.ndarray, units: np.ndarray) -> Iterator[Finding]:

@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plainbayes.data.files import delimited, lazy, parquet
-from plainbayes.data.files.columns import Column, as_labels, keeps_categories, type_column
-from plainbayes.data.files.grid import Grid, matches
+from plainbayes.data.files.columns import TypedColumn, as_labels, keeps_categories, type_column
 from plainbayes.data.files.layout import Layout, find_table
 from plainbayes.data.files.options import Codes, Options, declared_note
-from plainbayes.data.files.source import PARQUET, WORKBOOKS, Origin, Source, decode, load
+from plainbayes.data.files.raw import RawTable, matches
+from plainbayes.data.files.source import PARQUET, WORKBOOKS, FileBytes, Origin, decode, load
 from plainbayes.data.files.spelling import code_pattern
 from plainbayes.data.files.summaries import holds_its_sum
 from plainbayes.data.files.totals import SHORT_ROWS, without_totals
@@ -117,7 +117,7 @@ class _CellTable(FileTable):
 
     def _columns(
         self, places: dict[str, int], labels: set[int], thorough: bool = False
-    ) -> tuple[Grid, dict[str, Column], list[str]]:
+    ) -> tuple[RawTable, dict[str, TypedColumn], list[str]]:
         where = self.layout.places
         used = [where[place] for place in places.values() if place not in labels]
         body, declared = self._without_codes(places)
@@ -139,7 +139,7 @@ class _CellTable(FileTable):
         decimal = self.options.decimal or ("," if self.delimiter == ";" else ".")
         return code_pattern(self.options.missing_codes(self.columns[place]), decimal)
 
-    def _without_codes(self, places: dict[str, int]) -> tuple[Grid, list[str]]:
+    def _without_codes(self, places: dict[str, int]) -> tuple[RawTable, list[str]]:
         columns, notes = list(self.layout.body.columns), []
         for name, place in places.items():
             if pattern := self._codes(place):
@@ -150,7 +150,7 @@ class _CellTable(FileTable):
                 columns[where] = pc.if_else(coded, "", columns[where])
         return replace(self.layout.body, columns=columns), notes
 
-    def _typed(self, body: Grid, name: str, place: int, is_label: bool) -> Column:
+    def _typed(self, body: RawTable, name: str, place: int, is_label: bool) -> TypedColumn:
         if is_label:
             return as_labels(body.columns[place], name)
         decimal = self.options.decimal
@@ -159,7 +159,7 @@ class _CellTable(FileTable):
 
 @dataclass(frozen=True)
 class _ParquetTable(FileTable):
-    source: Source = field(repr=False)
+    source: FileBytes = field(repr=False)
     is_large: bool
 
     def _select(self, places: dict[str, int], labels: set[int]) -> Any:
@@ -222,11 +222,11 @@ def _names(names: Iterable[str]) -> Iterable[str]:
     return [names] if isinstance(names, str) else names
 
 
-def _open(source: Source, options: Options) -> FileTable:
+def _open(source: FileBytes, options: Options) -> FileTable:
     name = source.name
     if source.data.startswith(WORKBOOKS):
-        grid, notes = read_sheet(source, options.sheet)
-        layout = find_table(grid, options.header_row, name)
+        raw, notes = read_sheet(source, options.sheet)
+        layout = find_table(raw, options.header_row, name)
         return _CellTable(name, layout.names, notes + layout.notes, options, layout)
     if options.sheet is not None:
         raise DataError(f"{name} is not a workbook, so it has no sheet {options.sheet!r}.")

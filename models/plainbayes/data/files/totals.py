@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plainbayes.data.files.columns import plain_numbers, read_numbers
-from plainbayes.data.files.grid import Cells, Grid, flags, matches, quoted
 from plainbayes.data.files.options import spelt
+from plainbayes.data.files.raw import ArrowArray, RawTable, flags, matches, quoted
 from plainbayes.data.files.spelling import MISSING, is_number, literal
 from plainbayes.data.files.summaries import HEAD_ROWS, SURE, Finding, find_summaries
 from plainbayes.errors import DataError
@@ -35,8 +35,8 @@ type Numbers = Callable[[int], list[np.ndarray]]
 
 
 def without_totals(
-    body: Grid, used: Sequence[int], totals: str | None, thorough: bool = False
-) -> tuple[Grid, list[str]]:
+    body: RawTable, used: Sequence[int], totals: str | None, thorough: bool = False
+) -> tuple[RawTable, list[str]]:
     """Leave out the rows that summarise others. `used` are the places of wanted numbers.
 
     A row is left out unasked only if both its label and its arithmetic say so. A long table is
@@ -51,9 +51,9 @@ def without_totals(
     def shown(position: int) -> str:
         return f"Row {body.rows[position]} ({quoted(body.line(position))})"
 
-    def first_misfit(rows: np.ndarray, others: np.ndarray, places: Sequence[int]) -> int | None:
+    def first_misfit(rows: np.ndarray, parts: np.ndarray, places: Sequence[int]) -> int | None:
         positions = map(int, np.flatnonzero(rows))
-        return next((p for p in positions if not _adds_up(body, numbers, places, p, others)), None)
+        return next((p for p in positions if not _adds_up(body, numbers, places, p, parts)), None)
 
     for maybe in (phrase & ~drop, vague & ~drop, _unlabelled(body) & ~drop & ~phrase):
         # With a weaker label, every column has to bear the total out.
@@ -91,7 +91,7 @@ def without_totals(
     return body.keep(~drop), notes
 
 
-def labels_of_totals(head: Grid, totals: str | None, name: str) -> tuple[int, str] | None:
+def labels_of_totals(head: RawTable, totals: str | None, name: str) -> tuple[int, str] | None:
     """The place and the pattern of the labels that mark the totals in a large file's head."""
     dropped = ~np.isin(head.rows, without_totals(head, [], totals)[0].rows)
     if not dropped.any():
@@ -100,9 +100,9 @@ def labels_of_totals(head: Grid, totals: str | None, name: str) -> tuple[int, st
         if not _is_text(cells):
             continue
         labels = pc.unique(cells.filter(dropped).fill_null(""))
-        own = labels.filter(~matches(labels, f"{TOTAL}|{PHRASE}")).to_pylist()
-        pattern = "|".join([TOTAL, PHRASE, *map(literal, own)])
-        if len(own) <= 1 and not matches(cells.filter(~dropped), pattern).any():
+        distinct = labels.filter(~matches(labels, f"{TOTAL}|{PHRASE}")).to_pylist()
+        pattern = "|".join([TOTAL, PHRASE, *map(literal, distinct)])
+        if len(distinct) <= 1 and not matches(cells.filter(~dropped), pattern).any():
             return place, pattern
     raise DataError(
         f"Row {head.rows[dropped][0]} of {name} is a total, and no label marks the others like it. "
@@ -111,7 +111,7 @@ def labels_of_totals(head: Grid, totals: str | None, name: str) -> tuple[int, st
 
 
 def _search(
-    body: Grid, used: Sequence[int], rows: np.ndarray, average: np.ndarray, thorough: bool
+    body: RawTable, used: Sequence[int], rows: np.ndarray, average: np.ndarray, thorough: bool
 ) -> Finding | None:
     """The likeliest summaries among the marked rows, by their positions in `body`."""
     if len(body) > SHORT_ROWS and not thorough:
@@ -131,7 +131,7 @@ def _search(
     return found and replace(found, rows=np.flatnonzero(rows)[found.rows])
 
 
-def _holds_numbers(cells: Cells) -> bool:
+def _holds_numbers(cells: ArrowArray) -> bool:
     if not _is_text(cells):
         return True
     first = [cell for cell in cells[:20].to_pylist() if cell and cell.casefold() not in MISSING]
@@ -144,11 +144,11 @@ def _likeliest(ways: list[np.ndarray]) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _is_text(cells: Cells) -> bool:
+def _is_text(cells: ArrowArray) -> bool:
     return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
 
 
-def _labelled(body: Grid) -> list[np.ndarray]:
+def _labelled(body: RawTable) -> list[np.ndarray]:
     """For each kind of label, the rows that have one in any column."""
     patterns = (TOTAL, PHRASE, _VAGUE, _AVERAGE)
     found = [np.zeros(len(body), dtype=bool) for _ in patterns]
@@ -162,7 +162,7 @@ def _labelled(body: Grid) -> list[np.ndarray]:
     return found
 
 
-def _unlabelled(body: Grid) -> np.ndarray:
+def _unlabelled(body: RawTable) -> np.ndarray:
     """The rows with a blank where the labels are: in the first column, or just the last row."""
     blanks = [flags(pc.equal(cells, "")) for cells in body.columns if _is_text(cells)]
     blanks = [blank for blank in blanks if not blank.all()]
@@ -174,12 +174,12 @@ def _unlabelled(body: Grid) -> np.ndarray:
     return rows
 
 
-def _has_label(body: Grid, position: int) -> bool:
+def _has_label(body: RawTable, position: int) -> bool:
     cells = (cell for cell in body.line(position) if isinstance(cell, str))
     return any(cell.casefold() not in MISSING and not is_number(cell) for cell in cells)
 
 
-def _numbers(cells: Cells) -> list[np.ndarray]:
+def _numbers(cells: ArrowArray) -> list[np.ndarray]:
     """A column's values under each decimal mark that might apply; NaN where there is none."""
     if not _is_text(cells):
         return [cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)]
@@ -202,7 +202,7 @@ def _is_sum(total: float, parts: np.ndarray, rounded: bool) -> bool:
 
 
 def _adds_up(
-    body: Grid, numbers: Numbers, used: Sequence[int], position: int, totals: np.ndarray
+    body: RawTable, numbers: Numbers, used: Sequence[int], position: int, totals: np.ndarray
 ) -> bool:
     """Whether a row sums the rows since an earlier total, or all the other rows.
 

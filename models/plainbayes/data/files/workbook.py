@@ -11,14 +11,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from plainbayes.data.files.grid import Grid, grid_of
 from plainbayes.data.files.options import spelt
-from plainbayes.data.files.source import Source
+from plainbayes.data.files.raw import RawTable, raw_table
+from plainbayes.data.files.source import FileBytes
 from plainbayes.data.files.spelling import is_value
 from plainbayes.errors import DataError, choices
 
 
-def read_sheet(source: Source, sheet: str | int | None) -> tuple[Grid, list[str]]:
+def read_sheet(source: FileBytes, sheet: str | int | None) -> tuple[RawTable, list[str]]:
     """The chosen sheet, by name or by position from 1, or else the only one with a table."""
     import python_calamine as calamine
 
@@ -26,8 +26,8 @@ def read_sheet(source: Source, sheet: str | int | None) -> tuple[Grid, list[str]
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(source.data))
         if sheet is not None:
             chosen = _named(sheet, book.sheet_names, source.name)
-            grid, notes = _grid(book, chosen)
-            return grid, notes + _hidden_rows(source.data, chosen)
+            raw, notes = _grid(book, chosen)
+            return raw, notes + _hidden_rows(source.data, chosen)
         sheets = {
             entry.name: _grid(book, entry.name)
             for entry in book.sheets_metadata
@@ -39,8 +39,8 @@ def read_sheet(source: Source, sheet: str | int | None) -> tuple[Grid, list[str]
             f"{source.name} is damaged, locked with a password, or not a workbook ({error}). "
             "Save the table again as .xlsx or CSV."
         ) from None
-    grids = {name: grid for name, (grid, _) in sheets.items()}
-    filled = [name for name, grid in grids.items() if grid.columns]
+    grids = {name: raw for name, (raw, _) in sheets.items()}
+    filled = [name for name, raw in grids.items() if raw.columns]
     tables = [name for name in filled if _is_table(grids[name])] or filled
     if not tables:
         raise DataError(f"{source.name} is empty.")
@@ -49,8 +49,12 @@ def read_sheet(source: Source, sheet: str | int | None) -> tuple[Grid, list[str]
             f"{source.name} has several sheets: {', '.join(map(repr, filled))}. "
             f"Choose one: {spelt('sheet', 'NAME')}."
         )
-    others = ", ".join(repr(name) for name in filled if name != tables[0])
-    notes = [f"Sheet {tables[0]!r} was read; no table was found in {others}."] if others else []
+    passed_over = ", ".join(repr(name) for name in filled if name != tables[0])
+    notes = (
+        [f"Sheet {tables[0]!r} was read; no table was found in {passed_over}."]
+        if passed_over
+        else []
+    )
     return grids[tables[0]], notes + sheets[tables[0]][1] + _hidden_rows(source.data, tables[0])
 
 
@@ -64,12 +68,12 @@ def _named(sheet: str | int, names: list[str], file: str) -> str:
     raise DataError(f"{file} has no sheet {sheet!r} (they count from 1). {choices(sheet, names)}")
 
 
-def _is_table(grid: Grid) -> bool:
+def _is_table(raw: RawTable) -> bool:
     """Whether some column holds two values, or two columns hold one."""
-    return sum(is_value(cell) for line in grid.head(200) for cell in line) >= 2
+    return sum(is_value(cell) for line in raw.head(200) for cell in line) >= 2
 
 
-def _grid(book: Any, name: str) -> tuple[Grid, list[str]]:
+def _grid(book: Any, name: str) -> tuple[RawTable, list[str]]:
     import python_calamine as calamine
 
     try:
@@ -78,7 +82,7 @@ def _grid(book: Any, name: str) -> tuple[Grid, list[str]]:
     except calamine.MergedCellsNotSupported:  # OpenDocument
         sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     if sheet.start is None:
-        return grid_of([]), []
+        return raw_table([]), []
     lines = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     repeated = []
     for (top, left), (bottom, _) in merged:
@@ -93,8 +97,8 @@ def _grid(book: Any, name: str) -> tuple[Grid, list[str]]:
         for first, last, value in sorted(repeated)[:1]
     ]
     stored = np.array([[type(cell) in (int, float) for cell in line] for line in lines])
-    grid = grid_of([[_text(cell) for cell in line] for line in lines])
-    return replace(grid, lengths=None, stored=stored), notes
+    raw = raw_table([[_text(cell) for cell in line] for line in lines])
+    return replace(raw, lengths=None, stored=stored), notes
 
 
 def _hidden_rows(data: bytes, sheet: str) -> list[str]:

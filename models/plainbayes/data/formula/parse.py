@@ -37,9 +37,11 @@ def parse_formula(text: str, columns: Sequence[str], calls: Sequence[str] = ()) 
         raise FormulaError("The formula has the same offset twice. Keep one.")
     _refuse_repeats(groupings)
     exposure = next(filter(_is_exposure, offsets), None)
-    others = tuple(offset for offset in offsets if offset is not exposure)
+    plain_offsets = tuple(offset for offset in offsets if offset is not exposure)
     column = exposure.expression.variables[0] if exposure else None
-    formula = Formula(text, outcome, terms, tuple(groupings), others, column, calls=tuple(claimed))
+    formula = Formula(
+        text, outcome, terms, tuple(groupings), plain_offsets, column, calls=tuple(claimed)
+    )
     if outcome in (*formula.variables, column):
         raise FormulaError(f"{outcome} is the outcome, so it cannot also stand right of ~.")
     return formula

@@ -73,7 +73,12 @@ class Distribution(ABC):
 
     @abstractmethod
     def take(self, index: Array | slice) -> "Distribution":
-        """Some members of the batch, chosen along its last axis."""
+        """Some elements of the batch, chosen along its last axis."""
+
+
+def take(distribution: Distribution, index: Array) -> Distribution:
+    """Some elements of a batch. A lone distribution broadcasts to any of them as it is."""
+    return distribution.take(index) if distribution.shape else distribution
 
 
 @dataclass(frozen=True, eq=False)

@@ -274,9 +274,9 @@ def _beta_binomial_cdf(k: Array, n: Array, a: Array, b: Array) -> Array:
     # Sums of similar length share one rectangular array.
     lengths = np.where(many, 0, np.ceil(1.5 ** np.ceil(np.log1p(k) / np.log(1.5))))
     for length in np.unique(lengths[~many]):
-        members, j = np.flatnonzero(lengths == length), np.arange(length)[:, None]
-        for piece in chunks(members.size, 30 * j.size):
-            at = members[piece]
+        elements, j = np.flatnonzero(lengths == length), np.arange(length)[:, None]
+        for piece in chunks(elements.size, 30 * j.size):
+            at = elements[piece]
             left = n[at] - j
             logs = np.log((left + 1) / j * ((a[at] + (j - 1)) / (b[at] + left)))
             logs[0] = BetaBinomial(n[at], a[at], b[at]).log_density(0)

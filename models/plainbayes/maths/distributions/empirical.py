@@ -54,7 +54,7 @@ class Draws(Distribution):
 
     @cached_property
     def ordered(self) -> Array:
-        """Each member's draws in ascending order, shaped (n, k)."""
+        """Each element's draws in ascending order, shaped (n, k)."""
         rows = np.array(self.values.T, order="C")
         rows.sort()
         return rows.T
@@ -118,7 +118,7 @@ class Draws(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class Simulated(Distribution):
-    """`n` draws of each of `size` members, made afresh in pieces instead of being kept.
+    """`n` draws of each of `size` elements, made afresh in pieces instead of being kept.
 
     `simulate(index)` gives the same (n, len(index)) draws whenever it is called.
     """
@@ -141,7 +141,7 @@ class Simulated(Distribution):
         return all(draws.discrete for _, draws in self.pieces())
 
     def pieces(self) -> Iterator[tuple[slice, Draws]]:
-        """The draws of a few members at a time."""
+        """The draws of a few elements at a time."""
         return ((part, self._piece(part)) for part in chunks(self.size, self.n))
 
     def piecewise[Result](self, function: Callable[[Draws], Result]) -> list[Result]:
@@ -186,11 +186,11 @@ class Simulated(Distribution):
         return np.hstack([draws.values[rows] for _, draws in self.pieces()])
 
     def take(self, index: Array | slice) -> "Simulated":
-        members = np.arange(self.size)[index]
+        elements = np.arange(self.size)[index]
         return replace(
             self,
-            simulate=lambda chosen: self.simulate(members[chosen]),
-            size=len(members),
+            simulate=lambda chosen: self.simulate(elements[chosen]),
+            size=len(elements),
             moments=np.broadcast_to(self.moments, self.shape)[index],
         )
 

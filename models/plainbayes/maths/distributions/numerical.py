@@ -20,7 +20,7 @@ def search_quantile(
 ) -> Array:
     """The least x with cdf(x) ≥ q, or with sf(x) ≤ q if `upper`.
 
-    The search compares normal scores, which are nearly linear in x, and each member works with
+    The search compares normal scores, which are nearly linear in x, and each element works with
     its smaller tail. `spread`, a guess at the sd, sizes the first step among whole numbers.
     """
     shape = np.broadcast_shapes(q.shape, distribution.shape)
@@ -127,11 +127,11 @@ def log_mass(distribution: Distribution, lower: Array, upper: Array) -> Array:
     lower, upper = (np.broadcast_to(end, lost.shape).ravel()[at] for end in (lower, upper))
     for piece in chunks(at.size, 200):
 
-        def log_density(x: Array, members: Array = at[piece]) -> Array:
+        def log_density(x: Array, elements: Array = at[piece]) -> Array:
             if len(distribution.shape) > 1:
-                rows = [_evaluate(distribution, "log_density", r, members, lost.shape) for r in x]
+                rows = [_evaluate(distribution, "log_density", r, elements, lost.shape) for r in x]
                 return np.array(rows)
-            return _evaluate(distribution, "log_density", x, members, lost.shape)
+            return _evaluate(distribution, "log_density", x, elements, lost.shape)
 
         result.flat[at[piece]] = _log_integral(log_density, lower[piece], upper[piece])
     return result

@@ -14,7 +14,7 @@ SMALLEST_TAIL = 5e-4
 
 @dataclass(frozen=True)
 class Assessment:
-    """One parameter's marginal on a grid. Members run along every last axis.
+    """One parameter's marginal on a grid. Elements run along every last axis.
 
     `errors[k]` is the relative change in a tail probability or a moment when every other node of
     axis k is dropped. `mass[k]` and `moment[k]` are the shares of the probability, and of this
@@ -32,13 +32,13 @@ class Assessment:
 def assess(log_weights: Array, lead: int, axis: Axis, free: Array) -> Assessment:
     """Sum a grid down to parameter `lead`, whose nodes are `free`."""
     d = log_weights.ndim - 1
-    others = tuple(k for k in range(d) if k != lead)
+    other_axes = tuple(k for k in range(d) if k != lead)
     # Each slice has its own scale, because a moment can lie where the density underflows.
-    scale = np.maximum(log_weights.max(others, keepdims=True), -1e300)
+    scale = np.maximum(log_weights.max(other_axes, keepdims=True), -1e300)
     slices = log_weights - scale
     np.exp(np.maximum(slices, -700, out=slices), out=slices)
-    totals = slices.sum(others)
-    log_marginal = scale.squeeze(others) + np.log(totals)
+    totals = slices.sum(other_axes)
+    log_marginal = scale.squeeze(other_axes) + np.log(totals)
     log_marginal -= log_marginal.max(0)
     log_marginal -= np.log(np.exp(log_marginal).sum(0))
     weights = np.exp(log_marginal)
@@ -54,7 +54,7 @@ def assess(log_weights: Array, lead: int, axis: Axis, free: Array) -> Assessment
             mass.append(weights)
             moment.append(shares)
         else:
-            third = tuple(j for j in others if j != k)
+            third = tuple(j for j in other_axes if j != k)
             pair = slices.sum(third) if third else slices
             pair = pair if lead < k else pair.swapaxes(0, 1)
             change = np.einsum("ikm,k->im", pair, signs) / totals
@@ -108,8 +108,8 @@ def _roughness(log_weights: Array) -> Array:
     return np.max(errors, axis=(0, 1))
 
 
-def _tail_error(masses: Array, others: Array) -> Array:
+def _tail_error(masses: Array, compared: Array) -> Array:
     """The largest difference of two distribution functions, relative to the nearer tail."""
-    cdf, other = np.cumsum(masses, axis=0), np.cumsum(others, axis=0)
+    cdf, other = np.cumsum(masses, axis=0), np.cumsum(compared, axis=0)
     cdf, other = cdf / cdf[-1], other / other[-1]
     return (np.abs(cdf - other) / np.maximum(np.minimum(cdf, 1 - cdf), SMALLEST_TAIL)).max(0)

@@ -10,11 +10,11 @@ from plainbayes.errors import NoExactAnswerError
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.laplace import Frame
+from plainbayes.maths.quadrature.grid import Grid, first_grids
 from plainbayes.maths.quadrature.joint import draw, normal_scores
-from plainbayes.maths.quadrature.layout import Grid, first_grids
 from plainbayes.maths.quadrature.marginal import tabulate
 from plainbayes.maths.quadrature.modes import find_modes
-from plainbayes.maths.quadrature.refine import RULES, Solution, converge
+from plainbayes.maths.quadrature.refine import EFFORTS, Solution, converge
 from plainbayes.maths.quadrature.target import Axis, BatchDensity, Target
 
 
@@ -27,21 +27,21 @@ class BatchIntegral:
     _solutions: list[Solution]
 
     @np.errstate(all="ignore")
-    def transform(self, uniforms: Array, members: Array | None = None) -> Array:
-        """Joint draws from uniforms, both (n, members, d). The density is evaluated again."""
+    def transform(self, uniforms: Array, elements: Array | None = None) -> Array:
+        """Joint draws from uniforms, both (n, elements, d). The density is evaluated again."""
         result = np.empty(uniforms.shape)
-        members = np.arange(self._target.size) if members is None else members
+        elements = np.arange(self._target.size) if elements is None else elements
         for solution in self._solutions:
-            places = np.flatnonzero(np.isin(members, solution.grid.members))
+            places = np.flatnonzero(np.isin(elements, solution.grid.elements))
             if not len(places):
                 continue
-            order = np.argsort(solution.grid.members)
-            within = np.searchsorted(solution.grid.members, members[places], sorter=order)
+            order = np.argsort(solution.grid.elements)
+            within = np.searchsorted(solution.grid.elements, elements[places], sorter=order)
             grid = solution.grid.take(order[within])
             tables = normal_scores(grid.weigh(self._target, grid.nodes(solution.counts)))
-            for rows in chunks(len(uniforms), 100 * len(grid.members)):
-                own = uniforms[rows, places]
-                result[rows, places] = _draw(self._target.axes, grid, tables, own)
+            for rows in chunks(len(uniforms), 100 * len(grid.elements)):
+                chosen = uniforms[rows, places]
+                result[rows, places] = _draw(self._target.axes, grid, tables, chosen)
         return result
 
 
@@ -59,8 +59,8 @@ class Integral:
         """Joint draws from uniforms, both (n, d), by the inverse Rosenblatt map."""
         result = np.empty(uniforms.shape)
         for rows in chunks(len(uniforms), 400):
-            own = uniforms[rows, None]
-            result[rows] = _draw(self._axes, self._solution.grid, self._tables, own)[:, 0]
+            chosen = uniforms[rows, None]
+            result[rows] = _draw(self._axes, self._solution.grid, self._tables, chosen)[:, 0]
         return result
 
     @np.errstate(all="ignore")
@@ -97,7 +97,7 @@ def integrate(
     >>> p.sf(0.5).round(6), p.mean().round(6)
     (array([0.828125]), array([0.636364]))
     """
-    target = Target(lambda values, members: log_density(values), axes, 1, cost)
+    target = Target(lambda values, elements: log_density(values), axes, 1, cost)
     centres = np.array([[start.centre] for start in starts], dtype=float)
     frames = np.array([[start.axes] for start in starts], dtype=float)
     marginals, (solution,) = _solve(target, centres, frames)
@@ -115,13 +115,13 @@ def integrate_batch(
 ) -> BatchIntegral:
     """Normalise `size` independent densities at once, as `integrate` does one.
 
-    `log_density(values, members)` takes arrays whose last axis runs over `members`, an index array
+    `log_density(values, elements)` takes arrays whose last axis runs over `elements`, an index array
     that may hold repeats. A start is a centre and a scale that broadcast to (size, d).
 
     >>> from plainbayes.maths.bounds import POSITIVE
     >>> counts = np.array([1, 10, 1000])
-    >>> def poisson(values, members):
-    ...     return counts[members] * np.log(values[0]) - values[0]
+    >>> def poisson(values, elements):
+    ...     return counts[elements] * np.log(values[0]) - values[0]
     >>> start = np.zeros((3, 1)), np.ones((3, 1))
     >>> integrate_batch(poisson, [Axis(POSITIVE)], [start], 3).marginals[0].mean().round(4)
     array([   2.,   11., 1001.])
@@ -141,15 +141,15 @@ def _solve(
 ) -> tuple[list[Distribution], list[Solution]]:
     """Every marginal, and the grids that the first parameter leads."""
     d = len(target.axes)
-    if d not in RULES:
+    if d not in EFFORTS:
         raise NoExactAnswerError(f'Quadrature takes 1 to 3 parameters, not {d}. Use method="nuts".')
     if target.budget < 100 + 20**d:
         target.charge(np.arange(1), 100 + 20**d)
     solutions: list[Solution] = []
     for piece in chunks(target.size, 500):
-        members = np.arange(piece.start, piece.stop)
-        modes = find_modes(target, members, centres[:, piece], frames[:, piece])
-        for grid, wanted in first_grids(target, members, modes):
+        elements = np.arange(piece.start, piece.stop)
+        modes = find_modes(target, elements, centres[:, piece], frames[:, piece])
+        for grid, wanted in first_grids(target, elements, modes):
             solutions.extend(converge(target, grid, wanted))
     marginals: list[Distribution] = [
         tabulate(solutions, k, axis, target.size) for k, axis in enumerate(target.axes)

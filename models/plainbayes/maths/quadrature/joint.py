@@ -11,7 +11,7 @@ from scipy import special
 
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.quadrature import cells
-from plainbayes.maths.quadrature.layout import Grid
+from plainbayes.maths.quadrature.grid import Grid
 
 LARGEST_SCORE = 8.3  # just past that of the largest float below 1
 _FOUR = np.arange(4)
@@ -19,7 +19,7 @@ _TO_CUBIC = np.linalg.inv(np.vander(_FOUR.astype(float)))
 
 
 def normal_scores(log_weights: Array) -> list[Array]:
-    """For each axis k, Φ⁻¹ of its cdf given the earlier axes, as (*counts[: k + 1], members)."""
+    """For each axis k, Φ⁻¹ of its cdf given the earlier axes, as (*counts[: k + 1], elements)."""
     tables = []
     for k in reversed(range(log_weights.ndim - 1)):
         scale = np.maximum(log_weights.max(k, keepdims=True), -1e300)
@@ -40,8 +40,8 @@ def _scores(log_weights: Array) -> Array:
 
 
 def draw(grid: Grid, tables: Sequence[Array], uniforms: Array) -> list[Array]:
-    """Unconstrained parameters, each (n, members), from uniforms shaped (n, members, d)."""
-    size, y = len(grid.members), []
+    """Unconstrained parameters, each (n, elements), from uniforms shaped (n, elements, d)."""
+    size, y = len(grid.elements), []
     # The lines of the next table that surround each draw, and their interpolation weights.
     lines = np.zeros((1, *uniforms.shape[:2]), dtype=int)
     weights = np.ones(lines.shape)
@@ -52,8 +52,8 @@ def draw(grid: Grid, tables: Sequence[Array], uniforms: Array) -> list[Array]:
         t = grid.lower[k] + (start + place) * (grid.upper[k] - grid.lower[k]) / (count - 1)
         y.append(grid.stretches[k].inverse(t))
         if k + 1 < len(tables):
-            own = np.polyval(_TO_CUBIC[..., None, None], place)
-            weights = (weights[:, None] * own).reshape(-1, *place.shape)
+            cubic = np.polyval(_TO_CUBIC[..., None, None], place)
+            weights = (weights[:, None] * cubic).reshape(-1, *place.shape)
             lines = (lines[:, None] * count + np.add.outer(_FOUR, start)).reshape(weights.shape)
     return grid.free(y)
 

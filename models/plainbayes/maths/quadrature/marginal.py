@@ -16,8 +16,8 @@ from plainbayes.maths.quadrature.target import Axis
 
 
 @dataclass(frozen=True)
-class Table:
-    """Each member's nodes, laid end to end. Node i is at t = lower + i × step, in row first + i.
+class Tabulation:
+    """Each element's nodes, laid end to end. Node i is at t = lower + i × step, in row first + i.
 
     `roots` are those of `cells`. `tails` is the probability below a node or, past the median,
     minus the probability above it, so that both tails keep their digits.
@@ -36,46 +36,46 @@ class Table:
     def polynomial(self, row: Array) -> Array:
         return cells.polynomial(self.roots[np.add.outer(cells.STENCIL, row)])
 
-    def locate(self, free: Array, member: Array) -> tuple[Array, Array, Array]:
+    def locate(self, free: Array, element: Array) -> tuple[Array, Array, Array]:
         """The row of the cell that holds each point, the share across, and which are outside."""
-        t = self.stretch.take(member).forward(np.clip(free, -1e150, 1e150))
-        place, last = (t - self.lower[member]) / self.step[member], self.count[member] - 1
+        t = self.stretch.take(element).forward(np.clip(free, -1e150, 1e150))
+        place, last = (t - self.lower[element]) / self.step[element], self.count[element] - 1
         cell = np.fmax(np.minimum(np.floor(place), last - 1), 0).astype(int)
         outside = np.where(place < 0, -1, place > last)
-        return self.first[member] + cell, np.clip(place - cell, 0, 1), outside
+        return self.first[element] + cell, np.clip(place - cell, 0, 1), outside
 
-    def point(self, row: Array, share: Array | float, member: Array) -> Array:
-        place = row - self.first[member] + share
-        return self.stretch.take(member).inverse(self.lower[member] + place * self.step[member])
+    def point(self, row: Array, share: Array | float, element: Array) -> Array:
+        place = row - self.first[element] + share
+        return self.stretch.take(element).inverse(self.lower[element] + place * self.step[element])
 
 
 @dataclass(frozen=True)
 class Marginal(Distribution):
-    """Some members of a table, on the parameter's natural scale."""
+    """Some elements of a table, on the parameter's natural scale."""
 
     axis: Axis
-    table: Table
-    members: Array
+    table: Tabulation
+    elements: Array
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.members.shape
+        return self.elements.shape
 
     @property
     def bounds(self) -> Bounds:
         return self.axis.bounds
 
     def take(self, index: Array | slice) -> "Marginal":
-        return replace(self, members=self.members[..., index])
+        return replace(self, elements=self.elements[..., index])
 
     def support(self) -> tuple[Array, Array]:
         return np.full(self.shape, self.bounds.lower), np.full(self.shape, self.bounds.upper)
 
     def mean(self) -> Array:
-        return self.table.mean[self.members]
+        return self.table.mean[self.elements]
 
     def sd(self) -> Array:
-        return self.table.sd[self.members]
+        return self.table.sd[self.elements]
 
     def cdf(self, x: ArrayLike) -> Array:
         tail = self._each(self._tail, x)
@@ -93,36 +93,36 @@ class Marginal(Distribution):
 
     @np.errstate(all="ignore")
     def _each(self, function: Callable[[Array, Array], Array], x: ArrayLike) -> Array:
-        values, members = np.broadcast_arrays(np.asarray(x, dtype=float), self.members)
+        values, elements = np.broadcast_arrays(np.asarray(x, dtype=float), self.elements)
         result = np.empty(values.size)
         for piece in chunks(values.size, 200):
-            result[piece] = function(values.flat[piece], members.flat[piece])
+            result[piece] = function(values.flat[piece], elements.flat[piece])
         return np.where(np.isnan(values), np.nan, result.reshape(values.shape))
 
     def _free(self, x: Array) -> Array:
         return self.bounds.unconstrain(np.clip(x, self.bounds.lower, self.bounds.upper))
 
-    def _tail(self, x: Array, member: Array) -> Array:
-        row, share, outside = self.table.locate(self._free(x), member)
+    def _tail(self, x: Array, element: Array) -> Array:
+        row, share, outside = self.table.locate(self._free(x), element)
         start, mass = self.table.tails[row], cells.partial_mass(self.table.polynomial(row), share)
         tail = np.where(outside, -0.0 * outside, np.copysign(start + mass, start))
         return -tail if self.axis.falls else tail
 
-    def _log_density(self, x: Array, member: Array) -> Array:
-        table, stretch = self.table, self.table.stretch.take(member)
+    def _log_density(self, x: Array, element: Array) -> Array:
+        table, stretch = self.table, self.table.stretch.take(element)
 
         def level(row: Array, share: Array, free: Array) -> Array:
             density = cells.density(table.polynomial(row), share)
-            return np.log(density * stretch.slope(free) / table.step[member])
+            return np.log(density * stretch.slope(free) / table.step[element])
 
         free = self._free(x)
         if any(self.bounds.finite):
             free = np.clip(free, -745, 745)  # at a bound itself, the limit from inside
-        row, share, outside = table.locate(free, member)
+        row, share, outside = table.locate(free, element)
         result = level(row, share, free)
         if outside.any():
             # Past the grid, where the probability is negligible, the last cell's slope goes on.
-            edge, inner = table.point(row, share, member), table.point(row, 1 - share, member)
+            edge, inner = table.point(row, share, element), table.point(row, 1 - share, element)
             height = level(row, share, edge)
             fall = np.minimum(height - level(row, 1 - share, inner), 0)
             continued = np.fmax(height + fall * (free - edge) / (edge - inner), -np.inf)
@@ -130,7 +130,7 @@ class Marginal(Distribution):
         inside = np.isfinite(x) & (x >= self.bounds.lower) & (x <= self.bounds.upper)
         return np.where(inside, result - self.bounds.log_jacobian(free), -np.inf)
 
-    def _quantile(self, q: Array, member: Array) -> Array:
+    def _quantile(self, q: Array, element: Array) -> Array:
         table = self.table
         below, above = (1 - q, q) if self.axis.falls else (q, 1 - q)
 
@@ -138,7 +138,7 @@ class Marginal(Distribution):
             tail = table.tails[row]
             return np.where(np.signbit(tail), -above, below) - tail
 
-        row, end = table.first[member], table.first[member] + table.count[member] - 1
+        row, end = table.first[element], table.first[element] + table.count[element] - 1
         while (end - row > 1).any():
             middle = (row + end) // 2
             short = shortfall(middle) >= 0
@@ -152,7 +152,7 @@ class Marginal(Distribution):
 
         guess = np.fmax(np.minimum(mass / (mass - shortfall(row + 1)), 1), 0)
         share = cells.solve(excess, np.zeros_like(q), np.ones_like(q), guess)
-        x = self.bounds.constrain(table.point(row, share, member))
+        x = self.bounds.constrain(table.point(row, share, element))
         x = np.where(q == 0, self.bounds.lower, np.where(q == 1, self.bounds.upper, x))
         return np.where((q >= 0) & (q <= 1), x, np.nan)
 
@@ -161,25 +161,29 @@ def tabulate(solutions: Sequence[Solution], k: int, axis: Axis, size: int) -> Ma
     """Gather parameter k's marginal from the solutions that hold it."""
     solutions = [solution for solution in solutions if k in solution.marginals]
     modes = max(len(solution.grid.stretches[k].centres) for solution in solutions)
-    rows = sum((s.counts[k] + 2 * cells.PAD) * len(s.grid.members) for s in solutions)
+    rows = sum((s.counts[k] + 2 * cells.PAD) * len(s.grid.elements) for s in solutions)
     lower, step, mean, sd = np.empty((4, size))
     first, count = np.empty((2, size), dtype=int)
     roots, tails = np.empty((2, rows))
     stretch = Stretch(np.zeros((modes, size)), np.full((modes, size), np.inf))
     start = 0
     for solution in solutions:
-        grid, members, own = solution.grid, solution.grid.members, solution.grid.stretches[k]
-        log_weights, mean[members], sd[members] = solution.marginals[k]
-        own_roots, own_tails = _columns(log_weights)
-        span = slice(start, start + own_roots.size)
-        roots[span], tails[span] = own_roots.T.ravel(), own_tails.T.ravel()
-        first[members] = np.arange(span.start, span.stop, len(own_roots)) + cells.PAD
-        count[members], lower[members] = len(log_weights), grid.lower[k]
-        step[members] = (grid.upper[k] - grid.lower[k]) / (len(log_weights) - 1)
-        stretch.centres[: len(own.centres), members] = own.centres
-        stretch.widths[: len(own.widths), members] = own.widths
+        grid, elements, stretched = (
+            solution.grid,
+            solution.grid.elements,
+            solution.grid.stretches[k],
+        )
+        log_weights, mean[elements], sd[elements] = solution.marginals[k]
+        new_roots, new_tails = _columns(log_weights)
+        span = slice(start, start + new_roots.size)
+        roots[span], tails[span] = new_roots.T.ravel(), new_tails.T.ravel()
+        first[elements] = np.arange(span.start, span.stop, len(new_roots)) + cells.PAD
+        count[elements], lower[elements] = len(log_weights), grid.lower[k]
+        step[elements] = (grid.upper[k] - grid.lower[k]) / (len(log_weights) - 1)
+        stretch.centres[: len(stretched.centres), elements] = stretched.centres
+        stretch.widths[: len(stretched.widths), elements] = stretched.widths
         start = span.stop
-    table = Table(stretch, lower, step, first, count, mean, sd, roots, tails)
+    table = Tabulation(stretch, lower, step, first, count, mean, sd, roots, tails)
     return Marginal(axis, table, np.arange(size))
 
 

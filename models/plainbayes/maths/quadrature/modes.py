@@ -16,10 +16,10 @@ MOST_MODES = 12
 
 @dataclass(frozen=True)
 class Modes:
-    """The modes of each member, heaviest first and padded with NaN, in unconstrained coordinates.
+    """The modes of each element, heaviest first and padded with NaN, in unconstrained coordinates.
 
-    `centres` is (modes, members, d) and `axes` is (modes, members, d, d). `landmarks` is
-    (points, members, d): far points at which the density was seen to matter.
+    `centres` is (modes, elements, d) and `axes` is (modes, elements, d, d). `landmarks` is
+    (points, elements, d): far points at which the density was seen to matter.
     """
 
     centres: Array
@@ -27,27 +27,27 @@ class Modes:
     landmarks: Array
 
 
-def find_modes(target: Target, members: Array, centres: Array, axes: Array) -> Modes:
-    """From starts with centres (starts, members, d) and axes (starts, members, d, d)."""
+def find_modes(target: Target, elements: Array, centres: Array, axes: Array) -> Modes:
+    """From starts with centres (starts, elements, d) and axes (starts, elements, d, d)."""
     if not target.lean:
         centres, axes = _crossed(centres, axes)
-    peaks = _distinct(target, members, *_climb_all(target, members, centres, axes))
-    points, heights = _scan(target, members, peaks, centres)
+    peaks = _distinct(target, elements, *_climb_all(target, elements, centres, axes))
+    points, heights = _scan(target, elements, peaks, centres)
     found = _bumps(points, heights, peaks)
     if len(found.centre):
-        more = _climb_all(target, members, found.centre, found.axes)
+        more = _climb_all(target, elements, found.centre, found.axes)
         peaks = _distinct(
             target,
-            members,
+            elements,
             np.concatenate([peaks.centre, more[0]]),
             np.concatenate([peaks.axes, more[1]]),
         )
     if len(peaks.centre) > MOST_MODES:
         crowded = np.isfinite(peaks.centre[-1, :, 0])
         reason = f"the posterior has more than {MOST_MODES} modes, or is flat along a ridge"
-        target.refuse(members[crowded][0], reason)
-    top = target.at(peaks.centre[0], members)
-    target.peak[members] = top
+        target.refuse(elements[crowded][0], reason)
+    top = target.at(peaks.centre[0], elements)
+    target.peak[elements] = top
     matters = heights - top + _leverage(target, points, peaks.centre[0], peaks.axes[0]) > -18
     last = len(points) - 1 - matters[::-1].argmax(0)
     landmarks = np.take_along_axis(points, last[None, ..., None], 0)[0]
@@ -59,16 +59,16 @@ def _crossed(centres: Array, axes: Array) -> tuple[Array, Array]:
     all_centres, all_axes, d = list(centres), list(axes), centres.shape[-1]
     for centre, frame in zip(centres[1:], axes[1:], strict=True):
         if ((centre != centres[0]).sum(-1) > 1).any():
-            for own in np.eye(d, dtype=bool):
-                all_centres.append(np.where(own, centre, centres[0]))
-                all_axes.append(np.where(own, _sd(frame), _sd(axes[0]))[..., None] * np.eye(d))
+            for moved in np.eye(d, dtype=bool):
+                all_centres.append(np.where(moved, centre, centres[0]))
+                all_axes.append(np.where(moved, _sd(frame), _sd(axes[0]))[..., None] * np.eye(d))
     return np.array(all_centres), np.array(all_axes)
 
 
-def _climb_all(target: Target, members: Array, centres: Array, axes: Array) -> tuple[Array, Array]:
+def _climb_all(target: Target, elements: Array, centres: Array, axes: Array) -> tuple[Array, Array]:
     """Climb from each start that is not NaN, with derivatives by central differences."""
     live = np.isfinite(centres).all(-1) & np.isfinite(axes).all((-2, -1))
-    owners, d = np.broadcast_to(members, live.shape)[live], centres.shape[-1]
+    owners, d = np.broadcast_to(elements, live.shape)[live], centres.shape[-1]
     pairs = list(combinations(range(d), 2))
     offsets = np.array([*np.eye(d), *(np.eye(d)[i] + np.eye(d)[j] for i, j in pairs)])
     offsets = np.concatenate([offsets, -offsets])
@@ -104,14 +104,14 @@ def _foothold(target: Target, owners: Array, centres: Array, axes: Array) -> Arr
     return centres
 
 
-def _distinct(target: Target, members: Array, centres: Array, axes: Array) -> Frame:
+def _distinct(target: Target, elements: Array, centres: Array, axes: Array) -> Frame:
     """The peaks that matter, once each, heaviest first."""
-    masses = target.at(centres, members) + np.linalg.slogdet(axes)[1]
+    masses = target.at(centres, elements) + np.linalg.slogdet(axes)[1]
     masses[~np.isfinite(masses)] = -inf
-    order = np.argsort(-masses, axis=0), np.arange(len(members))
+    order = np.argsort(-masses, axis=0), np.arange(len(elements))
     centres, axes, masses = centres[order], axes[order], masses[order]
     if (lost := masses[0] == -inf).any():
-        target.refuse(members[lost][0], "the density is zero wherever it was tried")
+        target.refuse(elements[lost][0], "the density is zero wherever it was tried")
     keep = masses - masses[0] + _leverage(target, centres, centres[0], axes[0]) > NEGLIGIBLE
     sd = _sd(axes)
     for k in range(1, len(centres)):
@@ -132,8 +132,8 @@ def _leverage(target: Target, points: Array, centre: Array, axes: Array) -> Arra
     return leverage
 
 
-def _scan(target: Target, members: Array, peaks: Frame, starts: Array) -> tuple[Array, Array]:
-    """Points (steps, lines, members, d) on lines out of the heaviest mode, and their heights.
+def _scan(target: Target, elements: Array, peaks: Frame, starts: Array) -> tuple[Array, Array]:
+    """Points (steps, lines, elements, d) on lines out of the heaviest mode, and their heights.
 
     A line follows each parameter both ways, and one runs to each start and each other mode, with
     steps that shrink towards both of its ends.
@@ -147,7 +147,7 @@ def _scan(target: Target, members: Array, peaks: Frame, starts: Array) -> tuple[
     shares = np.concatenate([near, np.linspace(0.1, 0.9, steps // 2), 1 - near[:1:-1], [1, 1.1]])
     points = centre + np.concatenate([lines, shares.reshape(-1, 1, 1, 1) * ends], axis=1)
     points = np.clip(points, *np.transpose([axis.reach for axis in target.axes]))
-    return points, target.at(points, members)
+    return points, target.at(points, elements)
 
 
 def _bumps(points: Array, heights: Array, peaks: Frame) -> Frame:
@@ -156,17 +156,17 @@ def _bumps(points: Array, heights: Array, peaks: Frame) -> Frame:
     around = np.pad(heights, [(1, 1), (0, 0), (0, 0)], mode="edge")
     bump = dip & (heights > around[:-2]) & (heights >= around[2:])
     bump[-1, 2 * points.shape[-1] :] = False  # beyond a start, which has been climbed from
-    step, line, member = np.nonzero(bump)
-    distance = np.abs(points[bump] - peaks.centre[:, member])
-    bump[bump] = new = ~(distance < _sd(peaks.axes)[:, member]).all(-1).any(0)
-    step, line, member = step[new], line[new], member[new]
+    step, line, element = np.nonzero(bump)
+    distance = np.abs(points[bump] - peaks.centre[:, element])
+    bump[bump] = new = ~(distance < _sd(peaks.axes)[:, element]).all(-1).any(0)
+    step, line, element = step[new], line[new], element[new]
     rank = np.cumsum(bump.reshape(-1, bump.shape[-1]), axis=0).reshape(bump.shape)[bump] - 1
     size, d = points.shape[2:]
     centres = np.full((rank.max(initial=-1) + 1, size, d), np.nan)
     axes = np.full((*centres.shape, d), np.nan)
-    gap = np.abs(points[bump] - points[step - 1, line, member])
-    centres[rank, member] = points[bump]
-    axes[rank, member] = np.maximum(gap, _sd(peaks.axes[0])[member] / 100)[..., None] * np.eye(d)
+    gap = np.abs(points[bump] - points[step - 1, line, element])
+    centres[rank, element] = points[bump]
+    axes[rank, element] = np.maximum(gap, _sd(peaks.axes[0])[element] / 100)[..., None] * np.eye(d)
     return Frame(centres, axes)
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.quadrature.assess import Assessment, assess
-from plainbayes.maths.quadrature.layout import Grid, groups
+from plainbayes.maths.quadrature.grid import Grid, groups
 from plainbayes.maths.quadrature.target import Target
 
 
 @dataclass(frozen=True)
-class Rule:
+class Effort:
     """How hard to try. `survey` is the step while the range is sought.
 
     `step` is the largest accepted along a wanted marginal, and half as much again along others.
@@ -27,12 +27,12 @@ class Rule:
     most_points: int
 
 
-RULES = {
-    1: Rule(3e-5, 1e-16, 1e-9, 0.1, 0.1, 1_000_000),
-    2: Rule(1e-4, 1e-10, 1e-6, 0.45, 0.13, 6_000_000),
-    3: Rule(1e-3, 1e-8, 1e-5, 0.5, 0.16, 8_000_000),
+EFFORTS = {
+    1: Effort(3e-5, 1e-16, 1e-9, 0.1, 0.1, 1_000_000),
+    2: Effort(1e-4, 1e-10, 1e-6, 0.45, 0.13, 6_000_000),
+    3: Effort(1e-3, 1e-8, 1e-5, 0.5, 0.16, 8_000_000),
 }
-# Sizes come from a short list so that members of a batch share them. Odd ones halve evenly.
+# Sizes come from a short list so that elements of a batch share them. Odd ones halve evenly.
 COUNTS = np.unique(2 * np.round(5 * 1.12 ** np.arange(130)).astype(int) + 1)
 MOST_ROUNDS = 40
 # After so many rounds a range only grows. Across a ridge the tails are too noisy to judge, and an
@@ -55,15 +55,15 @@ class Solution:
 
 
 def converge(target: Target, grid: Grid, wanted: list[int]) -> Iterator[Solution]:
-    """Solutions for all of the grid's members, or a refusal."""
-    d, rule = len(target.axes), RULES[len(target.axes)]
-    if (stepped := np.spacing(np.abs(target.peak[grid.members])) > COARSEST_STEP).any():
+    """Solutions for all of the grid's elements, or a refusal."""
+    d, effort = len(target.axes), EFFORTS[len(target.axes)]
+    if (stepped := np.spacing(np.abs(target.peak[grid.elements])) > COARSEST_STEP).any():
         reason = "the log density is so large that rounding hides its shape"
-        target.refuse(grid.members[stepped][0], reason)
-    tolerance = rule.tolerance + _rounding(target, grid)
-    steps = np.full(grid.lower.shape, rule.survey)
-    largest = rule.step * np.array([[1 if k in wanted else 1.5] for k in range(d)])
-    widening = np.zeros(len(grid.members), dtype=bool)
+        target.refuse(grid.elements[stepped][0], reason)
+    tolerance = effort.tolerance + _rounding(target, grid)
+    steps = np.full(grid.lower.shape, effort.survey)
+    largest = effort.step * np.array([[1 if k in wanted else 1.5] for k in range(d)])
+    widening = np.zeros(len(grid.elements), dtype=bool)
     for number in range(MOST_ROUNDS):
         needed = np.searchsorted(COUNTS, (grid.upper - grid.lower) / steps + 1)
         sizes = COUNTS[np.minimum(needed, len(COUNTS) - 1)]
@@ -78,18 +78,18 @@ def converge(target: Target, grid: Grid, wanted: list[int]) -> Iterator[Solution
                 found = {k: assess(log_weights, k, target.axes[k], nodes[k]) for k in wanted}
                 errors = np.max([found[k].errors / tolerance[k, index] for k in wanted], axis=0)
                 used = (part.upper - part.lower) / (np.array(counts)[:, None] - 1)
-                spare = _spare_nodes(rule, list(found.values()))
+                spare = _spare_nodes(effort, list(found.values()))
                 widening[index] = wide = (spare < 0).any((0, 1))
                 # Still a tenth out along every axis, and only ten times the points are allowed.
-                hopeless = (errors * rule.tolerance > 0.1).all(0)
-                if 10 * prod(counts) > rule.most_points and hopeless.any():
-                    target.refuse(part.members[hopeless][0], ROUGH)
+                hopeless = (errors * effort.tolerance > 0.1).all(0)
+                if 10 * prod(counts) > effort.most_points and hopeless.any():
+                    target.refuse(part.elements[hopeless][0], ROUGH)
                 done[index] = good = ~wide & (errors <= 1).all(0) & (used <= largest).all(0)
                 if number >= TRIMMING_ROUNDS:
                     spare = np.minimum(spare, 0)
                 lower[:, index] += spare[0] * used
                 upper[:, index] -= spare[1] * used
-                finer = np.minimum(_finer(rule, used, errors), largest)
+                finer = np.minimum(_finer(effort, used, errors), largest)
                 steps[:, index] = np.where(wide, steps[:, index], finer)
                 if good.any():
                     yield _solution(target, part, counts, found, log_weights, good)
@@ -99,7 +99,7 @@ def converge(target: Target, grid: Grid, wanted: list[int]) -> Iterator[Solution
         steps, tolerance, widening = steps[:, ~done], tolerance[:, ~done], widening[~done]
         for k in range(d):
             _check_range(target, grid, k)
-    target.refuse(grid.members[0], f"the answer was still changing after {MOST_ROUNDS} grids")
+    target.refuse(grid.elements[0], f"the answer was still changing after {MOST_ROUNDS} grids")
 
 
 def _solution(
@@ -114,19 +114,19 @@ def _solution(
     return Solution(grid.take(good), counts, marginals, log_weights if target.size == 1 else None)
 
 
-def _finer(rule: Rule, steps: Array, errors: Array) -> Array:
+def _finer(effort: Effort, steps: Array, errors: Array) -> Array:
     """The next steps. An error that is exp(−c / step) predicts them, with c from its size now."""
-    digits = -np.log(rule.tolerance)
+    digits = -np.log(effort.tolerance)
     factor = np.fmax(0.85 * (1 - np.log(errors) / digits), 0.45)
     return steps * np.where(errors <= 0.5, 1, np.minimum(factor, 0.8))
 
 
-def _spare_nodes(rule: Rule, found: list[Assessment]) -> Array:
-    """Nodes that each end of each axis can lose (or lacks, if negative), as (2, d, members)."""
+def _spare_nodes(effort: Effort, found: list[Assessment]) -> Array:
+    """Nodes that each end of each axis can lose (or lacks, if negative), as (2, d, elements)."""
     spare = []
     for k, mass in enumerate(found[0].mass):
         moment = np.nansum([assessment.moment[k] for assessment in found], axis=0)
-        importance = mass / rule.lost_mass + moment / rule.lost_moment
+        importance = mass / effort.lost_mass + moment / effort.lost_moment
         spare.append([_spare_at_start(importance), _spare_at_start(importance[::-1])])
     return np.swapaxes(spare, 0, 1)
 
@@ -156,21 +156,21 @@ def _rounding(target: Target, grid: Grid) -> Array:
                 f"floating point cannot resolve a peak of parameter {k + 1}, "
                 "or the posterior is improper and has none"
             )
-            target.refuse(grid.members[coarse][0], reason)
+            target.refuse(grid.elements[coarse][0], reason)
     return np.array(shares)[:, 0]
 
 
 def _afford(target: Target, grid: Grid, points: Array, widening: Array) -> None:
-    over = points > RULES[len(target.axes)].most_points
+    over = points > EFFORTS[len(target.axes)].most_points
     if over.any():
         reason = (
             "the tails do not die away, so the posterior may be improper"
             if widening[over][0]
             else ROUGH
         )
-        target.refuse(grid.members[over][0], reason)
+        target.refuse(grid.elements[over][0], reason)
     if not target.interpolated:
-        target.charge(grid.members, points)
+        target.charge(grid.elements, points)
 
 
 def _check_range(target: Target, grid: Grid, k: int) -> None:
@@ -178,4 +178,4 @@ def _check_range(target: Target, grid: Grid, k: int) -> None:
     lowest, highest = grid.stretches[k].forward(farthest)
     if (endless := (grid.lower[k] < lowest) | (grid.upper[k] > highest)).any():
         reason = f"a tail of parameter {k + 1} does not die away, so the posterior may be improper"
-        target.refuse(grid.members[endless][0], reason)
+        target.refuse(grid.elements[endless][0], reason)

@@ -10,9 +10,9 @@ from plainbayes.maths.quadrature.cells import solve
 
 @dataclass(frozen=True)
 class Stretch:
-    """t(x) = Σ asinh((x − centre) / width) over the modes, for each member of a batch.
+    """t(x) = Σ asinh((x − centre) / width) over the modes, for each element of a batch.
 
-    Both fields are (modes, members). A member with fewer modes is padded with infinite widths.
+    Both fields are (modes, elements). An element with fewer modes is padded with infinite widths.
     """
 
     centres: Array
@@ -35,10 +35,10 @@ class Stretch:
         # Solve for the nearest mode's own term, y. t rises at least as fast, which brackets y.
         centre, width, gap = np.zeros_like(t), np.ones_like(t), np.full_like(t, np.inf)
         for c, w in zip(self.centres, self.widths, strict=True):
-            own = t - self.forward(c)
-            nearer = (np.abs(own) < np.abs(gap)) & np.isfinite(w)
+            offset = t - self.forward(c)
+            nearer = (np.abs(offset) < np.abs(gap)) & np.isfinite(w)
             centre, width, gap = np.where(
-                nearer, np.broadcast_arrays(c, w, own), [centre, width, gap]
+                nearer, np.broadcast_arrays(c, w, offset), [centre, width, gap]
             )
 
         def excess(y: Array) -> tuple[Array, Array]:

@@ -82,51 +82,51 @@ class Target:
         """Whether points are dear enough for a grid to be filled in from a coarser one."""
         return self.size == 1 and self.cost >= 200
 
-    def refuse(self, member: int, reason: str) -> NoReturn:
-        which = f" for group {member + 1} of {self.size:,}" if self.size > 1 else ""
+    def refuse(self, element: int, reason: str) -> NoReturn:
+        which = f" for group {element + 1} of {self.size:,}" if self.size > 1 else ""
         raise NoExactAnswerError(
             f'Quadrature found no exact answer{which}: {reason}. Use method="nuts".'
         )
 
-    def charge(self, members: Array, points: Array | int) -> None:
-        """Count points against each member's budget before they are evaluated."""
-        np.add.at(self.spent, members, points)
-        over = self.spent[members] > self.budget
+    def charge(self, elements: Array, points: Array | int) -> None:
+        """Count points against each element's budget before they are evaluated."""
+        np.add.at(self.spent, elements, points)
+        over = self.spent[elements] > self.budget
         if over.any():
             reason = f"it would take too long, with {self.cost:,} data cells behind each point"
-            self.refuse(members[over][0], reason)
+            self.refuse(elements[over][0], reason)
 
-    def at(self, points: Array, members: Array) -> Array:
-        """The log density for a search, at points shaped (..., members, d). NaN is skipped.
+    def at(self, points: Array, elements: Array) -> Array:
+        """The log density for a search, at points shaped (..., elements, d). NaN is skipped.
 
         It falls away beyond each axis's reach, so that no search follows an extrapolation.
         """
         result = np.full(points.shape[:-1], -inf)
-        live = np.isfinite(points).all(-1).reshape(-1, len(members)).any(0)
+        live = np.isfinite(points).all(-1).reshape(-1, len(elements)).any(0)
         if live.any():
-            self.charge(members[live], prod(points.shape[:-2]))
+            self.charge(elements[live], prod(points.shape[:-2]))
             wanted = [points[..., live, k] for k in range(len(self.axes))]
             free = [x.clip(*reach) for x, reach in zip(wanted, self._reach, strict=True)]
             excess = sum(np.abs(x - y) for x, y in zip(wanted, free, strict=True))
-            result[..., live] = np.fmax(self(free, members[live]) - excess, -inf)
+            result[..., live] = np.fmax(self(free, elements[live]) - excess, -inf)
         return result
 
-    def __call__(self, free: list[Array], members: Array) -> Array:
-        """The log density on a mesh whose last axis runs over `members`, in small pieces."""
+    def __call__(self, free: list[Array], elements: Array) -> Array:
+        """The log density on a mesh whose last axis runs over `elements`, in small pieces."""
         shape = np.broadcast_shapes(*(x.shape for x in free))
         if prod(shape) <= max(1, min(PIECE_POINTS, PIECE_CELLS // self.cost)):
-            return self._evaluate(free, members, shape)
+            return self._evaluate(free, elements, shape)
         along = int(np.argmax(shape))
 
         def evaluate(half: slice) -> Array:
             index = (slice(None),) * along + (half,)
             part = [x[index] if x.shape[along] > 1 else x for x in free]
-            return self(part, members[half] if along == len(shape) - 1 else members)
+            return self(part, elements[half] if along == len(shape) - 1 else elements)
 
         halves = slice(shape[along] // 2), slice(shape[along] // 2, None)
         return np.concatenate(in_parallel(evaluate, halves), axis=along)
 
-    def _evaluate(self, free: list[Array], members: Array, shape: tuple[int, ...]) -> Array:
+    def _evaluate(self, free: list[Array], elements: Array, shape: tuple[int, ...]) -> Array:
         values, jacobian, rounded = [], np.zeros(()), []
         for k, (axis, x) in enumerate(zip(self.axes, free, strict=True)):
             if axis.bounded:
@@ -140,12 +140,12 @@ class Target:
                     ]
             values.append(axis.bounds.constrain(x))
         result = np.empty(shape)
-        result[...] = natural = self.density(values, members)
+        result[...] = natural = self.density(values, elements)
         result += jacobian
         for k, where, correct in rounded:
             *point, wanted, level, height, owners = (
                 np.broadcast_to(x, shape)[where]
-                for x in (*values, free[k], natural, result, members)
+                for x in (*values, free[k], natural, result, elements)
             )
             result[where] += correct(k, point, wanted, level, height, owners)
         result[~np.isfinite(result)] = -inf
@@ -161,16 +161,28 @@ class Target:
         return end, wanted - np.log(np.abs(value - end))
 
     def _between_floats(
-        self, k: int, point: list[Array], wanted: Array, level: Array, height: Array, members: Array
+        self,
+        k: int,
+        point: list[Array],
+        wanted: Array,
+        level: Array,
+        height: Array,
+        elements: Array,
     ) -> Array:
         """The change in log density on the way to the next float, linear in the log distance."""
         end, shift = self._from_bound(k, point[k], wanted)
         moved = np.nextafter(point[k], np.copysign(inf, (point[k] - end) * shift))
-        rise = self.density([*point[:k], moved, *point[k + 1 :]], members) - level
+        rise = self.density([*point[:k], moved, *point[k + 1 :]], elements) - level
         return rise * shift / np.log1p((moved - point[k]) / (point[k] - end))
 
     def _power_law(
-        self, k: int, point: list[Array], wanted: Array, level: Array, height: Array, members: Array
+        self,
+        k: int,
+        point: list[Array],
+        wanted: Array,
+        level: Array,
+        height: Array,
+        elements: Array,
     ) -> Array:
         """The change in log density from the last float to where parameter k was wanted.
 
@@ -183,13 +195,13 @@ class Target:
         levels = [level]
         for power in 1, 2, 3:
             moved = end + (point[k] - end) * ratio**power
-            levels.append(self.density([*point[:k], moved, *point[k + 1 :]], members))
+            levels.append(self.density([*point[:k], moved, *point[k + 1 :]], elements))
         rises = np.diff(np.broadcast_arrays(*levels), axis=0)
         slope, check = (2 * rises[:2] - rises[1:]) / np.log(ratio)
         doubt = np.abs((slope - check) * shift) * np.exp(
-            np.minimum(height + slope * shift - self.peak[members], 0)
+            np.minimum(height + slope * shift - self.peak[elements], 0)
         )
         if (doubt > 2e-5).any():
             reason = f"parameter {k + 1} has probability where floating point cannot follow it"
-            self.refuse(members[doubt > 2e-5][0], reason)
+            self.refuse(elements[doubt > 2e-5][0], reason)
         return slope * shift

@@ -1,44 +1,43 @@
-"""Pictures of quantities, fits and models, on Matplotlib."""
+"""Pictures of fits and models, on Matplotlib."""
 
 from collections.abc import Callable
-from importlib import import_module
 from inspect import signature
 from typing import TYPE_CHECKING, Any
 
+from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError, choices
+from plainbayes.output.plots.bands import plot_bands
+from plainbayes.output.plots.checks import plot_rootogram
+from plainbayes.output.plots.groups import plot_forest, plot_funnel, plot_shrinkage
+from plainbayes.output.plots.posterior import plot_posterior
+from plainbayes.output.plots.trace import plot_trace
+from plainbayes.output.plots.update import plot_update
 from plainbayes.quantity.arguments import check_option
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from plainbayes.fit import Fit
-
-# Each kind is drawn by plot_<kind> in this module of the package.
-KINDS = {
-    "posterior": "posterior",
-    "update": "update",
-    "trace": "trace",
-    "fit": "bands",
-    "forest": "groups",
-    "shrinkage": "groups",
-    "funnel": "groups",
-    "rootogram": "checks",
+KINDS: dict[str, Callable[..., "Figure"]] = {
+    "posterior": plot_posterior,
+    "update": plot_update,
+    "trace": plot_trace,
+    "fit": plot_bands,
+    "forest": plot_forest,
+    "shrinkage": plot_shrinkage,
+    "funnel": plot_funnel,
+    "rootogram": plot_rootogram,
 }
 
 
-def plot_fit(fit: "Fit", kind: str = "posterior", **options: Any) -> "Figure":
+def plot_fit(fit: Fitted, kind: str = "posterior", **options: Any) -> "Figure":
     """One of the KINDS of picture of a fit."""
     known = options_of(kind)
     for name in options:
         if name not in known:
             raise InputError(f"The {kind!r} plot has no option {name!r}. {choices(name, known)}")
-    return _drawer(kind)(fit, **options)
+    return KINDS[kind](fit, **options)
 
 
 def options_of(kind: str) -> list[str]:
-    return list(signature(_drawer(kind)).parameters)[1:]
-
-
-def _drawer(kind: str) -> Callable[..., "Figure"]:
     check_option("kind", kind, tuple(KINDS))
-    return getattr(import_module(f"{__name__}.{KINDS[kind]}"), f"plot_{kind}")
+    return list(signature(KINDS[kind]).parameters)[1:]

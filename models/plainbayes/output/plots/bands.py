@@ -8,34 +8,34 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from plainbayes.answers.fitted import Fitted
 from plainbayes.data.labels import factorize
 from plainbayes.maths.arrays import Array
-from plainbayes.modelling.structures.base import Structure
-from plainbayes.output.plots import marks
-from plainbayes.output.plots.look import BLUE, COLOURS, INK, ORANGE, look, panel, plain
+from plainbayes.modelling.structure import Structure
+from plainbayes.output.plots.binned import Bands, bin_rows, binned_bands
 from plainbayes.output.plots.places import Places, is_category, places
-from plainbayes.output.plots.stations import Stations, gather, stations
 from plainbayes.output.words.units import Unit
 from plainbayes.quantity.arguments import as_number, as_widths
 from plainbayes.quantity.digits import format_width
+from plainbayes.quantity.drawing import marks
+from plainbayes.quantity.drawing.look import BLUE, COLOURS, INK, ORANGE, look, plain
+from plainbayes.quantity.drawing.panels import panel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from plainbayes.fit import Fit
 
 MOST_POINTS = 3000
 MOST_LEVELS = 40
 CURVE_POINTS = 60
 _MARKERS = "os^DvP"
 
-type Survey = Callable[[pd.DataFrame, Array, Sequence[Array]], Stations]
+type Survey = Callable[[pd.DataFrame, Array, Sequence[Array]], Bands]
 
 
 @look()
-def plot_fit(
-    fit: Fit,
+def plot_bands(
+    fit: Fitted,
     *,
     along: str | None = None,
     new: object = None,
@@ -56,13 +56,15 @@ def plot_fit(
     family, columns = structure.family, structure.observations.columns
     where = places(structure, along, new)
     frame, x = where.frame, where.x
-    size = frame[columns.size].to_numpy(float) if columns.size else np.ones(len(frame))
-    rates = family.counts and bool(per or np.ptp(size))
-    binary = all(family.range.finite) and bool((size == 1).all())
+    size = structure.response.sizes(frame)
+    rates = family.size.scales and bool(per or np.ptp(size))
+    binary = family.size.caps and bool((size == 1).all())
     y = unit.factor * frame[columns.outcome].to_numpy(float) / np.where(rates & (size > 0), size, 1)
     usable = (size > 0) | (not rates)
     past = np.arange(len(frame)) < where.observed
-    notes = [f"{(~usable).sum():,} rows with no {family.size} are left out."] * (not usable.all())
+    notes = []
+    if not usable.all():
+        notes.append(f"{(~usable).sum():,} rows with no {family.size.name} are left out.")
     if len(where.levels) > MOST_LEVELS:
         usable &= (x < MOST_LEVELS) | ~past
         notes.append(f"The first {MOST_LEVELS} of {len(where.levels):,} groups.")
@@ -70,12 +72,14 @@ def plot_fit(
         x, levels = np.searchsorted(kept, x) * 1.0, [where.levels[int(k)] for k in kept]
     else:
         levels = list(where.levels)
-    variables = sum(map(len, fit.posterior.blocks))
+    variables = sum(map(len, fit.posterior.variables))
     values = fit.values(int(np.clip(2e7 // max(len(frame), variables), 200, fit.size)))
 
-    def survey(rows: pd.DataFrame, at: Array, members: Sequence[Array]) -> Stations:
+    def survey(rows: pd.DataFrame, at: Array, bins: Sequence[Array]) -> Bands:
         factor = unit.factor if rates else None
-        return stations(structure.rows(rows), values, at, members, per=factor, width=width, rng=rng)
+        return binned_bands(
+            structure.rows(rows), values, at, bins, per=factor, width=width, rng=rng
+        )
 
     figure, ax = panel(ax, (6.8, 4.2))
     series, curved = _series(structure, where)
@@ -92,12 +96,12 @@ def plot_fit(
             found.append(_curve(structure, where, every, survey))
         else:
             most = MOST_LEVELS if levels or len(seen) <= 200 else 25
-            found.append(survey(frame, x, [seen[part] for part in gather(x[seen], most)]))
+            found.append(survey(frame, x, [seen[part] for part in bin_rows(x[seen], most)]))
         apart = bool(levels) or len(found[-1].x) < 3
         _draw(ax, found[-1], COLOURS[k], apart, outcome=outcomes, crowd=len(series))
         style: dict[str, Any] = {"marker": _MARKERS[k], "color": COLOURS[k] if name else INK}
         if binary:
-            bins = [seen[part] for part in gather(x[seen], MOST_LEVELS if levels else 10)]
+            bins = [seen[part] for part in bin_rows(x[seen], MOST_LEVELS if levels else 10)]
             points = np.array([(x[part].mean(), y[part].mean()) for part in bins]).T
         else:
             some = rng.permutation(seen)[: MOST_POINTS // len(series)]
@@ -112,17 +116,17 @@ def plot_fit(
     if outcomes:
         handles.append(Patch(color=colour, alpha=0.15, linewidth=0, label=f"new outcome, {share}"))
     if len(future := np.flatnonzero(usable & ~past)):
-        members = [future[[k]] for k in range(len(future))] if len(future) <= 200 else []
-        found.append(survey(frame, x, members or [future[k] for k in gather(x[future], 25)]))
+        parts = np.arange(len(future))[:, None] if len(future) <= 200 else bin_rows(x[future], 25)
+        found.append(survey(frame, x, [future[part] for part in parts]))
         low, middle, high = found[-1].mean if binary else found[-1].outcome
         colour = ORANGE if len(series) == 1 else INK
         ax.vlines(found[-1].x, low, high, colour, linewidth=2.2, gid="forecast", zorder=5)
         dots: dict[str, Any] = {"color": colour, "mfc": "white", "mew": 1.5, "zorder": 5}
         handles += ax.plot(found[-1].x, middle, "o", label=f"forecast, {share}", **dots)
 
-    others = [name for name in columns.keys if name not in where.columns]
-    if others and not curved:
-        listed = ", ".join(others) if len(others) <= 3 else "the other predictors"
+    off_axis = [name for name in columns.keys if name not in where.columns]
+    if off_axis and not curved:
+        listed = ", ".join(off_axis) if len(off_axis) <= 3 else "the other predictors"
         notes.append(f"Averaged over {listed} in the rows at each place.")
     if curved and np.ptp(size) and outcomes and not _follows(x):
         notes.append(f"A new outcome is for the median {columns.size}.")
@@ -144,12 +148,12 @@ def _series(structure: Structure, where: Places) -> tuple[dict[str, Array], bool
     everyone = {"": np.ones(len(frame), bool)}
     if where.levels or where.dates or not where.columns or where.columns[0] not in keys:
         return everyone, False
-    others = [name for name in keys if name not in where.columns]
-    if len(others) == 1 and is_category(structure, frame, others[0]):
-        index, levels = factorize(frame, others, "")
+    off_axis = [name for name in keys if name not in where.columns]
+    if len(off_axis) == 1 and is_category(structure, frame, off_axis[0]):
+        index, levels = factorize(frame, off_axis, "")
         if len(levels) <= len(COLOURS):
-            return {f"{others[0]} = {level}": index == k for k, level in enumerate(levels)}, True
-    return everyone, not others
+            return {f"{off_axis[0]} = {level}": index == k for k, level in enumerate(levels)}, True
+    return everyone, not off_axis
 
 
 def _follows(x: Array) -> bool:
@@ -157,20 +161,20 @@ def _follows(x: Array) -> bool:
     return len(np.unique(x)) == len(x) <= MOST_LEVELS
 
 
-def _curve(structure: Structure, where: Places, within: Array, survey: Survey) -> Stations:
+def _curve(structure: Structure, where: Places, within: Array, survey: Survey) -> Bands:
     rows, x = where.frame[within], where.x[within]
     line = np.unique(np.linspace(x.min(), x.max(), CURVE_POINTS))
     frame = rows.iloc[np.zeros(len(line), int)].assign(**{where.columns[0]: line})
-    if (column := structure.observations.columns.size) and column not in where.columns:
+    if (column := structure.response.size) and column not in where.columns:
         size, order = rows[column].to_numpy(float), np.argsort(x)
         between = np.interp(line, x[order], size[order])
         every = where.frame[column].to_numpy(float)
         chosen = between if _follows(where.x) else np.median(every[every > 0])
-        frame[column] = np.round(chosen) if all(structure.family.range.finite) else chosen
+        frame[column] = np.round(chosen) if structure.family.size.caps else chosen
     return survey(frame, line, list(np.arange(len(line))[:, None]))
 
 
-def _draw(ax: Axes, found: Stations, colour: str, apart: bool, outcome: bool, crowd: int) -> None:
+def _draw(ax: Axes, found: Bands, colour: str, apart: bool, outcome: bool, crowd: int) -> None:
     """Bands along x, or a box at each place where places are `apart`."""
     layers = {"outcome": (found.outcome, 0.15 if crowd == 1 else 0.09)} if outcome else {}
     for name, ((low, _, high), alpha) in (
@@ -191,7 +195,7 @@ def _draw(ax: Axes, found: Stations, colour: str, apart: bool, outcome: bool, cr
 def _label_x(ax: Axes, where: Places, levels: list[str]) -> None:
     from matplotlib import dates
 
-    from plainbayes.output.plots.ticks import Roomy
+    from plainbayes.quantity.drawing.ticks import Roomy
 
     ax.set_xlabel(plain(", ".join(where.columns) or "row", 70))
     if levels:

@@ -9,20 +9,32 @@ from plainbayes.answers.checks.replicates import how_many, pieces, predictive
 from plainbayes.answers.checks.sample import take_sample
 from plainbayes.answers.checks.table import FAIL, Checks
 from plainbayes.answers.checks.verdicts import stream
+from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.maths.arrays import Array
-from plainbayes.modelling.structures.base import Rows
-from plainbayes.output.plots.look import BLUE, GREY, INK, PALE, RED, look, panel, panels, plain
+from plainbayes.modelling.rows import Rows
 from plainbayes.quantity.digits import format_number
+from plainbayes.quantity.drawing.look import BLUE, GREY, INK, PALE, RED, look, plain
+from plainbayes.quantity.drawing.panels import panel, panels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from plainbayes.fit import Fit
-
 MOST_BARS = 40
 BAND = (0.025, 0.975)
+
+
+class PlottableChecks(Checks):
+    """The table of checks, with its pictures."""
+
+    def plot(self, name: str | None = None, ax: "Axes | None" = None) -> "Figure":
+        """One check's statistic against its replicates, or a panel for each check."""
+        return plot_statistics(self, name, ax=ax)
+
+    def rootogram(self, ax: "Axes | None" = None) -> "Figure":
+        """How often each outcome was seen, against how often the model expects it."""
+        return plot_rootogram(self.fit, ax=ax)
 
 
 @look()
@@ -91,16 +103,16 @@ def _histogram(ax: "Axes", evidence: Evidence, colour: str) -> None:
 
 
 @look()
-def plot_rootogram(fit: "Fit", ax: "Axes | None" = None) -> "Figure":
+def plot_rootogram(fit: Fitted, ax: "Axes | None" = None) -> "Figure":
     """How often each outcome was seen, against 95% of replicates, on a square-root scale.
 
     With one trial a row the total is always matched, so rows are binned by their probability.
     """
     structure, sample = fit.structure, take_sample(fit.structure)
-    name, rows = structure.observations.columns.outcome, structure.rows(sample.frame)
+    name, rows = structure.response.outcome, structure.rows(sample.frame)
     outcome = sample.frame[name].to_numpy(float)
     figure, ax = panel(ax)
-    single = structure.family.size == "trials" and (rows.size <= 1).all()
+    single = structure.family.size.caps and (rows.size <= 1).all()
     with np.errstate(all="ignore"):
         (_calibration if single else _rootogram)(ax, fit, rows, outcome, plain(name))
     ax.set_title("\n".join(["The data against tables simulated from the model", *sample.notes]))
@@ -108,16 +120,16 @@ def plot_rootogram(fit: "Fit", ax: "Axes | None" = None) -> "Figure":
     return figure
 
 
-def _rootogram(ax: "Axes", fit: "Fit", rows: Rows, outcome: Array, name: str) -> None:
+def _rootogram(ax: "Axes", fit: Fitted, rows: Rows, outcome: Array, name: str) -> None:
     rng, count = stream(fit, None, 3), min(how_many(len(rows)), 999)
     pilot = np.concatenate([*predictive(fit, rows, min(count, 20_000 // len(rows) + 1), rng)])
     low, high = np.quantile(pilot[np.isfinite(pilot)], [0.005, 0.995], method="nearest")
     low, high = min(low, outcome.min()), max(high, outcome.max())
     bars = int(np.clip(3 * np.sqrt(len(rows)), 15, MOST_BARS))
     step = (high - low) / (bars - 1) or 1.0
-    if rows.family.counts:
+    if rows.family.support.whole:
         step = 1.0 if high - low < min(2 * bars, MOST_BARS) else np.ceil(step)
-    start = low - (0.5 if rows.family.counts else step / 2)
+    start = low - (0.5 if rows.family.support.whole else step / 2)
     edges = start + step * np.arange(int((high - start) / step) + 2)
 
     def tally(table: Array) -> Array:
@@ -134,12 +146,12 @@ def _rootogram(ax: "Axes", fit: "Fit", rows: Rows, outcome: Array, name: str) ->
     roots = np.linspace(0, np.sqrt(top), 7)[1:-1] ** 2
     ax.set_yticks(sorted({0, *(round(float(f"{tick:.1g}")) for tick in roots)}))
     ax.set_ylim(0, top)
-    if rows.family.counts and step == 1 and len(middles) < 10:
+    if rows.family.support.whole and step == 1 and len(middles) < 10:
         ax.set_xticks(middles)
     ax.set(xlabel=name, ylabel="rows (square-root scale)")
 
 
-def _calibration(ax: "Axes", fit: "Fit", rows: Rows, outcome: Array, name: str) -> None:
+def _calibration(ax: "Axes", fit: Fitted, rows: Rows, outcome: Array, name: str) -> None:
     rng = stream(fit, None, 3)
     draws = next(pieces(fit, how_many(len(rows)), len(rows)))
     chance = rows.expected(fit.posterior.sample(draws, rng)).mean(axis=0)

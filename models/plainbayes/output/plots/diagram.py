@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from plainbayes.output.plots.look import BLUE, FAINT, GREY, INK, PALE, panel, plain
+from plainbayes.quantity.drawing.look import BLUE, FAINT, GREY, INK, PALE, plain
+from plainbayes.quantity.drawing.panels import panel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -106,9 +107,9 @@ def draw(nodes: Sequence[Node], plates: Sequence[Plate], ax: Axes | None) -> Fig
 
     whole = around([*(node.box for node in nodes), *(one.box for one in plates)], 10)
     width, height = whole.right - whole.left, whole.top - whole.bottom
-    own = ax is None
+    is_new = ax is None
     figure, ax = panel(ax, (width / 72, height / 72))
-    if own:
+    if is_new:
         figure.set_layout_engine("none")
         ax.set_position((0, 0, 1, 1))
     scale = float(min(ax.bbox.width / width, ax.bbox.height / height) * 72 / figure.dpi)

@@ -4,26 +4,23 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.priors.parameter import CORRELATION, Parameter, readable
-from plainbayes.modelling.structures.plain import Grouped
-from plainbayes.modelling.structures.pooled import Pooled
-from plainbayes.modelling.structures.regression import Regression
-from plainbayes.output.plots.diagram import GAP, Node, Plate, around, draw, line_up, plate
-from plainbayes.output.plots.look import look
+from plainbayes.modelling.structure import Structure
+from plainbayes.output.plots.diagram import GAP, Box, Node, Plate, around, draw, line_up, plate
+from plainbayes.quantity.drawing.look import look
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from plainbayes.model import Model
-
 MOST_COEFFICIENTS = 3  # with a node each; more share one
 MOST_LINES = 8
-_RISE = 40.0
+_RISE, _SIDE = 40.0, 28.0
 
 
 @look()
-def plot_graph(model: Model, *, ax: Axes | None = None) -> Figure:
+def plot_graph(structure: Structure, *, ax: Axes | None = None) -> Figure:
     """Observed nodes are shaded, given numbers are square, and computed ones are dashed.
 
     A plate repeats what it holds, for each row or each group.
@@ -33,50 +30,81 @@ def plot_graph(model: Model, *, ax: Axes | None = None) -> Figure:
     >>> "~ beta(4, 4)" in [text.get_text() for text in figure.axes[0].texts]
     True
     """
-    structure = model.structure
-    family, observations = structure.family, structure.observations
     priors = {key: _prior(one) for key, one in structure.stated.items()}
-    others = [priors.pop(key) for key in family.others if key in priors]
-    outcome, given = _outcome(model, others)
-    line_up([outcome], 0)
-    for node in given:
-        node.x, node.y = outcome.box.left - 28 - node.width / 2, outcome.y
-    inside, outside, plates = [outcome, *given], [*others], []
-    if isinstance(structure, Regression):
-        location, predictors = _linear(structure, outcome)
-        inside += [location, *predictors]
-    elif isinstance(structure, Pooled):
-        outside.append(
-            location := Node(family.location, [f"~ {structure.population.title} population"])
-        )
+    arguments = {
+        name: priors.pop(name)
+        for name in structure.family.names
+        if name in structure.constants and name in priors
+    }
+    outcome = _outcome(structure)
+    if structure.regressions:
+        plates = _with_formulas(structure, outcome, arguments, priors)
     else:
-        outside.append(location := priors.pop(family.location))
-    outcome.parents += [location, *others, *given]
-    count = observations.count
-    if count > 1:
-        plates.append(plate(f"{count:,} rows", inside))
-    core = around([*(node.box for node in inside), *(one.box for one in plates)])
+        plates = _without_formulas(structure, outcome, arguments, priors)
+    return draw(_ancestry(outcome), plates, ax)
 
-    if isinstance(structure, Regression):
-        outside += _coefficients(structure, priors, location, core.top + _RISE + 10, plates)
-        _beside(others, outcome, core.right)
-        return draw([*inside, *outside], plates, ax)
-    assert isinstance(structure, Grouped)
-    pooled = isinstance(structure, Pooled)
-    grouped = [location] if pooled else [location, *others]
-    if any(one.prior.per_sigma for one in structure.parameters):
-        location.parents += others
+
+def _ancestry(node: Node) -> list[Node]:
+    """The node and all that leads to it."""
+    earlier = [one for parent in node.parents for one in _ancestry(parent)]
+    return list(dict.fromkeys([node, *earlier]))
+
+
+def _without_formulas(
+    structure: Structure, outcome: Node, arguments: dict[str, Node], population: dict[str, Node]
+) -> list[Plate]:
+    """The arguments stand over the outcome, and a pooled one under its population."""
+    family, count, strata = structure.family, structure.observations.count, structure.strata
+    inside = [outcome, *outcome.parents]
+    plates, core = _plate_of_rows(structure, inside)
+    grouped, shared = list(arguments.values()), []
+    if structure.pooled:
+        lines = [f"~ {structure.pooled.population.title} population"]
+        grouped, shared = [Node(family.first.name, lines, parents=[*population.values()])], grouped
+    elif family.scale and any(one.prior.per_sigma for one in structure.parameters):
+        scale = arguments.get(family.scale.name)
+        grouped[0].parents += [scale] if scale else []
+    outcome.parents += [*grouped, *shared]
     line_up(grouped, core.top + _RISE - 8, gap=2 * GAP)
-    if structure.request.by:
-        label = f"{len(structure.labels):,} groups by {', '.join(structure.request.by)}"
-        rows = [plate("rows of the group", inside)] if count > len(structure.labels) else []
+    if strata.columns:
+        rows = [plate("rows of the group", inside)] if count > len(strata) else []
+        label = f"{len(strata):,} groups by {strata.name}"
         plates = [*rows, plate(label, [*inside, *grouped, *rows])]
-    if pooled:
-        location.parents = list(priors.values())
-        line_up(location.parents, plates[-1].box.top + _RISE - 8)
-        _beside(others, outcome, plates[-1].box.right)
-        outside += location.parents
-    return draw([*inside, *outside], plates, ax)
+    if structure.pooled:
+        line_up(grouped[0].parents, plates[-1].box.top + _RISE - 8)
+        _beside(shared, outcome, plates[-1].box.right)
+    return plates
+
+
+def _with_formulas(
+    structure: Structure, outcome: Node, constants: dict[str, Node], priors: dict[str, Node]
+) -> list[Plate]:
+    """Each regression is a column over the outcome: its linear predictor under its coefficients."""
+    regressions = list(structure.regressions.values())
+    linear = [_linear(regression) for regression in regressions]
+    lines = [_coefficients(regression, priors) for regression in regressions]
+    widths = [
+        max(sum(map(_room, line)), node.width + 2 * sum(_SIDE + one.width for one in node.parents))
+        for node, line in zip(linear, lines, strict=True)
+    ]
+    for node, centre in zip(linear, _centres(widths), strict=True):
+        line_up([node], outcome.box.top + 26 * len(linear), centre)
+        _at_left(node)
+    outcome.parents += linear
+    plates, core = _plate_of_rows(structure, _ancestry(outcome))
+    for regression, node, line in zip(regressions, linear, lines, strict=True):
+        plates += _stack(regression, line, node.x, core.top + _RISE + 10)
+        node.parents += line
+    _beside(list(constants.values()), outcome, core.right)
+    outcome.parents += constants.values()
+    return plates
+
+
+def _plate_of_rows(structure: Structure, inside: list[Node]) -> tuple[list[Plate], Box]:
+    """One row needs no plate. The box is around the nodes and any plate."""
+    count = structure.observations.count
+    plates = [plate(f"{count:,} rows", inside)] if count > 1 else []
+    return plates, around([*(node.box for node in inside), *(one.box for one in plates)])
 
 
 def _prior(parameter: Parameter) -> Node:
@@ -89,76 +117,88 @@ def _prior(parameter: Parameter) -> Node:
     return Node(parameter.name, lines)
 
 
-def _outcome(model: Model, others: list[Node]) -> tuple[Node, list[Node]]:
-    """The outcome, and its trials, exposure or standard errors if it has them."""
-    family, observations = model.structure.family, model.structure.observations
-    columns, title = observations.columns, family.title
-    arguments = [
-        family.location,
-        *("√variance" if n.name == "variance" else n.name for n in others),
-    ]
-    if all(family.range.finite):
-        arguments = [columns.size or "1", *arguments]
-        if not columns.size and not others:
-            title, arguments = "Bernoulli", arguments[1:]
-    elif columns.size and family.counts:
-        arguments[0] += f" × {columns.size}"
-    elif columns.size:
-        arguments.append(columns.size)
+def _outcome(structure: Structure) -> Node:
+    """The outcome, and at its side its trials, exposure or standard errors if it has them."""
+    family, observations, size = structure.family, structure.observations, structure.response.size
+    title, arguments = family.title, [_as_argument(structure, name) for name in family.names]
+    if family.size.caps and not size and len(arguments) == 1:
+        title = "Bernoulli"
+    elif family.size.caps:
+        arguments.insert(0, size or "1")
+    elif family.size.scales and size:
+        arguments[0] += f" × {size}"
     only = observations.rows().iloc[0] if observations.count == 1 else None
 
     def name(column: str) -> str:
         return column if only is None else f"{column} = {only[column]:.15g}"
 
-    outcome = Node(name(columns.outcome), [f"~ {title}({', '.join(arguments)})"], "observed")
-    return outcome, [Node(name(columns.size), role="given")] if columns.size else []
+    lines = [f"~ {title}({', '.join(arguments)})"]
+    given = [Node(name(size), role="given")] if size else []
+    outcome = Node(name(structure.response.outcome), lines, "observed", given)
+    line_up([outcome], 0)
+    _at_left(outcome)
+    return outcome
 
 
-def _linear(structure: Regression, outcome: Node) -> tuple[Node, list[Node]]:
-    """The linear predictor above the outcome, with its columns at its side."""
-    name, link = structure.family.location, structure.link.name
-    formula = structure.request.formula.partition("~")[2].strip() or "1"
-    side = name if link == "identity" else f"{link}({name})"
-    location = Node(name, [f"{side} is linear in", formula], "computed")
-    line_up([location], outcome.box.top + 26)
-    if not (keys := structure.observations.columns.keys):
-        return location, []
-    listed = [*keys[:3], *[f"and {len(keys) - 3} more"] * (len(keys) > 3)]
-    predictors = Node(", ".join(listed), role="given")
-    predictors.x, predictors.y = location.box.left - 28 - predictors.width / 2, location.y
-    location.parents.append(predictors)
-    return location, [predictors]
+def _as_argument(structure: Structure, name: str) -> str:
+    """An argument in terms of the node that gives it."""
+    if name == structure.response.known:
+        return str(structure.response.size)
+    form = structure.constants[name].form if name in structure.constants else None
+    return f"√{form.name}" if form and form.power == 2 else name
 
 
-def _coefficients(
-    structure: Regression,
-    priors: dict[str, Node],
-    location: Node,
-    bottom: float,
-    plates: list[Plate],
-) -> list[Node]:
-    """The coefficients in a line, and beside them each group term under its spreads."""
+def _linear(regression: Regression) -> Node:
+    """The linear predictor. Its parent is the columns that it reads."""
+    name, link = regression.argument.name, regression.link
+    terms = regression.text.split("~", 1)[-1].strip() or "1"
+    side = name if link.is_linear else f"{link.name}({name})"
+    listed = list(regression.design.variables)
+    if len(listed) > 3:
+        listed[3:] = [f"and {len(listed) - 3} more"]
+    columns = [Node(", ".join(listed), role="given")] if listed else []
+    return Node(name, [f"{side} is linear in", terms], "computed", columns)
+
+
+def _coefficients(regression: Regression, priors: dict[str, Node]) -> list[Node]:
+    """The fixed coefficients, and then each group term, whose parents are its spreads."""
     terms = []
-    for term in structure.effects:
-        keys = [*term.sd_priors, *[term.correlation_prior] * (len(term.names) > 1)]
-        spreads = _merged("spreads", [priors.pop(key) for key in keys], 1)
-        shape = "Normal(0, sd)" if len(term.names) == 1 else "MultivariateNormal(0, sd, cor)"
+    for term in regression.groups:
+        keys, shape = term.sd_keys, "Normal(0, sd)"
+        if len(term.names) > 1:
+            keys, shape = [*keys, term.correlation_key], "MultivariateNormal(0, sd, cor)"
+        spreads = _merged("spreads", [priors[key] for key in keys], 1)
         terms.append(Node(", ".join(term.names), [f"~ {shape}"], parents=spreads))
-    line = [
-        *_merged("coefficients", list(priors.values()), MOST_COEFFICIENTS - bool(terms)),
-        *terms,
-    ]
-    widths = [max(one.width for one in [node, *node.parents]) for node in line]
-    left = -(sum(widths) + 2 * GAP * (len(line) - 1)) / 2
-    for node, width in zip(line, widths, strict=True):
-        line_up([node], bottom + 14 * bool(terms), left + width / 2)
-        left += width + 2 * GAP
-    top = max(node.box.top for node in line)
-    for node, term in zip(terms, structure.effects, strict=True):
-        line_up(node.parents, top + _RISE - 8, node.x)
-        plates.append(plate(f"{len(term.term.levels):,} groups", [node]))
-    location.parents += line
-    return [*line, *(parent for node in terms for parent in node.parents)]
+    fixed = [priors[key] for key in regression.fixed.keys]
+    return [*_merged("coefficients", fixed, MOST_COEFFICIENTS - bool(terms)), *terms]
+
+
+def _stack(regression: Regression, line: list[Node], centre: float, bottom: float) -> list[Plate]:
+    """Set the coefficients in a line, with each group term in a plate under its spreads."""
+    if regression.groups:
+        bottom += 14
+    for node, offset in zip(line, _centres([_room(node) for node in line]), strict=True):
+        line_up([node], bottom, centre + offset)
+    plates = []
+    for node, term in zip([one for one in line if one.parents], regression.groups, strict=True):
+        line_up(node.parents, max(one.box.top for one in line) + _RISE - 8, node.x)
+        plates.append(plate(f"{len(term.grouping.levels):,} groups", [node]))
+    return plates
+
+
+def _room(node: Node) -> float:
+    """The width that a node needs, with its parents over it."""
+    return max(one.width for one in [node, *node.parents]) + 2 * GAP
+
+
+def _centres(widths: list[float]) -> list[float]:
+    """Of boxes that are set side by side about 0."""
+    return [sum(widths[:k]) + (width - sum(widths)) / 2 for k, width in enumerate(widths)]
+
+
+def _at_left(node: Node) -> None:
+    for parent in node.parents:
+        parent.x, parent.y = node.box.left - _SIDE - parent.width / 2, node.y
 
 
 def _merged(name: str, nodes: list[Node], most: int) -> list[Node]:
@@ -176,4 +216,4 @@ def _beside(nodes: list[Node], outcome: Node, edge: float) -> None:
     y = outcome.y
     for node in nodes:
         node.x, node.y = edge + 24 + node.width / 2, y
-        y += node.height + GAP
+        y -= node.height + GAP

@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
+from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import Groups, factors, groups_of, levels
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array
-from plainbayes.modelling.structures.regression import Regression
-from plainbayes.output.plots.look import BLUE, GREY, INK, PALE, RED, SIZE, look, panel, plain
+from plainbayes.modelling.description import mean_label
+from plainbayes.modelling.parts.regression import Regression
+from plainbayes.modelling.structure import Structure
 from plainbayes.output.words.units import Unit
 from plainbayes.quantity.digits import format_width
+from plainbayes.quantity.drawing.look import BLUE, GREY, INK, PALE, RED, SIZE, look, plain
+from plainbayes.quantity.drawing.panels import panel
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -21,15 +25,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from plainbayes.fit import Fit
-
 MOST_LABELS = 40  # past this many rows, names are left out
 FUNNELS = ((0.95, "--"), (0.998, "-"))
 
 
 @look()
 def plot_forest(
-    fit: Fit,
+    fit: Fitted,
     group: str | None = None,
     *,
     width: float = 0.95,
@@ -38,13 +40,14 @@ def plot_forest(
 ) -> Figure:
     """Each group's median and interval, highest first. Without groups, a regression's slopes."""
     structure, q, unit = fit.structure, levels(width), Unit(fit, per)
-    if isinstance(structure, Regression) and group is None and not factors(structure):
-        names = [name for name in structure.design.names if name != "Intercept"] or ["Intercept"]
+    if structure.regressions and group is None and not factors(structure):
+        regression = next(iter(structure.regressions.values()))
+        columns = zip(regression.fixed.names, regression.design.columns, strict=True)
+        names = [name for name, column in columns if column.parts] or regression.fixed.names
         figure, ax = _rows(ax, names, "coefficient")
         ends = np.column_stack([fit[name].quantile(q) for name in names])
         ax.axvline(0, color=GREY, linewidth=0.8)
-        link = f"{structure.link.name} of " * (structure.link.name != "identity")
-        ax.set_xlabel(plain(f"change in {link}{fit.model.label}, for one unit", 70))
+        ax.set_xlabel(plain(f"change in {_linear_label(structure, regression)}, for one unit", 70))
     else:
         groups = groups_of(fit, group)
         ends = groups.interval(width) * unit.factor
@@ -65,7 +68,7 @@ def plot_forest(
 
 @look()
 def plot_shrinkage(
-    fit: Fit, group: str | None = None, *, per: float | None = None, ax: Axes | None = None
+    fit: Fitted, group: str | None = None, *, per: float | None = None, ax: Axes | None = None
 ) -> Figure:
     """Each group's raw average, and the median to which the model moves it."""
     groups, unit = groups_of(fit, group), Unit(fit, per)
@@ -105,17 +108,19 @@ def plot_shrinkage(
 
 @look()
 def plot_funnel(
-    fit: Fit, group: str | None = None, *, per: float | None = None, ax: Axes | None = None
+    fit: Fitted, group: str | None = None, *, per: float | None = None, ax: Axes | None = None
 ) -> Figure:
     """Raw averages against size, with the limits that chance allows if all groups are alike."""
     groups, unit = groups_of(fit, group), Unit(fit, per)
     used = np.flatnonzero(groups.weight > 0)
     if not len(used):
-        raise InputError(f"No group has any {fit.structure.family.size}, so there is no funnel.")
+        raise InputError(
+            f"No group has any {fit.structure.family.size.name}, so there is no funnel."
+        )
     size, raw, overall = groups.weight[used], groups.raw[used] * unit.factor, _overall(unit)
     figure, ax = panel(ax)
     line = np.geomspace(size.min() / 1.2, size.max() * 1.2, 300)
-    line = np.unique(np.ceil(line)) if fit.structure.family.size == "trials" else line
+    line = np.unique(np.ceil(line)) if fit.structure.family.size.caps else line
     for width, style in FUNNELS:
         lower, upper = _limits(unit, line, width)
         ax.plot(
@@ -138,7 +143,7 @@ def plot_funnel(
             markersize=max(dot, 3),
             label=f"{outside.sum():,} outside",
         )
-    known_errors = fit.structure.observations.columns.size is not None
+    known_errors = fit.structure.response.size is not None
     _size_axis(ax, size, _size_name(groups, "precision (1 / se²)" if known_errors else "rows"))
     # The limits flare at the smallest sizes, and would flatten the points.
     shown = np.r_[raw, _limits(unit, np.median(size, keepdims=True), FUNNELS[-1][0]).ravel()]
@@ -153,29 +158,50 @@ def plot_funnel(
 
 
 def _overall(unit: Unit) -> float:
-    return unit.fit.structure.overview.mean * unit.factor
+    return unit.fit.structure.response.mean * unit.factor
+
+
+def _linear_label(structure: Structure, regression: Regression) -> str:
+    """What a regression's linear predictor measures."""
+    argument, link = regression.argument, regression.link
+    if argument.is_log:
+        return f"mean log of {structure.response.outcome}"
+    label = mean_label(structure) if argument.is_mean else argument.meaning
+    return label if link.is_linear else f"{link.name} of {label}"
 
 
 def _limits(unit: Unit, weight: Array, width: float) -> Array:
     """Where the raw average of so much data falls, if its true value is the overall one."""
-    fit, overall, q = (
-        unit.fit,
-        np.array([unit.fit.structure.overview.mean]),
-        levels(width)[1:, None],
-    )
-    family, cells = fit.structure.family, fit.structure.cells
+    family, q = unit.fit.structure.family, levels(width)[1:, None]
+    overall = np.array([unit.fit.structure.response.mean])
     if family.reduction == "sums":
-        return family.outcome(overall, weight, {}).quantile(q) / weight * unit.factor
+        return family.distribution(weight, overall).quantile(q) / weight * unit.factor
     # Totals of the other families have no simple distribution, so these limits are Normal.
-    others = {
-        name: fit.posterior.marginals[name].quantile(0.5) if name in fit else np.ones(1)
-        for name in family.others
+    limits = overall + special.ndtri(q) * np.sqrt(_variance(unit.fit) / weight)
+    return np.clip(limits, family.mean_range.lower, family.mean_range.upper) * unit.factor
+
+
+def _variance(fit: Fitted) -> float:
+    """Of one trial, one unit of exposure or one measurement, at the data's overall level."""
+    structure, family, cells = fit.structure, fit.structure.family, fit.structure.cells
+    medians = {
+        name: np.atleast_2d(marginal.quantile(0.5))
+        for name, marginal in fit.posterior.marginals.items()
     }
-    information = family.information(cells, overall, others)
+
+    def in_each_cell(name: str) -> Array:
+        if name in structure.regressions:
+            return structure.regressions[name].linear.value(medians)[0]
+        return structure.strata.spread(medians[name][0]) if name in medians else np.ones(1)
+
+    later = [in_each_cell(name) for name in family.names[1:]]
+    if not family.first.is_mean:
+        typical = np.full(len(cells), structure.response.typical)
+        variance = family.distribution(1.0, typical, *later).sd() ** 2
+        return float(np.average(variance, weights=cells.weight))
+    information = family.information(cells, np.array([structure.response.mean]), *later)
     seen = information > 0
-    variance = np.average(cells.weight[seen] / information[seen], weights=cells.weight[seen])
-    limits = overall + special.ndtri(q) * np.sqrt(variance / weight)
-    return np.clip(limits, family.range.lower, family.range.upper) * unit.factor
+    return float(np.average(cells.weight[seen] / information[seen], weights=cells.weight[seen]))
 
 
 def _rows(ax: Axes | None, labels: Sequence[str], title: str) -> tuple[Figure, Axes]:
@@ -198,7 +224,7 @@ def _rows(ax: Axes | None, labels: Sequence[str], title: str) -> tuple[Figure, A
 
 def _size_name(groups: Groups, of_measurements: str) -> str:
     structure = groups.fit.structure
-    name = structure.observations.columns.size if structure.family.counts else of_measurements
+    name = structure.response.size if structure.family.size.scales else of_measurements
     return f"{name or 'rows'} for each {groups.factor}"
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from plainbayes.answers.forecasts import new_rows
+from plainbayes.answers.new_rows import new_rows
 from plainbayes.data.dates import as_dates, holds_dates
 from plainbayes.data.labels import factorize, locate
 from plainbayes.data.lazy import to_pandas
@@ -13,8 +13,7 @@ from plainbayes.data.sources import as_source
 from plainbayes.data.validation import refuse_missing, row_namer
 from plainbayes.errors import DataError, InputError, choices
 from plainbayes.maths.arrays import Array
-from plainbayes.modelling.structures.base import Structure
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.modelling.structure import Structure
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Places:
 
 
 def is_category(structure: Structure, frame: pd.DataFrame, name: str) -> bool:
-    coded = structure.design.levels if isinstance(structure, Regression) else ()
+    coded = [level for design in structure.designs for level in design.levels]
     labels = (*structure.observations.columns.labels, *coded)
     return name in labels or not (frame[name].dtype.kind in "iuf" or holds_dates(frame[name]))
 
@@ -78,7 +77,7 @@ def places(structure: Structure, along: str | None, new: object) -> Places:
 
 
 def _future(structure: Structure, new: object, columns: tuple[str, ...]) -> pd.DataFrame:
-    frame, source = new_rows(structure, new, {}, needs_size=True)[0], as_source(new)
+    frame, source = new_rows(structure, new, {}, sized=True)[0], as_source(new)
     for name in columns:
         if name in frame:
             continue

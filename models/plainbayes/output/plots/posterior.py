@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError
-from plainbayes.fit import Fit
-from plainbayes.output.plots.distribution import draw_quantity, rows_height
-from plainbayes.output.plots.look import GREY, look
-from plainbayes.output.plots.quantity import WIDTHS, plot_quantity
 from plainbayes.output.words.units import Unit
 from plainbayes.quantity.arguments import as_widths, check_option
+from plainbayes.quantity.drawing.distribution import draw_quantity, rows_height
+from plainbayes.quantity.drawing.look import GREY, look
+from plainbayes.quantity.drawing.plot import WIDTHS, plot_quantity
 from plainbayes.quantity.summary import INTERVALS
 
 if TYPE_CHECKING:
@@ -27,27 +27,29 @@ MOST_SETS = 3
 
 @look()
 def plot_posterior(
-    fit: Fit,
+    fit: Fitted,
     *,
     variables: str | Sequence[str] | None = None,
     widths: ArrayLike = WIDTHS,
     interval: str = "qi",
-    exact: Fit | None = None,
+    exact: Fitted | None = None,
     per: float | None = None,
     ax: Axes | None = None,
 ) -> Figure:
     """A panel for each parameter, and one with a row for each group. `exact` is another fit."""
-    from plainbayes.output.plots.picture import new_picture
-    from plainbayes.output.plots.ticks import readable
+    from plainbayes.quantity.drawing.picture import new_picture
+    from plainbayes.quantity.drawing.ticks import readable
 
-    if exact is not None and not isinstance(exact, Fit):
+    if exact is not None and not isinstance(exact, Fitted):
         raise InputError('exact must be a fit of the same model, such as model.fit("exact").')
     names = chosen(fit, variables)
-    own = {name: Unit(fit, per).variable(name) for name in names}
-    others = {name: None if exact is None else Unit(exact, per).variable(name) for name in names}
+    quantities = {name: Unit(fit, per).variable(name) for name in names}
+    overlaid = {name: None if exact is None else Unit(exact, per).variable(name) for name in names}
     if len(names) == 1:
         (name,) = names
-        return plot_quantity(own[name], widths=widths, interval=interval, exact=others[name], ax=ax)
+        return plot_quantity(
+            quantities[name], widths=widths, interval=interval, exact=overlaid[name], ax=ax
+        )
     if ax is not None:
         raise InputError(
             f"ax= holds one panel, and this plot has {len(names)}. Choose one, as in "
@@ -55,15 +57,17 @@ def plot_posterior(
         )
     check_option("interval", interval, INTERVALS)
     levels = np.unique(as_widths(widths))
-    singles = [name for name in names if len(own[name]) == 1]
-    sets = [name for name in names if len(own[name]) > 1]
+    singles = [name for name in names if len(quantities[name]) == 1]
+    sets = [name for name in names if len(quantities[name]) > 1]
     if variables is None:
         singles, sets = singles[:MOST_PANELS], sets[:MOST_SETS]
     columns = 2 if len(singles) in (2, 4) else min(len(singles), 3)
     lines = [singles[k : k + columns] for k in range(0, len(singles), columns or 1)]
     heights = [2.2] * len(lines)
     set_lines = [sets[k : k + MOST_SETS] for k in range(0, len(sets), MOST_SETS)]
-    heights += [rows_height(max(len(own[name]) for name in line)) - 0.4 for line in set_lines]
+    heights += [
+        rows_height(max(len(quantities[name]) for name in line)) - 0.4 for line in set_lines
+    ]
     wide = columns == 3 or len(sets) > 1
     figure = new_picture((9.6 if wide else 7.4, sum(heights) + 0.5))
     strips = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
@@ -71,17 +75,17 @@ def plot_posterior(
         grid = strip.add_gridspec(1, columns if line in lines else len(line))
         for place, name in enumerate(line):
             readable(axes := strip.add_subplot(grid[place]))
-            handles = draw_quantity(axes, own[name], levels, interval, None, others[name])
+            handles = draw_quantity(axes, quantities[name], levels, interval, None, overlaid[name])
     figure.legend(handles=handles, loc="outside upper left", ncols=min(len(handles), 7))
     note_left_out(figure, len(singles) + len(sets), len(names))
     return figure
 
 
-def chosen(fit: Fit, variables: str | Sequence[str] | None) -> list[str]:
+def chosen(fit: Fitted, variables: str | Sequence[str] | None) -> list[str]:
     """The names asked for, or by default all that are not fixed, with sets of groups last."""
     if variables is None:
         fixed = {one.name for one in fit.structure.parameters if one.prior.fixed}
-        names = [block.name for block in sorted(fit.posterior.blocks, key=lambda b: len(b) > 1)]
+        names = [one.name for one in sorted(fit.posterior.variables, key=lambda b: len(b) > 1)]
         return [name for name in names if name not in fixed] or names
     if isinstance(variables, str):
         return [variables]

@@ -7,28 +7,27 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError
-from plainbayes.output.plots.look import COLOURS, GREY, RED, look, plain
 from plainbayes.output.plots.posterior import chosen, note_left_out
+from plainbayes.quantity.drawing.look import COLOURS, GREY, RED, look, plain
 from plainbayes.quantity.quantity import Quantity
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from plainbayes.fit import Fit
 
 MOST_TRACES = 8
 MOST_NAMED = 40
 
 
 @look()
-def plot_trace(fit: Fit, *, variables: str | Sequence[str] | None = None) -> Figure:
+def plot_trace(fit: Fitted, *, variables: str | Sequence[str] | None = None) -> Figure:
     """A row for each variable. Chains that agree overlap, and their traces look like noise."""
     import arviz_plots
     import xarray
 
-    from plainbayes.output.plots.picture import Picture, make_room
-    from plainbayes.output.plots.ticks import readable
+    from plainbayes.quantity.drawing.picture import Picture, make_room
+    from plainbayes.quantity.drawing.ticks import readable
 
     quantities = [fit[name] for name in chosen(fit, variables)]
     most = MOST_TRACES if variables is None else MOST_NAMED

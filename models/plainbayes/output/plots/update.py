@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError, PlainbayesError, choices
 from plainbayes.inference.exact import exact_posterior
+from plainbayes.inference.maximum import maximum_likelihood
+from plainbayes.inference.posterior import Settings
+from plainbayes.inference.simulation import prior_as_posterior
 from plainbayes.maths.arrays import Array
-from plainbayes.maths.distributions.base import Distribution
-from plainbayes.modelling.priors.parameter import Parameter, Priors, readable
-from plainbayes.modelling.structures.regression import Regression
-from plainbayes.output.plots import marks
-from plainbayes.output.plots.distribution import axis_label
-from plainbayes.output.plots.look import BLUE, INK, ORANGE, PALE, PURPLE, look, panel, plain
-from plainbayes.output.plots.outline import Range, at, outline, sole, view
+from plainbayes.maths.distributions.base import Distribution, take
+from plainbayes.modelling.priors.parameter import Parameter, readable
+from plainbayes.modelling.priors.prior import parse_prior
+from plainbayes.modelling.propriety import checked
 from plainbayes.quantity.digits import format_within
-from plainbayes.quantity.hills import take
+from plainbayes.quantity.drawing import marks
+from plainbayes.quantity.drawing.distribution import axis_label
+from plainbayes.quantity.drawing.look import BLUE, INK, ORANGE, PALE, PURPLE, look, plain
+from plainbayes.quantity.drawing.outline import Range, at, outline, sole, view
+from plainbayes.quantity.drawing.panels import panel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from plainbayes.fit import Fit
 
 # A prior or a likelihood this many times wider than the posterior is shown only in part.
 WIDEST = 6
@@ -41,7 +43,7 @@ _MARKERS = {"prior": "s", "likelihood": "^", "posterior": "o"}
 
 
 @look()
-def plot_update(fit: Fit, *, variable: str | None = None, ax: Axes | None = None) -> Figure:
+def plot_update(fit: Fitted, *, variable: str | None = None, ax: Axes | None = None) -> Figure:
     """posterior ∝ prior × likelihood, for `variable` or else the first parameter.
 
     Where the model has other parameters, the likelihood is averaged over their priors.
@@ -65,7 +67,7 @@ def plot_update(fit: Fit, *, variable: str | None = None, ax: Axes | None = None
     top = max(float(height.max()) for _, height in curves.values())
     top = min(top, 4 * float(height.max()))
     with suppress(PlainbayesError):  # separated data and group terms have no maximum
-        best = fit.model.maximum_likelihood().get(name, np.nan)
+        best = maximum_likelihood(fit.structure).get(name, np.nan)
         if x[0] <= best <= x[-1]:
             label = f"maximum likelihood {format_within(best, *fit[name].quantile([0.25, 0.75]))}"
             line = ax.plot([best, best], [0, top], ":", color=INK, lw=1.1, label=label, gid="best")
@@ -77,24 +79,24 @@ def plot_update(fit: Fit, *, variable: str | None = None, ax: Axes | None = None
     else:
         ax.set_yticks([])
         ax.spines[["left", "top", "right"]].set_visible(False)
-    others = [one.name for one in fit.structure.free if one.name != parameter.name]
-    if others:
-        over = others[0] if len(others) == 1 else "the other parameters"
+    nuisance = [one.name for one in fit.structure.free if one.name != parameter.name]
+    if nuisance:
+        over = nuisance[0] if len(nuisance) == 1 else "the other parameters"
         note += f" The likelihood is averaged over {over}."
     marks.caption(ax, plain(note, 95))
     marks.key(ax, handles)
     return figure
 
 
-def _choose(fit: Fit, variable: str | None) -> tuple[str, Parameter]:
-    if fit.method == "prior":
+def _choose(fit: Fitted, variable: str | None) -> tuple[str, Parameter]:
+    if not fit.is_posterior:
         raise InputError("This is the prior alone. The update needs a posterior: use model.fit().")
     free = {one.name: one for one in fit.structure.free}
     known = {
-        name: free[block.name].take(group)
-        for block in fit.posterior.blocks
-        if block.name in free
-        for group, name in enumerate(block.names)
+        name: free[one.name].take(group)
+        for one in fit.posterior.variables
+        if one.name in free
+        for group, name in enumerate(one.names)
     }
     if not known:
         raise InputError("No variable of this fit has a prior of its own. Use fit.plot().")
@@ -107,7 +109,7 @@ def _choose(fit: Fit, variable: str | None) -> tuple[str, Parameter]:
     return name, known[name]
 
 
-def _on_grid(fit: Fit, name: str) -> dict[str, Curve]:
+def _on_grid(fit: Fitted, name: str) -> dict[str, Curve]:
     """The table's columns, summed over the other parameters."""
     grid = fit.grid
     names = list(grid.columns[:-3])
@@ -123,19 +125,12 @@ def _on_grid(fit: Fit, name: str) -> dict[str, Curve]:
 
 
 @np.errstate(all="ignore")
-def _curves(fit: Fit, name: str, parameter: Parameter) -> tuple[dict[str, Curve], str]:
+def _curves(fit: Fitted, name: str, parameter: Parameter) -> tuple[dict[str, Curve], str]:
     posterior = sole(fit[name])
     prior, likelihood = parameter.distribution, _likelihood(fit, name, parameter)
     if parameter.prior.per_sigma:
-        if any(one.distribution is None for one in fit.structure.free):
-            raise InputError(
-                f"The prior of {name} depends on sigma, whose own is improper, so it has no curve. "
-                "Give sigma a proper prior, or choose another variable=."
-            )
-        draws = 100_000 // fit.structure.members + 1000
-        prior = sole(fit.model.sample_prior(draws=draws, seed=fit.seed)[name])
-    own = view(posterior)
-    shown = _widen(own, [view(one) for one in (likelihood, prior) if one is not None])
+        prior = _marginal_prior(fit, name)
+    shown = _widen(view(posterior), [view(one) for one in (likelihood, prior) if one is not None])
     curves = {"posterior": _curve(posterior, shown)}
     top, shapes = curves["posterior"][1].max(), []
     if prior is None:
@@ -159,28 +154,46 @@ def _curves(fit: Fit, name: str, parameter: Parameter) -> tuple[dict[str, Curve]
     return {role: curves[role] for role in _STYLES}, note
 
 
-def _likelihood(fit: Fit, name: str, parameter: Parameter) -> Distribution | None:
+def _marginal_prior(fit: Fitted, name: str) -> Distribution:
+    """A prior whose width is a multiple of the family's scale, averaged over that."""
+    structure, scale = fit.structure, fit.structure.family.scale
+    assert scale is not None
+    if any(one.distribution is None for one in structure.free):
+        raise InputError(
+            f"The prior of {name} depends on {scale.name}, whose own is improper, so it has no "
+            f"curve. Give {scale.name} a proper prior, or choose another variable=."
+        )
+    settings = Settings("prior", fit.seed, 1, 100_000 // structure.copies + 1000)
+    before = prior_as_posterior(structure, settings.draws, settings.seed)
+    return sole(Fitted(structure, before, settings)[name])
+
+
+def _likelihood(fit: Fitted, name: str, parameter: Parameter) -> Distribution | None:
     """The likelihood scaled to area 1 is the posterior under a flat prior, if that is exact."""
     structure = fit.structure
-    given = Priors([one for one in structure.stated.values() if one.name != parameter.name])
-    request = replace(structure.request, priors=dict(given) | {parameter.name: "flat"})
-    design = [structure.design] if isinstance(structure, Regression) else []
+    unheld = Parameter(parameter.name, parameter.range, parse_prior("flat"))
+    stated = {
+        key: unheld if one.name == parameter.name else one for key, one in structure.stated.items()
+    }
     try:
-        flat = exact_posterior(type(structure)(request, structure.observations, *design))
+        flat = exact_posterior(checked(structure.with_priors(stated)))
     except PlainbayesError:
         return None
     position = list(fit[parameter.name].names).index(name)
     return take(flat.marginals[parameter.name], np.array([position]))
 
 
-def _widen(own: Range, others: list[Range]) -> Range:
-    low, high = own
-    for lower, upper in others:
-        if upper - lower <= WIDEST * (own[1] - own[0]):
+def _widen(posterior: Range, curves: list[Range]) -> Range:
+    low, high = posterior
+    for lower, upper in curves:
+        if upper - lower <= WIDEST * (posterior[1] - posterior[0]):
             low, high = min(low, lower), max(high, upper)
         else:
-            more = (own[1] - own[0]) / 4
-            low, high = min(low, max(lower, own[0] - more)), max(high, min(upper, own[1] + more))
+            more = (posterior[1] - posterior[0]) / 4
+            low, high = (
+                min(low, max(lower, posterior[0] - more)),
+                max(high, min(upper, posterior[1] + more)),
+            )
     return low, high
 
 

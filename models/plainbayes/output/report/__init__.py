@@ -4,8 +4,8 @@ import os
 from dataclasses import fields
 from typing import Any
 
+from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError, choices
-from plainbayes.fit import Fit
 from plainbayes.output.report.findings import Findings
 from plainbayes.output.report.questions import Questions
 
@@ -20,7 +20,7 @@ class Page(str):
         return f"<Report {where}: {len(self):,} characters of HTML>"
 
 
-def report(fit: Fit, path: str | os.PathLike[str] | None = None, **options: Any) -> str:
+def report(fit: Fitted, path: str | os.PathLike[str] | None = None, **options: Any) -> str:
     """The page, which is also written to `path` if one is given.
 
     `title` heads it, and `command` replaces the Python code that reproduces it. The other options
@@ -38,7 +38,7 @@ def report(fit: Fit, path: str | os.PathLike[str] | None = None, **options: Any)
         raise InputError(
             f"A report has no option {name!r}. {choices(name, ['title', 'command', *known], 30)}"
         )
-    if fit.method not in ("exact", "grid", "nuts"):
+    if not fit.is_posterior:
         raise InputError("A report is of a posterior, and this is not one. Report model.fit().")
     asked = Questions(**options)
     asked.refuse_clashes(fit.structure)

@@ -2,19 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from plainbayes.answers.forecasts import input_columns
+from plainbayes.answers.checks import Checks, check
+from plainbayes.answers.contrast import contrast
+from plainbayes.answers.decisions import decide
+from plainbayes.answers.effects import effects
+from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.forecasts import predict
 from plainbayes.answers.groups import meaning_of, ranked_factors
+from plainbayes.answers.league import league
+from plainbayes.answers.new_rows import input_columns
 from plainbayes.data.lazy import to_pandas
 from plainbayes.data.sources import as_source
-from plainbayes.fit import Fit
-from plainbayes.modelling.structures.plain import Grouped
-from plainbayes.modelling.structures.regression import Regression
-from plainbayes.output.report.questions import Questions, has_arms
+from plainbayes.modelling.description import describe
+from plainbayes.modelling.priors.parameter import Priors
+from plainbayes.output.report.questions import Questions, has_arms, main_variable
 from plainbayes.output.words.effects import of_effects
 from plainbayes.output.words.groups import of_decision, of_league
 from plainbayes.output.words.numbers import cell, chance, event
@@ -24,9 +29,6 @@ from plainbayes.quantity.arguments import as_widths
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
 
-if TYPE_CHECKING:
-    from plainbayes.answers.checks import Checks
-
 MOST_RANKED = 20_000  # past here, ranks take many seconds, and so wait to be asked for
 _IN_RATES = ("estimate", "lower", "upper", "raw", "expected_loss")
 
@@ -35,7 +37,7 @@ _IN_RATES = ("estimate", "lower", "upper", "raw", "expected_loss")
 class Findings:
     """Each answer is worked out when it is first wanted, and is None if it was not asked for."""
 
-    fit: Fit
+    fit: Fitted
     asked: Questions
 
     @cached_property
@@ -46,6 +48,14 @@ class Findings:
     @cached_property
     def unit(self) -> Unit:
         return Unit(self.fit, self.asked.per)
+
+    @property
+    def description(self) -> str:
+        return describe(self.fit.structure)
+
+    @property
+    def priors(self) -> Priors:
+        return Priors(list(self.fit.structure.stated.values()))
 
     @property
     def best(self) -> str:
@@ -64,7 +74,7 @@ class Findings:
     @cached_property
     def summary(self) -> Table:
         parts = [
-            self._summary(self.unit.variable(block.name)) for block in self.fit.posterior.blocks
+            self._summary(self.unit.variable(one.name)) for one in self.fit.posterior.variables
         ]
         return Table(pd.concat(parts, ignore_index=True))
 
@@ -90,17 +100,18 @@ class Findings:
 
     @cached_property
     def probabilities(self) -> Table | None:
-        """Of the variable `of`; else of the forecast; else of the location or the slopes."""
+        """Of the variable `of`; else of the forecast; else of the mean or the slopes."""
         asked, structure = self.asked, self.fit.structure
         if not asked.limited:
             return None
         if asked.of is None and self.forecast is not None:
             chosen = [self.forecast]
-        elif asked.of is None and isinstance(structure, Regression):
-            slopes = [name for name in structure.design.names if name != "Intercept"]
-            chosen = [self.fit[name] for name in slopes or structure.design.names]
+        elif asked.of is None and structure.regression:
+            names = structure.regression.fixed.names
+            slopes = [name for name in names if name != "Intercept"]
+            chosen = [self.fit[name] for name in slopes or names]
         else:
-            chosen = [self.unit.variable(asked.of or structure.family.location)]
+            chosen = [self.unit.variable(asked.of or main_variable(structure))]
         found = [np.atleast_1d(one.prob(above=asked.above, below=asked.below)) for one in chosen]
         names = [name for one in chosen for name in one.names]
         limits = {name: getattr(asked, name) for name in asked.given("above", "below")}
@@ -108,15 +119,15 @@ class Findings:
 
     @cached_property
     def effects(self) -> Table | None:
-        structure = self.fit.structure
-        names = structure.design.names if isinstance(structure, Regression) else ()
+        regression = self.fit.structure.regression
+        names = regression.design.names if regression else ()
         slopes = "Intercept" in names and len(names) > 1
-        return self.fit.effects(self.asked.widths) if slopes else None
+        return effects(self.fit, self.asked.widths) if slopes else None
 
     @cached_property
-    def checks(self) -> "Checks | None":
+    def checks(self) -> Checks | None:
         asked = self.asked
-        return self.fit.check(along=asked.along, by=asked.check_by) if asked.check else None
+        return check(self.fit, along=asked.along, by=asked.check_by) if asked.check else None
 
     @cached_property
     def decisions(self) -> Table | None:
@@ -130,17 +141,17 @@ class Findings:
     def answer(self) -> list[str]:
         """The sentences on the fit itself."""
         words, structure, found = self.words, self.fit.structure, []
-        if isinstance(structure, Regression):
-            found += of_effects(words, structure)
-        elif structure.request.pool or not structure.request.by or len(structure.cells) == 1:
+        if structure.regression is None and structure.copies == 1:
             found += words.level()
+        for regression in structure.regressions.values():
+            found += [one for one in of_effects(words, regression) if one not in found]
         if self._decisions is not None:
             found += of_decision(words, self._decisions, self.best, self._margin)
         elif self._league is not None:
             found += self.ranking
-        elif isinstance(structure, Grouped) and len(structure.labels) > 1:
-            table = self.fit[structure.family.location].summary(words.width)
-            found += of_league(words, table.assign(group=structure.labels), self.best)
+        elif len(structure.strata) > 1:
+            table = self.fit[structure.family.mean_name].summary(words.width)
+            found += of_league(words, table.assign(group=structure.strata.labels), self.best)
         return found
 
     @cached_property
@@ -169,12 +180,14 @@ class Findings:
             elif self.asked.total:
                 where = f"the {len(rows):,} new rows together" if len(rows) > 1 else where
             elif len(forecast) > 1:
-                where = f"the first of {len(forecast):,} new rows" + f" ({where})" * bool(where)
+                where = f"the first of {len(forecast):,} new rows" + (
+                    f" ({where})" if where else ""
+                )
             found.append(self.words.forecast(forecast, self.kind, bool(self.asked.total), where))
         if self.probabilities is not None and len(self.probabilities) == 1:
             row, limits = self.probabilities.iloc[0], event(self.asked.above, self.asked.below)
             name, p = row["variable"], chance(row["probability"])
-            if name == self.fit.structure.family.location:
+            if name == self.fit.structure.family.mean_name:
                 name = f"the {self.words.subject}"
             elif forecast is not None and self.asked.of is None:
                 name = "it"
@@ -186,9 +199,9 @@ class Findings:
         asked = self.asked
         if asked.versus is not None:
             scale = asked.scale or "difference"
-            return self.fit.contrast(asked.predict, asked.versus, scale=scale, kind=self.kind)
+            return contrast(self.fit, asked.predict, asked.versus, scale=scale, kind=self.kind)
         return (
-            self.fit.predict(asked.predict, self.kind, total=asked.total)
+            predict(self.fit, asked.predict, self.kind, {}, asked.total)
             if asked.forecasts
             else None
         )
@@ -202,7 +215,7 @@ class Findings:
         source, structure = as_source(new), self.fit.structure
         columns = structure.observations.columns
         names = [name for name in input_columns(structure) if name in source.columns]
-        levels = structure.design.levels if isinstance(structure, Regression) else ()
+        levels = [name for design in structure.designs for name in design.levels]
         labels = [name for name in names if name in columns.labels or name in levels]
         return to_pandas(source.select(names, labels)) if names else pd.DataFrame()
 
@@ -216,8 +229,12 @@ class Findings:
         by_default = has_arms(self.fit.structure) and (asked.groups or asked.best is not None)
         if not (asked.given("baseline", "margin") or by_default):
             return None
-        return self.fit.decide(
-            baseline=asked.baseline, best=self.best, margin=self._margin, width=self.words.width
+        return decide(
+            self.fit,
+            baseline=asked.baseline,
+            best=self.best,
+            margin=self._margin,
+            width=self.words.width,
         )
 
     @cached_property
@@ -225,12 +242,12 @@ class Findings:
         asked, structure = self.asked, self.fit.structure
         factors = ranked_factors(structure)
         many = factors and len(structure.cells) > 1 and not has_arms(self.fit.structure)
-        quick = not structure.request.by or len(structure.cells) <= MOST_RANKED
+        quick = len(structure.strata) <= MOST_RANKED
         wanted = (asked.groups and quick) or asked.best is not None
         if asked.top is None and not (many and wanted):
             return None
         top = 1 if asked.top is None else asked.top
-        return self.fit.league(factors[0], best=self.best, top=top, width=self.words.width)
+        return league(self.fit, factors[0], best=self.best, top=top, width=self.words.width)
 
     def _summary(self, quantity: Quantity) -> Table:
         return Table(quantity.summary(self.asked.widths, self.asked.point, self.asked.interval))

@@ -9,10 +9,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from plainbayes.data.files import atomic_path
-from plainbayes.output.plots.look import png
 from plainbayes.output.report import pictures, reproduce, tables
 from plainbayes.output.report.findings import Findings
 from plainbayes.quantity.digits import format_number
+from plainbayes.quantity.drawing.look import png
 from plainbayes.quantity.table import Table
 
 MOST_ROWS = 40
@@ -30,7 +30,7 @@ def write_page(
     fit, checks = findings.fit, findings.checks
 
     def titled(name: str, table: Table) -> dict[str, Any]:
-        notes = [respell(note) for note in tables.own_notes(table, findings)]
+        notes = [respell(note) for note in tables.unshared_notes(table, findings)]
         return {"title": name, "notes": notes, **vars(tables.shown(table, MOST_ROWS))}
 
     environment = Environment(
@@ -53,7 +53,7 @@ def write_page(
         checks=checks,
         check_rows=[] if checks is None else checks.to_dict("records"),
         estimates=titled("Estimates", tables.estimates(findings)),
-        priors=titled("Priors", fit.model.priors.table()),
+        priors=titled("Priors", findings.priors.table()),
         audit=fit.audit and titled("NUTS against the exact answer", fit.audit.table),
         versions=reproduce.versions(fit),
         language="Python" if command is None else "Command",
@@ -67,7 +67,8 @@ def write_page(
 
 def _title(findings: Findings) -> str:
     subject, by = findings.words.subject, findings.fit.structure.request.by
-    return subject[0].upper() + subject[1:] + f", by {' and '.join(by)}" * bool(by)
+    title = subject[0].upper() + subject[1:]
+    return f"{title}, by {' and '.join(by)}" if by else title
 
 
 def _embedded(picture: pictures.Picture) -> dict[str, Any]:

@@ -9,8 +9,9 @@ import numpy as np
 
 from plainbayes.answers.groups import ranked_factors
 from plainbayes.errors import InputError
-from plainbayes.modelling.structures.regression import Regression
-from plainbayes.output.plots import options_of
+from plainbayes.output.plots import options_of, plot_fit
+from plainbayes.output.plots.checks import plot_statistics
+from plainbayes.output.plots.graph import plot_graph
 from plainbayes.output.report.findings import Findings
 from plainbayes.output.report.questions import FEW_GROUPS
 from plainbayes.output.words.numbers import Scale, cell
@@ -33,10 +34,10 @@ def draw(findings: Findings, kind: str, **options: object) -> "Figure":
     """A picture of the fit, in the unit of the sentences."""
     structure, league = findings.fit.structure, findings.league
     if "per" in options_of(kind):
-        typical = structure.overview.mean if league is None else league["estimate"].median()
+        typical = structure.response.mean if league is None else league["estimate"].median()
         per = findings.words.scale(typical).factor
         options["per"] = None if per == 1 else per
-    return findings.fit.plot(kind, **options)
+    return plot_fit(findings.fit, kind, **options)
 
 
 def draw_forecast(findings: Findings, forecast: Quantity) -> "Figure":
@@ -53,18 +54,18 @@ def headline(findings: Findings) -> Picture:
     """The one picture of the answer."""
     fit, structure, said = findings.fit, findings.fit.structure, " ".join(findings.answer)
     subject = findings.words.subject
-    if isinstance(structure, Regression):
-        if structure.design.predictors:
+    if structure.regressions:
+        if any(design.predictors for design in structure.designs):
             for found in _if_it_suits(
                 findings, "fit", "The data, with the model through them.", said
             ):
                 return found
         return Picture(draw(findings, "posterior"), "The likely values of each parameter.", said)
-    if structure.request.by and len(structure.cells) > FEW_GROUPS:
+    if len(structure.strata) > FEW_GROUPS:
         caption = f"Each group's {subject}, with the range in which it is likely to lie."
         return Picture(draw(findings, "forest"), caption, said)
     caption = f"The likely values of the {subject}: the higher the curve, the likelier the value."
-    return Picture(_as_said(findings, fit[structure.family.location]).plot(), caption, said)
+    return Picture(_as_said(findings, fit[structure.family.mean_name]).plot(), caption, said)
 
 
 def of_forecast(findings: Findings) -> Iterator[Picture]:
@@ -81,7 +82,7 @@ def of_groups(findings: Findings) -> Iterator[Picture]:
     if (league := findings.league) is None:
         return
     said, structure = findings.ranking, findings.fit.structure
-    if isinstance(structure, Regression):
+    if structure.regressions:
         caption = "Each group, with the range in which it is likely to lie."
         group = ranked_factors(structure)[0]
         yield from _if_it_suits(findings, "forest", caption, " ".join(said), group=group)
@@ -101,20 +102,20 @@ def of_checks(findings: Findings) -> Iterator[Picture]:
     if checks is None or not checks.evidence:
         return
     caption = "Each statistic of the data, against its values in tables simulated from the model."
-    yield Picture(checks.plot(), caption, checks.sentence())
-    if findings.fit.structure.family.counts:
+    yield Picture(plot_statistics(checks), caption, checks.sentence())
+    if findings.fit.structure.family.support.whole:
         caption = "The outcomes that were seen, against those that the model expects."
         yield from _if_it_suits(findings, "rootogram", caption, checks.sentence())
 
 
 def of_model(findings: Findings) -> Iterator[Picture]:
-    fit, structure = findings.fit, findings.fit.structure
+    structure = findings.fit.structure
     priors = "; ".join(
-        f"{row.parameter}, {row.prior}" for row in fit.model.priors.table().itertuples()
+        f"{row.parameter}, {row.prior}" for row in findings.priors.table().itertuples()
     )
     caption = "How the parameters lead to the data."
-    yield Picture(fit.model.plot_graph(), caption, f"{fit.model.describe()} Priors: {priors}.")
-    if not isinstance(structure, Regression) and not structure.request.by:
+    yield Picture(plot_graph(structure), caption, f"{findings.description} Priors: {priors}.")
+    if structure.is_plain and not structure.request.by:
         caption = "The prior, the evidence of the data, and the posterior that they make together."
         yield from _if_it_suits(findings, "update", caption, findings.answer[0])
 
@@ -122,7 +123,7 @@ def of_model(findings: Findings) -> Iterator[Picture]:
 def of_sampler(findings: Findings) -> Iterator[Picture]:
     if audit := findings.fit.audit:
         caption = "The sampler's chains. Chains that agree overlap, and look like noise."
-        yield from _if_it_suits(findings, "trace", caption, audit.sentences()[1])
+        yield from _if_it_suits(findings, "trace", caption, audit.findings()[1])
 
 
 def _if_it_suits(
@@ -134,11 +135,11 @@ def _if_it_suits(
     return []
 
 
-def _as_said(findings: Findings, location: Quantity) -> Quantity:
+def _as_said(findings: Findings, mean: Quantity) -> Quantity:
     """On the scale that the sentences use."""
     words = findings.words
-    scale = words.scale(float(np.median(location.quantile(0.5))))
+    scale = words.scale(float(np.median(mean.quantile(0.5))))
     unit = " (%)" if scale.sign else scale.unit
-    scaled = location * scale.factor if scale.factor != 1 else location
-    labels = findings.fit.posterior.blocks[-1].labels if len(location) > 1 else location.names
+    scaled = mean * scale.factor if scale.factor != 1 else mean
+    labels = findings.fit.structure.strata.labels if len(mean) > 1 else mean.names
     return replace(scaled, names=labels, label=f"{words.subject}{unit}")

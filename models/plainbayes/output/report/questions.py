@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from plainbayes.answers.groups import direction, ranked_factors
 from plainbayes.errors import InputError
 from plainbayes.maths.bounds import UNIT
-from plainbayes.modelling.structures.base import Structure
+from plainbayes.modelling.structure import Structure
 from plainbayes.output.words.units import check_per, is_rate
 from plainbayes.quantity.arguments import as_number, as_widths
 
@@ -17,8 +17,12 @@ FEW_GROUPS = 10
 
 def has_arms(structure: Structure) -> bool:
     """Whether the groups are few and not pooled, and so are arms to choose between."""
-    few = 1 < len(structure.cells) <= FEW_GROUPS
-    return bool(structure.request.by) and few and not structure.request.pool
+    return 1 < structure.copies <= FEW_GROUPS
+
+
+def main_variable(structure: Structure) -> str:
+    """The outcome's mean where that is a variable, and otherwise the family's first argument."""
+    return structure.family.mean_name if structure.reports_mean else structure.family.first.name
 
 
 @dataclass(frozen=True)
@@ -92,14 +96,14 @@ class Questions:
         if self.of is None and self.forecasts:
             of_level = self.kind == "rate" and self.versus is None
         else:
-            of_level = is_rate(structure, self.of or structure.family.location)
-        if not of_level or structure.family.range != UNIT:
+            of_level = is_rate(structure, self.of or main_variable(structure))
+        if not of_level or structure.family.mean_range != UNIT:
             return
         most = self.per or 1
         for name in self.given("above", "below"):
             if not 0 <= (limit := as_number(name, getattr(self, name))) <= most:
                 percent = not self.per and 1 < limit <= 100
-                hint = f" For {limit:g}%, give {limit / 100:g}." * percent
+                hint = f" For {limit:g}%, give {limit / 100:g}." if percent else ""
                 raise InputError(
                     f"{name}: {limit:g} is not a proportion between 0 and {most:g}.{hint}"
                 )

@@ -9,19 +9,19 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
-from plainbayes import __version__
 from plainbayes.answers.checks.advice import Call
-from plainbayes.fit import Fit
+from plainbayes.answers.fitted import Fitted
 from plainbayes.inference.posterior import Settings
 from plainbayes.output.report.findings import Findings
+from plainbayes.version import __version__
 
 MOST_TYPED_ROWS = 5  # counts typed without a table; a real table is not copied into the page
 
 
-def versions(fit: Fit) -> str:
-    names = ["numpy", "scipy", "pandas", *(["pymc", "nutpie"] if fit.method == "nuts" else [])]
-    others = ", ".join(f"{name} {version(name)}" for name in names)
-    return f"plainbayes {__version__}, Python {platform.python_version()}, {others}"
+def versions(fit: Fitted) -> str:
+    names = ["numpy", "scipy", "pandas", *(["pymc", "nutpie"] if fit.posterior.chains else [])]
+    libraries = ", ".join(f"{name} {version(name)}" for name in names)
+    return f"plainbayes {__version__}, Python {platform.python_version()}, {libraries}"
 
 
 def python_code(findings: Findings, title: str | None) -> str:
@@ -39,7 +39,8 @@ def python_code(findings: Findings, title: str | None) -> str:
         if value is field.default or (code := _literal(value)) == repr(field.default):
             continue
         options[field.name] = code or field.name
-        lines += [f"{field.name} = ...  # your rows"] * (code is None)
+        if code is None:
+            lines.append(f"{field.name} = ...  # your rows")
     settings = [repr(fit.method), f"seed={fit.seed}"]
     for name in ("chains", "draws", "points", "limits"):
         if (value := getattr(fit.settings, name)) != getattr(Settings, name):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from plainbayes.modelling.description import reference_note
 from plainbayes.output.report.findings import Findings
 from plainbayes.output.words.numbers import cell
 from plainbayes.output.words.units import per_phrase
@@ -39,7 +40,7 @@ def shown(table: Table, most: int) -> Shown:
     return Shown([str(name) for name in texts], texts.to_numpy().tolist(), is_text, gap, left_out)
 
 
-def own_notes(table: Table, findings: Findings) -> list[str]:
+def unshared_notes(table: Table, findings: Findings) -> list[str]:
     """A table's notes, without those that are shown once for the whole fit."""
     shared = {*findings.notes, *remarks(findings), *findings.answer, *findings.hints}
     return [note for note in table.notes if note not in shared]
@@ -47,7 +48,7 @@ def own_notes(table: Table, findings: Findings) -> list[str]:
 
 def remarks(findings: Findings) -> list[str]:
     """What a reader needs to read the tables aright."""
-    found = findings.fit.model.reference_note()
+    found = reference_note(findings.fit.structure)
     if per := findings.asked.per:
         found.append(f"Rates in the tables are {per_phrase(findings.fit.structure, per)}.")
     return found
@@ -55,8 +56,8 @@ def remarks(findings: Findings) -> list[str]:
 
 def estimates(findings: Findings) -> Table:
     """The summary. Where a league lists many groups, their rows here would only repeat it."""
-    asked, blocks = findings.asked, findings.fit.posterior.blocks
-    singles = [block.name for block in blocks if not block.labels]
+    asked, variables = findings.asked, findings.fit.posterior.variables
+    singles = [one.name for one in variables if not one.labels]
     if findings.league is None or not singles or len(findings.league) <= 12:
         return findings.summary
     parts = [findings.unit.variable(name) for name in singles]
@@ -67,7 +68,8 @@ def estimates(findings: Findings) -> Table:
 
 def comparisons(findings: Findings) -> Titled:
     found: Titled = []
-    if findings.effects is not None and findings.fit.structure.link.name != "identity":
+    measures = {regression.measure for regression in findings.fit.structure.regressions.values()}
+    if findings.effects is not None and measures != {"difference"}:
         found.append(("Effects", findings.effects))
     if (decisions := findings.decisions) is not None:
         against = decisions.filter(regex="^(group|difference|lift|p_better)")

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from plainbayes.answers.effects import one_sided_levels
+from plainbayes.answers.effects import OneSided, one_sided_levels
 from plainbayes.data.design import Design
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.modelling.parts.regression import Regression
 from plainbayes.output.words.numbers import Scale, amount, chance, listed, upright
 from plainbayes.output.words.sentences import Words
 from plainbayes.quantity.digits import format_width
@@ -17,9 +17,10 @@ from plainbayes.quantity.digits import format_width
 MOST_EFFECTS = 5
 
 
-def of_effects(words: Words, structure: Regression) -> list[str]:
+def of_effects(words: Words, regression: Regression) -> list[str]:
     """A sentence for each coefficient that means something alone."""
-    design = structure.design
+    structure, design, argument = words.fit.structure, regression.design, regression.argument
+    subject = words.subject_of(argument)
     terms = {tuple(place for place, _ in column.parts) for column in design.columns}
     uses = Counter(name for term in terms for name in _variables(design, term))
     tangled = [name for name, count in uses.items() if count > 1]
@@ -34,25 +35,31 @@ def of_effects(words: Words, structure: Regression) -> list[str]:
         for place, column in enumerate(design.columns)
         if len(column.parts) == 1 and not {*_variables(design, [column.parts[0][0]])} & {*tangled}
     ]
-    found = [_effect(words, structure, place) for place in simple[:MOST_EFFECTS]]
+    found = [_effect(words, regression, place) for place in simple[:MOST_EFFECTS]]
     if len(simple) > MOST_EFFECTS:
         found.append(f"The table of estimates has {len(simple) - MOST_EFFECTS:,} more.")
     if tangled:
         found.append(
-            f"No single number says how the {words.subject} changes with "
+            f"No single number says how the {subject} changes with "
             f"{listed(sorted({*tangled}))}, because the model has a curve or an interaction "
             f"there. Compare forecasts instead."
         )
     elif len({column.parts[0][0] for column in design.columns if column.parts}) > 1:
         found.append("Each comparison holds the other predictors fixed.")
     if not uses and "Intercept" in design.names and not design.offsets:
-        three = structure.link.invert(words.three(words.fit["Intercept"]))
-        level = words.about(three)
-        found.append(f"In a typical group, the {words.subject} is {level}.")
-    elif structure.family.counts:
-        overall = words.scale(structure.overview.mean).exactly(structure.overview.mean)
+        intercept = words.fit[regression.fixed.names[design.names.index("Intercept")]]
+        level = words.value(argument, regression.link.invert(words.three(intercept)))
+        opening = "In a typical group, the" if regression.groups else "The"
+        found.append(f"{opening} {subject} is {level}.")
+    elif argument.is_mean and structure.family.size.scales:
+        overall = words.scale(structure.response.mean).exactly(structure.response.mean)
         found.append(f"Over all the rows, the observed {words.subject} is {overall}.")
-    return [*found, *(one.note for one in one_sided_levels(structure)[:MOST_EFFECTS])]
+    return [*found, *(one.note for one in _one_sided(words, regression)[:MOST_EFFECTS])]
+
+
+def _one_sided(words: Words, regression: Regression) -> list[OneSided]:
+    structure = words.fit.structure
+    return one_sided_levels(structure) if regression is structure.regression else []
 
 
 def _variables(design: Design, term: Iterable[int]) -> list[str]:
@@ -60,66 +67,69 @@ def _variables(design: Design, term: Iterable[int]) -> list[str]:
     return list(dict.fromkeys(name for one in predictors for name in one.expression.variables))
 
 
-def _effect(words: Words, structure: Regression, place: int) -> str:
-    column = structure.design.columns[place]
-    predictor, level = structure.design.predictors[column.parts[0][0]], column.parts[0][1]
-    coefficient, step = words.fit[column.name], 1.0
+def _effect(words: Words, regression: Regression, place: int) -> str:
+    column = regression.design.columns[place]
+    predictor, level = regression.design.predictors[column.parts[0][0]], column.parts[0][1]
+    coefficient, step = words.fit[regression.fixed.names[place]], 1.0
     three, name = words.three(coefficient), predictor.label
     if predictor.levels:
         name = listed(predictor.expression.variables) if name.startswith("C(") else name
-        parts = [one.parts for one in structure.design.columns]
+        parts = [one.parts for one in regression.design.columns]
         if ((column.parts[0][0], predictor.reference),) in parts:  # a level, not a contrast
-            return _cell(words, structure, f"{name} {predictor.levels[level]}", three)
+            return _cell(words, regression, f"{name} {predictor.levels[level]}", three)
         opening = (
             f"Where {name} is {predictor.levels[level]} rather than "
             f"{predictor.levels[predictor.reference]}"
         )
-        if bound := _bound(words, structure, column.parts[0], three):
+        if bound := _bound(words, regression, column.parts[0], three):
             return f"{opening}, {bound}."
     else:
-        step = _step(float(np.ptp(structure.matrices.fixed[:, place])))
+        step = _step(float(np.ptp(regression.fixed.coded.columns[:, place])))
         opening = f"For each increase of {amount(step)} in {name}"
         if predictor.expression.operation == "years":
             opening = f"For each {'year' if step == 1 else f'{amount(step)} years'} of {name}"
-    return f"{opening}, {_change(words, structure, step * three, coefficient.prob(above=0))}."
+    return f"{opening}, {_change(words, regression, step * three, coefficient.prob(above=0))}."
 
 
-def _cell(words: Words, structure: Regression, name: str, three: Any) -> str:
-    three = structure.link.invert(three)
-    others = " and any other predictors at zero" * (len(structure.design.predictors) > 1)
-    level = words.about(three)
-    return f"For {name}{others}, the {words.subject} is {level}."
+def _cell(words: Words, regression: Regression, name: str, three: Any) -> str:
+    level = words.value(regression.argument, regression.link.invert(three))
+    if len(regression.design.predictors) > 1:
+        name += " and any other predictors at zero"
+    return f"For {name}, the {words.subject_of(regression.argument)} is {level}."
 
 
-def _changing(words: Words, structure: Regression) -> tuple[str, str, str]:
+def _changing(words: Words, regression: Regression) -> tuple[str, str, str]:
     """What a coefficient changes, with the ending of its verbs and its form of "be"."""
-    if structure.link.name == "logit":
-        return f"odds of {structure.observations.columns.outcome}", "", "are"
-    return words.subject, "s", "is"
+    if regression.measure == "odds ratio":
+        return f"odds of {words.fit.structure.response.outcome}", "", "are"
+    if regression.argument.is_log and len(words.fit.structure.regressions) == 1:
+        return words.subject, "s", "is"  # with one spread, the mean changes in the same ratio
+    return words.subject_of(regression.argument), "s", "is"
 
 
-def _bound(words: Words, structure: Regression, part: tuple[int, int], linked: Any) -> str:
+def _bound(words: Words, regression: Regression, part: tuple[int, int], linked: Any) -> str:
     """Where a level or its reference has no events, the one end that the data support."""
     place, level = part
-    sides = {one.level: one.side for one in one_sided_levels(structure) if one.predictor == place}
-    own, other = sides.get(level, 0), sides.get(structure.design.predictors[place].reference, 0)
-    if not (own or other) or structure.link.name == "identity":
+    sides = {one.level: one.side for one in _one_sided(words, regression) if one.predictor == place}
+    side = sides.get(level, 0)
+    reference_side = sides.get(regression.design.predictors[place].reference, 0)
+    if not (side or reference_side) or regression.measure == "difference":
         return ""
-    subject, _, be = _changing(words, structure)
-    if own == other:
+    subject, _, be = _changing(words, regression)
+    if side == reference_side:
         return f"the data cannot say how the {subject} would change"
-    word, end = ("most", linked[2]) if own < other else ("least", linked[1])
+    word, end = ("most", linked[2]) if side < reference_side else ("least", linked[1])
     return (
         f"the {subject} {be} multiplied by at {word} {Scale().exactly(np.exp(end), 2)} "
         f"({format_width((1 + words.width) / 2)} probability)"
     )
 
 
-def _change(words: Words, structure: Regression, linked: Any, rising: float) -> str:
+def _change(words: Words, regression: Regression, linked: Any, rising: float) -> str:
     """A change on the link scale, as an amount, a percentage or, if it is large, a factor."""
-    subject, s, be = _changing(words, structure)
+    subject, s, be = _changing(words, regression)
     factor = None
-    if structure.link.name == "identity":
+    if regression.measure == "difference":
         three, scale = linked, words.scale(abs(linked[0])).of_differences
     else:
         with np.errstate(over="ignore"):

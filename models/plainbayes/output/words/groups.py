@@ -29,15 +29,16 @@ def of_decision(words: Words, table: pd.DataFrame, best: str, margin: float) -> 
             f"Choosing {winner['group']} has an expected loss of {gap.exactly(loss, 2)}, which is "
             f"how far it falls short of the best group on average."
         )
-    own = table["p_better"].isna()
-    if own.sum() != 1 or own.all():
+    is_baseline = table["p_better"].isna()
+    if is_baseline.sum() != 1 or is_baseline.all():
         return found
-    baseline, rivals = table["group"][own].iloc[0], table[~own]
+    baseline, rivals = table["group"][is_baseline].iloc[0], table[~is_baseline]
     rival = rivals.iloc[int(rivals["p_best"].argmax())]
     found.append(_difference(words, gap, rival, baseline))
-    if words.fit.structure.family.counts or min(table["lower"]) > 0:
+    is_positive = words.fit.structure.family.size.scales or min(table["lower"]) > 0
+    if is_positive and np.isfinite(rival["lift"]):
         lift = Scale(100, "%").about(_ends(rival, "lift"), words.width)
-        found += [f"The relative change, or lift, is {lift}."] * bool(np.isfinite(rival["lift"]))
+        found.append(f"The relative change, or lift, is {lift}.")
     by = f" by more than {gap.exactly(margin, 4)}" if margin else ""
     if len(table) > 2 or margin:
         found.append(

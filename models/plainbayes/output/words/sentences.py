@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from math import floor, log10
 from typing import Any
 
+import numpy as np
+
+from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import levels
-from plainbayes.fit import Fit
+from plainbayes.modelling.families.base import Argument
 from plainbayes.output.words.numbers import Scale
 from plainbayes.output.words.units import per_phrase
 from plainbayes.quantity.quantity import Quantity
@@ -20,29 +23,35 @@ class Words:
     'The rate of accidents is about 4.17 per 100 billion miles (95% probability between 3.66 and 4.72).'
     """  # noqa: E501
 
-    fit: Fit
+    fit: Fitted
     width: float = 0.95
     per: float | None = None
 
     @property
     def subject(self) -> str:
-        """What the model's location measures, as a noun without its article."""
-        family, columns = self.fit.structure.family, self.fit.structure.observations.columns
-        if not family.counts:
-            return f"mean of {columns.outcome}"
-        if family.size != "trials":
-            return f"{'rate' if columns.size else 'average count'} of {columns.outcome}"
-        if columns.size is None:
-            return f"chance of {columns.outcome}"
-        whole = "" if columns.size.startswith("trials") else f" out of {columns.size}"
-        return f"proportion of {columns.outcome}{whole}"
+        """The outcome's mean, as a noun without its article."""
+        response, size = self.fit.structure.response, self.fit.structure.family.size
+        if not size.scales:
+            return f"mean of {response.outcome}"
+        if not size.caps:
+            return f"{'rate' if response.size else 'average count'} of {response.outcome}"
+        if response.size is None:
+            return f"chance of {response.outcome}"
+        whole = "" if response.size.startswith(size.name) else f" out of {response.size}"
+        return f"proportion of {response.outcome}{whole}"
+
+    def subject_of(self, argument: Argument) -> str:
+        """An argument as a noun. One that is a logarithm is spoken of with that undone."""
+        if argument.is_log:
+            return f"geometric mean of {self.fit.structure.response.outcome}"
+        return self.subject if argument.is_mean else argument.meaning
 
     def scale(self, typical: float) -> Scale:
         """Percent for a proportion; for a rate, the power of ten that puts `typical` in 1 to 10."""
-        family, size = self.fit.structure.family, self.fit.structure.observations.columns.size
-        if not family.counts or (size is None and family.size != "trials" and not self.per):
+        size, column = self.fit.structure.family.size, self.fit.structure.response.size
+        if not size.scales or (column is None and not size.caps and not self.per):
             return Scale()
-        if family.size == "trials" and not self.per and not 0 < typical < 1e-4:
+        if size.caps and not self.per and not 0 < typical < 1e-4:
             return Scale(100, "%")
         per = self.per or (10.0 ** -floor(log10(typical)) if 1e-30 < typical < 0.1 else 1.0)
         return Scale(per, unit=f" {per_phrase(self.fit.structure, per)}")
@@ -55,23 +64,37 @@ class Words:
         """A proportion, rate or mean, in the unit that suits it."""
         return self.scale(three[0]).about(three, self.width)
 
+    def value(self, argument: Argument, three: Any) -> str:
+        """The value of what `subject_of` names, from that of the argument."""
+        if argument.is_mean:
+            return self.about(three)
+        return Scale().about(np.exp(three) if argument.is_log else three, self.width)
+
     def level(self) -> list[str]:
         """The proportion, rate or mean of all the rows, or of the population of pooled groups."""
-        structure = self.fit.structure
-        if structure.request.pool:
-            three = self.three(self.fit["population_mean"])
-            level = self.about(three)
+        structure, first = self.fit.structure, self.fit.structure.family.first
+        if structure.pooled:
+            level = self.about(self.three(self.fit[structure.pooled.population.mean_name]))
             return [f"On average across groups, the {self.subject} is {level}."]
-        three = self.three(self.fit[structure.family.location][0])
-        found = [f"The {self.subject} is {self.about(three)}."]
-        if structure.family.others == ("sigma",) and "sigma" in self.fit:
-            spread = Scale().about(self.three(self.fit["sigma"][0]), self.width)
-            found.append(f"Single values vary around it with a standard deviation of {spread}.")
-        return found
+        if structure.reports_mean:
+            three = self.three(self.fit[structure.family.mean_name][0])
+            return [f"The {self.subject} is {self.about(three)}.", *self._spread()]
+        level = self.value(first, self.three(self.fit[first.name][0]))
+        return [f"The {self.subject_of(first)} is {level}.", *self._spread()]
+
+    def _spread(self) -> list[str]:
+        """A scale is in the outcome's units only where the first argument is the mean."""
+        family, scale = self.fit.structure.family, self.fit.structure.family.scale
+        if scale is None or scale.name not in self.fit:
+            return []
+        spread = self.value(scale, self.three(self.fit[scale.name][0]))
+        if family.first.is_mean:
+            return [f"Single values vary around it with a {scale.meaning} of {spread}."]
+        return [f"The {scale.meaning} is {spread}."]
 
     def forecast(self, quantity: Quantity, kind: str, total: bool, where: str) -> str:
         """The first row's forecast. `where` describes that row."""
-        three, outcome = self.three(quantity[0]), self.fit.structure.observations.columns.outcome
+        three, outcome = self.three(quantity[0]), self.fit.structure.response.outcome
         scale = self.scale(three[0]) if kind == "rate" else Scale()
         what = {
             "outcome": f"forecast of {'total ' * total}{outcome}",

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from math import inf
 
+from plainbayes.answers.fitted import Fitted, is_mean
 from plainbayes.errors import InputError
-from plainbayes.fit import Fit
-from plainbayes.modelling.structures.base import Structure
-from plainbayes.modelling.structures.regression import Regression
+from plainbayes.modelling.description import mean_label
+from plainbayes.modelling.structure import Structure
 from plainbayes.output.words.numbers import amount
 from plainbayes.quantity.arguments import as_number
 from plainbayes.quantity.quantity import Quantity
@@ -23,7 +23,7 @@ class Unit:
     'deaths per billion miles'
     """
 
-    fit: Fit
+    fit: Fitted
     per: float | None
 
     def __post_init__(self) -> None:
@@ -37,8 +37,8 @@ class Unit:
     def label(self) -> str:
         structure = self.fit.structure
         if self.per is None:
-            return self.fit.model.label
-        return f"{structure.observations.columns.outcome} {per_phrase(structure, self.per)}"
+            return mean_label(structure)
+        return f"{structure.response.outcome} {per_phrase(structure, self.per)}"
 
     def rate(self, quantity: Quantity) -> Quantity:
         return quantity if self.per is None else replace(quantity * self.per, label=self.label)
@@ -51,9 +51,8 @@ class Unit:
 
 
 def is_rate(structure: Structure, name: str) -> bool:
-    """Whether a variable is on the scale of the family's location."""
-    located = name.partition("[")[0] in (structure.family.location, "population_mean")
-    return located and not isinstance(structure, Regression)
+    """Whether a variable, or one group's part of it, is the outcome's mean."""
+    return is_mean(structure, name.partition("[")[0])
 
 
 def check_per(structure: Structure, per: float | None) -> None:
@@ -61,13 +60,13 @@ def check_per(structure: Structure, per: float | None) -> None:
         return
     if not 0 < as_number("per", per) < inf:
         raise InputError(f"per: {per:g} is not a positive number. Try 100000.")
-    if not structure.family.counts:
+    if not structure.family.size.scales:
         raise InputError("per= is for proportions and rates, and this model is of measurements.")
 
 
 def per_phrase(structure: Structure, per: float) -> str:
     """Such as "per year", "per 200,000 hours worked" or "per 1,000 units of time"."""
-    size = (structure.observations.columns.size or "rows").removesuffix(" (given)")
+    size = (structure.response.size or "rows").removesuffix(" (given)")
     if per == 1:
         return f"per {size[:-1]}" if size.lower().endswith(_PLURALS) else f"per unit of {size}"
     countable = size.lower().endswith(("s", "population", "people"))

@@ -74,10 +74,10 @@ class Mixture(Distribution):
         shape = np.broadcast_shapes(np.shape(x), (k,))
         rows = np.broadcast_to(floats(x), shape).reshape(-1, k)
         result = np.empty(rows.shape)
-        for members in chunks(k, 8 * n):
-            part = self.components.take(members)
+        for elements in chunks(k, 8 * n):
+            part = self.components.take(elements)
             for piece in chunks(len(rows), 8 * n * part.shape[-1]):
-                result[piece, members] = combine(part, rows[piece, None, members])
+                result[piece, elements] = combine(part, rows[piece, None, elements])
         return result.reshape(shape)
 
     def support(self) -> tuple[Array, Array]:
@@ -120,14 +120,14 @@ class Mixture(Distribution):
     def _mean_and_sd(self) -> tuple[Array, Array]:
         n, k = self.components.shape
         mean, sd = np.empty((2, k))
-        for members in chunks(k, n):
-            part = self.components.take(members)
+        for elements in chunks(k, n):
+            part = self.components.take(elements)
             means, sds = part.mean(), part.sd()
-            mean[members] = self._average(means)
-            offsets = means - mean[members]
+            mean[elements] = self._average(means)
+            offsets = means - mean[elements]
             unit = self._present(np.maximum(sds, np.abs(offsets))).max(axis=0) + 1e-300
             spread = unit * np.sqrt(self._average((sds / unit) ** 2 + (offsets / unit) ** 2))
-            sd[members] = np.where(np.isfinite(unit), spread, np.inf)
+            sd[elements] = np.where(np.isfinite(unit), spread, np.inf)
         return mean, sd
 
     def mean(self) -> Array:
@@ -157,7 +157,7 @@ def _atom_at(components: Distribution, x: Array) -> Array:
 
 
 def _pick(distribution: Distribution, rows: Array, columns: Array) -> Distribution | None:
-    """The members [rows, columns] of a two-dimensional batch, if it is made of arrays alone."""
+    """The elements [rows, columns] of a two-dimensional batch, if it is made of arrays alone."""
     if not isinstance(distribution, Fieldwise):
         return None
     picked = {}

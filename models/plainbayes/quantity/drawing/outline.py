@@ -11,7 +11,7 @@ from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Affine, Mixture
 from plainbayes.maths.distributions.empirical import Atoms, Draws
-from plainbayes.quantity.quantity import Quantity
+from plainbayes.quantity.drawing.drawable import Drawable
 from plainbayes.quantity.summary import pieces
 
 FEW_BARS = 30
@@ -39,7 +39,7 @@ class Outline:
         return self.x[:-1] + np.diff(self.x) / 2 if self.bars else self.x
 
 
-def sole(quantity: Quantity) -> Distribution:
+def sole(quantity: Drawable) -> Distribution:
     """The distribution of a quantity of one variable, with any draws made once."""
     return next(pieces(quantity.distribution))
 

@@ -9,20 +9,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-type Cells = Any  # a pyarrow array
+type ArrowArray = Any
 
 PADDING = " \t\r\n\0\u00a0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
 
 
 @dataclass(frozen=True)
-class Grid:
+class RawTable:
     """Columns of stripped text, with each row's number.
 
     `lengths` counts the fields of each line of a text file. `stored` marks, by row and column,
     the cells that a workbook holds as numbers: no decimal mark is in doubt there.
     """
 
-    columns: list[Cells]
+    columns: list[ArrowArray]
     rows: np.ndarray
     lengths: np.ndarray | None = None
     stored: np.ndarray | None = None
@@ -47,26 +47,26 @@ class Grid:
         else:
             columns = [column.take(places) for column in self.columns]
         lengths, stored = (None if x is None else x[places] for x in (self.lengths, self.stored))
-        return Grid(columns, self.rows[places], lengths, stored)
+        return RawTable(columns, self.rows[places], lengths, stored)
 
 
-def stripped(cells: Cells) -> Cells:
+def stripped(cells: ArrowArray) -> ArrowArray:
     """Cells without the spaces, visible or not, around them."""
     return pc.utf8_trim(cells, PADDING)
 
 
-def grid_of(lines: Sequence[Sequence[str]]) -> Grid:
-    """A grid from rows of any lengths."""
+def raw_table(lines: Sequence[Sequence[str]]) -> RawTable:
+    """From rows of any lengths."""
     columns = [stripped(pa.array(c, pa.string())) for c in zip_longest(*lines, fillvalue="")]
-    return Grid(columns, np.arange(1, len(lines) + 1), np.array([len(line) for line in lines]))
+    return RawTable(columns, np.arange(1, len(lines) + 1), np.array([len(line) for line in lines]))
 
 
-def flags(truths: Cells) -> np.ndarray:
+def flags(truths: ArrowArray) -> np.ndarray:
     """Arrow's booleans as NumPy's, with null as false."""
     return np.array(truths.fill_null(False).to_numpy(zero_copy_only=False), dtype=bool)
 
 
-def matches(cells: Cells, pattern: str) -> np.ndarray:
+def matches(cells: ArrowArray, pattern: str) -> np.ndarray:
     """Which cells match a regular expression from end to end, in any letter case."""
     return flags(pc.match_substring_regex(cells, f"(?i)^(?:{pattern})$"))
 

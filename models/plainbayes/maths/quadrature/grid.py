@@ -17,14 +17,14 @@ STRONG_CORRELATION = 0.8
 
 @dataclass(frozen=True)
 class Grid:
-    """A product grid for each of some members of a batch, which run along every last axis.
+    """A product grid for each of some elements of a batch, which run along every last axis.
 
     Along axis k the nodes are evenly spaced from `lower[k]` to `upper[k]` in the coordinate t of
     `stretches[k]`, with y = stretch.inverse(t). The unconstrained parameters are
     x[k] = y[k] + Σ shear[k, j] (y[j] − mode[j]), so a grid can lie along a narrow ridge.
     """
 
-    members: Array
+    elements: Array
     stretches: tuple[Stretch, ...]
     shear: Array
     lower: Array
@@ -32,7 +32,7 @@ class Grid:
 
     def take(self, index: Array) -> "Grid":
         return Grid(
-            self.members[index],
+            self.elements[index],
             tuple(stretch.take(index) for stretch in self.stretches),
             self.shear[..., index],
             self.lower[:, index],
@@ -47,7 +47,7 @@ class Grid:
         return x
 
     def nodes(self, counts: Sequence[int]) -> list[Array]:
-        """The coordinates y along each axis, shaped (count, members)."""
+        """The coordinates y along each axis, shaped (count, elements)."""
         return [
             stretch.inverse(np.linspace(lower, upper, count))
             for stretch, lower, upper, count in zip(
@@ -56,12 +56,12 @@ class Grid:
         ]
 
     def weigh(self, target: Target, nodes: Sequence[Array]) -> Array:
-        """The log density with respect to t at every node, shaped (*counts, members)."""
+        """The log density with respect to t at every node, shaped (*counts, elements)."""
         if target.interpolated:
             log_weights = self._interpolate(target, [line[:, 0] for line in nodes])[..., None]
         else:
-            log_weights = target(self.free(_mesh(nodes)), self.members)
-        log_weights -= target.peak[self.members]
+            log_weights = target(self.free(_mesh(nodes)), self.elements)
+        log_weights -= target.peak[self.elements]
         for stretch, along in zip(self.stretches, _mesh(nodes), strict=True):
             log_weights -= np.log(stretch.slope(along))
         return log_weights
@@ -72,9 +72,9 @@ class Grid:
 
         def at(some: Sequence[Array]) -> Array:
             nonlocal unpaid
-            target.charge(self.members, due := min(prod(map(len, some)), unpaid))
+            target.charge(self.elements, due := min(prod(map(len, some)), unpaid))
             unpaid -= due
-            return target(self.free(_mesh([line[:, None] for line in some])), self.members)[..., 0]
+            return target(self.free(_mesh([line[:, None] for line in some])), self.elements)[..., 0]
 
         return on_grid(at, lines)
 
@@ -83,23 +83,25 @@ def _mesh(lines: Sequence[Array]) -> list[Array]:
     return [np.expand_dims(x, tuple({*range(len(lines))} - {k})) for k, x in enumerate(lines)]
 
 
-def first_grids(target: Target, members: Array, modes: Modes) -> Iterator[tuple[Grid, list[int]]]:
+def first_grids(target: Target, elements: Array, modes: Modes) -> Iterator[tuple[Grid, list[int]]]:
     """Grids to start from, each with the parameters whose marginals it is to give.
 
     A grid gives the marginals of the parameters that it does not shear. So where two are strongly
     correlated, each leads a grid of its own.
     """
     d = len(target.axes)
-    missing = np.ones((d, len(members)), dtype=bool)
+    missing = np.ones((d, len(elements)), dtype=bool)
     for lead in range(d):
         (index,) = np.nonzero(missing[lead])
         if not len(index):
             continue
-        own = Modes(modes.centres[:, index], modes.axes[:, index], modes.landmarks[:, index])
-        grid = _around(target, members[index], own, _shear(own.axes[0], lead))
+        chosen_modes = Modes(
+            modes.centres[:, index], modes.axes[:, index], modes.landmarks[:, index]
+        )
+        grid = _around(target, elements[index], chosen_modes, _shear(chosen_modes.axes[0], lead))
         wanted = missing[:, index] & ~grid.shear.any(1)
         missing[:, index] &= ~wanted
-        kinds = np.vstack([np.isfinite(own.centres[..., 0]).sum(0), wanted])
+        kinds = np.vstack([np.isfinite(chosen_modes.centres[..., 0]).sum(0), wanted])
         for (count, *flags), alike in groups(kinds):
             part = grid.take(alike)
             stretches = tuple(Stretch(s.centres[:count], s.widths[:count]) for s in part.stretches)
@@ -128,17 +130,17 @@ def _shear(axes: Array, lead: int) -> Array:
     return shear
 
 
-def _regress(row: Array, others: Array) -> tuple[Array, Array]:
+def _regress(row: Array, regressors: Array) -> tuple[Array, Array]:
     """Slopes and residual sd of one linear function of standard Normals on others."""
-    if not others.shape[-2]:
-        return others[..., 0], np.linalg.norm(row, axis=-1)
-    sd = np.linalg.norm(others, axis=-1)
-    inverse = np.linalg.pinv(np.nan_to_num(others / sd[..., None]))
+    if not regressors.shape[-2]:
+        return regressors[..., 0], np.linalg.norm(row, axis=-1)
+    sd = np.linalg.norm(regressors, axis=-1)
+    inverse = np.linalg.pinv(np.nan_to_num(regressors / sd[..., None]))
     slopes = (row[..., None] * inverse).sum(-2) / sd
-    return slopes, np.linalg.norm(row - (slopes[..., None] * others).sum(-2), axis=-1)
+    return slopes, np.linalg.norm(row - (slopes[..., None] * regressors).sum(-2), axis=-1)
 
 
-def _around(target: Target, members: Array, modes: Modes, shear: Array) -> Grid:
+def _around(target: Target, elements: Array, modes: Modes, shear: Array) -> Grid:
     """A grid that reaches 6.5 sd from each mode, and every landmark."""
     d, origin = len(target.axes), modes.centres[0]
     # A shear is nilpotent, so this is the exact inverse of the identity plus it.
@@ -162,5 +164,5 @@ def _around(target: Target, members: Array, modes: Modes, shear: Array) -> Grid:
         lower.append(np.fmin.reduce(ends))
         upper.append(np.fmax.reduce(ends))
     return Grid(
-        members, tuple(stretches), np.moveaxis(shear, 0, -1), np.array(lower), np.array(upper)
+        elements, tuple(stretches), np.moveaxis(shear, 0, -1), np.array(lower), np.array(upper)
     )

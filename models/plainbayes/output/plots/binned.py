@@ -1,6 +1,6 @@
 """What a fit says at places along an axis: the mean there, and a new outcome.
 
-A station stands for some rows. Its mean is the rows' fitted mean, weighted by their trials or
+A bin holds some rows. Its mean is the rows' fitted mean, weighted by their trials or
 exposure, and its new outcome is that of one of the rows, picked at random.
 """
 
@@ -9,17 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plainbayes.maths.arrays import Array, chunks
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.base import Rows
+from plainbayes.maths.arrays import Array, Values, chunks
+from plainbayes.modelling.rows import Rows
 
-OUTCOMES = 20_000  # simulated at each station, which puts a band's edge within 0.02 sd
-MOST_ROWS = 200  # of a station, for its outcomes
+OUTCOMES = 20_000  # simulated at each bin, which puts a band's edge within 0.02 sd
+MOST_ROWS = 200  # of a bin, for its outcomes
 
 
 @dataclass(frozen=True)
-class Stations:
-    """`mean` and `outcome` are shaped (3, stations): lower end, median, upper end."""
+class Bands:
+    """`mean` and `outcome` are shaped (3, bins): lower end, median, upper end."""
 
     x: Array
     mean: Array
@@ -28,32 +27,32 @@ class Stations:
 
 
 @np.errstate(all="ignore")
-def stations(
+def binned_bands(
     rows: Rows,
     values: Values,
     x: Array,
-    members: Sequence[Array],
+    bins: Sequence[Array],
     *,
     per: float | None,
     width: float,
     rng: np.random.Generator,
-) -> Stations:
+) -> Bands:
     """With `per`, counts become rates for that many trials or that much exposure.
 
     `cut` says that a straight line took the mean below its range, where it is held.
     """
     rates, factor = per is not None, per or 1.0
     values = rows.with_new_groups(values, rng)
-    draws, lowest = len(next(iter(values.values()))), rows.family.range.lower
+    draws, lowest = len(next(iter(values.values()))), rows.family.mean_range.lower
     levels, cut = [(1 - width) / 2, 0.5, (1 + width) / 2], False
-    # Every station gets the same random numbers, so that noise does not ripple the bands.
+    # Every bin gets the same random numbers, so that noise does not ripple the bands.
     seed = rng.integers(2**63)
     means, outcomes = [], []
-    for index in members:
+    for index in bins:
         weights = rows.size[index] if rates else np.ones(len(index))
         mean = np.zeros(draws)
         for part in chunks(len(index), draws):
-            fitted = (rows.location if rates else rows.expected)(values, index[part])
+            fitted = (rows.mean if rates else rows.expected)(values, index[part])
             cut |= bool(np.mean(fitted < lowest) > levels[0])
             mean += np.maximum(fitted, lowest) @ (weights[part] / weights.sum())
         rng = np.random.default_rng(seed)
@@ -62,11 +61,11 @@ def stations(
         means.append(np.quantile(mean, levels))
         simulated = simulated / rows.size[some] if rates else simulated
         outcomes.append(np.quantile(simulated, levels, method="inverted_cdf"))
-    centres = np.array([x[index].mean() for index in members])
-    return Stations(centres, factor * np.transpose(means), factor * np.transpose(outcomes), cut)
+    centres = np.array([x[index].mean() for index in bins])
+    return Bands(centres, factor * np.transpose(means), factor * np.transpose(outcomes), cut)
 
 
-def gather(x: Array, most: int) -> list[Array]:
+def bin_rows(x: Array, most: int) -> list[Array]:
     """Rows by their distinct values of x, or if there are more than `most`, in bins.
 
     The bins have about equal counts. A large table has smaller ones at each end, to reach further.

@@ -9,7 +9,7 @@ from typing import Any
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from plainbayes.output.plots.look import look, png
+from plainbayes.quantity.drawing.look import look, png
 
 # pyplot holds on to its figures until they are closed, and warns at 20.
 MOST_OPEN = 12

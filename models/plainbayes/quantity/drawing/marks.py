@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.maths.arrays import Array
-from plainbayes.output.plots.look import BLUE, GREY, INK, RED
-from plainbayes.output.plots.outline import FEW_BARS, Outline, Range
 from plainbayes.quantity.digits import format_interval, format_number, format_width
+from plainbayes.quantity.drawing.look import BLUE, GREY, INK, RED
+from plainbayes.quantity.drawing.outline import FEW_BARS, Outline, Range
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.maths.arrays import Array
-from plainbayes.output.plots import marks
-from plainbayes.output.plots.look import BLUE, FAINT, INK, ORANGE, RED, plain
-from plainbayes.output.plots.outline import (
+from plainbayes.quantity.digits import format_interval, format_width
+from plainbayes.quantity.drawing import marks
+from plainbayes.quantity.drawing.drawable import Drawable
+from plainbayes.quantity.drawing.look import BLUE, FAINT, INK, ORANGE, RED, plain
+from plainbayes.quantity.drawing.outline import (
     Outline,
     Range,
     is_count,
@@ -22,8 +24,6 @@ from plainbayes.output.plots.outline import (
     spans_decades,
     view,
 )
-from plainbayes.quantity.digits import format_interval, format_width
-from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.summary import INTERVALS, summarise
 
 if TYPE_CHECKING:
@@ -41,11 +41,11 @@ def rows_height(count: int) -> float:
 
 def draw_quantity(
     ax: Axes,
-    quantity: Quantity,
+    quantity: Drawable,
     widths: Array,
     interval: str,
     observed: Array | None,
-    exact: Quantity | None,
+    exact: Drawable | None,
 ) -> list[Any]:
     """Draw one panel, and return the entries of its legend."""
     draw = _half_eye if len(quantity) == 1 else _many
@@ -55,7 +55,7 @@ def draw_quantity(
     ]
 
 
-def axis_label(quantity: Quantity, letters: int) -> str:
+def axis_label(quantity: Drawable, letters: int) -> str:
     """The quantity in the user's words. One of a set keeps its own name."""
     name, label = quantity.names[0], quantity.label
     if len(quantity) == 1 and "[" in name and name not in label:
@@ -68,13 +68,13 @@ def letters_across(ax: Axes) -> int:
     return max(int(14 * ax.bbox.width / ax.figure.dpi), 24)
 
 
-def intervals_of(quantity: Quantity, widths: Array, interval: str) -> pd.DataFrame:
+def intervals_of(quantity: Drawable, widths: Array, interval: str) -> pd.DataFrame:
     """The summary's rows, indexed by the variable's position."""
     point = "median" if interval == "qi" else "mode"
     return summarise(quantity.distribution, widths, point, interval)
 
 
-def _outline(quantity: Quantity, widths: Array) -> Outline:
+def _outline(quantity: Drawable, widths: Array) -> Outline:
     distribution = sole(quantity)
     return outline(distribution, view(distribution, widths.max()))
 
@@ -84,8 +84,8 @@ def _span(table: pd.DataFrame, shapes: Sequence[Outline]) -> Range:
     return max(float(ends.min()), -1e150), min(float(ends.max()), 1e150)
 
 
-def _whole_ticks(ax: Axes, quantity: Quantity) -> None:
-    from plainbayes.output.plots.ticks import Roomy
+def _whole_ticks(ax: Axes, quantity: Drawable) -> None:
+    from plainbayes.quantity.drawing.ticks import Roomy
 
     if is_count(sole(quantity[0])):
         ax.xaxis.set_major_locator(Roomy(whole=True))
@@ -93,11 +93,11 @@ def _whole_ticks(ax: Axes, quantity: Quantity) -> None:
 
 def _half_eye(
     ax: Axes,
-    quantity: Quantity,
+    quantity: Drawable,
     widths: Array,
     interval: str,
     observed: Array | None,
-    exact: Quantity | None,
+    exact: Drawable | None,
 ) -> list[Any]:
     table = intervals_of(quantity, widths, interval)
     distribution, histogram = sole(quantity), exact is not None
@@ -126,7 +126,7 @@ def _half_eye(
         ax.set_yticks([])
         ax.spines[["left", "top", "right"]].set_visible(False)
     else:
-        from plainbayes.output.plots.ticks import Roomy
+        from plainbayes.quantity.drawing.ticks import Roomy
 
         ax.set_ylabel(shape.measure)
         ax.yaxis.set_major_locator(Roomy(within=(0, 1)))
@@ -142,11 +142,11 @@ def _half_eye(
 
 def _many(
     ax: Axes,
-    quantity: Quantity,
+    quantity: Drawable,
     widths: Array,
     interval: str,
     observed: Array | None,
-    exact: Quantity | None,
+    exact: Drawable | None,
 ) -> list[Any]:
     first = quantity[:MOST_ROWS]
     table = intervals_of(first, widths, interval)
@@ -174,7 +174,7 @@ def _many(
     return handles
 
 
-def _row_labels(quantity: Quantity) -> Sequence[str]:
+def _row_labels(quantity: Drawable) -> Sequence[str]:
     """Long names lose the part before their brackets, if the axis already gives it."""
     names, start = quantity.names, quantity.label.partition(": ")[0] + "["
     if max(map(len, names)) > 20 and all(name.startswith(start) for name in names):
@@ -204,7 +204,7 @@ def draw_rows(
 
 
 def draw_both_intervals(
-    ax: Axes, quantity: Quantity, widths: Array, observed: Array | None
+    ax: Axes, quantity: Drawable, widths: Array, observed: Array | None
 ) -> list[Any]:
     tables = [intervals_of(quantity, widths, interval) for interval in INTERVALS]
     table = pd.concat([one.set_axis([row] * len(one)) for row, one in enumerate(tables)])
@@ -224,7 +224,7 @@ def draw_both_intervals(
     return handles
 
 
-def draw_draws(ax: Axes, quantity: Quantity, observed: Array | None) -> list[Any]:
+def draw_draws(ax: Axes, quantity: Drawable, observed: Array | None) -> list[Any]:
     values = quantity.draws()
     numbers = np.arange(1, len(values) + 1)[:: -(-len(values) // MOST_DOTS)]
     faint = float(np.clip(2000 / len(numbers), 0.3, 0.8))

@@ -1,4 +1,4 @@
-"""A density cut at its valleys into hills, each of which rises to one peak and falls."""
+"""A density cut at its valleys into unimodal segments: each rises to one mode and falls."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plainbayes.maths.arrays import Array, chunks
-from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.base import Distribution, take
 
 # A dip of less than this in log density is taken for rounding or interpolation error.
 SHALLOW = 1e-3
@@ -15,42 +15,37 @@ STEPS_PER_CELL = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Hills:
-    """Hills in order of member and position. `distribution` has a member for each hill.
+class Segments:
+    """Segments in order of variable and position. `distribution` has a variable for each segment.
 
-    `x` and `height` tabulate each hill's log density in a column, with its ends and its peak.
+    `x` and `height` tabulate each segment's log density in a column, with its ends and its peak.
     """
 
-    member: Array
+    variable: Array
     distribution: Distribution
     x: Array
     height: Array
     peak: Array
 
 
-def find_hills(distribution: Distribution) -> Iterator[tuple[Array, Hills]]:
-    """Positions in the batch and their hills, a group of members at a time.
+def unimodal_segments(distribution: Distribution) -> Iterator[tuple[Array, Segments]]:
+    """Positions in the batch and their segments, a group of variables at a time.
 
     The search is on a grid of quantiles, which no peak with much probability can slip through.
     It is repeated on a finer one where there is a valley, or probability unaccounted for.
     """
     everyone = np.arange(int(np.prod(distribution.shape)))
     for part in chunks(len(everyone), 16 * COARSE):
-        members = everyone[part]
-        x, height, missed = _tabulate(take(distribution, members), COARSE)
+        variables = everyone[part]
+        x, height, missed = _tabulate(take(distribution, variables), COARSE)
         simple = ~missed & (_depth(height).max(axis=0) <= SHALLOW)
         if simple.any():
-            chosen = members[simple]
-            yield chosen, _hills(take(distribution, chosen), x[:, simple], height[:, simple])
+            chosen = variables[simple]
+            yield chosen, _segments(take(distribution, chosen), x[:, simple], height[:, simple])
         for piece in chunks(int(np.sum(~simple)), 16 * FINE):
-            chosen = members[~simple][piece]
+            chosen = variables[~simple][piece]
             some = take(distribution, chosen)
-            yield chosen, _hills(some, *_tabulate(some, FINE)[:2])
-
-
-def take(distribution: Distribution, index: Array) -> Distribution:
-    """Some members of a batch. A lone distribution broadcasts to any of them as it is."""
-    return distribution.take(index) if distribution.shape else distribution
+            yield chosen, _segments(some, *_tabulate(some, FINE)[:2])
 
 
 def valleys(height: Array, least_depth: float) -> list[int]:
@@ -77,7 +72,7 @@ def _height(distribution: Distribution, x: Array) -> Array:
 
 
 def _tabulate(distribution: Distribution, cells: int) -> tuple[Array, Array, Array]:
-    """Points, their log densities, and whether each member hides a peak between the points."""
+    """Points, their log densities, and whether each variable hides a peak between the points."""
     tail = np.r_[0, 1e-14, 1e-9, 1e-6, np.array([0.004, 0.02, 0.08, 0.25, 0.5]) / cells]
     levels = np.r_[tail, np.arange(1, cells) / cells, 1 - tail[::-1]]
     nodes = np.sort(distribution.quantile(levels[:, None]), axis=0)
@@ -97,30 +92,30 @@ def _tabulate(distribution: Distribution, cells: int) -> tuple[Array, Array, Arr
     return x, height, missed.any(axis=0)
 
 
-def _hills(distribution: Distribution, x: Array, height: Array) -> Hills:
+def _segments(distribution: Distribution, x: Array, height: Array) -> Segments:
     count = x.shape[1]
     dipping = np.flatnonzero(_depth(height).max(axis=0) > SHALLOW)
     dips = [(j, x[at, j]) for j in dipping for at in valleys(height[:, j], SHALLOW)]
     owner, bottom = np.array([j for j, _ in dips], dtype=int), np.array([at for _, at in dips])
     if dips:
         bottom = _extreme(take(distribution, owner), x[:, owner], bottom, -1)
-    member = np.sort(np.r_[np.arange(count), owner])
-    left, right = x[0, member], x[-1, member]
-    before_valley = np.flatnonzero(member[1:] == member[:-1])
+    variable = np.sort(np.r_[np.arange(count), owner])
+    left, right = x[0, variable], x[-1, variable]
+    before_valley = np.flatnonzero(variable[1:] == variable[:-1])
     right[before_valley], left[before_valley + 1] = bottom, bottom + distribution.discrete
 
-    each, x, height = take(distribution, member), x[:, member], height[:, member]
+    each, x, height = take(distribution, variable), x[:, variable], height[:, variable]
     height = np.where(x < left, _height(each, left), height)
     height = np.where(x > right, _height(each, right), height)
     x = np.clip(x, left, right)
     # The middle of a flat top stands for its peak.
     on_top = np.cumsum(height >= height.max(axis=0) - 1e-12, axis=0)
-    start = x[np.argmax(2 * on_top >= on_top[-1], axis=0), np.arange(len(member))]
+    start = x[np.argmax(2 * on_top >= on_top[-1], axis=0), np.arange(len(variable))]
     peak = _extreme(each, x, start, 1)
     x, height = np.vstack([x, peak]), np.vstack([height, _height(each, peak)])
     order = np.argsort(x, axis=0, kind="stable")
     x, height = (np.take_along_axis(table, order, axis=0) for table in (x, height))
-    return Hills(member, each, x, height, peak)
+    return Segments(variable, each, x, height, peak)
 
 
 def _extreme(distribution: Distribution, x: Array, start: Array, sign: int) -> Array:

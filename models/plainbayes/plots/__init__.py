@@ -1,0 +1,1 @@
+"""What users import to lay out figures of their own."""
