@@ -8,7 +8,7 @@ import pandas as pd
 
 import plainbayes as pb
 from analyses._output import Results
-from plainbayes.output.plots.look import look, panels
+from plainbayes.plots.look import look, panels
 
 PRIORS = {"p": "beta(4, 4)"}
 WIDTHS = [0.5, 0.8, 0.99]

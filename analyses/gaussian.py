@@ -6,7 +6,7 @@ import pandas as pd
 
 import plainbayes as pb
 from analyses._output import Results
-from plainbayes.output.plots.look import PALE, look, panel
+from plainbayes.plots.look import PALE, look, panel
 
 PRIORS = {
     "uniform": {"mu": "normal(120, 5)", "sigma": "uniform(1, 10)"},

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from xarray import DataTree
 
-    from plainbayes.answers.checks import Checks
+    from plainbayes.output.plots.checks import PlottableChecks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,11 +107,13 @@ class Fit[Model](Fitted):
         by: str | None = None,
         statistic: Callable[..., float] | Mapping[str, Callable[..., float]] | None = None,
         seed: Seed = None,
-    ) -> "Checks":
+    ) -> "PlottableChecks":
         """Posterior predictive checks with plain verdicts: does the model describe these data?"""
         from plainbayes.answers.checks import check
+        from plainbayes.output.plots.checks import PlottableChecks
 
-        return check(self, along=along, by=by, statistic=statistic, seed=seed)
+        checks = check(self, along=along, by=by, statistic=statistic, seed=seed)
+        return PlottableChecks.like(checks)
 
     def plot(self, kind: str = "posterior", **options: Any) -> "Figure":
         """Draw the fit and return the figure. The manual's page on pictures lists the kinds."""

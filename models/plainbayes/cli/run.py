@@ -51,7 +51,7 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     fit = _fitted(model, flags.take(given, flags.FITTING))
     seed = ["--seed", str(fit.seed)] if given["seed"] is None else []
     again = [typed[0], *seed, *typed[1:]] if "--" in typed else [*typed, *seed]
-    _deliver(Findings(fit, asked), given, again, _adviser(model, file, words, given))
+    _deliver(fit, asked, given, again, _adviser(model, file, words, given))
 
 
 def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
@@ -62,7 +62,7 @@ def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
     asked = Questions(predict=new, check=check, along="year" if check else None)
     if not given["json"]:
         say(output.DEMO)
-    _deliver(Findings(_fitted(model, {"seed": 1}), asked), given, typed, respell)
+    _deliver(_fitted(model, {"seed": 1}), asked, given, typed, respell)
 
 
 def run_predict(saved: str, given: dict[str, Any]) -> None:
@@ -159,11 +159,16 @@ def _adviser(
 
 
 def _deliver(
-    findings: Findings, given: dict[str, Any], typed: Sequence[str], advise: Callable[[str], str]
+    fit: Fit,
+    asked: Questions,
+    given: dict[str, Any],
+    typed: Sequence[str],
+    advise: Callable[[str], str],
 ) -> None:
     # A long fit is kept even if a question about it is then refused.
     if given["save"]:
-        findings.fit.save(given["save"], keep=given.get("keep"))
+        fit.save(given["save"], keep=given.get("keep"))
+    findings = Findings(fit, asked)
     shown = (
         [output.as_json(findings, advise)] if given["json"] else output.fit_text(findings, advise)
     )

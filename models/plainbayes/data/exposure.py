@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.data.design.coding import Predictor
-from plainbayes.data.expressions import Expression, Rows, evaluate, learn
+from plainbayes.data.expressions import Expression, Scope, evaluate, learn
 from plainbayes.data.formula.terms import Factor, Formula
 from plainbayes.data.lazy import to_pandas
 from plainbayes.data.observations import Observations
@@ -162,7 +162,7 @@ class Exposure:
         complete, values = frame[present], np.full(len(frame), np.nan)
         values[present] = 1.0
         for offset in self.offsets if present.any() else ():
-            rows = Rows(complete, row_namer(complete), offset.label)
+            rows = Scope(complete, row_namer(complete), offset.label)
             logged = offset.expression.operation == "log"
             inner = offset.expression.arguments[0] if logged else offset.expression
             found = evaluate(learn(inner, rows, np.ones(len(complete))), rows).astype(float)

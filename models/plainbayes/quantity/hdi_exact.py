@@ -9,7 +9,7 @@ from plainbayes.quantity.unimodal import Segments
 
 
 def highest_peak(segments: Segments) -> Array:
-    """Each variable's mode. Of equal or infinite peaks, that of the segment with most probability."""
+    """Each variable's mode. Of equal or infinite peaks, that of the most probable segment."""
     mass = segments.distribution.cdf(segments.x[-1]) - segments.distribution.cdf(segments.x[0])
     order = np.lexsort((-mass, -segments.height.max(axis=0), segments.variable))
     return segments.peak[order[np.diff(segments.variable, prepend=-1) > 0]]
@@ -79,7 +79,7 @@ class _Region:
 
 
 def _crossings(segments: Segments, level: Array) -> tuple[Array, Array]:
-    """Where each segment rises through its level and falls through it, and whether it reaches it."""
+    """Where each segment rises and falls through its level, and whether it reaches it."""
     above = segments.height >= level
     present, last = above.any(axis=0), len(above) - 1
     columns = np.arange(len(level))

@@ -31,7 +31,7 @@ def piecewise[Result](
 
 
 def summarise(distribution: Distribution, widths: Array, point: str, interval: str) -> pd.DataFrame:
-    """One row for each variable, width and piece of an interval, indexed by the variable's position."""
+    """A row for each variable, width and piece of an interval, indexed by position."""
     found = piecewise(
         lambda piece: (_summarise(piece, widths, point, interval), int(np.prod(piece.shape))),
         distribution,

@@ -27,7 +27,7 @@ _UNITS = re.compile(
 
 @dataclass(frozen=True)
 class Layout:
-    """The table among a file's cells: its columns' names and places, its rows, and what was passed over."""
+    """Where a file's table lies: its columns' names and places, its rows, and what was left."""
 
     names: list[str]
     places: list[int]

@@ -39,7 +39,7 @@ class RawTable:
         columns = (column[:count].to_pylist() for column in self.columns)
         return [list(line) for line in zip(*columns, strict=True)]
 
-    def keep(self, wanted: np.ndarray) -> "Grid":
+    def keep(self, wanted: np.ndarray) -> "RawTable":
         """The rows marked true. One unbroken run of them costs no copy."""
         places = np.flatnonzero(wanted)
         if len(places) and places[-1] - places[0] + 1 == len(places):

@@ -84,7 +84,7 @@ def plot_bands(
     figure, ax = panel(ax, (6.8, 4.2))
     series, curved = _series(structure, where)
     outcomes = not binary and len(series) <= 2  # more of these wide bands would run together
-    faint = float(np.clip(150 / max((usable & past).sum(), 1), 0.2, 0.9))
+    faint = float(np.clip(150 / max(int((usable & past).sum()), 1), 0.2, 0.9))
     handles: list[Any] = []
     found = []
     for k, (name, within) in enumerate(series.items()):

@@ -59,6 +59,6 @@ def plot_forecasts(
     ax.set_xlabel(plain(", ".join(names), 70))
     handles = marks.interval_key(levels, "qi")
     if seen is not None:
-        handles.append(marks.markas_observed(ax, seen[0], shown, *ax.get_ylim()))
+        handles.append(marks.mark_observed(ax, seen[0], shown, *ax.get_ylim()))
     marks.key(ax, handles)
     return figure

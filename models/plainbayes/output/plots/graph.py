@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from plainbayes.data.design import Design
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.priors.parameter import CORRELATION, Parameter, readable
 from plainbayes.modelling.structure import Structure
@@ -153,11 +154,18 @@ def _linear(regression: Regression) -> Node:
     name, link = regression.argument.name, regression.link
     terms = regression.text.split("~", 1)[-1].strip() or "1"
     side = name if link.is_linear else f"{link.name}({name})"
-    listed = list(regression.design.variables)
+    listed = _columns(regression.design)
     if len(listed) > 3:
         listed[3:] = [f"and {len(listed) - 3} more"]
     columns = [Node(", ".join(listed), role="given")] if listed else []
     return Node(name, [f"{side} is linear in", terms], "computed", columns)
+
+
+def _columns(design: Design) -> list[str]:
+    read = [one.expression.variables for one in (*design.predictors, *design.offsets)]
+    for group in design.groups:
+        read.append(group.variables)
+    return list(dict.fromkeys(name for names in read for name in names))
 
 
 def _coefficients(regression: Regression, priors: dict[str, Node]) -> list[Node]:

@@ -119,9 +119,8 @@ class Findings:
 
     @cached_property
     def effects(self) -> Table | None:
-        regression = self.fit.structure.regression
-        names = regression.design.names if regression else ()
-        slopes = "Intercept" in names and len(names) > 1
+        designs = self.fit.structure.designs
+        slopes = any("Intercept" in one.names and len(one.names) > 1 for one in designs)
         return effects(self.fit, self.asked.widths) if slopes else None
 
     @cached_property

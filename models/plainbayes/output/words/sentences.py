@@ -43,7 +43,7 @@ class Words:
     def subject_of(self, argument: Argument) -> str:
         """An argument as a noun. One that is a logarithm is spoken of with that undone."""
         if argument.is_log:
-            return f"geometric mean of {self.fit.structure.response.outcome}"
+            return f"median of {self.fit.structure.response.outcome}"
         return self.subject if argument.is_mean else argument.meaning
 
     def scale(self, typical: float) -> Scale:
