@@ -16,7 +16,7 @@ STAGES = [
     "inference",
     "answers",
     "output",
-    "fit model builders pickling plots",
+    "fit model builders loading pickling plots",
     "cli",
     "__main__ __init__",
 ]

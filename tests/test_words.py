@@ -123,3 +123,27 @@ def test_a_level_without_events_has_only_a_bound(reference, bound):
 def test_an_unclear_change_gives_its_likelier_direction():
     sentence = said(pb.normal("y ~ x", {"y": [5, 6, 3, 5, 2], "x": range(5)}, priors="jeffreys"))
     assert re.search(r"unclear.*probability of a fall is 8\d%", sentence)
+
+
+@pytest.fixture
+def amounts():
+    """The logarithm has mean 3 and sd 0.5 in arm A, and mean 4 and sd 1 in arm B."""
+    scores = stats.norm.ppf((np.arange(400) + 0.5) / 400)
+    logs = np.r_[3 + 0.5 * scores, 4 + scores]
+    return pd.DataFrame({"cost": np.exp(logs), "arm": np.repeat(["A", "B"], 400)})
+
+
+def test_a_lognormals_mean_is_the_outcomes_and_its_spread_the_logarithms(amounts):
+    mean, spread = said(pb.lognormal("cost", amounts[:400])).split(". ")
+    assert mean.startswith("The mean of cost is")
+    assert figures(mean)[0] == pytest.approx(np.exp(3 + 0.5**2 / 2), rel=0.01)
+    assert spread.startswith("The standard deviation of the logarithm is")
+    assert figures(spread)[0] == pytest.approx(0.5, rel=0.01)
+
+
+def test_where_the_spread_changes_a_lognormals_ratio_is_of_medians(amounts):
+    level, spread = said(pb.lognormal("cost ~ arm", amounts, formulas={"sigma": "arm"})).split(". ")
+    assert "the median of cost" in level
+    assert figures(level)[0] == pytest.approx(np.e, rel=0.02)
+    assert "the standard deviation of the logarithm rises by" in spread
+    assert figures(spread)[0] == pytest.approx(100, rel=0.03)

@@ -12,6 +12,7 @@ import plainbayes as pb
 from plainbayes.answers.contrast import SCALES
 from plainbayes.answers.forecasts import KINDS
 from plainbayes.cli import flags
+from plainbayes.cli.messages import respell
 from plainbayes.inference.solve import METHODS
 from plainbayes.modelling.families import FAMILIES
 from plainbayes.output.plots import KINDS as PICTURES
@@ -252,3 +253,17 @@ def test_the_rows_that_checks_could_not_use_are_counted(run):
     Path("few.csv").write_text("g,y\na,3\na,5\na,4\nb,9\n")
     found = run("fit", "few.csv", "y", "--family", "poisson", "--by", "g")
     assert "alone in their group cannot be checked: 1 of 4." in found.out
+
+
+def test_a_formula_for_the_spread_is_fitted_and_audited(run):
+    words = ["fit", "wards.csv", "deaths", "--family", "normal", "--formula", "sigma=sex"]
+    found = run(*words, "--seed", 1, "--method", "nuts", "--json").json
+    assert "sigma~sex[m]" in [row["variable"] for row in found["summary"]]
+    assert "density of the rows" in found["audit"]["comparisons"]
+    assert found["audit"]["density"]["passed"]
+
+
+def test_advice_carries_the_formulas():
+    advice = 'Try: pb.student_t("y", data, formulas={"sigma": "arm + x"})'
+    command = "plainbayes fit FILE y --family student_t --formula 'sigma=arm + x'"
+    assert respell(advice) == f"Try: {command}"

@@ -57,5 +57,17 @@ def test_a_plate_holds_the_rows_and_not_the_parameters(drawn, gaussian):
 
 
 def test_a_default_priors_degrees_of_freedom_are_not_rounded_away(airline):
-    texts = [text.get_text() for text in pb.normal("deaths", airline).plot_graph().axes[0].texts]
+    table = airline.assign(a=[*"xy"] * 5, b=[*"pqrst"] * 2)
+    figure = pb.normal("deaths ~ (1 | a) + (1 | b)", table).plot_graph()
+    texts = [text.get_text() for text in figure.axes[0].texts]
     assert sum(text.startswith("~ student_t(3, ") for text in texts) == 2
+
+
+def test_every_regression_is_shown_and_no_nodes_overlap(airline):
+    table = airline.assign(arm=[*"AB"] * 5, site=[*"pqrst"] * 2)
+    model = pb.student_t("deaths ~ year + (1 | site)", table, formulas={"sigma": "arm"})
+    (ax,) = model.plot_graph().axes
+    texts = {text.get_text() for text in ax.texts}
+    assert {"mu is linear in", "log(sigma) is linear in", "arm", "sigma~arm[B]", "nu"} <= texts
+    boxes = [one.get_bbox() for one in ax.patches if one.get_gid() not in ("arrow", "plate")]
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
