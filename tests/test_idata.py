@@ -22,6 +22,7 @@ TABLE = {"y": [3, 9, 4, 8, 1, 6, 2, 7, 12], "x": range(9), "g": list("abc") * 3}
         lambda: pb.poisson("y", TABLE, by="g", priors={"rate": "gamma(2, 1)"}),
         lambda: pb.poisson("y", TABLE, by="g", pool=True),
         lambda: pb.poisson("y ~ x", TABLE),
+        lambda: pb.normal("y", TABLE, by="g"),
         lambda: pb.normal("y ~ x", TABLE, priors="flat"),
         lambda: pb.normal("y", TABLE, priors={"mu": "flat", "sigma": "exponential(1)"}),
     ],
@@ -47,6 +48,13 @@ def test_a_flat_prior_has_no_draws_and_no_influence():
     tree = pb.normal("y", TABLE, priors="flat").fit(seed=1).idata
     assert np.isnan(tree["prior"]["mu"]).all()
     assert (az.psense_summary(tree)["prior"] < 0.005).all()
+
+
+def test_each_group_is_drawn_from_its_own_prior_beside_an_improper_one():
+    priors = {"mu": "normal(0, 1)", "mu[b]": "normal(50, 1)", "sigma": "jeffreys"}
+    drawn = pb.normal("y", TABLE, by="g", priors=priors).fit(seed=1).idata["prior"]
+    assert drawn["mu"].mean(("chain", "draw")).values == pytest.approx([0, 50, 0], abs=0.08)
+    assert np.isnan(drawn["sigma"]).all()
 
 
 def test_loo_past_a_thousand_rows_costs_nothing_until_it_is_asked_for(monkeypatch):

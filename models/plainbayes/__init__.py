@@ -30,10 +30,10 @@ if TYPE_CHECKING:
         SavedFitError,
     )
     from plainbayes.fit import Fit
+    from plainbayes.loading import load
     from plainbayes.model import Model
     from plainbayes.modelling.priors.elicit import find_prior
     from plainbayes.output.plots.quantity import plot_forecasts
-    from plainbayes.output.storage import load
     from plainbayes.quantity.quantity import Quantity, median_qi, mode_hdi
     from plainbayes.quantity.table import Table
 
@@ -45,12 +45,12 @@ _HOMES = {
     "data.examples": "example",
     "data.files": "open_table read_table write_table",
     "fit": "Fit",
+    "loading": "load",
     "model": "Model",
     "output.plots.quantity": "plot_forecasts",
     "modelling.priors.elicit": "find_prior",
     "quantity.quantity": "Quantity median_qi mode_hdi",
     "quantity.table": "Table",
-    "output.storage": "load",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = sorted([*_MODULES, *FAMILIES])

@@ -163,7 +163,7 @@ class Fit[Model](Fitted):
     def __reduce__(self) -> Any:
         from plainbayes.pickling import reduce_fit
 
-        return reduce_fit(self)
+        return reduce_fit(self, self.model)
 
     def __repr__(self) -> str:
         return "\n".join([self._heading(), repr(self.summary()), *self._footing()])

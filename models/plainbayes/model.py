@@ -89,9 +89,13 @@ class Model:
         )
         if file is None:
             return self._audited(settings)
-        from plainbayes.output.storage import reuse_or_fit
+        from plainbayes.output.storage import reuse
 
-        return reuse_or_fit(self, settings, file, seed is not None, lambda: self._audited(settings))
+        if saved := reuse(file, self.structure, settings, any_seed=seed is None):
+            return Fit(self.structure, saved.posterior, saved.settings, self)
+        fit = self._audited(settings)
+        fit.save(file)
+        return fit
 
     def _audited(self, settings: Settings) -> "Fit[Model]":
         fit = Fit(self.structure, solve(self.structure, settings), settings, self)
@@ -180,7 +184,7 @@ class Model:
     def __reduce__(self) -> Any:
         from plainbayes.pickling import reduce_model
 
-        return reduce_model(self)
+        return reduce_model(type(self), self.structure)
 
     def __repr__(self) -> str:
         return "\n".join([self.describe(), repr(self.priors), *self._remarks()])

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from plainbayes.data.design import learn_design
-from plainbayes.data.design.saving import from_json, to_json
 from plainbayes.data.formula import parse_formula
 from plainbayes.errors import DataError, FormulaError, LimitError, PlainbayesError, SavedFitError
+from plainbayes.output.storage.designs import pack_design, unpack_design
 
 RANDOM = np.random.default_rng(1)
 TABLE = pd.DataFrame(
@@ -157,7 +157,7 @@ RICH = "scale(x)*g + poly(z, 2) + bs(w, 4) + I(h == 'u') + (x | k) + offset(sqrt
 
 
 def test_a_loaded_design_codes_single_rows_as_in_training():
-    loaded = from_json(json.loads(json.dumps(to_json(design_of(RICH)))))
+    loaded = unpack_design(json.loads(json.dumps(pack_design(design_of(RICH)))))
     assert loaded == design_of(RICH)
     np.testing.assert_array_equal(loaded.matrices(TABLE[5:6], row).fixed, fixed(RICH)[5:6])
     assert loaded.matrices(TABLE[:0], row).fixed.shape == (0, len(loaded.names))
@@ -173,12 +173,12 @@ def test_the_first_saved_format_still_loads():
         "groups": [{"columns": [{"name": "Intercept", "parts": [], "within": []}]}],
     }
     design["groups"][0] |= {"variables": ["g"], "levels": ["01", "1"]}
-    loaded = from_json({"format": 1, "design": design})
+    loaded = unpack_design(design)
     matrices = loaded.matrices(pd.DataFrame({"x": [9], "g": ["1"]}), row)
     assert (matrices.fixed.tolist(), matrices.groups[0].index.tolist()) == ([[3]], [1])
     root["operation"] = "load"
     with pytest.raises(SavedFitError):
-        from_json({"format": 1, "design": design})
+        unpack_design(design)
 
 
 def places(node):
@@ -190,11 +190,11 @@ def places(node):
 
 @pytest.mark.parametrize("damage", [None, 99, "polynomial", []])
 def test_damage_anywhere_is_refused_or_harmless(damage):
-    saved = to_json(design_of(RICH))
+    saved = pack_design(design_of(RICH))
     for parent, key in list(places(saved)):
         kept, parent[key] = parent[key], deepcopy(damage)
         try:
-            design = from_json(saved)
+            design = unpack_design(saved)
             assert design.matrices(TABLE[:2], row).fixed.shape == (2, len(design.names))
             assert damage is not None
         except PlainbayesError:

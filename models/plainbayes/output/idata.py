@@ -2,23 +2,19 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 from xarray.core import indexing
 
+from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecasts import Forecast
 from plainbayes.inference.posterior import MOST_VALUES, within_limit
 from plainbayes.inference.simulation import prior_as_posterior
-from plainbayes.maths.arrays import Array, chunks
-from plainbayes.modelling.families.base import Values
-from plainbayes.modelling.structures.base import Structure
-from plainbayes.modelling.structures.names import Names
-from plainbayes.modelling.structures.regression import Regression
-
-if TYPE_CHECKING:
-    from plainbayes.fit import Fit
+from plainbayes.maths.arrays import Array, Values, chunks
+from plainbayes.modelling.names import Names
+from plainbayes.modelling.structure import Structure
 
 POINTWISE_NUMBERS = 4_000_000
 
@@ -42,7 +38,7 @@ class _Deferred(xr.backends.BackendArray):
 
 
 def to_idata(
-    fit: "Fit", pointwise: bool | None = None, priors: bool = True, draws: bool = True
+    fit: Fitted, pointwise: bool | None = None, priors: bool = True, draws: bool = True
 ) -> xr.DataTree:
     """Exact and grid fits give independent draws, arranged as chains.
 
@@ -70,7 +66,7 @@ def to_idata(
         return xr.Variable(tuple(sizes), indexing.CopyOnWriteArray(array))
 
     def typed(outcome: Array) -> Array:
-        fits = structure.family.counts and np.abs(outcome).max() < 2**62
+        fits = structure.family.support.whole and np.abs(outcome).max() < 2**62
         return outcome.astype(np.int64) if fits else outcome
 
     observed = frame[columns.outcome].to_numpy()
@@ -83,8 +79,8 @@ def to_idata(
         return xr.DataTree.from_dict(groups)
     values, kind = fit.values(), "prior" if fit.method == "prior" else "posterior"
     variables = {
-        names.variable(block.name): of_draws(values[block.name], names.dimension(block))
-        for block in fit.posterior.blocks
+        names.variable(variable.name): of_draws(values[variable.name], names.dimension(variable))
+        for variable in fit.posterior.variables
     }
     groups[kind] = xr.Dataset(variables, {**sampled, **names.coordinates}, attrs)
     if fit.posterior.chains is not None:
@@ -95,10 +91,12 @@ def to_idata(
     if priors and kind == "posterior" and structure.free:
         drawn = cache(lambda: _prior_draws(fit))
         before = {
-            names.variable(block.name): deferred(
-                partial(lambda name: drawn()[name], block.name), names.dimension(block), len(block)
+            names.variable(variable.name): deferred(
+                partial(lambda name: drawn()[name], variable.name),
+                names.dimension(variable),
+                len(variable),
             )
-            for block in fit.posterior.blocks
+            for variable in fit.posterior.variables
         }
         groups["prior"] = xr.Dataset(before, {**sampled, **names.coordinates}, attrs)
         density = deferred(lambda: _log_prior(structure, values, fit.size), None, 1)
@@ -107,7 +105,7 @@ def to_idata(
     def log_likelihood() -> Array:
         rows, terms = structure.rows(frame), np.empty((fit.size, len(frame)))
         for part in chunks(len(rows), fit.size):
-            terms[:, part] = rows.outcome(values, part).log_density(observed[part])
+            terms[:, part] = structure.response.log_density(rows.outcome(values, part), frame, part)
         return terms
 
     def pointwise_group(variable: object) -> xr.Dataset:
@@ -125,24 +123,27 @@ def to_idata(
     return xr.DataTree.from_dict(groups)
 
 
-def _prior_draws(fit: "Fit") -> Values:
+def _prior_draws(fit: Fitted) -> Values:
     """Nothing can be drawn from an improper prior, so whatever may depend on one is NaN."""
     structure = fit.structure
     if all(one.distribution is not None for one in structure.parameters):
         prior = prior_as_posterior(structure, 10, fit.seed)
         return prior.sample(fit.size, structure.stream(fit.seed, 8))
-    values = {block.name: np.full((fit.size, len(block)), np.nan) for block in structure.blocks}
+    values = {
+        variable.name: np.full((fit.size, len(variable)), np.nan)
+        for variable in structure.variables
+    }
     rng = structure.stream(fit.seed, 8)
     for one in structure.parameters:
         if one.name in values and one.distribution is not None and not one.prior.per_sigma:
-            values[one.name] = one.distribution.sample(values[one.name].size, rng)
+            count = fit.size if one.prior.varies else values[one.name].size
+            values[one.name] = one.distribution.sample(count, rng)
     return values
 
 
 def _log_prior(structure: Structure, values: Values, size: int) -> Array:
     """The joint log density of the stated priors at each draw, up to a constant."""
-    if isinstance(structure, Regression):
-        values = structure.centre_coefficients(values)
+    values = structure.with_stand_ins(values)
     # The partial correlations of group effects are not among the draws.
     absent = {one.name: np.array(0.5) for one in structure.free if one.name not in values}
     total = (structure.log_prior(values | absent) + np.zeros((size, 1))).sum(axis=1)

@@ -61,6 +61,15 @@ def test_the_reference_and_the_order_of_groups_count_but_unused_columns_do_not(r
     assert len(runs) == 4
 
 
+def test_the_prior_of_any_one_group_counts(runs, tmp_path):
+    table, file = {"y": [3, 9, 4], "g": list("abc")}, tmp_path / "fit.nc"
+    for last in ("gamma(2, 1)", "gamma(2, 1)", "gamma(2, 3)"):
+        priors = {"rate": "gamma(1, 1)", "rate[c]": last}
+        pb.poisson("y", table, by="g", priors=priors).fit(file=file)
+    assert len(runs) == 2
+    assert pb.load(file).model.priors["rate[c]"] == "gamma(2, 3)"
+
+
 def test_a_path_that_cannot_be_used_is_found_before_fitting(runs, tmp_path):
     (file := tmp_path / "data.csv").write_text("y\n1\n")
     with pytest.raises(pb.SavedFitError, match="not overwritten"):

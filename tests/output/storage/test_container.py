@@ -36,11 +36,11 @@ def test_any_flipped_bit_or_cut_is_found(path):
 def test_what_is_not_a_saved_fit_is_neither_loaded_nor_overwritten(fit, path, tmp_path):
     (tmp_path / "notes.txt").write_text("my thesis")
     xr.Dataset({"x": ("n", [1.0])}).to_netcdf(tmp_path / "other.nc", engine="h5netcdf")
-    later = path.read_bytes().replace(b"format 0001", b"format 0002")
+    later = path.read_bytes().replace(b"format 0002", b"format 0003")
     (tmp_path / "later.nc").write_bytes(later)
     with h5py.File(path, "r+") as edited:
         edited["posterior/p"][0, 0] = 0.5
-    cases = {"notes.txt": "not a saved fit", "other.nc": "not a saved", "later.nc": "Upgrade"}
+    cases = {"notes.txt": "not a saved fit", "other.nc": "not a saved", "later.nc": "3.*Upgrade"}
     for name, message in {**cases, "fit.nc": "damaged"}.items():
         before = (tmp_path / name).read_bytes()
         for attempt in (pb.load, fit.save):
@@ -59,8 +59,8 @@ def test_a_missing_file_a_folder_and_a_non_path(tmp_path):
     "edit",
     [
         lambda manifest: manifest.pop("settings"),
-        lambda manifest: manifest["model"]["specification"].update(family="cauchy"),
-        lambda manifest: manifest["model"]["specification"]["priors"]["p"].update(prior="exit()"),
+        lambda manifest: manifest["model"]["request"].update(family="cauchy"),
+        lambda manifest: manifest["model"]["priors"]["p"].update(prior="exit()"),
     ],
 )
 def test_nonsense_under_a_good_seal_is_still_one_error(path, edit):

@@ -54,7 +54,7 @@ def test_nothing_else_is_in_a_file_or_a_pickle(table, change, options, tmp_path)
     fit = pb.poisson(options["formula"], change(table), by=options.get("by")).fit(seed=1, draws=10)
     with container.read(fit.save(tmp_path / "fit.nc")) as saved:
         manifest = {name: saved.manifest[name] for name in ("model", "posterior")}
-        in_file = everything_in(manifest, saved.blobs())
+        in_file = everything_in(manifest, saved.blobs)
     in_pickle = everything_in(*fit.model.__reduce__()[1][1:])
     for held in (in_file, in_pickle):
         assert "west" in held
@@ -74,7 +74,7 @@ def test_kept_columns_serve_checks_and_travel_with_a_pickle(table, tmp_path):
         for options in ({"along": "born"}, {"by": "diagnosis"}, {"by": "site"}):
             assert repr(other.check(**options)) == repr(fit.check(**options))
     with container.read(tmp_path / "a.nc") as saved:
-        held = everything_in(saved.manifest, saved.blobs())
+        held = everything_in(saved.manifest, saved.blobs)
     assert "asthma" in held and "Hospice" not in held and "patient" not in held
 
 

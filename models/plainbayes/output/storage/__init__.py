@@ -1,6 +1,10 @@
-"""Saved fits: one netCDF file that ArviZ opens, and from which the whole fit is rebuilt."""
+"""Saved fits: one netCDF file that ArviZ opens, and from which the whole fit is rebuilt.
 
-from plainbayes.output.storage.cache import reuse_or_fit
-from plainbayes.output.storage.fits import load, save
+Each `pack_` function names the fields that it writes, and its `unpack_` gives the default of each
+that a file may lack. So the library's classes can change without changing a file.
+"""
 
-__all__ = ["load", "reuse_or_fit", "save"]
+from plainbayes.output.storage.cache import reuse
+from plainbayes.output.storage.fits import restore, save
+
+__all__ = ["restore", "reuse", "save"]

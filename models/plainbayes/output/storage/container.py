@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -19,6 +20,7 @@ import numpy as np
 from plainbayes.data.files.writing import atomic_path
 from plainbayes.errors import SavedFitError
 from plainbayes.maths.arrays import Array
+from plainbayes.output.storage.migration import from_format_1
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 type Json = dict[str, Any]
 type FilePath = str | os.PathLike[str]
 
-FORMAT = 1
+FORMAT = 2
 GROUP = "plainbayes"
 _SEAL = re.compile(rb"\nplainbayes format (\d{4}) sha256 ([0-9a-f]{64})\n")
 _SEAL_BYTES = 96
@@ -35,7 +37,7 @@ _PIECE_BYTES = 1 << 20
 
 @dataclass(frozen=True)
 class Contents:
-    """An open saved fit."""
+    """An open saved fit. Its manifest is in the present format, whatever the file's."""
 
     manifest: Json
     netcdf: Any
@@ -43,8 +45,14 @@ class Contents:
     def array(self, group: str, name: str) -> Array:
         return self.netcdf[group].variables[name][...]
 
+    @cached_property
     def blobs(self) -> list[Array]:
         return np.split(self.array(GROUP, "blobs"), self.array(GROUP, "blob_ends")[:-1])
+
+
+def pack_number(value: float) -> str:
+    """As text that `float` reads, because JSON has no inf or NaN."""
+    return repr(float(value))
 
 
 def write(path: FilePath, tree: "DataTree", manifest: Json, blobs: Sequence[Array]) -> None:
@@ -82,9 +90,10 @@ def read(path: FilePath) -> Iterator[Contents]:
             problem = "it is not a file" if target.exists() else "there is no such file"
             raise SavedFitError(f"{problem}. Check the path.")
         with target.open("rb") as file:
-            _verify(file)
+            file_format = _verified_format(file)
             with h5netcdf.File(file, "r") as netcdf:
-                yield Contents(json.loads(netcdf[GROUP].attrs["manifest"]), netcdf)
+                manifest = json.loads(netcdf[GROUP].attrs["manifest"])
+                yield Contents(from_format_1(manifest) if file_format == 1 else manifest, netcdf)
     except SavedFitError as error:
         raise SavedFitError(f"Cannot read {name!r}: {error}") from None
     except PermissionError as error:
@@ -115,7 +124,7 @@ class _RehearsalOverError(Exception):
     """Leaves `atomic_path` before it replaces anything."""
 
 
-def _verify(file: BinaryIO) -> None:
+def _verified_format(file: BinaryIO) -> int:
     length = max(0, file.seek(0, os.SEEK_END) - _SEAL_BYTES)
     file.seek(length)
     found = _SEAL.fullmatch(file.read())
@@ -131,6 +140,7 @@ def _verify(file: BinaryIO) -> None:
         )
     if _digest(file, length) != found[2].decode():
         raise SavedFitError("it is damaged: its checksum does not match. Restore it, or fit again.")
+    return int(found[1])
 
 
 def _digest(file: BinaryIO, length: int) -> str:

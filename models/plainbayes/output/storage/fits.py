@@ -1,4 +1,4 @@
-"""Save a fit, and load it again."""
+"""Save a fit, and restore it."""
 
 import hashlib
 import json
@@ -8,12 +8,10 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from plainbayes import __version__
+from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError, SavedFitError
-from plainbayes.fit import Fit
 from plainbayes.maths.arrays import Array
-from plainbayes.model import Model
-from plainbayes.modelling.structures.base import Structure
+from plainbayes.modelling.structure import Structure
 from plainbayes.output.storage.container import Contents, FilePath, locate, read, write
 from plainbayes.output.storage.observations import names_to_keep
 from plainbayes.output.storage.posteriors import (
@@ -28,11 +26,11 @@ MOST_EXACT_DRAWS = 25_000_000  # numbers, or 200 MB. They are only for ArviZ: lo
 LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "xarray", "h5netcdf", "pymc", "nutpie")
 
 
-def save(fit: Fit, path: FilePath, keep: str | Sequence[str] | None = None) -> Path:
+def save(fit: Fitted, path: FilePath, keep: str | Sequence[str] | None = None) -> Path:
     """Write the fit, whole or not at all. A file is replaced only if it is itself a saved fit."""
     from plainbayes.output.idata import to_idata
 
-    if fit.method not in ("exact", "grid", "nuts"):
+    if not fit.is_posterior:
         raise InputError(
             "Only a posterior can be saved, and this is not one. Save model.fit() instead; draws "
             "from the prior are made again by model.sample_prior(seed=...)."
@@ -41,37 +39,29 @@ def save(fit: Fit, path: FilePath, keep: str | Sequence[str] | None = None) -> P
         pass
     blobs: list[Array] = []
     manifest = {
-        "versions": {"plainbayes": __version__, **{name: version(name) for name in LIBRARIES}},
+        "versions": {name: version(name) for name in ("plainbayes", *LIBRARIES)},
         "fingerprint": fingerprint(fit.structure),
         "settings": pack_settings(fit.settings),
         "model": pack_structure(fit.structure, blobs, names_to_keep(keep)),
         "posterior": pack_posterior(fit, blobs),
     }
-    numbers = fit.size * sum(len(block) for block in fit.posterior.blocks)
-    draws = fit.method == "nuts" or numbers <= MOST_EXACT_DRAWS
+    numbers = fit.size * sum(map(len, fit.posterior.variables))
+    draws = fit.posterior.chains is not None or numbers <= MOST_EXACT_DRAWS
     write(path, to_idata(fit, pointwise=False, priors=False, draws=draws), manifest, blobs)
     return Path(path)
 
 
-def load(path: FilePath) -> Fit:
-    """The fit that `fit.save` or `fit(file=...)` wrote. No code in the file is run.
-
-    >>> import tempfile
-    >>> import plainbayes as pb
-    >>> fit = pb.binomial(6, trials=9, priors={"p": "beta(4, 4)"}).fit()
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     round(pb.load(fit.save(f"{folder}/cards.nc"))["p"].prob(above=0.5), 5)
-    0.77275
-    """
+def restore(path: FilePath) -> Fitted:
+    """What `save` wrote."""
     with read(path) as contents:
-        structure = unpack_structure(contents.manifest["model"], contents.blobs())
+        structure = unpack_structure(contents.manifest["model"], contents.blobs)
         settings = unpack_settings(contents.manifest["settings"])
-        return Fit(Model(structure), unpack_posterior(contents, structure, settings), settings)
+        return Fitted(structure, unpack_posterior(contents, structure, settings), settings)
 
 
 def fingerprint(structure: Structure) -> str:
     """A SHA-256 of the data, and of the groups' order, which an ordered categorical can change."""
-    labels = [block.labels for block in structure.blocks]
+    labels = [variable.labels for variable in structure.variables]
     text = json.dumps([structure.observations.fingerprint, labels])
     return hashlib.sha256(text.encode()).hexdigest()
 

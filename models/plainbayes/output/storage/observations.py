@@ -1,7 +1,7 @@
 """The data of a saved fit: its cells, and the columns that the model uses or `keep` names."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from reprlib import repr as brief
 
 import pandas as pd
@@ -15,7 +15,6 @@ from plainbayes.maths.arrays import Array
 from plainbayes.output.storage.container import Json
 from plainbayes.output.storage.tables import pack_column, pack_table, unpack_table
 
-_STATISTICS = ("outcome", "size", "count", "squares")
 # A forecast passes over a column of one of these names if the model did, so that is remembered.
 _ROLES = ("trials", "exposure")
 
@@ -42,8 +41,16 @@ class SavedSource(Source):
 
 
 def pack_observations(observations: Observations, blobs: list[Array], keep: Sequence[str]) -> Json:
-    cells, used = observations.cells, observations.columns.used
-    statistics = pd.DataFrame({name: getattr(cells, name) for name in _STATISTICS}, copy=False)
+    cells, columns, used = observations.cells, observations.columns, observations.columns.used
+    statistics = pd.DataFrame(
+        {
+            "outcome": cells.outcome,
+            "size": cells.size,
+            "count": cells.count,
+            "squares": cells.squares,
+        },
+        copy=False,
+    )
     rows, wide = observations.rows(), with_kept(observations, keep)
     named = all(name in wide.columns for name in wide.index.names)
     if not (named or _counts_rows(wide.index, observations)):
@@ -54,7 +61,12 @@ def pack_observations(observations: Observations, blobs: list[Array], keep: Sequ
     table = packed_rows if same else pack_table(wide[used], blobs)
     kept = {name: _pack_kept(wide[name], blobs) for name in keep if name not in used}
     return {
-        "columns": asdict(observations.columns),
+        "columns": {
+            "outcome": columns.outcome,
+            "size": columns.size,
+            "keys": columns.keys,
+            "labels": columns.labels,
+        },
         "kind": cells.kind,
         "keys": pack_table(cells.keys, blobs),
         "statistics": pack_table(statistics, blobs),
@@ -67,21 +79,34 @@ def pack_observations(observations: Observations, blobs: list[Array], keep: Sequ
     }
 
 
-def unpack_observations(packed: Json, blobs: Sequence[Array]) -> Observations:
+def unpack_observations(packed: Json, blobs: Sequence[Array], named: Sequence[str]) -> Observations:
+    """`named` are the columns in the model's formulas, which the table had, saved or not."""
     keys, statistics, rows, table = (
         unpack_table(packed[part], blobs) for part in ("keys", "statistics", "rows", "table")
     )
     roles = packed["columns"]
-    columns = Columns(roles["outcome"], roles["size"], tuple(roles["keys"]), tuple(roles["labels"]))
-    numbers = (statistics[name].to_numpy(float, copy=True) for name in _STATISTICS)
-    cells = Cells(packed["kind"], keys, *numbers)
+    columns = Columns(
+        outcome=roles["outcome"],
+        size=roles.get("size"),
+        keys=tuple(roles.get("keys", ())),
+        labels=tuple(roles.get("labels", ())),
+    )
+    numbers = {name: column.to_numpy(float, copy=True) for name, column in statistics.items()}
+    cells = Cells(
+        kind=packed["kind"],
+        keys=keys,
+        outcome=numbers["outcome"],
+        size=numbers["size"],
+        count=numbers["count"],
+        squares=numbers["squares"],
+    )
     source = SavedSource(
-        tuple(packed["names"]),
+        tuple(dict.fromkeys([*packed.get("names", table.columns), *named])),
         lambda names, _: table[list(names)],
         saved=tuple(table.columns),
         numbered=packed.get("numbered", False),
     )
-    observations = Observations(columns, cells, source, tuple(packed["notes"]), {(): rows})
+    observations = Observations(columns, cells, source, tuple(packed.get("notes", ())), {(): rows})
     vars(observations)["fingerprint"] = packed["fingerprint"]  # a sample could not give it again
     return observations
 
