@@ -66,7 +66,7 @@ def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
 
 
 def run_predict(saved: str, given: dict[str, Any]) -> None:
-    from plainbayes.output.storage import load
+    from plainbayes.loading import load
 
     _check_outputs(given, [saved, given["predict"]])
     fit = load(saved)
@@ -88,7 +88,7 @@ def run_compare(saved: Sequence[str], given: dict[str, Any]) -> None:
         raise InputError("Give two or more different saved fits. Each is made by fit --save FILE.")
     _check_outputs(given, saved)
     from plainbayes.answers.comparison import compare
-    from plainbayes.output.storage import load
+    from plainbayes.loading import load
 
     stems = [Path(path).stem for path in saved]
     names = stems if len({*stems}) == len(stems) else saved

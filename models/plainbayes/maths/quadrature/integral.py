@@ -115,7 +115,7 @@ def integrate_batch(
 ) -> BatchIntegral:
     """Normalise `size` independent densities at once, as `integrate` does one.
 
-    `log_density(values, elements)` takes arrays whose last axis is over `elements`, an index array
+    `log_density(values, elements)` takes arrays whose last axis follows `elements`, an index array
     that may hold repeats. A start is a centre and a scale that broadcast to (size, d).
 
     >>> from plainbayes.maths.bounds import POSITIVE

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from plainbayes.data import expressions
-from plainbayes.data.design.coding import Column, Crossing, Design, GroupTerm, Predictor
+from plainbayes.data.design.coding import Crossing, Design, DesignColumn, GroupTerm, Predictor
 from plainbayes.data.expressions import Expression
 from plainbayes.errors import SavedFitError
 from plainbayes.output.storage.container import Json
@@ -39,13 +39,13 @@ def unpack_design(packed: Json) -> Design:
     return design
 
 
-def _pack_column(column: Column) -> Json:
+def _pack_column(column: DesignColumn) -> Json:
     parts = [list(part) for part in column.parts]
     return {"name": column.name, "parts": parts, "within": list(column.within)}
 
 
-def _unpack_column(packed: Json) -> Column:
-    return Column(
+def _unpack_column(packed: Json) -> DesignColumn:
+    return DesignColumn(
         name=_text(packed["name"]),
         parts=tuple((place, part) for place, part in _each(_wholes, packed.get("parts", []))),
         within=_wholes(packed.get("within", [])),
