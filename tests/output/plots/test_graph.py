@@ -58,7 +58,9 @@ def test_a_plate_holds_the_rows_and_not_the_parameters(drawn, gaussian):
 
 def test_a_default_priors_degrees_of_freedom_are_not_rounded_away(airline):
     table = airline.assign(a=[*"xy"] * 5, b=[*"pqrst"] * 2)
-    figure = pb.normal("deaths ~ (1 | a) + (1 | b)", table).plot_graph()
+    figure = pb.normal(
+        "deaths ~ (1 | a) + (1 | b)", table, priors={"sigma": "lognormal(5, 1)"}
+    ).plot_graph()
     texts = [text.get_text() for text in figure.axes[0].texts]
     assert sum(text.startswith("~ student_t(3, ") for text in texts) == 2
 

@@ -70,7 +70,8 @@ class Formula:
     def variables(self) -> tuple[str, ...]:
         """The columns that the predictors, the offsets and the group terms need."""
         needs = [factor.expression.variables for factor in (*self.factors, *self.offsets)]
-        needs += [group.variables for group in (*self.groupings, *self.calls)]
+        needs += [group.variables for group in self.groupings]
+        needs += [call.variables for call in self.calls]
         return tuple(dict.fromkeys(name for names in needs for name in names))
 
     @property
