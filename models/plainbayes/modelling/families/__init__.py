@@ -14,6 +14,7 @@ FAMILIES = {
     "negative_binomial": "counts that vary more than Poisson counts",
     "beta_binomial": "successes that vary more than binomial ones",
     "student_t": "measurements with outliers",
+    "gamma": "positive amounts, such as costs",
 }
 
 
