@@ -15,6 +15,7 @@ FAMILIES = {
     "beta_binomial": "successes that vary more than binomial ones",
     "student_t": "measurements with outliers",
     "gamma": "positive amounts, such as costs",
+    "lognormal": "positive amounts whose logarithm is Normal",
 }
 
 
