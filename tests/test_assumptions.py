@@ -16,11 +16,11 @@ import pytensor.tensor as pt
 import pytest
 from arviz_stats.base import array_stats
 from nutpie.compile_pymc import CompiledPyMCModel
+from plainbayes.inference.nuts.inputs import Layout
 
 import plainbayes as pb
 from plainbayes.inference.nuts import sampler
 from plainbayes.inference.nuts.compiled import _DENSITY_SIGNATURE
-from plainbayes.inference.nuts.inputs import Layout
 from plainbayes.inference.nuts.whitening import whiten
 
 

@@ -17,10 +17,10 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from plainbayes.inference.graphs.recipe import form_of
 from scipy import stats
 
 import plainbayes as pb
-from plainbayes.inference.graphs.recipe import form_of
 from validation.attempts import first_attempt, watching
 from validation.simulations import SIMULATIONS
 

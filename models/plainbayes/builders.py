@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
     priors: text for each parameter, such as {"p": "beta(4, 4)"}; or "flat" or "jeffreys" for all.
     by: one or more columns, for a posterior for each group. Without a table, the labels.
     pool: draw the groups of `by` from one population.
+    formulas: predictors for other arguments of the family, such as {"sigma": "arm"}.
     link: one of the family's links.
     reference: the reference level of each categorical predictor.
     missing: "error", or "drop" to leave out rows with missing values.
@@ -37,6 +38,7 @@ class Options(TypedDict, total=False):
     priors: PriorText
     by: str | Sequence[Any] | None
     pool: bool
+    formulas: Mapping[str, str] | None
     link: str | None
     reference: Mapping[str, Any] | None
     missing: str
@@ -94,6 +96,9 @@ def build(family: str, outcome: Column, data: object = None, **options: Any) -> 
         raise InputError(f"pool must be True or False, not {pool!r}.")
     if not isinstance(reference := options.get("reference", {}), Mapping):
         raise InputError("reference must map columns to levels, as in reference={'area': 'B'}.")
+    formulas = options.get("formulas", {})
+    if not isinstance(formulas, Mapping) or not all(isinstance(x, str) for x in formulas.values()):
+        raise InputError("formulas must map arguments to text, as in formulas={'sigma': 'arm'}.")
     if data is None:
         data, outcome, size, by = _as_table(outcome, {role: size, "group": _as_typed(by)})
     source = as_source(data)
@@ -117,6 +122,7 @@ def build(family: str, outcome: Column, data: object = None, **options: Any) -> 
         dict(reference) or None,
         dict(priors) if isinstance(priors, Mapping) else priors,
         missing == "drop",
+        dict(formulas) or None,
     )
     return Model(assemble(request, source))
 

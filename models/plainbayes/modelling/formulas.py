@@ -1,10 +1,13 @@
 """Read a request's formulas, and refuse options that do not go together."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from plainbayes.data.exposure import with_offsets_as_exposure
+from plainbayes.data.expressions import Expression
 from plainbayes.data.formula import Formula, parse_formula
+from plainbayes.data.formula.terms import Factor
 from plainbayes.errors import FormulaError, InputError, choices
 from plainbayes.modelling.families.base import Argument, Family
 from plainbayes.modelling.families.populations import POPULATIONS
@@ -21,6 +24,8 @@ def read_formulas(
     has_exposure = family.size.scales and not family.size.caps
     if has_exposure and request.size is None and link_of(request, family, family.first) == LOG:
         main = with_offsets_as_exposure(main)
+    if not has_exposure and link_of(request, family, family.first) == LOG:
+        main = _without_exposure(main)
     if main.exposure is not None:
         offset = f"offset(log({main.exposure}))"
         if not has_exposure:
@@ -32,12 +37,44 @@ def read_formulas(
             raise FormulaError(f"{offset} and exposure= both give the exposure. Give it once.")
         request = replace(request, size=main.exposure)
     formulas = {family.first.name: main}
+    for name, text in (request.formulas or {}).items():
+        _refuse_argument(request, family, name)
+        formulas[name] = _further_formula(name, text, main.outcome, columns)
     _refuse_clashes(request, family, formulas)
     return request, formulas
 
 
 def parse(text: str, columns: Sequence[str]) -> Formula:
     return parse_formula(text, columns, [name for kind in TERMS for name in kind.calls])
+
+
+def _further_formula(name: str, text: str, outcome: str, columns: Sequence[str]) -> Formula:
+    """It may be written "arm", "~ arm" or "sigma ~ arm"."""
+    terms = re.sub(rf"^\s*(?:{re.escape(name)})?\s*~", "", text)
+    try:
+        return _without_exposure(parse(f"`{outcome.replace('`', '``')}` ~ {terms}", columns))
+    except FormulaError as error:
+        raise FormulaError(f"The formula for {name}: {error}") from None
+
+
+def _without_exposure(formula: Formula) -> Formula:
+    """Where there is no exposure, `offset(log(x))` is an offset like any other."""
+    if formula.exposure is None:
+        return formula
+    logged = Expression("log", (Expression("column", text=formula.exposure),))
+    offset = Factor(f"offset(log({formula.exposure}))", logged)
+    return replace(formula, offsets=(offset, *formula.offsets), exposure=None)
+
+
+def _refuse_argument(request: Request, family: Family, name: str) -> None:
+    allowed = [argument.name for argument in family.arguments[1:] if argument.links]
+    if name == family.first.name:
+        raise InputError(f"formulas: the predictors of {name} go in the model's own formula.")
+    if name not in allowed:
+        way_out = choices(name, allowed) if allowed else "Only its own formula takes predictors."
+        raise InputError(f"A {family.title} model takes no formula for {name!r}. {way_out}")
+    if request.size and name == family.size.instead_of:
+        raise InputError(f"{family.size.name}= gives each row's {name}, so it takes no formula.")
 
 
 def link_of(request: Request, family: Family, argument: Argument) -> Link:

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from plainbayes.inference.nuts.inputs import Layout
 
 import plainbayes as pb
-from plainbayes.inference.nuts.inputs import Layout
 from plainbayes.inference.nuts.whitening import whiten
 
 RNG = np.random.default_rng(1)

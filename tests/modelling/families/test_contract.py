@@ -7,11 +7,11 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 from monte_carlo import Z, assert_mean
+from plainbayes.modelling.families.links import LINKS
 
 import plainbayes as pb
 from plainbayes.builders import build
 from plainbayes.modelling.families import FAMILIES
-from plainbayes.modelling.families.links import LINKS
 
 TRUTH = {
     "binomial": {"p": 0.3},

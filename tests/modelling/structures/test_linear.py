@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from plainbayes.inference.nuts.inputs import Layout
+from plainbayes.modelling.structures.linear import Linear
 
 import plainbayes as pb
-from plainbayes.inference.nuts.inputs import Layout
 from plainbayes.inference.nuts.whitening import whiten
-from plainbayes.modelling.structures.linear import Linear
 
 
 def table(rows=3000):
