@@ -104,3 +104,15 @@ def test_trouble_is_repeated_and_a_rejected_fit_is_never_reused(runs, tmp_path):
     assert "Stuck." in pb.load(file).notes
     assert cards.fit("nuts", file=file).audit.passed
     assert len(runs) == 2
+
+
+def test_a_formula_for_sigma_counts_and_comes_back(runs, tmp_path):
+    table = {"y": [1.0, 2.5, 4.0, 1.8, 9.0, -5.0, 7.0, 0.0], "arm": list("aaaabbbb")}
+    file, new = tmp_path / "fit.nc", {"arm": ["a", "b"]}
+    for formulas in (None, {"sigma": "arm"}, {"sigma": "arm"}):
+        fit = pb.normal("y", table, formulas=formulas).fit(seed=1, file=file)
+    assert len(runs) == 2
+    loaded = pb.load(file)
+    assert "sigma~arm[b]" in loaded
+    assert repr(loaded) == repr(fit)
+    assert loaded.predict(new).summary().equals(fit.predict(new).summary())
