@@ -16,7 +16,7 @@ STAGES = [
     "inference",
     "answers",
     "output",
-    "fit model builders loading pickling plots",
+    "fit model builders loading pickling plots files",
     "cli",
     "__main__ __init__",
 ]

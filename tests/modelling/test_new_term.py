@@ -22,6 +22,7 @@ BUMPS = 6
 class Bumps(Term):
     """`bumps(x)`: Gaussian bumps along x, whose heights are Normal(0, sd)."""
 
+    name = "bumps"
     calls = ("bumps",)
     column: str
     centres: list[float]

@@ -85,7 +85,7 @@ class Regression(Part):
         terms = [
             term
             for kind in TERMS
-            for term in kind.learn(training, (saved or {}).get(kind.__name__))
+            for term in kind.learn(training, (saved or {}).get(kind.name))
         ]
         text, offset = training.formula.text, training.matrices.offset
         return cls(training.argument, text, training.link, training.design, offset, tuple(terms))
@@ -94,7 +94,7 @@ class Regression(Part):
         saved: dict[str, list[Any]] = {}
         for term in self.terms:
             if (form := term.saved_form()) is not None:
-                saved.setdefault(type(term).__name__, []).append(form)
+                saved.setdefault(term.name, []).append(form)
         return saved
 
     @property

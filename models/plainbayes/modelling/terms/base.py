@@ -118,6 +118,8 @@ class Limits(NamedTuple):
 class Term(ABC):
     """`coded` is for the model's cells. `priors` is empty until the user's are matched to slots."""
 
+    name: ClassVar[str]
+    """What a saved fit calls this kind of term."""
     calls: ClassVar[tuple[str, ...]] = ()
     """The functions of a formula that are this term's, as "walk" would be in `walk(year)`."""
 

@@ -33,6 +33,8 @@ from plainbayes.modelling.variables import Role, Variable
 class Fixed(Term):
     """`compressed` is the columns and the working outcome of `cells`, in a few rows."""
 
+    name = "fixed"
+
     design: Design
     link: Link
     prefix: str

@@ -46,6 +46,8 @@ class Group(Term):
     among the design's group terms, and `in_units` says that effects are in the outcome's units.
     """
 
+    name = "group"
+
     grouping: GroupTerm
     place: int
     prefix: str
