@@ -71,9 +71,11 @@ class Model:
         """The posterior.
 
         `method` is "exact" (a closed form, else quadrature), "nuts", "grid" (with `points` for each
-        parameter, between `limits`) or "auto": exact where that exists, and NUTS otherwise. `file`
-        saves the fit, and reuses it while the data, model, priors and settings all match. A NUTS
-        fit that fails its audit raises FitError, which carries the fit.
+        parameter, between `limits`) or "auto": exact where that exists, and NUTS otherwise. "pymc"
+        runs PyMC's own NUTS on the model of `to_pymc()`. It is slower, and takes the place of
+        "nuts", with a warning, if that cannot run. `file` saves the fit, and reuses it while the
+        data, model, priors and settings all match. A NUTS fit that fails its audit raises
+        FitError, which carries the fit.
 
         >>> import plainbayes as pb
         >>> fit = pb.binomial(6, trials=9, priors={"p": "beta(4, 4)"}).fit()
@@ -96,11 +98,11 @@ class Model:
     def _audited(self, settings: Settings) -> "Fit[Model]":
         fit = Fit(self.structure, solve(self.structure, settings), settings, self)
         if fit.audit is not None and not fit.audit.passed:
-            way_out = (
-                'Use method="exact"'
-                if fit.audit.compared
-                else "Try tighter priors or a simpler model"
-            )
+            way_out = "Try tighter priors or a simpler model"
+            if fit.audit.compared:
+                way_out = 'Use method="exact"'
+            elif settings.method == "pymc":
+                way_out = 'Use method="nuts", which copes with more'
             raise FitError(
                 f"NUTS did not give a trustworthy answer. "
                 f"{' '.join(fit.audit.failures)} {way_out}. The rejected fit is this error's .fit.",

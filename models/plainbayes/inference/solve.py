@@ -7,13 +7,14 @@ from plainbayes.inference.posterior import Posterior, Settings
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.modelling.structure import Structure
 
-METHODS = ("auto", "nuts", "exact", "grid")
+METHODS = ("auto", "nuts", "pymc", "exact", "grid")
 
 
 def solve(structure: Structure, settings: Settings) -> Posterior:
     if settings.method == "grid":
         return grid_posterior(structure, settings)
-    if settings.method == "nuts" and not structure.free:
+    must_sample = settings.method in ("nuts", "pymc")
+    if must_sample and not structure.free:
         raise InputError(
             'Every parameter is fixed, so there is nothing to sample. Use method="auto".'
         )
@@ -24,7 +25,7 @@ def solve(structure: Structure, settings: Settings) -> Posterior:
         if settings.method == "exact":
             raise
     else:
-        if settings.method != "nuts":
+        if not must_sample:
             return exact
         reference = dict(exact.marginals)
         if structure.pooled or structure.reports_mean:  # what both routes draw is no reference

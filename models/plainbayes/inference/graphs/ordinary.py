@@ -23,11 +23,12 @@ def ordinary_model(structure: Structure) -> Any:
     frame = observations.rows()
     if len(frame) < observations.count:
         raise LimitError(
-            f"to_pymc() needs every row, and this lazy table has {observations.count:,}. Load it "
-            f"into a pandas table first."
+            f"The ordinary PyMC model needs every row, and this lazy table has "
+            f"{observations.count:,}. Load it into a pandas table first."
         )
     rows = structure.rows(frame)
-    with pm.Model(coords={**names.coordinates, names.row: np.arange(len(frame))}) as model:
+    coords = {**names.coordinates, names.row: np.arange(len(frame))}
+    with pm.Model(coords=coords, model=None) as model:
         values = _parameters(structure, names)
         if pooled := structure.pooled:
             name, dims = pooled.argument.name, names.dimension_of(pooled.argument.name)
@@ -41,6 +42,13 @@ def ordinary_model(structure: Structure) -> Any:
         size = pm.Data(names.size, rows.size, dims=names.row) if names.size else pt.constant(1.0)
         structure.response.observe(names.outcome, frame, size, arguments, names.row)
     return model
+
+
+def free_variable(model: Any, name: str) -> Tensor:
+    """The random variable of a parameter or an effect, or that of which it is a function."""
+    name = Names.variable(name)
+    forms = (name, f"{name}_standardised", f"{name}_above_least")
+    return next(model[one] for one in forms if one in model and model[one] in model.free_RVs)
 
 
 def _parameters(structure: Structure, names: Names) -> dict[str, Tensor]:
@@ -87,6 +95,6 @@ def _coefficients(term: Term, names: Names, values: dict[str, Tensor]) -> Sequen
     if not term.latent[0]:
         return [pt.stack([values[name] for name in term.names])] if term.names else []
     dims = names.dimension_of(term.names[0])
-    standard = [pm.Normal(names.variable(f"{name}_standardised"), dims=dims) for name in term.names]
+    standard = [pm.Normal(f"{names.variable(name)}_standardised", dims=dims) for name in term.names]
     effects = term.effects(values, standard).items()
     return [pm.Deterministic(names.variable(name), effect, dims=dims) for name, effect in effects]

@@ -20,17 +20,17 @@ def checked_draws(total: int) -> Array:
 
 
 @np.errstate(all="ignore")
-def compare(structure: Structure, values: Values, sampled: Array) -> DensityCheck | None:
+def compare(structure: Structure, values: Values, sampled: Array, pooled_sampled: bool = False) -> DensityCheck | None:
     """`sampled` is the log density at the `checked_draws`. None if rounding leaves none to compare.
 
     It is a density of the free parameters and the terms' standard variables, with any pooled groups
-    integrated out.
+    integrated out unless `pooled_sampled`.
     """
     chosen = checked_draws(len(next(iter(values.values()))))
     at = {name: value[chosen] for name, value in values.items()}
-    reference = log_density(structure, at)
+    reference = log_density(structure, at, pooled_sampled)
     # A draw that rounds to the end of its range has no density on SciPy's side.
-    usable = np.isfinite(sampled) & ~_at_an_end(structure, at)
+    usable = np.isfinite(sampled) & ~_at_an_end(structure, at, pooled_sampled)
     if usable.sum() < 2:
         return None
     gap = float(np.nan_to_num(np.ptp((sampled - reference)[usable]), nan=np.inf))
@@ -40,19 +40,22 @@ def compare(structure: Structure, values: Values, sampled: Array) -> DensityChec
     if gap > limit:  # what do the last digits of the draws themselves explain?
         rng = np.random.default_rng(0)
         nudged = {name: x + rng.choice([-4, 4], x.shape) * np.spacing(x) for name, x in at.items()}
-        noise = np.abs(log_density(structure, nudged) - reference)[usable]
+        noise = np.abs(log_density(structure, nudged, pooled_sampled) - reference)[usable]
         limit += 10 * float(np.max(noise, where=np.isfinite(noise), initial=0))
     every_row = len(structure.observations.rows()) == structure.observations.count
     return DensityCheck(int(usable.sum()), gap, float(limit), every_row)
 
 
-def log_density(structure: Structure, values: Values) -> Array:
+def log_density(structure: Structure, values: Values, pooled_sampled: bool = False) -> Array:
     """On SciPy, up to a constant, for each draw."""
     count = len(next(iter(values.values())))
     total = (structure.log_prior(values) + np.zeros((count, 1))).sum(axis=1)
     for term in structure.terms:
         total = total - term.distance(values) / 2
-    if pooled := structure.pooled:
+    if (pooled := structure.pooled) and pooled_sampled:
+        population = pooled.unseen(values, len(pooled.strata))
+        total = total + population.log_density(values[pooled.argument.name]).sum(axis=1)
+    elif pooled:
         # p(rows | population) = p(rows | groups) p(groups | population) / p(groups | all)
         conditional, allowed = pooled.conditional(values), pooled.argument.range
         groups = np.clip(conditional.mean(), allowed.lower + 1e-300, allowed.upper - 1e-15)
@@ -77,11 +80,12 @@ def _of_rows(structure: Structure, values: Values, count: int) -> Array:
     return total
 
 
-def _at_an_end(structure: Structure, values: Values) -> Array:
-    flags = [
-        np.abs(values[one.name] - end) <= max(1e-300, 8 * np.spacing(end))
-        for one in structure.free
-        for end in (one.bounds.lower, one.bounds.upper)
-        if np.isfinite(end)
-    ]
-    return np.hstack([np.zeros((len(values[structure.free[0].name]), 1), bool), *flags]).any(axis=1)
+def _at_an_end(structure: Structure, values: Values, pooled_sampled: bool) -> Array:
+    ranges = {one.name: one.bounds for one in structure.free}
+    if (pooled := structure.pooled) and pooled_sampled:
+        ranges[pooled.argument.name] = pooled.argument.range
+    found = np.zeros(len(values[structure.free[0].name]), bool)
+    for name, bounds in ranges.items():
+        for end in filter(np.isfinite, (bounds.lower, bounds.upper)):
+            found |= (np.abs(values[name] - end) <= max(1e-300, 8 * np.spacing(end))).any(axis=1)
+    return found

@@ -16,6 +16,16 @@ from plainbayes.modelling.structure import Structure
 
 FATAL_R_HAT = 1.05
 FATAL_DIVERGENCES = 0.1
+STATISTICS = (
+    "diverging",
+    "energy",
+    "lp",
+    "tree_depth",
+    "reached_max_treedepth",
+    "n_steps",
+    "step_size",
+    "acceptance_rate",
+)
 
 
 @dataclass(frozen=True)
@@ -31,19 +41,27 @@ class Effort:
     thin: int = 1
     rotating: bool = False
 
+    def thinned(self, statistics: Values) -> Values:
+        """Those of the kept draws. One counts as divergent if any that it stands for was."""
+        diverging = statistics["diverging"]
+        kept = {name: value[:, :: self.thin] for name, value in statistics.items()}
+        return kept | {"diverging": diverging.reshape(len(diverging), -1, self.thin).any(axis=-1)}
+
 
 @dataclass(frozen=True)
 class Run:
     """Values are shaped (chains × draws, k), and statistics (chains, draws).
 
     `density` is the sampled one, as `against_density.compare` takes it. `split` says that the
-    posterior has peaks too far apart for a chain to cross.
+    posterior has peaks too far apart for a chain to cross. `pooled_sampled` says that any pooled
+    groups were sampled with their population, and not integrated out.
     """
 
     values: Values
     statistics: Values
     density: Array
     split: bool = False
+    pooled_sampled: bool = False
 
 
 def judge(structure: Structure, run: Run, exact: Mapping[str, Distribution]) -> Chains:
@@ -59,7 +77,7 @@ def judge(structure: Structure, run: Run, exact: Mapping[str, Distribution]) -> 
     ess = every[["ess_bulk", "ess_tail"]].min(axis=1).fillna(total)
     divergences = int(statistics["diverging"].sum())
     table, threshold = against_exact.compare(values, chains, variables, exact)
-    density = against_density.compare(structure, values, run.density)
+    density = against_density.compare(structure, values, run.density, run.pooled_sampled)
 
     hopeless = list(_too_wide(structure, values))
     if density and not density.passed:

@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from typing import Any, Self
+from typing import Self
 
 PATIENCE = 3.0  # seconds before the line appears
 INTERVAL = 1.0
@@ -17,27 +17,29 @@ def in_notebook() -> bool:
 
 
 class Progress:
-    """While its block runs, `stage` is rewritten on one line of standard error, if `shown`."""
+    """While its block runs, `stage` is rewritten on one line of standard error, if `shown`.
 
-    def __init__(self, shown: bool) -> None:
+    `bars` asks the sampler for its own progress bars.
+    """
+
+    def __init__(self, shown: bool, bars: bool = False) -> None:
+        self.bars = bars
         self.stage = "preparing; a new kind of model is compiled once"
-        self._shown, self._over = shown, threading.Event()
+        self.shown, self._over = shown, threading.Event()
         self._thread = threading.Thread(target=self._tell, daemon=True)
 
     def __enter__(self) -> Self:
-        if self._shown:
+        if self.shown:
             self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._over.set()
-        if self._shown:
+        if self.shown:
             self._thread.join()
 
-    def count(self, chains: list[Any]) -> None:
-        """nutpie's callback."""
-        done = sum(chain.finished_draws for chain in chains)
-        self.stage = f"sampling, {done / sum(chain.total_draws for chain in chains):.0%} done"
+    def sampled(self, share: float) -> None:
+        self.stage = f"sampling, {share:.0%} done"
 
     def _tell(self) -> None:
         start = time.monotonic()

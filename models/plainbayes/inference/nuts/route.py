@@ -1,10 +1,16 @@
 """Sample, audit, and try harder until the draws are sound or the efforts are spent."""
 
 import sys
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
-from plainbayes.errors import FitError
+import numpy as np
+
+from plainbayes.errors import FitError, PlainbayesError, PlainbayesWarning
+from plainbayes.inference.nuts.importing import import_pytensor
 from plainbayes.inference.nuts.judge import Effort, Run, judge
 from plainbayes.inference.nuts.progress import Progress, in_notebook
 from plainbayes.inference.posterior import Chains, Posterior, Settings, from_chains, within_limit
@@ -16,40 +22,97 @@ EFFORTS = (Effort(200, 0.85), Effort(500, 0.95, thin=2), Effort(1000, 0.995, thi
 # The first effort in five or more dimensions, where leapfrog steps have to be short. In fewer
 # there is little to gain, and a skewed posterior loses draws in its tails.
 NEARLY_NORMAL = Effort(200, 0.88, rotating=True)
+PYMC_EFFORTS = (Effort(400, 0.85), Effort(1000, 0.95), Effort(1000, 0.99, thin=2))
 MOST_THINNED = 20_000_000  # numbers; thinning multiplies the sampler's memory
+
+type Sample = Callable[[Effort, int], Run]
+
+
+class _FastPathError(Exception):
+    """The fast path could not run, as when a private name of Numba's or nutpie's has gone."""
 
 
 def sample_posterior(
     structure: Structure, settings: Settings, exact: Mapping[str, Distribution]
 ) -> Posterior:
     """The best attempt. Its audit says whether it can be trusted."""
-    from plainbayes.inference.nuts.coordinates import Coordinates
-    from plainbayes.inference.nuts.sampler import run_chains
-    from plainbayes.inference.nuts.whitening import whiten
-
     within_limit(settings.chains * settings.draws, sum(map(len, structure.variables)))
     bars = _is_watched() if settings.progress is None else settings.progress
     line = settings.progress is None and not bars and in_notebook()
-    with one_blas_thread(), Progress(line) as progress:
+    with one_blas_thread(), Progress(line, bars) as progress:
+        if settings.method != "pymc":
+            try:
+                return from_chains(structure, _fast(structure, settings, exact, progress))
+            except _FastPathError as error:
+                warnings.warn(
+                    f"The fast sampler could not run ({error}), so this fit uses method=\"pymc\", "
+                    f"which is slower. The installed Numba or nutpie may not suit this version of "
+                    f"plainbayes.",
+                    PlainbayesWarning,
+                    skip_file_prefixes=(str(Path(__file__).parents[2]),),
+                )
+        return from_chains(structure, _through_pymc(structure, settings, exact, progress), "pymc")
+
+
+def _fast(
+    structure: Structure, settings: Settings, exact: Mapping[str, Distribution], progress: Progress
+) -> Chains:
+    with _on_private_names():
+        from plainbayes.inference.nuts.coordinates import Coordinates
+        from plainbayes.inference.nuts.sampler import run_chains
+        from plainbayes.inference.nuts.whitening import whiten
+
         state = whiten(Coordinates(structure))
 
-        def sample(effort: Effort, seed: int) -> Run:
-            counter = progress.count if line else None
-            run = run_chains(state, settings.chains, settings.draws, seed, effort, bars, counter)
-            progress.stage = "checking the draws"
-            return run
+    def sample(effort: Effort, seed: int) -> Run:
+        with _on_private_names():
+            run = run_chains(state, settings.chains, settings.draws, seed, effort, progress)
+        progress.stage = "checking the draws"
+        return run
 
-        first = NEARLY_NORMAL if len(state.centre) >= 5 else EFFORTS[0]
-        chains = best_attempt(structure, settings, exact, sample, [first, *EFFORTS[1:]])
-    return from_chains(structure, chains)
+    first = NEARLY_NORMAL if len(state.centre) >= 5 else EFFORTS[0]
+    return best_attempt(structure, settings, exact, sample, [first, *EFFORTS[1:]])
+
+
+@contextmanager
+def _on_private_names() -> Iterator[None]:
+    """A library that has changed can raise anything, even a Rust panic, which is no Exception."""
+    try:
+        yield
+    except (PlainbayesError, MemoryError, Warning):
+        raise
+    except BaseException as error:
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        reason = str(error).strip().partition("\n")[0]
+        raise _FastPathError(f"{type(error).__name__}: {reason}") from error
+
+
+def _through_pymc(
+    structure: Structure, settings: Settings, exact: Mapping[str, Distribution], progress: Progress
+) -> Chains:
+    # The ordinary model holds the user's rows, which PyTensor would write into its cache.
+    flags = import_pytensor().config.change_flags(floatX="float64", numba__cache=False)
+    from plainbayes.inference.nuts.ordinary_whitening import WhitenedOrdinary
+    from plainbayes.inference.nuts.pymc_sampler import run_chains
+
+    def sample(effort: Effort, seed: int) -> Run:
+        with np.errstate(all="ignore"):
+            run = run_chains(state, settings.chains, settings.draws, seed, effort, progress)
+        progress.stage = "checking the draws"
+        return run
+
+    with flags:
+        state = WhitenedOrdinary(structure)
+        return best_attempt(structure, settings, exact, sample, PYMC_EFFORTS)
 
 
 def best_attempt(
     structure: Structure,
     settings: Settings,
     exact: Mapping[str, Distribution],
-    sample: Callable[[Effort, int], Run],
-    efforts: list[Effort],
+    sample: Sample,
+    efforts: Sequence[Effort],
 ) -> Chains:
     size = settings.chains * settings.draws * sum(map(len, structure.variables))
     attempts: list[Chains] = []
@@ -64,9 +127,8 @@ def best_attempt(
             if number == len(efforts) - 1 and not attempts:
                 raise
             continue
-        attempts.append(
-            judge(structure, replace(run, values=structure.finish(run.values, rng)), exact)
-        )
+        values = structure.finish(run.values, rng) | run.values
+        attempts.append(judge(structure, replace(run, values=values), exact))
         audit = attempts[-1].audit
         if audit.hopeless or not (audit.failures or audit.warnings):
             break

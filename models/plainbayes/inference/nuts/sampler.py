@@ -1,6 +1,5 @@
 """One run of nutpie on a whitened model."""
 
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -10,20 +9,18 @@ import pyarrow as pa
 
 from plainbayes.errors import FitError
 from plainbayes.inference.nuts.against_density import checked_draws
-from plainbayes.inference.nuts.judge import Effort, Run
+from plainbayes.inference.nuts.judge import STATISTICS, Effort, Run
+from plainbayes.inference.nuts.progress import Progress
 from plainbayes.inference.nuts.whitening import Whitened
 from plainbayes.maths.arrays import Array
 
-STATISTICS = {
-    "diverging": "diverging",
-    "energy": "energy",
-    "logp": "lp",
-    "depth": "tree_depth",
-    "maxdepth_reached": "reached_max_treedepth",
-    "n_steps": "n_steps",
-    "step_size": "step_size",
-    "mean_tree_accept": "acceptance_rate",
+_RENAMED = {
+    "lp": "logp",
+    "tree_depth": "depth",
+    "reached_max_treedepth": "maxdepth_reached",
+    "acceptance_rate": "mean_tree_accept",
 }
+NUTPIE_NAMES = {name: _RENAMED.get(name, name) for name in STATISTICS}
 # Left alone the step would grow to π, and each draw would only mirror the one before.
 ROTATING = {"exact_normal_trajectory": True, "max_step_size": 1.2}
 
@@ -34,9 +31,12 @@ def run_chains(
     draws: int,
     seed: int,
     effort: Effort,
-    bars: bool,
-    on_progress: Callable[[list[Any]], None] | None = None,
+    progress: Progress,
 ) -> Run:
+    def count(states: list[Any]) -> None:
+        done = sum(chain.finished_draws for chain in states)
+        progress.sampled(done / sum(chain.total_draws for chain in states))
+
     sampler = nutpie.sample(
         _nutpie_model(state),
         draws=draws * effort.thin,
@@ -44,8 +44,8 @@ def run_chains(
         chains=chains,
         seed=seed,
         target_accept=effort.target_accept,
-        progress_bar=bars,
-        progress_callback=on_progress,
+        progress_bar=progress.bars,
+        progress_callback=count if progress.shown else None,
         return_raw_trace=True,
         blocking=False,  # a blocking call would swallow Ctrl-C and return a partial trace
         **(ROTATING if effort.rotating else {}),
@@ -67,14 +67,12 @@ def run_chains(
 
     kept = np.vstack([part[:: effort.thin] for part in by_chain(positions, "position")])
     del positions
-    found = {
-        ours: np.stack(by_chain(statistics, name))[..., 0] for name, ours in STATISTICS.items()
-    }
-    diverging = found["diverging"].reshape(chains, draws, effort.thin).any(axis=-1)
-    found = {name: value[:, :: effort.thin] for name, value in found.items()}
+    found = effort.thinned(
+        {ours: np.stack(by_chain(statistics, name))[..., 0] for ours, name in NUTPIE_NAMES.items()}
+    )
     chosen = checked_draws(len(kept))
     density = found["lp"].ravel()[chosen] - state.log_jacobian(kept[chosen])
-    return Run(state.values(kept), found | {"diverging": diverging}, density, state.split)
+    return Run(state.values(kept), found, density, state.split)
 
 
 def _nutpie_model(state: Whitened) -> Any:

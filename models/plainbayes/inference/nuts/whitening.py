@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plainbayes.errors import FitError
 from plainbayes.inference.nuts.approximations import (
     centring_inputs,
     first_predictors,
@@ -16,11 +15,10 @@ from plainbayes.inference.nuts.approximations import (
 )
 from plainbayes.inference.nuts.compiled import Program
 from plainbayes.inference.nuts.coordinates import Coordinates
+from plainbayes.inference.nuts.peaks import MOST_DENSE, derivatives_at_origin, heaviest
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.laplace import Frame, climb
 from plainbayes.modelling.starts import starts
-
-MOST_DENSE = 400
 
 
 @dataclass(frozen=True)
@@ -113,20 +111,9 @@ def whiten(coordinates: Coordinates) -> Whitened:
         return Whitened(coordinates, coordinates.inputs, centre, np.empty((0, 0)), scale)
     inputs = coordinates.inputs | stretching_inputs(coordinates)
     peaks = [_peak(coordinates, inputs, start.frame(coordinates.order)) for start in found]
-    mass = np.array([peak.height() + np.linalg.slogdet(peak.axes)[1] for peak in peaks])
-    mass[~np.isfinite(mass)] = -np.inf
-    if not np.isfinite(mass.max()):
-        raise FitError("The model gives these data no probability. Check the priors' ranges.")
-    best = peaks[int(np.argmax(mass))]
-    rivals = [peak for peak, height in zip(peaks, mass, strict=True) if height > mass.max() - 5]
-    return replace(
-        best, split=any(_distance(best, peak) > 8 and _distance(peak, best) > 8 for peak in rivals)
-    )
-
-
-def _distance(origin: Whitened, other: Whitened) -> float:
-    gap = (other.centre - origin.centre)[: len(origin.axes)]
-    return float(np.linalg.norm(np.linalg.solve(origin.axes, gap)))
+    frames = [Frame(peak.centre[: len(peak.axes)], peak.axes) for peak in peaks]
+    best, split = heaviest(frames, [peak.height() for peak in peaks])
+    return replace(peaks[best], split=split)
 
 
 def _peak(coordinates: Coordinates, inputs: Values, frame: Frame) -> Whitened:
@@ -169,8 +156,7 @@ def _climb(state: Whitened) -> Whitened:
 
     def derivatives(frame: Frame) -> tuple[Array, Array]:
         moving.centre[:d], moving.axes[:] = frame.centre, frame.axes
-        steps = 0.05 * np.eye(d, size)
-        hessian = [(program.density(v)[1] - program.density(-v)[1])[:d] / 0.1 for v in steps]
-        return program.density(np.zeros(size))[1][:d], np.reshape(hessian, (d, d))
+        rest = np.zeros(size - d)
+        return derivatives_at_origin(lambda v: program.density(np.append(v, rest))[1][:d], d)
 
     return state.at(climb(density, derivatives, Frame(state.centre[:d], state.axes)))
