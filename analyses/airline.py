@@ -6,6 +6,7 @@ The table and the questions are exercise 2.13 of Bayesian Data Analysis (Gelman 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import arviz as az
 import pandas as pd
 from matplotlib import pyplot
 
@@ -87,11 +88,19 @@ def side_by_side(part: Part) -> pb.Table:
     return pb.Table(table[shown].reset_index(drop=True))
 
 
+def by_arviz(fit: pb.Fit) -> pd.DataFrame:
+    """ArviZ's own summary of the draws, with 95% intervals as in the other tables."""
+    summary = az.summary(fit.idata, ci_prob=0.95, ci_kind="eti", round_to="none")
+    return pd.DataFrame(summary).rename_axis("variable").reset_index()
+
+
 def present(part: Part, results: Results) -> None:
     seen, audit = SEEN[part.outcome], part.nuts.audit
     results.heading(part.name)
     results.table(f"{part.letter}_summary", side_by_side(part))
     results.text(str(audit).replace("\n", " "))
+    results.text("ArviZ's summary of the same draws:")
+    results.table(f"{part.letter}_arviz", by_arviz(part.nuts))
     results.text(
         f"In 1986 there were {seen} {part.outcome}, {'inside' if part.covers else 'outside'} the "
         f"95% forecast. The chance of {seen} or fewer was {part.forecast.prob(at_most=seen):.2g}."

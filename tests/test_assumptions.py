@@ -20,13 +20,13 @@ from nutpie.compile_pymc import CompiledPyMCModel
 import plainbayes as pb
 from plainbayes.inference.nuts import sampler
 from plainbayes.inference.nuts.compiled import _DENSITY_SIGNATURE
-from plainbayes.inference.nuts.inputs import Layout
+from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.inference.nuts.whitening import whiten
 
 
 @pytest.fixture(scope="module")
 def compiled():
-    return sampler._nutpie_model(whiten(Layout(pb.poisson(3).structure)))
+    return sampler._nutpie_model(whiten(Coordinates(pb.poisson(3).structure)))
 
 
 def test_the_fields_of_nutpies_compiled_model():
@@ -62,7 +62,7 @@ def test_nutpies_raw_trace_holds_the_warm_up_first(compiled):
     positions, statistics = trace.get_arrow_trace()
     assert [batch.num_rows for batch in positions] == [50, 50]
     assert statistics[0].column("tuning").to_numpy().tolist() == [True] * 30 + [False] * 20
-    assert set(sampler.STATISTICS) <= set(statistics[0].column_names)
+    assert set(sampler.NUTPIE_NAMES.values()) <= set(statistics[0].column_names)
 
 
 def test_pytensor_hands_over_a_numba_function_that_returns_a_tuple():

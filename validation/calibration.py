@@ -20,7 +20,7 @@ import pandas as pd
 from scipy import stats
 
 import plainbayes as pb
-from plainbayes.inference.graphs.recipe import form_of
+from plainbayes.inference.graphs.signature import form_of
 from validation.attempts import first_attempt, watching
 from validation.simulations import SIMULATIONS
 
@@ -46,7 +46,7 @@ def missing_jacobian(route: str) -> AbstractContextManager[Any]:
         form, (power, rate) = form_of(parameter)
         return form, (power - 1, rate)
 
-    return mock.patch("plainbayes.inference.nuts.inputs.form_of", lowered)
+    return mock.patch("plainbayes.inference.nuts.coordinates.form_of", lowered)
 
 
 def trial(name: str, route: str, seed: int, number: int) -> Iterator[dict]:

@@ -60,9 +60,9 @@ def test_the_cache_through_its_life(tmp_path):
 
 EDGES = """
 import sys, numpy as np, plainbayes as pb
-from plainbayes.inference.nuts import inputs, whitening
+from plainbayes.inference.nuts import coordinates, whitening
 model = pb.negative_binomial("y ~ x", {"y": [1, 5, 9, 0, 30], "x": [1, 2, 3, 4, 5]})
-program = whitening.whiten(inputs.Layout(model.structure)).program()
+program = whitening.whiten(coordinates.Coordinates(model.structure)).program()
 for v in (0.5, -1e4, 1e4, np.nan):
     print([program.density(v * axis) for axis in np.eye(3)])
 rng = np.random.default_rng(1)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import plainbayes as pb
-from plainbayes.inference.nuts import progress, route
+from plainbayes.inference.nuts import progress, sampler
 
 
 @pytest.fixture
@@ -19,14 +19,14 @@ def notebook(monkeypatch):
 
 @pytest.fixture
 def slow(monkeypatch):
-    def run_slowly(*arguments, run=route.run_chains):
+    def run_slowly(*arguments, run=sampler.run_chains):
         found = run(*arguments)
         time.sleep(0.3)
         return found
 
     monkeypatch.setattr(progress, "PATIENCE", 0)
     monkeypatch.setattr(progress, "INTERVAL", 0.01)
-    monkeypatch.setattr(route, "run_chains", run_slowly)
+    monkeypatch.setattr(sampler, "run_chains", run_slowly)
 
 
 def test_a_long_fit_says_how_far_it_is_unless_told_not_to(notebook, slow, capsys):

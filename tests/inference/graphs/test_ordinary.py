@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 import pymc as pm
+import pytensor
 import pytest
-from pytensor.compile.mode import Mode
+from densities import PYTHON, ROWS, model_of
 
 import plainbayes as pb
+from plainbayes.modelling.families import FAMILIES
+from plainbayes.modelling.families.populations import POPULATIONS
 
-PYTHON = Mode("py", None)  # nothing to compile
 rng = np.random.default_rng(1)
 TABLE = pd.DataFrame(
     {"x": rng.normal(size=12) + 5, "g": list("abc") * 4, "n": 20, "k": rng.binomial(20, 0.3, 12)}
@@ -42,13 +44,13 @@ def test_its_density_is_the_exact_routes(case):
     gaps = []
     for level in (0.3, 0.45, 0.6):
         free = {
-            one.name: one.bounds.constrain(np.full(structure.members, level - k / 9))
+            one.name: one.bounds.constrain(np.full(structure.copies, level - k / 9))
             for k, one in enumerate(structure.free)
         }
         values = structure.complete(free)
         exact = (structure.log_prior(values) + structure.log_likelihood(values)).sum()
         point = {
-            name.replace("/", "∕"): value if structure.members > 1 else value[0]
+            name.replace("/", "∕"): value if structure.copies > 1 else value[0]
             for name, value in free.items()
         }
         gaps.append(density(point) - exact)
@@ -67,10 +69,44 @@ def test_its_density_is_the_exact_routes(case):
 def test_a_model_with_groups_has_the_fits_variables_and_can_be_simulated(make):
     model = make()
     ordinary = model.to_pymc()
-    blocks = model.structure.blocks
-    drawn = pm.draw([ordinary[block.name] for block in blocks], random_seed=1, mode=PYTHON)
-    assert [np.size(value) for value in drawn] == [len(block) for block in blocks]
+    variables = model.structure.variables
+    drawn = pm.draw([ordinary[one.name] for one in variables], random_seed=1, mode=PYTHON)
+    assert [np.size(value) for value in drawn] == [len(one) for one in variables]
     assert list(ordinary.coords["g"]) == ["a", "b", "c"]
+
+
+@pytest.fixture
+def uncompiled():
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
+        yield
+
+
+@pytest.mark.parametrize(
+    ("family", "formula", "options"),
+    [
+        *((family, "y ~ x + (x | g)", {}) for family in FAMILIES),
+        *((family, "y", {"by": "g", "pool": True}) for family in POPULATIONS),
+    ],
+)
+def test_prior_and_posterior_predictive_sampling_work(uncompiled, family, formula, options):
+    ordinary = model_of(family, formula, **options).to_pymc()
+    how = {"model": ordinary, "random_seed": 1, "compile_kwargs": {"mode": PYTHON}}
+    prior = pm.sample_prior_predictive(20, **how)
+    again = pm.sample_posterior_predictive(prior.prior.to_dataset(), progressbar=False, **how)
+    for drawn in (prior.prior_predictive["y"], again.posterior_predictive["y"]):
+        assert drawn.shape == (1, 20, ROWS)
+        assert np.isfinite(drawn).all() and drawn.std("draw").all()
+
+
+def test_its_variables_have_the_fits_names_and_dimensions():
+    ordinary = pb.poisson("k ~ x + (1 | g)", TABLE, exposure="n").to_pymc()
+    assert [one.name for one in ordinary.free_RVs] == [
+        *("Intercept (centred)", "x", "sd(Intercept|g)", "Intercept|g_standardised")
+    ]
+    assert [one.name for one in ordinary.deterministics] == ["Intercept", "Intercept|g"]
+    assert ordinary.named_vars_to_dims["Intercept|g"] == ("g",)
+    assert ordinary.named_vars_to_dims["k"] == ("row",)
+    assert not ordinary.potentials
 
 
 def test_counts_past_32_bits_reach_pymc_whole():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import plainbayes as pb
-from plainbayes.inference.nuts.inputs import Layout
+from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.inference.nuts.whitening import whiten
 
 RNG = np.random.default_rng(1)
@@ -27,13 +27,13 @@ TABLE["y"] = RNG.binomial(TABLE["n"], RNG.beta(2 * np.exp(TABLE["x"]), 3))
 )
 def test_a_regressions_density_and_gradient_are_the_exact_routes(builder, options):
     structure = builder("y ~ x", TABLE, **options).structure
-    state = whiten(Layout(structure))
+    state = whiten(Coordinates(structure))
     program, steps = state.program(), 1e-3 * np.eye(len(state.centre))
 
     def exact(points):
         free = state.centre + points @ state.axes.T
-        values = state.layout.values(free)
-        pairs = zip(state.layout.free, free.T, strict=True)
+        values = state.coordinates.values(free)
+        pairs = zip(state.coordinates.free, free.T, strict=True)
         jacobian = sum(one.bounds.log_jacobian(x) for one, x in pairs)
         return (structure.log_prior(values) + structure.log_likelihood(values))[:, 0] + jacobian
 

@@ -12,6 +12,7 @@ from plainbayes.modelling.structure import Structure
 
 DRAWS = 8
 LIMIT = 0.01  # in log density, beside what rounding explains
+COARSEST = 1.0  # a larger gap is no match, even where rounding explains it
 
 
 def checked_draws(total: int) -> Array:
@@ -20,8 +21,10 @@ def checked_draws(total: int) -> Array:
 
 
 @np.errstate(all="ignore")
-def compare(structure: Structure, values: Values, sampled: Array, pooled_sampled: bool = False) -> DensityCheck | None:
-    """`sampled` is the log density at the `checked_draws`. None if rounding leaves none to compare.
+def compare(
+    structure: Structure, values: Values, sampled: Array, pooled_sampled: bool = False
+) -> DensityCheck | None:
+    """`sampled` is the log density at the `checked_draws`. None if rounding hides the answer.
 
     It is a density of the free parameters and the terms' standard variables, with any pooled groups
     integrated out unless `pooled_sampled`.
@@ -42,8 +45,10 @@ def compare(structure: Structure, values: Values, sampled: Array, pooled_sampled
         nudged = {name: x + rng.choice([-4, 4], x.shape) * np.spacing(x) for name, x in at.items()}
         noise = np.abs(log_density(structure, nudged, pooled_sampled) - reference)[usable]
         limit += 10 * float(np.max(noise, where=np.isfinite(noise), initial=0))
+    if COARSEST < gap <= limit:
+        return None
     every_row = len(structure.observations.rows()) == structure.observations.count
-    return DensityCheck(int(usable.sum()), gap, float(limit), every_row)
+    return DensityCheck(int(usable.sum()), gap, float(min(limit, COARSEST)), every_row)
 
 
 def log_density(structure: Structure, values: Values, pooled_sampled: bool = False) -> Array:

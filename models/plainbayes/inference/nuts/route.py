@@ -22,7 +22,8 @@ EFFORTS = (Effort(200, 0.85), Effort(500, 0.95, thin=2), Effort(1000, 0.995, thi
 # The first effort in five or more dimensions, where leapfrog steps have to be short. In fewer
 # there is little to gain, and a skewed posterior loses draws in its tails.
 NEARLY_NORMAL = Effort(200, 0.88, rotating=True)
-PYMC_EFFORTS = (Effort(400, 0.85), Effort(1000, 0.95), Effort(1000, 0.99, thin=2))
+# The ordinary model of groups has a funnel, which the first of these seldom gets through.
+PYMC_EFFORTS = (Effort(300, 0.85), Effort(600, 0.95), Effort(1000, 0.99, thin=2))
 MOST_THINNED = 20_000_000  # numbers; thinning multiplies the sampler's memory
 
 type Sample = Callable[[Effort, int], Run]
@@ -45,7 +46,7 @@ def sample_posterior(
                 return from_chains(structure, _fast(structure, settings, exact, progress))
             except _FastPathError as error:
                 warnings.warn(
-                    f"The fast sampler could not run ({error}), so this fit uses method=\"pymc\", "
+                    f'The fast sampler could not run ({error}), so this fit uses method="pymc", '
                     f"which is slower. The installed Numba or nutpie may not suit this version of "
                     f"plainbayes.",
                     PlainbayesWarning,
@@ -104,7 +105,8 @@ def _through_pymc(
 
     with flags:
         state = WhitenedOrdinary(structure)
-        return best_attempt(structure, settings, exact, sample, PYMC_EFFORTS)
+        efforts = PYMC_EFFORTS[1:] if structure.pooled or structure.latent_terms else PYMC_EFFORTS
+        return best_attempt(structure, settings, exact, sample, efforts)
 
 
 def best_attempt(

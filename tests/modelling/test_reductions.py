@@ -1,13 +1,16 @@
 """The smaller forms of a linear predictor give the likelihood of the whole one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import plainbayes as pb
-from plainbayes.inference.nuts.inputs import Layout
+from plainbayes.inference.graphs import linear
+from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.inference.nuts.whitening import whiten
-from plainbayes.modelling.structures.linear import Linear
+from plainbayes.modelling.reductions import reduce_cells
 
 
 def table(rows=3000):
@@ -21,11 +24,8 @@ def table(rows=3000):
     return found.assign(count=rng.poisson(np.exp(found["x"] / 3)), time=found["x"] + 1e9)
 
 
-def squares(linear, coefficients, effects):
-    cells, eta = linear.cells, linear.columns @ coefficients + linear.offset
-    for group, effect in zip(linear.groups, effects, strict=True):
-        eta = eta + (group.columns * effect[group.index]).sum(axis=1)
-    return cells.squares.sum() + cells.weight @ (cells.mean - eta) ** 2
+def squares(cells, linear, values):
+    return cells.squares.sum() + cells.weight @ (cells.mean - linear.predictor(values)[0]) ** 2
 
 
 @pytest.mark.parametrize(
@@ -39,15 +39,15 @@ def squares(linear, coefficients, effects):
     ],
 )
 def test_rotated_rows_have_the_same_sum_of_squares(formula, options):
-    whole, rng = pb.normal(formula, table(), **options).structure.linear, np.random.default_rng(2)
-    rotated = whole.rotated()
-    assert len(rotated.cells) < len(whole.cells) / 10
-    assert rotated.cells.count.sum() == 3000
+    structure, rng = pb.normal(formula, table(), **options).structure, np.random.default_rng(2)
+    whole = structure.cells, structure.regression.linear
+    cells, rotated = reduce_cells(structure.cells, structure.regressions, known_scale=False)
+    assert len(cells) < len(structure.cells) / 10
+    assert cells.count.sum() == 3000
     for _ in range(5):
-        coefficients = rng.normal(size=whole.columns.shape[1])
-        effects = [rng.normal(size=(one.size, one.columns.shape[1])) for one in whole.groups]
-        expected = squares(whole, coefficients, effects)
-        assert squares(rotated, coefficients, effects) == pytest.approx(expected, rel=1e-12)
+        values = {one.name: rng.normal(size=(1, len(one))) for one in structure.variables}
+        expected = squares(*whole, values)
+        assert squares(cells, rotated["mu"], values) == pytest.approx(expected, rel=1e-12)
 
 
 def test_rotated_rows_keep_a_spread_of_a_thousandth_at_a_mean_of_1e9():
@@ -72,12 +72,13 @@ def test_rotated_rows_keep_a_spread_of_a_thousandth_at_a_mean_of_1e9():
 )
 def test_a_sparse_design_gives_the_density_of_the_dense_one(monkeypatch, formula, priors):
     structure = pb.poisson(formula, table(), priors=priors).structure
-    state = whiten(Layout(structure))
-    assert "entries" in state.inputs
-    monkeypatch.setattr(Linear, "sparse", lambda _: None)
-    dense = Layout(structure).inputs
-    working = {k: v for k, v in state.inputs.items() if k not in ("entries", "places", "unmixing")}
-    other = type(state)(state.layout, working | dense, state.centre, state.axes, state.scale)
+    state = whiten(Coordinates(structure))
+    assert "term0.entries" in state.inputs
+    monkeypatch.setattr(linear, "_sparse", lambda *_: None)
+    sparse = ("term0.entries", "term0.places", "term0.basis")
+    working = {name: value for name, value in state.inputs.items() if name not in sparse}
+    other = replace(state, inputs=working | Coordinates(structure).inputs)
+    assert "term0.columns" in other.inputs
     point = np.random.default_rng(2).normal(size=len(state.centre))
     found, expected = (one.program().density(point) for one in (state, other))
     assert found[0] == pytest.approx(expected[0], rel=1e-12)
@@ -85,4 +86,4 @@ def test_a_sparse_design_gives_the_density_of_the_dense_one(monkeypatch, formula
 
 
 def test_a_design_stays_dense_where_centring_must_come_first():
-    assert pb.poisson("count ~ time + k", table()).structure.linear.sparse() is None
+    assert "term0.columns" in Coordinates(pb.poisson("count ~ time + k", table()).structure).inputs

@@ -1,0 +1,56 @@
+"""A model of any family on one table, and its PyMC densities with nothing compiled."""
+
+import numpy as np
+import pandas as pd
+import pytensor
+from pytensor.compile.mode import Mode
+
+import plainbayes as pb
+from plainbayes.inference.graphs.sampling import sampling_model
+from plainbayes.modelling.families import family_named
+
+PYTHON = Mode("py", None)
+ROWS = 120
+
+
+def table_for(family):
+    """g and h are crossed, k has many levels, and counts have no events at one level of `arm`."""
+    rng, row = np.random.default_rng(1), np.arange(ROWS)
+    table = pd.DataFrame({"x": rng.normal(3, 1, ROWS), "z": rng.normal(size=ROWS)})
+    table = table.assign(g=row % 4, h=row % 3, k=(row % 30).astype(str), size=10 + row % 7)
+    table["arm"] = np.where(row < 10, "rare", np.where(row % 2, "a", "b"))
+    eta = 0.3 * table["z"] + np.sin(table["g"]) / 2 + rng.normal(0, 0.5, ROWS)
+    if family.support.whole:
+        return table.assign(y=rng.binomial(table["size"], 1 / (1 + np.exp(-eta))) * (row >= 10))
+    return table.assign(y=family.support.bounds.constrain(eta))
+
+
+def model_of(name, formula, **options):
+    family = family_named(name)
+    if family.size.scales:
+        options[family.size.name] = "size"
+    return getattr(pb, name)(formula, table_for(family), **options)
+
+
+def sampled_density(coordinates, inputs):
+    """A function from the sampler's vector to its log density, and to the vector once moved."""
+    signature = coordinates.signature(inputs)
+    model, data, moved = sampling_model(signature)
+    for name, value in inputs.items():
+        data[name].set_value(value)
+    names, is_vector = zip(*signature.variables, strict=True)
+    function = pytensor.function(
+        [model.rvs_to_values[model[name]] for name in names],
+        [model.logp(), *model.replace_rvs_by_values(moved)],
+        mode=PYTHON,
+        on_unused_input="ignore",
+    )
+
+    def density(x):
+        parts = dict(zip(names, np.split(x, coordinates.edges[1:-1]), strict=True))
+        pairs = zip(parts.values(), is_vector, strict=True)
+        height, *found = function(*(part if vector else part[0] for part, vector in pairs))
+        parts.update(zip(signature.moved, found, strict=True))
+        return float(height), np.concatenate([*parts.values()])
+
+    return density

@@ -1,0 +1,36 @@
+"""With three groups that hardly differ, the chains must reach the upper tail of their spread."""
+
+import numpy as np
+import pytest
+from monte_carlo import Z, error_of_mean
+from scipy import integrate, special, stats
+
+import plainbayes as pb
+
+WINS, TRIALS = np.array([5000, 5000, 5001]), 10_000
+MODEL = pb.binomial("y ~ (1 | g)", {"y": WINS, "g": list("abc")}, trials=TRIALS)
+
+
+@pytest.fixture(scope="module")
+def upper_limit():
+    """By integration over the sd. With 10,000 trials, each group's log odds are Normal."""
+    assert dict(MODEL.priors) == {
+        "Intercept": "normal(0, 5)",
+        "sd(Intercept|g)": "student_t(3, 0, 2.5)",
+    }
+    log_odds, sds = special.logit(WINS / TRIALS), np.geomspace(1e-7, 1e3, 2001)
+    covariances = 5**2 + (sds**2 + 4 / TRIALS)[:, None, None] * np.eye(3)
+    likelihood = [stats.multivariate_normal.pdf(log_odds, cov=one) for one in covariances]
+    below = integrate.cumulative_trapezoid(likelihood * stats.t.pdf(sds, 3, 0, 2.5), sds, initial=0)
+    return np.interp(0.975, below / below[-1], sds)
+
+
+def test_the_spreads_upper_limit_is_that_of_direct_integration(upper_limit):
+    assert upper_limit == pytest.approx(0.405, abs=0.005)
+    shares, errors = [], []
+    for seed in range(1, 7):
+        above = MODEL.fit(seed=seed)["sd(Intercept|g)"].draws() > upper_limit
+        shares.append(above.mean())
+        errors.append(error_of_mean(above))
+    assert (np.abs(np.array(shares) - 0.025) < Z * np.array(errors)).all()
+    assert abs(np.mean(shares) - 0.025) < Z * np.linalg.norm(errors) / len(errors)
