@@ -10,8 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from plainbayes.modelling.families import FAMILIES
-
-__version__ = "0.1.0"
+from plainbayes.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from plainbayes.answers.comparison import compare
@@ -30,10 +29,10 @@ if TYPE_CHECKING:
         SavedFitError,
     )
     from plainbayes.fit import Fit
+    from plainbayes.loading import load
     from plainbayes.model import Model
     from plainbayes.modelling.priors.elicit import find_prior
-    from plainbayes.output.plots.quantity import plot_forecasts
-    from plainbayes.output.storage import load
+    from plainbayes.output.plots.forecasts import plot_forecasts
     from plainbayes.quantity.quantity import Quantity, median_qi, mode_hdi
     from plainbayes.quantity.table import Table
 
@@ -45,12 +44,12 @@ _HOMES = {
     "data.examples": "example",
     "data.files": "open_table read_table write_table",
     "fit": "Fit",
+    "loading": "load",
     "model": "Model",
-    "output.plots.quantity": "plot_forecasts",
+    "output.plots.forecasts": "plot_forecasts",
     "modelling.priors.elicit": "find_prior",
     "quantity.quantity": "Quantity median_qi mode_hdi",
     "quantity.table": "Table",
-    "output.storage": "load",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = sorted([*_MODULES, *FAMILIES])

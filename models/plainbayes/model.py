@@ -91,9 +91,13 @@ class Model:
         )
         if file is None:
             return self._audited(settings)
-        from plainbayes.output.storage import reuse_or_fit
+        from plainbayes.output.storage import reuse
 
-        return reuse_or_fit(self, settings, file, seed is not None, lambda: self._audited(settings))
+        if saved := reuse(file, self.structure, settings, any_seed=seed is None):
+            return Fit(self.structure, saved.posterior, saved.settings, self)
+        fit = self._audited(settings)
+        fit.save(file)
+        return fit
 
     def _audited(self, settings: Settings) -> "Fit[Model]":
         fit = Fit(self.structure, solve(self.structure, settings), settings, self)
@@ -167,7 +171,7 @@ class Model:
         """The graphical model, with its plates and its priors' values."""
         from plainbayes.output.plots.graph import plot_graph
 
-        return plot_graph(self, ax=ax)
+        return plot_graph(self.structure, ax=ax)
 
     def _remarks(self) -> list[str]:
         return [*description.reference_note(self.structure), *self.structure.notes]
@@ -182,7 +186,7 @@ class Model:
     def __reduce__(self) -> Any:
         from plainbayes.pickling import reduce_model
 
-        return reduce_model(self)
+        return reduce_model(type(self), self.structure)
 
     def __repr__(self) -> str:
         return "\n".join([self.describe(), repr(self.priors), *self._remarks()])

@@ -51,7 +51,7 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     fit = _fitted(model, flags.take(given, flags.FITTING))
     seed = ["--seed", str(fit.seed)] if given["seed"] is None else []
     again = [typed[0], *seed, *typed[1:]] if "--" in typed else [*typed, *seed]
-    _deliver(Findings(fit, asked), given, again, _adviser(model, file, words, given))
+    _deliver(fit, asked, given, again, _adviser(model, file, words, given))
 
 
 def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
@@ -62,11 +62,11 @@ def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
     asked = Questions(predict=new, check=check, along="year" if check else None)
     if not given["json"]:
         say(output.DEMO)
-    _deliver(Findings(_fitted(model, {"seed": 1}), asked), given, typed, respell)
+    _deliver(_fitted(model, {"seed": 1}), asked, given, typed, respell)
 
 
 def run_predict(saved: str, given: dict[str, Any]) -> None:
-    from plainbayes.output.storage import load
+    from plainbayes.loading import load
 
     _check_outputs(given, [saved, given["predict"]])
     fit = load(saved)
@@ -88,7 +88,7 @@ def run_compare(saved: Sequence[str], given: dict[str, Any]) -> None:
         raise InputError("Give two or more different saved fits. Each is made by fit --save FILE.")
     _check_outputs(given, saved)
     from plainbayes.answers.comparison import compare
-    from plainbayes.output.storage import load
+    from plainbayes.loading import load
 
     stems = [Path(path).stem for path in saved]
     names = stems if len({*stems}) == len(stems) else saved
@@ -140,7 +140,7 @@ def _adviser(
     model: Model, file: str | None, words: Sequence[str], given: dict[str, Any]
 ) -> Callable[[str], str]:
     """A check's advice names the model's columns. Put back what was typed in their place."""
-    role, request = model.structure.family.size, model.structure.request
+    role, request = model.structure.family.size.name, model.structure.request
     size = f" --{role} {shlex.quote(request.size or '')}"
     if file is None:
         swaps = {f"FILE {request.formula} ": f"{shlex.join(words)} ", size: "", " --by group": ""}
@@ -159,11 +159,16 @@ def _adviser(
 
 
 def _deliver(
-    findings: Findings, given: dict[str, Any], typed: Sequence[str], advise: Callable[[str], str]
+    fit: Fit,
+    asked: Questions,
+    given: dict[str, Any],
+    typed: Sequence[str],
+    advise: Callable[[str], str],
 ) -> None:
     # A long fit is kept even if a question about it is then refused.
     if given["save"]:
-        findings.fit.save(given["save"], keep=given.get("keep"))
+        fit.save(given["save"], keep=given.get("keep"))
+    findings = Findings(fit, asked)
     shown = (
         [output.as_json(findings, advise)] if given["json"] else output.fit_text(findings, advise)
     )

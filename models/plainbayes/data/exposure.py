@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.data.design.coding import Predictor
-from plainbayes.data.expressions import Expression, Rows, evaluate, learn
+from plainbayes.data.expressions import Expression, Scope, evaluate, learn
 from plainbayes.data.formula.terms import Factor, Formula
 from plainbayes.data.lazy import to_pandas
 from plainbayes.data.observations import Observations
@@ -91,8 +91,12 @@ class Exposure:
         name = self.name
 
         def needs(columns: Sequence[str]) -> list[str]:
-            others = [other for other in columns if other != name]
-            return list(dict.fromkeys([*others, *self.variables])) if name in columns else others
+            other_columns = [other for other in columns if other != name]
+            return (
+                list(dict.fromkeys([*other_columns, *self.variables]))
+                if name in columns
+                else other_columns
+            )
 
         def fetch(columns: Sequence[str], labels: Sequence[str]) -> Frame:
             frame = source.select(needs(columns), labels)
@@ -158,7 +162,7 @@ class Exposure:
         complete, values = frame[present], np.full(len(frame), np.nan)
         values[present] = 1.0
         for offset in self.offsets if present.any() else ():
-            rows = Rows(complete, row_namer(complete), offset.label)
+            rows = Scope(complete, row_namer(complete), offset.label)
             logged = offset.expression.operation == "log"
             inner = offset.expression.arguments[0] if logged else offset.expression
             found = evaluate(learn(inner, rows, np.ones(len(complete))), rows).astype(float)

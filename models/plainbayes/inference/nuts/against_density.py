@@ -47,7 +47,7 @@ def compare(
         limit += 10 * float(np.max(noise, where=np.isfinite(noise), initial=0))
     if COARSEST < gap <= limit:
         return None
-    every_row = len(structure.observations.rows()) == structure.observations.count
+    every_row = len(structure.observations.rows()) == structure.cells.count.sum()
     return DensityCheck(int(usable.sum()), gap, float(min(limit, COARSEST)), every_row)
 
 
@@ -73,10 +73,10 @@ def log_density(structure: Structure, values: Values, pooled_sampled: bool = Fal
 
 
 def _of_rows(structure: Structure, values: Values, count: int) -> Array:
-    """A lazy table that is too large to fetch is taken by its cells."""
+    """A lazy table that is too large to fetch, or a refit without a row, is taken by its cells."""
     observations, response = structure.observations, structure.response
-    frame, cells = observations.rows(), observations.cells
-    if len(frame) < observations.count:
+    frame, cells = observations.rows(), structure.cells
+    if len(frame) != cells.count.sum():
         arguments = structure.rows(cells.keys).arguments(values)
         return structure.family.log_likelihood(cells, *arguments).sum(axis=1)
     rows, total = structure.rows(frame), np.zeros(count)
