@@ -6,6 +6,7 @@ from monte_carlo import Z, error_of_mean
 from scipy import integrate, special, stats
 
 import plainbayes as pb
+from plainbayes.modelling.priors.prior import parse_prior
 
 WINS, TRIALS = np.array([5000, 5000, 5001]), 10_000
 MODEL = pb.binomial("y ~ (1 | g)", {"y": WINS, "g": list("abc")}, trials=TRIALS)
@@ -14,14 +15,12 @@ MODEL = pb.binomial("y ~ (1 | g)", {"y": WINS, "g": list("abc")}, trials=TRIALS)
 @pytest.fixture(scope="module")
 def upper_limit():
     """By integration over the sd. With 10,000 trials, each group's log odds are Normal."""
-    assert dict(MODEL.priors) == {
-        "Intercept": "normal(0, 5)",
-        "sd(Intercept|g)": "student_t(3, 0, 2.5)",
-    }
+    centre, width = parse_prior(MODEL.priors["Intercept"]).arguments
+    prior = stats.t(*parse_prior(MODEL.priors["sd(Intercept|g)"]).arguments)
     log_odds, sds = special.logit(WINS / TRIALS), np.geomspace(1e-7, 1e3, 2001)
-    covariances = 5**2 + (sds**2 + 4 / TRIALS)[:, None, None] * np.eye(3)
-    likelihood = [stats.multivariate_normal.pdf(log_odds, cov=one) for one in covariances]
-    below = integrate.cumulative_trapezoid(likelihood * stats.t.pdf(sds, 3, 0, 2.5), sds, initial=0)
+    covariances = width**2 + (sds**2 + 4 / TRIALS)[:, None, None] * np.eye(3)
+    likelihood = [stats.multivariate_normal.pdf(log_odds - centre, cov=one) for one in covariances]
+    below = integrate.cumulative_trapezoid(likelihood * prior.pdf(sds), sds, initial=0)
     return np.interp(0.975, below / below[-1], sds)
 
 

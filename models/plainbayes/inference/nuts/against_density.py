@@ -47,7 +47,7 @@ def compare(
         limit += 10 * float(np.max(noise, where=np.isfinite(noise), initial=0))
     if COARSEST < gap <= limit:
         return None
-    every_row = len(structure.observations.rows()) == structure.cells.count.sum()
+    every_row = bool(len(structure.observations.rows()) == structure.cells.count.sum())
     return DensityCheck(int(usable.sum()), gap, float(min(limit, COARSEST)), every_row)
 
 
