@@ -70,6 +70,12 @@ OUTCOMES = {
         {"concentration": 10},
         ("trials", 20),
     ),
+    "gamma": Outcome(
+        "mean", np.exp, 5, lambda r, mean, _, shape: r.gamma(shape, mean / shape), {"shape": 2}
+    ),
+    "lognormal": Outcome(
+        "mu", np.asarray, 5, lambda r, mu, _, sigma: r.lognormal(mu, sigma), {"sigma": 1}
+    ),
 }
 
 
@@ -102,6 +108,18 @@ def by(*steps: float, sigmas: tuple[float, ...] = ()) -> Layout:
         truth |= {f"sigma[{k}]": sigma for k, sigma in enumerate(sigmas)}
         others = {"sigma": np.array(sigmas)[g]} if sigmas else {}
         return Drawn("y", {"g": g}, means[g], truth, {"by": "g"}, others)
+
+    return layout
+
+
+def unequal(ratio: float) -> Layout:
+    """Two arms, with a formula for the family's second parameter, which differs by this ratio."""
+
+    def layout(rng: Rng, outcome: Outcome, rows: int) -> Drawn:
+        (name, value), arm = next(iter(outcome.others.items())), np.arange(rows) % 2
+        truth = {"arm": 0.5, f"{name}~Intercept": np.log(value), f"{name}~arm": np.log(ratio)}
+        location, others = outcome.invert(outcome.level + 0.5 * arm), {name: value * ratio**arm}
+        return Drawn("y ~ arm", {"arm": arm}, location, truth, {"formulas": {name: "arm"}}, others)
 
     return layout
 
@@ -285,6 +303,12 @@ SPECIAL = [
     Design(
         "beta_binomial", "rare", plain, 30, 40, {"level": -6, "size": 2000, "concentration": 1000}
     ),
+    Design("normal", "unequal", unequal(3), 10, 40),
+    Design("normal", "unequal", unequal(1000), 200, 40),
+    Design("gamma", "wild", plain, 100, 40, {"shape": 0.2}),
+    Design("gamma", "levels-unlike", levels(3, 7, 12), 16, 40),
+    Design("gamma", "unequal", unequal(10), 40, 40),
+    Design("lognormal", "by-unlike", by(0, 5, 15, sigmas=(0.1, 1, 3)), 12, 40),
     Design("student_t", "outliers", line("three", 1, 0, 100), 100, 40, {"nu": 1.5}),
 ]
 DESIGNS = {one.name: one for one in [*(d for name in OUTCOMES for d in _common(name)), *SPECIAL]}

@@ -22,6 +22,8 @@ LOCATIONS = {
     "negative_binomial": {"rate": "lognormal(1, 0.7)"},
     "beta_binomial": {"p": "beta(2, 3)"},
     "student_t": {"mu": "student_t(7, 1, 2)"},
+    "gamma": {"mean": "lognormal(1, 0.7)"},
+    "lognormal": {"mu": "student_t(7, 1, 2)"},
 }
 OTHERS = {
     "binomial": {},
@@ -30,6 +32,8 @@ OTHERS = {
     "negative_binomial": {"shape": "inv_gamma(4, 10)"},
     "beta_binomial": {"concentration": "inv_gamma(4, 30)"},
     "student_t": {"sigma": HALF_T, "nu": "gamma(4, 0.5)"},
+    "gamma": {"shape": "inv_gamma(4, 10)"},
+    "lognormal": {"sigma": HALF_T},
 }
 POPULATIONS = {
     "binomial": {"population_mean": "beta(4, 6)", **OTHERS["beta_binomial"]},
@@ -42,6 +46,13 @@ SIZES = {
     "poisson": "exposure",
     "negative_binomial": "exposure",
 }
+INVERSES: dict[str, Callable[[Any], Any]] = {
+    "p": special.expit,
+    "rate": np.exp,
+    "mean": np.exp,
+    "mu": np.asarray,
+}
+SPREAD_LINE = {"sigma~Intercept": "normal(0, 0.5)", "sigma~x": "normal(0, 0.5)"}
 CORRELATION = "cor(Intercept,x|g)"
 
 
@@ -64,6 +75,8 @@ class Simulation:
         options: dict[str, Any] = {"by": "g", "pool": True} if self.pool else {}
         if size := SIZES.get(self.family):
             options[size] = size
+        if "sigma~x" in self.priors:
+            options["formulas"] = {"sigma": "x"}
         return getattr(pb, self.family)(self.formula, table, priors=self.priors, **options)
 
     def draw(self, rng: Rng) -> tuple[dict[str, float], pd.DataFrame]:
@@ -82,7 +95,7 @@ class Simulation:
             eta = truth["Intercept"] + truth["x"] * x
             for (term, effects), column in zip(_effects(truth, rng).items(), (1, x), strict=False):
                 eta, truth[f"{term}|g[0]"] = eta + effects[g] * column, effects[0]
-            location = {"p": special.expit, "rate": np.exp, "mu": np.asarray}[name](eta)
+            location = INVERSES[name](eta)
         y = _outcome(self.family, location, columns, truth, rng)
         return truth, pd.DataFrame({**columns, "y": y})
 
@@ -134,6 +147,13 @@ def _outcome(
         return rng.binomial(columns["trials"], location)
     if family == "poisson":
         return rng.poisson(location * columns["exposure"])
+    if family == "gamma":
+        return rng.gamma(truth["shape"], location / truth["shape"])
+    if family == "lognormal":
+        return rng.lognormal(location, truth["sigma"])
+    if "sigma~x" in truth:
+        log_sigma = truth["sigma~Intercept"] + truth["sigma~x"] * columns["x"]
+        return rng.normal(location, np.exp(log_sigma))
     if family == "normal":
         return rng.normal(location, truth["sigma"])
     return location + truth["sigma"] * rng.standard_t(truth["nu"], len(location))
@@ -151,6 +171,7 @@ def _simulations() -> dict[str, Simulation]:
         found[f"{family}/pooled"] = Simulation(family, "y", priors, 15, pool=True)
     slopes = LINE | OTHERS["normal"] | spread | {"sd(x|g)": HALF_T, CORRELATION: "lkj(2)"}
     found["normal/slopes"] = Simulation("normal", "y ~ x + (x | g)", slopes, 25)
+    found["normal/sigma"] = Simulation("normal", "y ~ x", LINE | SPREAD_LINE, 15)
     found["poisson/lognormal"] = Simulation("poisson", "y", {"rate": "lognormal(0, 1)"}, 3)
     return found
 

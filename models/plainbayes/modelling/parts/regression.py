@@ -83,9 +83,7 @@ class Regression(Part):
     @classmethod
     def learn(cls, training: Training, saved: Mapping[str, Any] | None = None) -> Self:
         terms = [
-            term
-            for kind in TERMS
-            for term in kind.learn(training, (saved or {}).get(kind.name))
+            term for kind in TERMS for term in kind.learn(training, (saved or {}).get(kind.name))
         ]
         text, offset = training.formula.text, training.matrices.offset
         return cls(training.argument, text, training.link, training.design, offset, tuple(terms))
