@@ -70,6 +70,12 @@ OUTCOMES = {
         {"concentration": 10},
         ("trials", 20),
     ),
+    "gamma": Outcome(
+        "mean", np.exp, 1.5, lambda r, mean, _, shape: r.gamma(shape, mean / shape), {"shape": 2}
+    ),
+    "lognormal": Outcome(
+        "mu", np.asarray, 1.5, lambda r, mu, _, sigma: r.lognormal(mu, sigma), {"sigma": 1}
+    ),
 }
 
 

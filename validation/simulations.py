@@ -22,6 +22,8 @@ LOCATIONS = {
     "negative_binomial": {"rate": "lognormal(1, 0.7)"},
     "beta_binomial": {"p": "beta(2, 3)"},
     "student_t": {"mu": "student_t(7, 1, 2)"},
+    "gamma": {"mean": "lognormal(1, 0.7)"},
+    "lognormal": {"mu": "student_t(7, 1, 2)"},
 }
 OTHERS = {
     "binomial": {},
@@ -30,6 +32,8 @@ OTHERS = {
     "negative_binomial": {"shape": "inv_gamma(4, 10)"},
     "beta_binomial": {"concentration": "inv_gamma(4, 30)"},
     "student_t": {"sigma": HALF_T, "nu": "gamma(4, 0.5)"},
+    "gamma": {"shape": "inv_gamma(4, 10)"},
+    "lognormal": {"sigma": HALF_T},
 }
 POPULATIONS = {
     "binomial": {"population_mean": "beta(4, 6)", **OTHERS["beta_binomial"]},
@@ -41,6 +45,12 @@ SIZES = {
     "beta_binomial": "trials",
     "poisson": "exposure",
     "negative_binomial": "exposure",
+}
+INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
+    "p": special.expit,
+    "rate": np.exp,
+    "mean": np.exp,
+    "mu": np.asarray,
 }
 CORRELATION = "cor(Intercept,x|g)"
 
@@ -82,7 +92,7 @@ class Simulation:
             eta = truth["Intercept"] + truth["x"] * x
             for (term, effects), column in zip(_effects(truth, rng).items(), (1, x), strict=False):
                 eta, truth[f"{term}|g[0]"] = eta + effects[g] * column, effects[0]
-            location = {"p": special.expit, "rate": np.exp, "mu": np.asarray}[name](eta)
+            location = INVERSE_LINKS[name](eta)
         y = _outcome(self.family, location, columns, truth, rng)
         return truth, pd.DataFrame({**columns, "y": y})
 
@@ -136,6 +146,10 @@ def _outcome(
         return rng.poisson(location * columns["exposure"])
     if family == "normal":
         return rng.normal(location, truth["sigma"])
+    if family == "gamma":
+        return rng.gamma(truth["shape"], location / truth["shape"])
+    if family == "lognormal":
+        return rng.lognormal(location, truth["sigma"])
     return location + truth["sigma"] * rng.standard_t(truth["nu"], len(location))
 
 

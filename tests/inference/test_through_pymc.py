@@ -3,7 +3,7 @@
 import sys
 import warnings
 
-import numba.core.runtime
+import numba.core.codegen
 import numpy as np
 import nutpie
 import pandas as pd

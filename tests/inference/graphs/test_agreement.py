@@ -36,16 +36,22 @@ CONJUGATE = {"mu": "normal(0, 2 * sigma)", "variance": "inv_gamma(3, 2)"}
 # What only some families have, and what has no part that differs between families
 SPECIAL = {
     "normal: three correlated effects": ("y ~ x + z + (x + z | g)", {}),
-    "normal: slopes with priors at zero": ("y ~ x + (x | g)", {"priors": {"sd(Intercept|g)": "gamma(2, 1)"}}),
+    "normal: slopes with priors at zero": (
+        "y ~ x + (x | g)",
+        {"priors": {"sd(Intercept|g)": "gamma(2, 1)"}},
+    ),
     "normal: conjugate": ("y", {"by": "g", "priors": CONJUGATE}),
     "normal: known errors": ("y ~ x + (1 | g)", {"se": "size"}),
     "normal: known errors, pooled": ("y", {"se": "size", **POOLED}),
     "normal: group terms alone": ("y ~ 0 + (1 | g)", {}),
     "poisson: identity link": ("y ~ x", {"link": "identity", "priors": "flat"}),
     "binomial: offset": ("y ~ z + offset(x / 9) + (1 | g)", {}),
-    "poisson: a prior for one group": ("y", {"by": "g", "priors": {"rate": "gamma(1, 1)", "rate[2]": "gamma(9, 2)"}}),
+    "poisson: a prior for one group": (
+        "y",
+        {"by": "g", "priors": {"rate": "gamma(1, 1)", "rate[2]": "gamma(9, 2)"}},
+    ),
     "student_t: an improper prior above 1": ("y", {"priors": {"nu": "power(-3)"}}),
-}  # fmt: skip
+}
 
 
 def second_forms(family):
@@ -88,7 +94,7 @@ def gaps_of_ordinary(vector, points):
 
 
 def gaps_of_sampled(coordinates, points):
-    """Its density less SciPy's. Given the spreads its moves are linear, so differences are exact."""
+    """Its density less SciPy's. Given the spreads its moves are linear: differences are exact."""
     structure, inputs = coordinates.structure, coordinates.inputs
     if structure.latent_terms:
         near = coordinates.values(points[:1].copy()), approximations.first_predictors(structure)

@@ -32,7 +32,8 @@ def centring_inputs(
     coordinates: Coordinates, values: Values, predictors: Mapping[str, Array]
 ) -> Values:
     """The Gaussian approximation to each group's likelihood, taken about `predictors`."""
-    structure, inputs = coordinates.structure, {}
+    structure = coordinates.structure
+    inputs: Values = {}
     (cells, reduced), family = structure.reduced, structure.family
     held = {name: values[name][0] for name in structure.constants}
     held |= {name: reduced[name].link.invert(eta) for name, eta in predictors.items()}
@@ -61,8 +62,9 @@ def _by_term(
 ) -> Values:
     response, weight, variance = approximation
     groups = [(term, linear.coded[linear.terms.index(term)]) for term in regression.groups]
-    inputs = {}
+    inputs: Values = {}
     for place, (term, coded) in enumerate(groups):
+        assert coded.index is not None
         target, left = response, weight
         for inner, inner_coded in groups[place + 1 :]:
             if not _nested(inner_coded, coded):
@@ -71,6 +73,7 @@ def _by_term(
             elif inner.grouping.names[0] in term.grouping.names:
                 # A nested term's effects can absorb a shift, so this term has less information.
                 index, sd = inner_coded.index, values[inner.sd_keys[0]].item()
+                assert index is not None
                 left = (
                     left
                     / (1 + sd**2 * np.bincount(index, left * inner_coded.columns[:, 0] ** 2))[index]
@@ -95,7 +98,8 @@ def _nested(inner: Coded, outer: Coded) -> bool:
 
 def stretching_inputs(coordinates: Coordinates) -> Values:
     """Axes along which the coefficients' variance is 1 + Σ sd² × share, less what priors take."""
-    structure, inputs = coordinates.structure, {}
+    structure = coordinates.structure
+    inputs: Values = {}
     for regression in structure.regressions.values():
         fixed, rough = regression.fixed, regression.rough
         number = structure.terms.index(fixed)

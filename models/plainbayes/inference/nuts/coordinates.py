@@ -133,7 +133,8 @@ class Coordinates:
         return {name: np.require(value, requirements="C") for name, value in inputs.items()}
 
     def _columns(self) -> Values:
-        inputs, number = {}, 0
+        inputs: Values = {}
+        number = 0
         for name, linear in self.structure.reduced[1].items():
             offset = linear.offset
             for term, coded in zip(linear.terms, linear.coded, strict=True):

@@ -85,7 +85,8 @@ def judge(structure: Structure, run: Run, exact: Mapping[str, Distribution]) -> 
             f"The sampled log density is not the model's: it differs from SciPy's by "
             f"{density.gap:.2g} between draws."
         )
-    failures, warnings = [*_faults(structure, run), *hopeless], []
+    failures = [*_faults(structure, run), *hopeless]
+    warnings: list[str] = []
     if len(table) and table["z"].max() > threshold:
         worst = table["variable"][table["z"].idxmax()]
         failures.append(f"The draws of {worst} contradict the exact posterior.")
@@ -103,9 +104,18 @@ def judge(structure: Structure, run: Run, exact: Mapping[str, Distribution]) -> 
             f"The draws of {names[ess.argmin()]} are worth only {ess.min():.0f} independent "
             f"ones; ask for more draws."
         )
-    health = (float(r_hat.max()), float(ess.min()), divergences)
-    trouble_found = tuple(warnings), tuple(failures), density, bool(hopeless)
-    audit = Audit(table, threshold, *health, 1, *trouble_found)
+    audit = Audit(
+        table,
+        threshold,
+        r_hat=float(r_hat.max()),
+        ess=float(ess.min()),
+        divergences=divergences,
+        attempts=1,
+        warnings=tuple(warnings),
+        failures=tuple(failures),
+        density=density,
+        hopeless=bool(hopeless),
+    )
     kept = {*(variable.name for variable in variables), *structure.constants}
     return Chains(
         {name: x for name, x in values.items() if name in kept}, statistics, diagnostics, audit

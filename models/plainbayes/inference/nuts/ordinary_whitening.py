@@ -114,10 +114,9 @@ class WhitenedOrdinary:
     def __init__(self, structure: Structure) -> None:
         self.vector = vector = Unconstrained.of(structure)
         size, parameters = vector.size, vector.coordinates.size
+        d = size if size - parameters <= MOST_DENSE else parameters
         if structure.copies > 1:  # independent groups: warm-up can find their scales
             d = 0
-        else:
-            d = size if size - parameters <= MOST_DENSE else parameters
         found, self.split = starts(structure), False
         self.centre, scale = vector.start(found[0])
         self.axes, self.scale = np.empty((0, 0)), scale[d:]
