@@ -156,10 +156,6 @@ def _outcome(
         return rng.normal(location, np.exp(log_sigma))
     if family == "normal":
         return rng.normal(location, truth["sigma"])
-    if family == "gamma":
-        return rng.gamma(truth["shape"], location / truth["shape"])
-    if family == "lognormal":
-        return rng.lognormal(location, truth["sigma"])
     return location + truth["sigma"] * rng.standard_t(truth["nu"], len(location))
 
 

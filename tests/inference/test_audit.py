@@ -146,3 +146,11 @@ def test_a_comparison_that_rounding_swamps_is_not_claimed():
     fit = pb.normal("y ~ x + (x | g)", TABLE.assign(x=TABLE.x + 1e9)).fit(seed=1)
     assert fit.audit.comparisons == ()
     assert "density" not in repr(fit.audit)
+
+
+def test_a_wide_spread_under_the_log_link_is_still_compared():
+    """Measuring the Jacobian must not step so far that a mean underflows to 0."""
+    rng = np.random.default_rng(2)
+    table = TABLE.assign(y=rng.gamma(2, np.exp(rng.normal(0, 3, 8))[TABLE["g"]]))
+    fit = pb.gamma("y ~ x + (1 | g)", table).fit(seed=1)
+    assert fit.audit.density.draws == against_density.DRAWS

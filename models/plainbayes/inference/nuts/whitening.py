@@ -90,7 +90,7 @@ class Whitened:
                 total += np.linalg.slogdet(blocks.transpose(2, 3, 0, 1))[1].sum(axis=1)
             elif shape.stretched:
                 at, axes = self.coordinates.places(number), self.inputs[f"stretch{number}.axes"]
-                block = np.stack([change(at, 1e3 * axis)[:, at] for axis in axes.T], axis=-1)
+                block = np.stack([change(at, axis)[:, at] for axis in axes.T], axis=-1)
                 total += np.linalg.slogdet(np.linalg.solve(axes, block))[1]
         return total
 
