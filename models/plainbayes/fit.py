@@ -75,6 +75,46 @@ class Fit[Model](Fitted):
 
         return contrast(self, new, baseline, scale=scale, kind=kind)
 
+    # Averages
+
+    def average(
+        self,
+        at: Mapping[str, Any] | None = None,
+        by: str | Sequence[str] | None = None,
+        over: object = None,
+        weights: str | ArrayLike | None = None,
+    ) -> Quantity:
+        """The mean outcome for one trial, one unit of exposure or one measurement, over rows.
+
+        The rows are the fitted ones, or the table `over`, each weighted by its trials or exposure,
+        or by `weights`. `at` first sets columns in every row, and `by` averages subgroups apart.
+        """
+        from plainbayes.answers.averages import average
+
+        return average(self, at, by, over, weights)
+
+    def average_effect(
+        self,
+        variable: str,
+        scale: str = "difference",
+        by: str | Sequence[str] | None = None,
+        over: object = None,
+        total: bool = False,
+        *,
+        weights: str | ArrayLike | None = None,
+        at: Mapping[str, Any] | None = None,
+        baseline: object = None,
+        step: float | None = None,
+    ) -> Quantity:
+        """How the average changes with one column: "difference", "ratio", "lift" or "odds_ratio".
+
+        Each level is set against the `baseline`, 1 against 0, or a number plus `step` against
+        itself. `total=True` gives the difference in events over the rows.
+        """
+        from plainbayes.answers.averages import average_effect
+
+        return average_effect(self, variable, scale, by, over, total, weights, at, baseline, step)
+
     # Groups
 
     def decide(

@@ -195,7 +195,9 @@ class Forecast:
         stream = partial(
             self.fit.structure.stream, self.fit.seed if seed is None else seed, 2, self._salt
         )
-        values = rows.with_new_groups(values, stream(0))
+        if rows.left_out and self.kind == "outcome":
+            within_limit(_count(values), len(rows))
+        values = rows.with_new_groups(values, stream(0), self.kind == "outcome")
         if self.kind != "outcome":
             function = rows.mean if self.kind == "rate" else rows.expected
             return lambda index: np.maximum(function(values, index), self._bounds.lower)

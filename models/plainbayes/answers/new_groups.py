@@ -23,14 +23,14 @@ _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 def in_fitted_zones(structure: Structure, frame: pd.DataFrame) -> pd.DataFrame:
     """Zoned times on the clock of the fitted column: DuckDB, for one, returns them on its own."""
     for name, fitted in structure.cells.keys.items():
-        if is_zoned(fitted) and is_zoned(frame[name]):
+        if name in frame and is_zoned(fitted) and is_zoned(frame[name]):
             frame = frame.assign(**{str(name): frame[name].dt.tz_convert(fitted.dt.tz)})
     return frame
 
 
 def refuse_misspelt_groups(structure: Structure, frame: pd.DataFrame) -> None:
     """A label that the fit lacks must not be blank, nor a known one written in another way."""
-    for name in structure.observations.columns.labels:
+    for name in frame.columns.intersection(structure.observations.columns.labels):
         fitted = structure.cells.keys[name].drop_duplicates()
         known = factorize(fitted.to_frame(), [name], "")[1]
         unknown = np.flatnonzero(locate(frame, [name], "", known) >= len(known))
@@ -65,6 +65,12 @@ def new_group_notes(structure: Structure, frame: pd.DataFrame) -> tuple[str, ...
         groupings[structure.strata.columns, SEPARATOR] = structure.strata.labels
     notes = []
     for (columns, separator), known in groupings.items():
+        if not {*columns} <= {*frame.columns}:
+            notes.append(
+                f"The rows name no {separator.join(columns)}, so this is for the population of "
+                f"such groups: a mean is averaged over it, and each outcome is from a new group."
+            )
+            continue
         index = locate(frame, columns, separator, known)
         places, firsts = np.unique(index, return_index=True)
         new = np.sort(firsts[places >= len(known)])

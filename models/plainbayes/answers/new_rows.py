@@ -46,7 +46,8 @@ def new_rows(
     """
     family, columns = structure.family, structure.observations.columns
     source, size = _with_size(structure, new, sizes, sized)
-    if absent := [name for name in columns.keys if name not in source.columns]:
+    keys = [name for name in columns.keys if name in source.columns]
+    if absent := [name for name in columns.keys if name not in (*keys, *structure.groupings)]:
         raise DataError(
             f"The new rows need the column {absent[0]!r}, as in predict({{{absent[0]!r}: [...]}})."
         )
@@ -54,9 +55,9 @@ def new_rows(
     # A file's yes and TRUE must be read as truths again, not kept as text.
     truths = structure.cells.keys.select_dtypes(bool)
     coded = [*columns.labels, *(name for name in levels if name not in truths)]
-    labels = [name for name in coded if name in columns.keys]
+    labels = [name for name in coded if name in keys]
     labels += [name for name in also if name not in input_columns(structure)]
-    frame = to_pandas(source.select([*columns.keys, *([size] if size else []), *also], labels))
+    frame = to_pandas(source.select([*keys, *([size] if size else []), *also], labels))
     if not len(frame):
         raise DataError("There are no rows to forecast.")
     name_row = row_namer(frame)

@@ -107,6 +107,15 @@ class Structure:
     def latent_terms(self) -> list[Term]:
         return [term for term in self.terms if term.latent[0]]
 
+    @cached_property
+    def groupings(self) -> list[str]:
+        """The columns that only name groups from a population, and so may be left out of rows."""
+        named = [name for one in self.designs for group in one.groups for name in group.variables]
+        predictors = [item for one in self.designs for item in (*one.predictors, *one.offsets)]
+        needed = {name for item in predictors for name in item.expression.variables}
+        pooled = self.strata.columns if self.pooled else ()
+        return [name for name in dict.fromkeys([*named, *pooled]) if name not in needed]
+
     @property
     def is_plain(self) -> bool:
         """Whether each argument is one number, or one for each group apart."""
@@ -183,7 +192,11 @@ class Structure:
     def rows(self, frame: pd.DataFrame, name_row: RowNamer | None = None) -> Rows:
         """`frame` has the model's key columns, and its size column if sizes are not all 1."""
         name_row, strata = name_row or row_namer(frame), self.strata
-        groups = strata.locate(frame)
+        left_out = not {*self.groupings} <= {*frame.columns}
+        if self.pooled and left_out:
+            groups = len(strata) + np.arange(len(frame))
+        else:
+            groups = strata.locate(frame)
         if not self.pooled and (unseen := groups >= len(strata)).any():
             position = int(np.argmax(unseen))
             label = SEPARATOR.join(map(str, frame[list(strata.columns)].iloc[position]))
@@ -192,7 +205,7 @@ class Structure:
                 f"only pool=True can speak of new groups. {choices(label, strata.labels)}"
             )
         linear = {name: one.code(frame, name_row) for name, one in self.regressions.items()}
-        return Rows(self.family, self.response.sizes(frame), groups, linear, self.pooled)
+        return Rows(self.family, self.response.sizes(frame), groups, linear, self.pooled, left_out)
 
     # The density, on SciPy
 

@@ -59,6 +59,22 @@ class Linear:
                 unseen |= coded.index >= term.coded.size
         return unseen
 
+    @cached_property
+    def without_left_out(self) -> "Linear":
+        """Without the group terms whose groups the rows do not name."""
+        kept = [k for k, coded in enumerate(self.coded) if not coded.left_out]
+        return replace(
+            self, terms=[self.terms[k] for k in kept], coded=[self.coded[k] for k in kept]
+        )
+
+    def spread(self, values: Values, index: Index = slice(None)) -> Array:
+        """The sd of what those terms add to the predictor."""
+        variance: Array = np.zeros(())
+        for term, coded in zip(self.terms, self.coded, strict=True):
+            if coded.left_out and isinstance(term, Group):
+                variance = variance + term.variance(values, coded.columns[index])
+        return np.sqrt(variance)
+
     def with_new_groups(self, values: Values, rng: np.random.Generator) -> Values:
         found: Values = {}
         for term, coded in zip(self.terms, self.coded, strict=True):
@@ -121,8 +137,14 @@ class Regression(Part):
         return Linear(self.link, self.offset, self.terms, [term.coded for term in self.terms])
 
     def code(self, frame: pd.DataFrame, name_row: RowNamer) -> Linear:
-        matrices = self.design.matrices(frame, name_row)
+        """Where a grouping's column is left out, the rows stand for the population of groups."""
+        absent = {name for one in self.design.groups for name in one.variables} - {*frame.columns}
+        matrices = self.design.matrices(frame.assign(**dict.fromkeys(absent, "")), name_row)
         coded = [term.code(frame, matrices) for term in self.terms]
+        for k, term in enumerate(self.terms):
+            if isinstance(term, Group) and absent & {*term.grouping.variables}:
+                size = term.coded.size + len(frame)
+                coded[k] = Coded(coded[k].columns, np.arange(term.coded.size, size), size, True)
         return Linear(self.link, matrices.offset, self.terms, coded)
 
     def slots(self, pilot: Pilot) -> list[PriorSlot]:

@@ -6,7 +6,7 @@ which have priors, and from standard Normal variables, if it has any.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -32,17 +32,17 @@ class Coded:
     """A term's (rows, k) columns.
 
     With an `index`, each column has a coefficient for each of `size` groups, new ones included,
-    and a row takes that of its own group.
+    and a row takes that of its own group. `left_out` rows name no group, and each has a new one.
     """
 
     columns: Array
     index: Array | None = None
     size: int = 0
+    left_out: bool = False
 
     def take(self, rows: Any) -> "Coded":
-        return Coded(
-            self.columns[rows], None if self.index is None else self.index[rows], self.size
-        )
+        index = None if self.index is None else self.index[rows]
+        return replace(self, columns=self.columns[rows], index=index)
 
 
 @dataclass(frozen=True)

@@ -240,6 +240,10 @@ class Group(Term):
         spreads, directions = np.linalg.eigh(correlation)
         return sds[..., None] * directions * np.sqrt(np.maximum(spreads, 1e-300))[:, None]
 
+    def variance(self, values: Values, columns: Array) -> Array:
+        """Of a new group's effect on rows with these columns. Shaped (draws, rows)."""
+        return ((columns @ self._root(values)) ** 2).sum(axis=2)
+
     def distance(self, values: Values) -> Array:
         effects = np.stack([values[name] for name in self.names], axis=1)
         return (np.linalg.solve(self._root(values), effects) ** 2).sum(axis=(1, 2))

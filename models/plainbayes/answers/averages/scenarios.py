@@ -1,0 +1,153 @@
+"""A population with some columns set, and its average at each draw of the parameters."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import batched
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.answers.averages.population import Population
+from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.new_rows import new_rows
+from plainbayes.answers.shared_prior import shared_prior
+from plainbayes.maths.arrays import Array, Values, chunks
+from plainbayes.maths.threads import in_parallel
+from plainbayes.modelling.rows import Rows
+from plainbayes.modelling.terms.base import Coded
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """`settings` has, for some columns, one value or a function of the population's own column.
+
+    With `total`, rows are added up by their weights, and keep their own groups.
+    """
+
+    fit: Fitted
+    population: Population
+    settings: Mapping[str, Any]
+    total: bool = False
+
+    def coded(self) -> tuple[pd.DataFrame, Rows]:
+        """Worked out afresh each time, so that many scenarios hold one design between them."""
+        frame = self.population.frame
+        frame = frame.assign(
+            **{name: x(frame[name]) if callable(x) else x for name, x in self.settings.items()}
+        )
+        return new_rows(self.fit.structure, frame, {}, False)
+
+    @cached_property
+    def sampled(self) -> list[str]:
+        """The grouping columns whose fitted groups stand for a population."""
+        if self.total or not (self.population.fitted and self.fit.is_posterior):
+            return []
+        held = {*self.settings, *self.population.by}
+        return [name for name in self.fit.structure.groupings if name not in held]
+
+    @property
+    def is_one_row_each(self) -> bool:
+        """Whether each subgroup's average is simply a forecast."""
+        alone = len(self.population.frame) == len(self.population)
+        return alone and not self.total and not self.sampled
+
+    def averages(self, values: Values, seed: int) -> Array:
+        """Shaped (draws, subgroups)."""
+        fit, population, rows = self.fit, self.population, self.coded()[1]
+        weight = population.weight
+        if not self.total:
+            weight = weight / population.totals[population.index]
+        if len(rows) > len(population) and (shared := shared_prior(fit, rows, population.index)):
+            rows, sample = shared
+            rng = fit.structure.stream(seed, 10, _checksum(self.settings))
+            return weighted_means(rows, sample(_count(values), rng), weight, population.index)
+        values = self._with_new_groups(rows, values, seed)
+        if not self.sampled:
+            return weighted_means(rows, values, weight, population.index)
+        if fit.structure.pooled:
+            return self._of_pooled(rows, values, weight)
+        return weighted_means(*self._of_group_terms(rows, values), weight, population.index)
+
+    def _with_new_groups(self, rows: Rows, values: Values, seed: int) -> Values:
+        """Scenarios share the draws of a new group, unless they set its name."""
+        structure = self.fit.structure
+        named = {name: x for name, x in self.settings.items() if name in structure.groupings}
+        return rows.with_new_groups(values, structure.stream(seed, 11, _checksum(named)))
+
+    def _of_group_terms(self, rows: Rows, values: Values) -> tuple[Rows, Values]:
+        """The fitted groups, with the uncertainty of the population that they came from.
+
+        The data fix the sum of a coefficient and the mean of its group effects far better than the
+        coefficient, which is the population's. So each draw of that mean is moved to its posterior
+        mean: the estimate stays that of the fitted rows, and the interval becomes the population's.
+        """
+        index, linear = self.population.index, dict(rows.linear)
+        usual = self._with_new_groups(rows, self.fit.values(), self.fit.seed)
+        for argument, regression in self.fit.structure.regressions.items():
+            terms, coded = [*linear[argument].terms], [*linear[argument].coded]
+            for term in regression.groups:
+                if not {*term.grouping.variables} & {*self.sampled}:
+                    continue
+                own, shift = coded[terms.index(term)], replace(term, prefix=f"mean {term.prefix}")
+                mean = _mean_of_groups(index, own.index)
+                values = values | {
+                    moved: mean(usual[name]).mean(axis=0) - mean(values[name])
+                    for name, moved in zip(term.names, shift.names, strict=True)
+                }
+                terms.append(shift)
+                coded.append(Coded(own.columns, index, len(self.population)))
+            linear[argument] = replace(linear[argument], terms=terms, coded=coded)
+        return replace(rows, linear=linear), values
+
+    @np.errstate(divide="ignore")
+    def _of_pooled(self, rows: Rows, values: Values, weight: Array) -> Array:
+        """The same for pooled groups, on the link's scale."""
+        pooled, index = self.fit.structure.pooled, self.population.index
+        assert pooled is not None
+        link, mean = pooled.argument.links[0], _mean_of_groups(index, rows.groups)
+
+        def gap(drawn: Values) -> Array:
+            of_sample = mean(drawn[pooled.argument.name])
+            return link.apply(drawn[pooled.population.mean_name]) - link.apply(of_sample)
+
+        usual = np.median(
+            gap(self._with_new_groups(rows, self.fit.values(), self.fit.seed)), axis=0
+        )
+        found = weighted_means(rows, values, weight, index)
+        return link.invert(link.apply(found) + gap(values) - usual)
+
+
+def weighted_means(rows: Rows, values: Values, weight: Array, index: Array) -> Array:
+    """Σ weight × the row's mean, for each run of the sorted `index`, a few rows at a time."""
+    draws = _count(values)
+    sums = np.zeros((draws, int(index[-1]) + 1))
+
+    def add_up(part: slice) -> tuple[Array, Array]:
+        present, starts = np.unique(index[part], return_index=True)
+        means = rows.mean(values, part)
+        if len(present) == 1:
+            return present, means @ weight[part, None]
+        return present, np.add.reduceat(means * weight[part], starts, axis=1)
+
+    for batch in batched(chunks(len(rows), 8 * draws), 128):
+        for present, found in in_parallel(add_up, batch):
+            sums[:, present] += found
+    return sums
+
+
+def _mean_of_groups(index: Array, groups: Array | None) -> Callable[[Array], Array]:
+    """From draws of each group to their mean in each subgroup, where every group counts once."""
+    subgroups, members = np.unique([index, groups], axis=1)
+    _, starts, counts = np.unique(subgroups, return_index=True, return_counts=True)
+    return lambda drawn: np.add.reduceat(drawn[:, members], starts, axis=1) / counts
+
+
+def _count(values: Values) -> int:
+    return len(next(iter(values.values())))
+
+
+def _checksum(settings: Mapping[str, Any]) -> int:
+    return zlib.crc32(repr(sorted((name, str(x)) for name, x in settings.items())).encode())
