@@ -158,7 +158,7 @@ def test_grids():
     assert ends(summary).tolist() == [0, 0, 3, 4]
     assert summary["mass"].tolist() == pytest.approx([0.9, 0.9])
     assert ends(table(Atoms(np.arange(9)[:, None], np.ones((9, 1))), 0.5)).tolist() == [2, 6]
-    assert ends(table(Mixture(Point([[0.5], [2.5]]), [0.97, 0.03]))).tolist() == [0.5, 0.5]
+    assert ends(table(Atoms([[0.5], [2.5]], [[0.97], [0.03]]))).tolist() == [0.5, 0.5]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

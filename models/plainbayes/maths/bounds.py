@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from plainbayes.maths.arrays import Array
+from plainbayes.maths.special import quiet
 
 
 @dataclass(frozen=True)
@@ -27,29 +28,29 @@ class Bounds:
     def finite(self) -> tuple[bool, bool]:
         return isfinite(self.lower), isfinite(self.upper)
 
+    @quiet
     def constrain(self, free: ArrayLike) -> Array:
         free = np.asarray(free, dtype=float)
-        with np.errstate(over="ignore"):
-            match self.finite:
-                case True, True:
-                    step = (self.upper - self.lower) * special.expit(-np.abs(free))
-                    return np.where(free < 0, self.lower + step, self.upper - step)
-                case True, False:
-                    return self.lower + np.exp(free)
-                case False, True:
-                    return self.upper - np.exp(free)
+        match self.finite:
+            case True, True:
+                step = (self.upper - self.lower) * special.expit(-np.abs(free))
+                return np.where(free < 0, self.lower + step, self.upper - step)
+            case True, False:
+                return self.lower + np.exp(free)
+            case False, True:
+                return self.upper - np.exp(free)
         return free
 
+    @quiet
     def unconstrain(self, value: ArrayLike) -> Array:
         value = np.asarray(value, dtype=float)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            match self.finite:
-                case True, True:
-                    return np.log(value - self.lower) - np.log(self.upper - value)
-                case True, False:
-                    return np.log(value - self.lower)
-                case False, True:
-                    return np.log(self.upper - value)
+        match self.finite:
+            case True, True:
+                return np.log(value - self.lower) - np.log(self.upper - value)
+            case True, False:
+                return np.log(value - self.lower)
+            case False, True:
+                return np.log(self.upper - value)
         return value
 
     def log_jacobian(self, free: ArrayLike) -> Array:

@@ -89,13 +89,13 @@ def _saddle_point_tail(a: Array, b: Array, excess: Array, upper: bool) -> Array:
 
 
 @quiet
-def gamma_log_kernel(a: Array, x: Array) -> Array:
+def gamma_log_density_of_log(a: Array, x: Array) -> Array:
     """log(xᵃ e⁻ˣ / Γ(a)), the log density of log G."""
     return a - x - x_log_ratio(a, x, a - x) - log_gamma_rest(a)
 
 
 @quiet
-def beta_log_kernel(a: Array, b: Array, x: Array, y: Array) -> Array:
+def beta_log_density_of_logit(a: Array, b: Array, x: Array, y: Array) -> Array:
     """log(xᵃ yᵇ / B(a, b)), the log density of logit B."""
     total, excess = a + b, a * y - b * x
     rest = log_gamma_rest(total) - log_gamma_rest(a) - log_gamma_rest(b)
@@ -150,10 +150,10 @@ def _logit_quantile(a: Array, b: Array, normaliser: Array, q: Array, z: Array) -
     def tail_and_density(t: Array, at: Array) -> tuple[Array, Array, Array, Array]:
         first, second, x, y = a[at], b[at], special.expit(t), special.expit(-t)
         if np.all(first + second < 1e6):
-            kernel = first * np.log(x) + second * np.log(y) - normaliser[at]
+            log_density = first * np.log(x) + second * np.log(y) - normaliser[at]
         else:
-            kernel = beta_log_kernel(first, second, x, y)
-        return beta_cdf(first, second, x, y), np.exp(kernel), x, y
+            log_density = beta_log_density_of_logit(first, second, x, y)
+        return beta_cdf(first, second, x, y), np.exp(log_density), x, y
 
     # Four terms of the quantile's Taylor series finish most elements in one or two passes.
     for _ in range(3):

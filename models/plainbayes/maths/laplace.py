@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plainbayes.maths.arrays import Array
+from plainbayes.maths.special import quiet
 
 type Density = Callable[[Array], float | Array]
 type Derivatives = Callable[["Frame"], tuple[Array, Array]]
@@ -22,7 +23,7 @@ class Frame:
     axes: Array
 
 
-@np.errstate(all="ignore")
+@quiet
 def climb(density: Density, derivatives: Derivatives, frame: Frame, steps: int = 200) -> Frame:
     """Newton's method with a line search, in coordinates that are whitened again at each step.
 

@@ -1,6 +1,7 @@
 """The mode and the highest-density region, of a distribution, a grid or draws."""
 
 from collections.abc import Iterator
+from math import prod
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.base import Distribution, take
 from plainbayes.maths.distributions.composite import Affine
+from plainbayes.maths.distributions.continuous import Point
 from plainbayes.maths.distributions.empirical import Atoms, Draws
 from plainbayes.maths.special import quiet
 from plainbayes.quantity.hdi_draws import draws_mode, draws_regions
@@ -31,10 +33,10 @@ def mode(distribution: Distribution) -> Array:
     if isinstance(distribution, Draws):
         bounds, discrete = distribution.bounds, distribution.discrete
         return np.array([draws_mode(x, bounds, discrete) for x in distribution.ordered.T])
-    if distribution.discrete and not distribution.whole_numbers:
+    if isinstance(distribution, Atoms | Point):
         atoms = _as_atoms(distribution)
         return np.take_along_axis(atoms.values, _likeliest_first(atoms)[:1], axis=0)[0]
-    modes = np.empty(int(np.prod(distribution.shape)))
+    modes = np.empty(prod(distribution.shape))
     for variables, segments in unimodal_segments(distribution):
         modes[variables] = highest_peak(segments)
     return modes
@@ -61,7 +63,7 @@ def highest_density(distribution: Distribution, widths: Array) -> pd.DataFrame:
 def _pieces(distribution: Distribution, widths: Array) -> Iterator[Array]:
     if isinstance(distribution, Affine):
         rows = np.vstack(list(_pieces(_base(distribution), widths)))
-        size, owner = int(np.prod(distribution.shape)), rows[:, :1].astype(int)
+        size, owner = prod(distribution.shape), rows[:, :1].astype(int)
         scale, shift = (np.broadcast_to(x, size) for x in (distribution.scale, distribution.shift))
         rows[:, 2:4] = np.sort(scale[owner] * rows[:, 2:4] + shift[owner])
         yield rows
@@ -71,7 +73,7 @@ def _pieces(distribution: Distribution, widths: Array) -> Iterator[Array]:
                 lower, upper = ends.T
                 held = np.searchsorted(ordered, upper, "right") - np.searchsorted(ordered, lower)
                 yield _rows(variable, which, lower, upper, held / len(ordered))
-    elif distribution.discrete and not distribution.whole_numbers:
+    elif isinstance(distribution, Atoms | Point):
         yield from _likeliest_atoms(_as_atoms(distribution), widths)
     else:
         for variables, segments in unimodal_segments(distribution):
@@ -88,24 +90,16 @@ def _rows(*columns: Array | int) -> Array:
 
 def _base(distribution: Affine) -> Distribution:
     """The base, with a variable for each of the rescaled distribution's."""
-    base, size = distribution.base, int(np.prod(distribution.shape))
-    if np.prod(base.shape) == size:
+    base, size = distribution.base, prod(distribution.shape)
+    if prod(base.shape) == size:
         return base
     return base.take(np.zeros(size, dtype=int))
 
 
-def _as_atoms(distribution: Distribution) -> Atoms:
-    """A grid as it is; other values that are not counts, found among the quantiles."""
+def _as_atoms(distribution: Atoms | Point) -> Atoms:
     if isinstance(distribution, Atoms):
         return distribution
-    lower, upper = distribution.support()
-    points = 1 if np.all(lower == upper) else 10_000
-    values = distribution.quantile((np.arange(points)[:, None] + 0.5) / points)
-    columns = [np.unique(column) for column in values.T]
-    longest = max(map(len, columns))
-    values = np.column_stack([np.pad(c, (0, longest - len(c)), mode="edge") for c in columns])
-    fresh = np.diff(values, axis=0, prepend=-np.inf) > 0
-    return Atoms(values, distribution.density(values) * fresh)
+    return Atoms(distribution.value.reshape(1, -1), np.ones(1))
 
 
 def _likeliest_first(atoms: Atoms) -> Array:

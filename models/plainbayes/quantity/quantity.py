@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.base import Distribution, take
-from plainbayes.maths.distributions.empirical import Draws, Simulated
+from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.quantity import transforms
 from plainbayes.quantity.arguments import (
     Seed,
@@ -27,7 +27,7 @@ from plainbayes.quantity.arguments import (
 from plainbayes.quantity.drawing.plot import plot_quantity
 from plainbayes.quantity.foreign import read_draws
 from plainbayes.quantity.probability import cuts, probability
-from plainbayes.quantity.summary import INTERVALS, POINTS, piecewise, summarise
+from plainbayes.quantity.summary import INTERVALS, POINTS, summarise
 from plainbayes.quantity.table import Table
 from plainbayes.quantity.tails import Tails
 
@@ -121,7 +121,7 @@ class Quantity:
         `above` and `below` are strict; `at_least` and `at_most` are not.
         """
         lower, upper = cuts(above, below, at_least, at_most)
-        found = piecewise(lambda piece: probability(piece, lower, upper), self.distribution)
+        found = self.distribution.piecewise(lambda piece: probability(piece, lower, upper))
         rough = np.hstack(found)
         return self._by_name(self.tails.refined(rough, lower, upper) if self.tails else rough)
 
@@ -152,10 +152,9 @@ class Quantity:
         rng = np.random.default_rng(seed)
         if self.joint is not None:
             values = self.joint(everyone, n, seed)
-        elif isinstance(source, Draws | Simulated):
+        elif isinstance(source, Draws):
             rows = slice(None) if n is None else rng.choice(source.n, n, replace=n > source.n)
-            parts = source.pieces() if isinstance(source, Simulated) else [(None, source)]
-            values = np.hstack([part.values[rows] for _, part in parts])
+            values = source.values[rows]
         else:
             values = source.sample(n or DEFAULT_DRAWS, rng)
         return values.reshape(-1) if len(self) == 1 else values

@@ -1,40 +1,22 @@
 """Point estimates and intervals of a batch of distributions, as a long table."""
 
-from collections.abc import Callable, Iterator
+from math import prod
 
 import numpy as np
 import pandas as pd
 
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.maths.distributions.empirical import Simulated
 from plainbayes.quantity.hdi import highest_density, mode
 
 POINTS = ("median", "mean", "mode")
 INTERVALS = ("qi", "hdi")
 
 
-def pieces(distribution: Distribution) -> Iterator[Distribution]:
-    """The batch in consecutive parts, so that simulated draws are made only once."""
-    if isinstance(distribution, Simulated):
-        return (draws for _, draws in distribution.pieces())
-    return iter([distribution])
-
-
-def piecewise[Result](
-    function: Callable[[Distribution], Result], distribution: Distribution
-) -> list[Result]:
-    """The function of each of `pieces`, several at a time."""
-    if isinstance(distribution, Simulated):
-        return distribution.piecewise(function)
-    return [function(distribution)]
-
-
 def summarise(distribution: Distribution, widths: Array, point: str, interval: str) -> pd.DataFrame:
     """A row for each variable, width and piece of an interval, indexed by position."""
-    found = piecewise(
-        lambda piece: (_summarise(piece, widths, point, interval), int(np.prod(piece.shape))),
-        distribution,
+    found = distribution.piecewise(
+        lambda piece: (_summarise(piece, widths, point, interval), prod(piece.shape))
     )
     start = 0
     for table, size in found:
@@ -46,7 +28,7 @@ def summarise(distribution: Distribution, widths: Array, point: str, interval: s
 def _summarise(
     distribution: Distribution, widths: Array, point: str, interval: str
 ) -> pd.DataFrame:
-    size = int(np.prod(distribution.shape))
+    size = prod(distribution.shape)
     mean, sd = (np.broadcast_to(x, size) for x in (distribution.mean(), distribution.sd()))
     if point == "mean":
         estimate = mean

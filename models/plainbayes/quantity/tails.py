@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plainbayes.maths.arrays import Array, chunks
+from plainbayes.maths.special import quiet
 from plainbayes.quantity.probability import Cut
 
 SMALL = 0.02  # a probability below this is found again, from points that reach further
@@ -41,7 +42,7 @@ class Tails:
 
         return Tails(self.unsettled, changed)
 
-    @np.errstate(all="ignore")
+    @quiet
     def moments(self, count: int) -> tuple[Array, Array]:
         """Which means and sds are unsettled, and what `further` makes of them, or else NaN.
 
@@ -87,7 +88,7 @@ def fewest_points(n: int, even: bool) -> float:
     return 200 if even else min(30, n / 100)
 
 
-@np.errstate(all="ignore")
+@quiet
 def unsettled_order(values: Array, weights: Array | float, fewest: float) -> Array:
     """For each column, the least order of 1 and 2 whose moment rests on under `fewest` points.
 

@@ -12,14 +12,13 @@ from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Affine, Exp
 from plainbayes.maths.distributions.continuous import Point
 from plainbayes.maths.distributions.empirical import Atoms, Draws, Simulated
+from plainbayes.maths.special import quiet
 
 
 def affine(distribution: Distribution, scale: float, shift: float) -> Distribution:
     """The distribution of scale × X + shift."""
-    if isinstance(distribution, Draws | Simulated | Atoms):
+    if isinstance(distribution, Draws | Simulated | Atoms | Point):
         return _mapped(distribution, lambda x: scale * x + shift)
-    if isinstance(distribution, Point):
-        return Point(scale * distribution.value + shift)
     if isinstance(distribution, Affine):
         inner = distribution
         return Affine(inner.base, scale * inner.scale, scale * inner.shift + shift)
@@ -28,31 +27,31 @@ def affine(distribution: Distribution, scale: float, shift: float) -> Distributi
 
 def exponential(distribution: Distribution) -> Distribution:
     """The distribution of exp(X)."""
-    if isinstance(distribution, Point):
-        return Point(exp(distribution.value))
-    if not isinstance(distribution, Draws | Simulated | Atoms):
-        if distribution.discrete:
-            raise InputError(
-                "exp() undoes a log scale, and this quantity is a count. "
-                "For its exponential all the same, use numpy.exp(quantity.draws())."
-            )
-        return Exp(distribution)
-    mapped = _mapped(distribution, exp)
-    if isinstance(mapped, Atoms):
-        return mapped
-    # A tail that decays as a power leaves exp(X) with no moments at all.
-    return replace(mapped, moments=np.where(np.isinf(mapped.moments), np.inf, 0.0))
+    if isinstance(distribution, Atoms | Point):
+        return _mapped(distribution, exp)
+    if isinstance(distribution, Draws | Simulated):
+        # A tail that decays as a power leaves exp(X) with no moments at all.
+        moments = np.where(np.isinf(distribution.moments), np.inf, 0.0)
+        return _mapped(replace(distribution, moments=moments), exp)
+    if distribution.discrete:
+        raise InputError(
+            "exp() undoes a log scale, and this quantity is a count. "
+            "For its exponential all the same, use numpy.exp(quantity.draws())."
+        )
+    return Exp(distribution)
 
 
+@quiet
 def exp(x: Array) -> Array:
     """exp(x), which is quietly inf past the largest float."""
-    with np.errstate(over="ignore"):
-        return np.exp(x)
+    return np.exp(x)
 
 
 def _mapped(
-    source: Draws | Simulated | Atoms, monotone: Callable[[Array], Array]
-) -> Draws | Simulated | Atoms:
+    source: Draws | Simulated | Atoms | Point, monotone: Callable[[Array], Array]
+) -> Distribution:
+    if isinstance(source, Point):
+        return Point(monotone(source.value))
     if isinstance(source, Atoms):
         values = monotone(source.values)
         step = -1 if np.any(values[0] > values[-1]) else 1

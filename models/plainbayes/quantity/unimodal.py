@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def unimodal_segments(distribution: Distribution) -> Iterator[tuple[Array, Segme
     The search is on a grid of quantiles, which no peak with much probability can slip through.
     It is repeated on a finer one where there is a valley, or probability unaccounted for.
     """
-    everyone = np.arange(int(np.prod(distribution.shape)))
+    everyone = np.arange(prod(distribution.shape))
     for part in chunks(len(everyone), 16 * COARSE):
         variables = everyone[part]
         x, height, missed = _tabulate(take(distribution, variables), COARSE)

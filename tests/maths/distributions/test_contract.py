@@ -46,8 +46,6 @@ CASES = {
     "mixed betas": Mixture(Beta([[0.5, 30], [4, 35], [9, 20]], 50)),
     "mixed gammas": Mixture(Gamma([[0.5], [40]], 1e9), [3, 1]),
     "mixed counts": Mixture(Poisson([[1, 1e4], [20, 2e4], [inf, inf]]), [1, 2, 0]),
-    "mixed points": Mixture(Point([[0.5], [2.25], [-1]])),
-    "mixed rates": Mixture(Affine(Poisson([[2], [9]]), 1 / 7)),
     "affine": Affine(Gamma(3, 1), [2, -0.1], 5),
     "affine counts": Affine(Binomial([9, 9, 30], 0.5), [1 / 7, -0.1, -3], 0.3),
     "affine point": Affine(Point([0.3, 0.7]), [3, -0.1], 0.1),

@@ -1,6 +1,7 @@
 """What every distribution offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -8,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plainbayes.maths.arrays import Array
+from plainbayes.maths.bounds import REAL, Bounds
+from plainbayes.maths.special import quiet
 
 # Given as a float or anything array-like, held as a float64 array.
 type Parameter = Any
@@ -18,7 +21,11 @@ def floats(x: ArrayLike) -> Array:
 
 
 class Distribution(ABC):
-    """A batch of one-dimensional distributions. Arguments broadcast against `shape`."""
+    """A batch of one-dimensional distributions. Arguments broadcast against `shape`.
+
+    A subclass gives `_log_density`, `_cdf` and `_quantile`, or overrides the methods that call
+    them. They are given float arrays, and run with NumPy's warnings off.
+    """
 
     @property
     @abstractmethod
@@ -34,30 +41,45 @@ class Distribution(ABC):
         """Whether every possible value is a whole number."""
         return False
 
-    @abstractmethod
-    def support(self) -> tuple[Array, Array]: ...
+    @property
+    def bounds(self) -> Bounds:
+        """A range that holds the support of every element."""
+        return REAL
 
-    @abstractmethod
-    def log_density(self, x: ArrayLike) -> Array: ...
+    def support(self) -> tuple[Array, Array]:
+        return self._full(self.bounds.lower), self._full(self.bounds.upper)
+
+    @quiet
+    def log_density(self, x: ArrayLike) -> Array:
+        return self._log_density(floats(x))
 
     def density(self, x: ArrayLike) -> Array:
         return np.exp(self.log_density(x))
 
-    @abstractmethod
+    @quiet
     def cdf(self, x: ArrayLike) -> Array:
         """P(X ≤ x)."""
+        return self._cdf(floats(x), upper=False)
 
+    @quiet
     def sf(self, x: ArrayLike) -> Array:
         """P(X > x)."""
-        return 1 - self.cdf(x)
+        return self._cdf(floats(x), upper=True)
 
-    @abstractmethod
-    def quantile(self, q: ArrayLike) -> Array: ...
+    @quiet
+    def quantile(self, q: ArrayLike) -> Array:
+        return self._quantile(floats(q), upper=False)
 
+    @quiet
     def upper_quantile(self, q: ArrayLike) -> Array:
         """`quantile(1 − q)`. Closed forms keep their accuracy where 1 − q rounds to 1."""
-        q = floats(q)
-        return self.quantile(1 - np.where(q > 0, np.maximum(q, 2.0**-53), q))
+        return self._quantile(floats(q), upper=True)
+
+    def tail(self, x: ArrayLike, upper: bool) -> Array:
+        return self.sf(x) if upper else self.cdf(x)
+
+    def tail_quantile(self, q: ArrayLike, upper: bool) -> Array:
+        return self.upper_quantile(q) if upper else self.quantile(q)
 
     @abstractmethod
     def mean(self) -> Array:
@@ -75,6 +97,32 @@ class Distribution(ABC):
     def take(self, index: Array | slice) -> "Distribution":
         """Some elements of the batch, chosen along its last axis."""
 
+    def pieces(self) -> Iterator["Distribution"]:
+        """The batch in consecutive parts, so that simulated draws are made only once."""
+        yield self
+
+    def piecewise[Result](self, function: Callable[["Distribution"], Result]) -> list[Result]:
+        """The function of each of `pieces`, several at a time."""
+        return [function(self)]
+
+    def _log_density(self, x: Array) -> Array:
+        raise NotImplementedError
+
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        raise NotImplementedError
+
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        raise NotImplementedError
+
+    def _full(self, values: ArrayLike) -> Array:
+        """Values spread over the batch."""
+        return floats(values) + np.zeros(self.shape)
+
+
+def level_below(q: Array, upper: bool) -> Array:
+    """The probability below a quantile that has q in one tail. It is 1 only if that is exact."""
+    return 1 - np.where(q > 0, np.maximum(q, 2.0**-53), q) if upper else q
+
 
 def take(distribution: Distribution, index: Array) -> Distribution:
     """Some elements of a batch. A lone distribution broadcasts to any of them as it is."""
@@ -82,7 +130,7 @@ def take(distribution: Distribution, index: Array) -> Distribution:
 
 
 @dataclass(frozen=True, eq=False)
-class Fieldwise(Distribution):
+class Parametric(Distribution):
     """A distribution whose fields, arrays or other distributions, broadcast to its shape.
 
     The fields keep their own shapes, so terms that involve only small ones stay cheap.
@@ -95,10 +143,6 @@ class Fieldwise(Distribution):
 
     def _batched(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def _full(self, values: ArrayLike) -> Array:
-        """Values spread over the batch."""
-        return floats(values) + np.zeros(self.shape)
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 
 from plainbayes.maths.arrays import Array
-from plainbayes.maths.distributions.base import Fieldwise, Parameter, floats
+from plainbayes.maths.bounds import POSITIVE, UNIT
+from plainbayes.maths.distributions.base import Parameter, Parametric, floats
 from plainbayes.maths.incomplete import (
     LARGE_SHAPE,
     beta_cdf,
-    beta_log_kernel,
+    beta_log_density_of_logit,
     beta_quantile,
-    gamma_log_kernel,
+    gamma_log_density_of_log,
     gamma_quantile,
     gamma_tail,
 )
@@ -21,7 +21,7 @@ from plainbayes.maths.special import LOG_TWO_PI, log_beta, quiet
 
 
 @dataclass(frozen=True, eq=False)
-class Normal(Fieldwise):
+class Normal(Parametric):
     """Density ∝ exp(−z² / 2), where z = (x − loc) / scale.
 
     >>> print(Normal(120, 5).quantile(0.975).round(2))
@@ -31,29 +31,16 @@ class Normal(Fieldwise):
     loc: Parameter
     scale: Parameter
 
-    def support(self) -> tuple[Array, Array]:
-        return self._full(-np.inf), self._full(np.inf)
-
-    @quiet
-    def log_density(self, x: ArrayLike) -> Array:
-        z = (floats(x) - self.loc) / self.scale
+    def _log_density(self, x: Array) -> Array:
+        z = (x - self.loc) / self.scale
         return -0.5 * z**2 - (np.log(self.scale) + LOG_TWO_PI / 2)
 
-    @quiet
-    def cdf(self, x: ArrayLike) -> Array:
-        return special.ndtr((floats(x) - self.loc) / self.scale)
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        return special.ndtr((self.loc - x if upper else x - self.loc) / self.scale)
 
-    @quiet
-    def sf(self, x: ArrayLike) -> Array:
-        return special.ndtr((self.loc - floats(x)) / self.scale)
-
-    @quiet
-    def quantile(self, q: ArrayLike) -> Array:
-        return self.loc + self.scale * special.ndtri(floats(q))
-
-    @quiet
-    def upper_quantile(self, q: ArrayLike) -> Array:
-        return self.loc - self.scale * special.ndtri(floats(q))
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        offset = self.scale * special.ndtri(q)
+        return self.loc - offset if upper else self.loc + offset
 
     def mean(self) -> Array:
         return self._full(self.loc)
@@ -66,7 +53,7 @@ class Normal(Fieldwise):
 
 
 @dataclass(frozen=True, eq=False)
-class StudentT(Fieldwise):
+class StudentT(Parametric):
     """Density ∝ (1 + z² / nu)^(−(nu + 1) / 2), where z = (x − loc) / scale."""
 
     nu: Parameter
@@ -78,48 +65,29 @@ class StudentT(Fieldwise):
         """Finite, and where capped already Normal to rounding error."""
         return np.minimum(self.nu, 1e25)
 
-    def support(self) -> tuple[Array, Array]:
-        return self._full(-np.inf), self._full(np.inf)
-
-    @quiet
-    def log_density(self, x: ArrayLike) -> Array:
+    def _log_density(self, x: Array) -> Array:
         nu = self._nu
         width = self.scale * np.sqrt(nu)
-        z = (floats(x) - self.loc) / width
+        z = (x - self.loc) / width
         spread = np.log1p(z**2)
         if np.isinf(spread).any():
             spread = np.where(np.isinf(spread), 2 * np.log(np.abs(z)), spread)
         return -(nu + 1) / 2 * spread - (log_beta(nu / 2, floats(0.5)) + np.log(width))
 
-    @quiet
-    def cdf(self, x: ArrayLike) -> Array:
-        return self._standard_cdf((floats(x) - self.loc) / self.scale)
-
-    @quiet
-    def sf(self, x: ArrayLike) -> Array:
-        return self._standard_cdf((self.loc - floats(x)) / self.scale)
-
-    @quiet
-    def quantile(self, q: ArrayLike) -> Array:
-        return self.loc + self.scale * self._standard_quantile(floats(q))
-
-    @quiet
-    def upper_quantile(self, q: ArrayLike) -> Array:
-        return self.loc - self.scale * self._standard_quantile(floats(q))
-
     # Beyond 1e8 √nu the tail is a power law to rounding error, and SciPy's functions overflow.
-    def _standard_cdf(self, z: Array) -> Array:
-        nu = self._nu
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        nu, z = self._nu, (self.loc - x if upper else x - self.loc) / self.scale
         far = np.abs(z) / np.sqrt(nu)
         if not np.any(far > 1e8):
             return special.stdtr(nu, z)
         tail = np.exp(-nu * np.log(far) - np.log(nu) - log_beta(nu / 2, floats(0.5)))
         return np.where(far > 1e8, np.where(z < 0, tail, 1 - tail), special.stdtr(nu, z))
 
-    def _standard_quantile(self, q: Array) -> Array:
+    def _quantile(self, q: Array, upper: bool) -> Array:
         nu, tail = self._nu, np.minimum(q, 1 - q)
         far = np.exp(-(np.log(tail * nu) + log_beta(nu / 2, floats(0.5))) / nu)
-        return np.sign(q - 0.5) * np.where(far > 1e8, far * np.sqrt(nu), -special.stdtrit(nu, tail))
+        z = np.sign(q - 0.5) * np.where(far > 1e8, far * np.sqrt(nu), -special.stdtrit(nu, tail))
+        return self.loc + self.scale * (-z if upper else z)
 
     def mean(self) -> Array:
         return self._full(np.where(self.nu > 1, self.loc, np.nan))
@@ -134,7 +102,7 @@ class StudentT(Fieldwise):
 
 
 @dataclass(frozen=True, eq=False)
-class Beta(Fieldwise):
+class Beta(Parametric):
     """Density ∝ x^(a − 1) (1 − x)^(b − 1) on [0, 1].
 
     >>> print(Beta(10, 7).sf(0.5).round(5))
@@ -143,34 +111,24 @@ class Beta(Fieldwise):
 
     a: Parameter
     b: Parameter
+    bounds = UNIT
 
-    def support(self) -> tuple[Array, Array]:
-        return self._full(0.0), self._full(1.0)
-
-    @quiet
-    def log_density(self, x: ArrayLike) -> Array:
-        a, b, x = self.a, self.b, floats(x)
+    def _log_density(self, x: Array) -> Array:
+        a, b = self.a, self.b
         log_x, log_y = np.log(x), np.log1p(-x)
         result = _power(a - 1, log_x) + _power(b - 1, log_y) - log_beta(a, b)
         large = np.minimum(a, b) >= LARGE_SHAPE
         if large.any():
-            careful = beta_log_kernel(a, b, x, 1 - x) - (log_x + log_y)
+            careful = beta_log_density_of_logit(a, b, x, 1 - x) - (log_x + log_y)
             result = np.where(large & (x > 0) & (x < 1), careful, result)
         return _outside(result, (x < 0) | (x > 1))
 
-    def cdf(self, x: ArrayLike) -> Array:
-        x = np.clip(floats(x), 0, 1)
-        return beta_cdf(self.a, self.b, x, 1 - x)
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        a, b, x = self.a, self.b, np.clip(x, 0, 1)
+        return beta_cdf(b, a, 1 - x, x) if upper else beta_cdf(a, b, x, 1 - x)
 
-    def sf(self, x: ArrayLike) -> Array:
-        x = np.clip(floats(x), 0, 1)
-        return beta_cdf(self.b, self.a, 1 - x, x)
-
-    def quantile(self, q: ArrayLike) -> Array:
-        return beta_quantile(self.a, self.b, floats(q))
-
-    def upper_quantile(self, q: ArrayLike) -> Array:
-        return beta_quantile(self.a, self.b, floats(q), upper=True)
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        return beta_quantile(self.a, self.b, q, upper)
 
     def mean(self) -> Array:
         return self.a / (self.a + self.b)
@@ -184,41 +142,28 @@ class Beta(Fieldwise):
 
 
 @dataclass(frozen=True, eq=False)
-class Gamma(Fieldwise):
+class Gamma(Parametric):
     """Density ∝ x^(alpha − 1) exp(−rate x) for x ≥ 0."""
 
     alpha: Parameter
     rate: Parameter
+    bounds = POSITIVE
 
-    def support(self) -> tuple[Array, Array]:
-        return self._full(0.0), self._full(np.inf)
-
-    @quiet
-    def log_density(self, x: ArrayLike) -> Array:
-        alpha, x = self.alpha, floats(x)
+    def _log_density(self, x: Array) -> Array:
+        alpha = self.alpha
         log_x, scaled = np.log(x), self.rate * x
         constant = alpha * np.log(self.rate) - special.gammaln(alpha)
         result = _power(alpha - 1, log_x) - scaled + constant
         if np.any(alpha >= LARGE_SHAPE):
-            careful = gamma_log_kernel(alpha, scaled) - log_x
+            careful = gamma_log_density_of_log(alpha, scaled) - log_x
             result = np.where((alpha >= LARGE_SHAPE) & (x > 0), careful, result)
         return _outside(result, (x < 0) | (x == np.inf))
 
-    @quiet
-    def cdf(self, x: ArrayLike) -> Array:
-        return gamma_tail(self.alpha, self.rate * np.maximum(floats(x), 0))
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        return gamma_tail(self.alpha, self.rate * np.maximum(x, 0), upper)
 
-    @quiet
-    def sf(self, x: ArrayLike) -> Array:
-        return gamma_tail(self.alpha, self.rate * np.maximum(floats(x), 0), upper=True)
-
-    @quiet
-    def quantile(self, q: ArrayLike) -> Array:
-        return gamma_quantile(self.alpha, floats(q)) / self.rate
-
-    @quiet
-    def upper_quantile(self, q: ArrayLike) -> Array:
-        return gamma_quantile(self.alpha, floats(q), upper=True) / self.rate
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        return gamma_quantile(self.alpha, q, upper) / self.rate
 
     def mean(self) -> Array:
         return self.alpha / self.rate
@@ -226,45 +171,27 @@ class Gamma(Fieldwise):
     def sd(self) -> Array:
         return np.sqrt(self.alpha) / self.rate
 
-    def moment(self, order: ArrayLike) -> Array:
-        """E[X^order], or inf."""
-        return _gamma_moment(self.alpha, floats(order), self.rate)
-
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         return rng.standard_gamma(self.alpha, (n, *self.shape)) / self.rate
 
 
 @dataclass(frozen=True, eq=False)
-class InverseGamma(Fieldwise):
+class InverseGamma(Parametric):
     """Density ∝ x^(−alpha − 1) exp(−scale / x) for x > 0."""
 
     alpha: Parameter
     scale: Parameter
+    bounds = POSITIVE
 
-    def support(self) -> tuple[Array, Array]:
-        return self._full(0.0), self._full(np.inf)
-
-    @quiet
-    def log_density(self, x: ArrayLike) -> Array:
-        x = floats(x)
+    def _log_density(self, x: Array) -> Array:
         result = Gamma(self.alpha, self.scale).log_density(1 / x) - 2 * np.log(x)
         return _outside(result, (x <= 0) | (x == np.inf))
 
-    @quiet
-    def cdf(self, x: ArrayLike) -> Array:
-        return gamma_tail(self.alpha, self.scale / np.abs(np.maximum(floats(x), 0)), upper=True)
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        return gamma_tail(self.alpha, self.scale / np.abs(np.maximum(x, 0)), not upper)
 
-    @quiet
-    def sf(self, x: ArrayLike) -> Array:
-        return gamma_tail(self.alpha, self.scale / np.abs(np.maximum(floats(x), 0)))
-
-    @quiet
-    def quantile(self, q: ArrayLike) -> Array:
-        return self.scale / gamma_quantile(self.alpha, floats(q), upper=True)
-
-    @quiet
-    def upper_quantile(self, q: ArrayLike) -> Array:
-        return self.scale / gamma_quantile(self.alpha, floats(q))
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        return self.scale / gamma_quantile(self.alpha, q, not upper)
 
     @quiet
     def mean(self) -> Array:
@@ -274,9 +201,11 @@ class InverseGamma(Fieldwise):
     def sd(self) -> Array:
         return np.where(self.alpha > 2, self.mean() / np.sqrt(self.alpha - 2), np.inf)
 
-    def moment(self, order: ArrayLike) -> Array:
+    @quiet
+    def moment(self, order: Array) -> Array:
         """E[X^order], or inf."""
-        return _gamma_moment(self.alpha, -floats(order), self.scale)
+        moment = special.poch(self.alpha, -order) / self.scale**-order
+        return np.where(self.alpha > order, moment, np.inf)
 
     @quiet
     def sample(self, n: int, rng: np.random.Generator) -> Array:
@@ -284,39 +213,25 @@ class InverseGamma(Fieldwise):
 
 
 @dataclass(frozen=True, eq=False)
-class LogNormal(Fieldwise):
+class LogNormal(Parametric):
     """exp(Y) for Y ~ Normal(loc, scale)."""
 
     loc: Parameter
     scale: Parameter
+    bounds = POSITIVE
 
     @property
     def _log(self) -> Normal:
         return Normal(self.loc, self.scale)
 
-    def support(self) -> tuple[Array, Array]:
-        return self._full(0.0), self._full(np.inf)
-
-    @quiet
-    def log_density(self, x: ArrayLike) -> Array:
-        x = floats(x)
+    def _log_density(self, x: Array) -> Array:
         return _outside(self._log.log_density(np.log(x)) - np.log(x), x <= 0)
 
-    @quiet
-    def cdf(self, x: ArrayLike) -> Array:
-        return self._log.cdf(np.log(np.maximum(floats(x), 0)))
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        return self._log.tail(np.log(np.maximum(x, 0)), upper)
 
-    @quiet
-    def sf(self, x: ArrayLike) -> Array:
-        return self._log.sf(np.log(np.maximum(floats(x), 0)))
-
-    @quiet
-    def quantile(self, q: ArrayLike) -> Array:
-        return np.exp(self._log.quantile(q))
-
-    @quiet
-    def upper_quantile(self, q: ArrayLike) -> Array:
-        return np.exp(self._log.upper_quantile(q))
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        return np.exp(self._log.tail_quantile(q, upper))
 
     @quiet
     def mean(self) -> Array:
@@ -332,7 +247,7 @@ class LogNormal(Fieldwise):
 
 
 @dataclass(frozen=True, eq=False)
-class Uniform(Fieldwise):
+class Uniform(Parametric):
     """Constant density on [lower, upper]."""
 
     lower: Parameter
@@ -341,28 +256,19 @@ class Uniform(Fieldwise):
     def support(self) -> tuple[Array, Array]:
         return self._full(self.lower), self._full(self.upper)
 
-    @quiet
-    def log_density(self, x: ArrayLike) -> Array:
-        x = floats(x)
-        return np.where((x < self.lower) | (x > self.upper), -np.inf, 0 * x - np.log(self._width))
-
     @property
     def _width(self) -> Array:
         return self.upper - self.lower
 
-    @quiet
-    def cdf(self, x: ArrayLike) -> Array:
-        return np.clip((floats(x) - self.lower) / self._width, 0, 1)
+    def _log_density(self, x: Array) -> Array:
+        return np.where((x < self.lower) | (x > self.upper), -np.inf, 0 * x - np.log(self._width))
 
-    @quiet
-    def sf(self, x: ArrayLike) -> Array:
-        return np.clip((self.upper - floats(x)) / self._width, 0, 1)
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        return np.clip((self.upper - x if upper else x - self.lower) / self._width, 0, 1)
 
-    def quantile(self, q: ArrayLike) -> Array:
-        return self.lower * (1 - floats(q)) + self.upper * floats(q)
-
-    def upper_quantile(self, q: ArrayLike) -> Array:
-        return self.upper * (1 - floats(q)) + self.lower * floats(q)
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        start, end = (self.upper, self.lower) if upper else (self.lower, self.upper)
+        return start * (1 - q) + end * q
 
     def mean(self) -> Array:
         return (self.lower + self.upper) / 2
@@ -372,26 +278,23 @@ class Uniform(Fieldwise):
 
 
 @dataclass(frozen=True, eq=False)
-class Point(Fieldwise):
+class Point(Parametric):
     """All probability on one value."""
 
     value: Parameter
-
-    @property
-    def discrete(self) -> bool:
-        return True
+    discrete = True
 
     def support(self) -> tuple[Array, Array]:
         return self.mean(), self.mean()
 
-    def log_density(self, x: ArrayLike) -> Array:
-        return np.where(floats(x) == self.value, 0.0, -np.inf)
+    def _log_density(self, x: Array) -> Array:
+        return np.where(x == self.value, 0.0, -np.inf)
 
-    def cdf(self, x: ArrayLike) -> Array:
-        return floats(floats(x) >= self.value)
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        return floats((x >= self.value) != upper)
 
-    def quantile(self, q: ArrayLike) -> Array:
-        return self.value + np.zeros(np.shape(q))
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        return self.value + np.zeros(q.shape)
 
     def mean(self) -> Array:
         return self._full(self.value)
@@ -408,8 +311,3 @@ def _power(exponent: Array, log_x: Array) -> Array:
 
 def _outside(log_density: Array, outside: Array) -> Array:
     return np.where(outside, -np.inf, log_density) if np.any(outside) else log_density
-
-
-@quiet
-def _gamma_moment(alpha: Array, order: Array, rate: Array) -> Array:
-    return np.where(alpha + order > 0, special.poch(alpha, order) / rate**order, np.inf)

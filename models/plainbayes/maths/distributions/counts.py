@@ -8,12 +8,11 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.beta_order import beta_below_beta
-from plainbayes.maths.distributions.base import Fieldwise, Parameter, floats
+from plainbayes.maths.distributions.base import Parameter, Parametric, floats
 from plainbayes.maths.distributions.numerical import search_quantile
 from plainbayes.maths.incomplete import beta_cdf, gamma_tail
 from plainbayes.maths.special import log_factorial_rest, log_gamma_rest, quiet, x_log_ratio
@@ -22,16 +21,11 @@ from plainbayes.maths.special import log_factorial_rest, log_gamma_rest, quiet, 
 _FEW_TERMS = 1024
 
 
-class Counts(Fieldwise):
+class Counts(Parametric):
     """A distribution on 0, 1, 2, …. Its quantile is the least k with cdf(k) ≥ q."""
 
-    @property
-    def discrete(self) -> bool:
-        return True
-
-    @property
-    def whole_numbers(self) -> bool:
-        return True
+    discrete = True
+    whole_numbers = True
 
     @property
     def _most(self) -> Array:
@@ -49,36 +43,20 @@ class Counts(Fieldwise):
     def _skew(self) -> Array:
         """The third central moment over the variance."""
 
-    @quiet
-    def log_density(self, x: ArrayLike) -> Array:
-        x = floats(x)
+    def _log_density(self, x: Array) -> Array:
         possible = (x >= 0) & (x == np.floor(x)) & (x < np.inf) & (x <= self._most)
         if possible.all():
             return self._log_probability(x)
         inside = self._log_probability(np.where(possible, x, 0))
         return np.where(possible, inside, np.where(np.isnan(x), np.nan, -np.inf))
 
-    def cdf(self, x: ArrayLike) -> Array:
-        return self._tail_anywhere(x, upper=False)
-
-    def sf(self, x: ArrayLike) -> Array:
-        return self._tail_anywhere(x, upper=True)
-
-    @quiet
-    def _tail_anywhere(self, x: ArrayLike, upper: bool) -> Array:
-        k = np.floor(floats(x))
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        k = np.floor(x)
         inside = (k >= 0) & (k < self._most)
         outside = np.where(np.isnan(k), np.nan, (k < 0) == upper)
         return np.where(inside, self._tail(np.where(inside, k, 0), upper), outside)
 
-    def quantile(self, q: ArrayLike) -> Array:
-        return self._search(floats(q), upper=False)
-
-    def upper_quantile(self, q: ArrayLike) -> Array:
-        return self._search(floats(q), upper=True)
-
-    @quiet
-    def _search(self, q: Array, upper: bool) -> Array:
+    def _quantile(self, q: Array, upper: bool) -> Array:
         z, sd = special.ndtri(q) * (-1 if upper else 1), self.sd()
         start = self.mean() + sd * z + self._skew() * (z**2 - 1) / 6 - 0.5
         return search_quantile(self, q, upper, start, sd)

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import inf, nan
+from math import inf
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.bounds import REAL, Bounds
-from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.base import Distribution, level_below
+from plainbayes.maths.distributions.numerical import missing_mean, missing_sd
+from plainbayes.maths.special import quiet
 from plainbayes.maths.threads import in_parallel
 
 # Beyond this a float has too few fractional bits for wholeness to be evidence of a count.
@@ -59,12 +61,8 @@ class Draws(Distribution):
         rows.sort()
         return rows.T
 
-    def support(self) -> tuple[Array, Array]:
-        return np.full(self.shape, self.bounds.lower), np.full(self.shape, self.bounds.upper)
-
-    def log_density(self, x: ArrayLike) -> Array:
-        with np.errstate(divide="ignore"):
-            return np.log(self.density(x))
+    def _log_density(self, x: Array) -> Array:
+        return np.log(self.density(x))
 
     def density(self, x: ArrayLike) -> Array:
         if self.discrete:
@@ -75,41 +73,31 @@ class Draws(Distribution):
         heights = [np.interp(at, *curve, 0, 0) for at, curve in zip(points, curves, strict=True)]
         return np.stack(heights, axis=-1).reshape(x.shape)
 
-    def cdf(self, x: ArrayLike) -> Array:
-        return _rank(self.ordered, x) / self.n
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        below = _rank(self.ordered, x)
+        return (self.n - below if upper else below) / self.n
 
-    def sf(self, x: ArrayLike) -> Array:
-        return (self.n - _rank(self.ordered, x)) / self.n
-
-    def quantile(self, q: ArrayLike) -> Array:
-        q = _against(q, self.shape)
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        q = _against(level_below(q, upper), self.shape)
         if self.discrete:
             # (1 - 0.95) / 2 is a hair above 0.025, which must not move the answer by a draw.
             return _pick(self.ordered, np.ceil(q * self.n * (1 - 1e-12)) - 1)
         fraction, row = np.modf(q * (self.n - 1))
         below, above = _pick(self.ordered, row), _pick(self.ordered, row + (fraction > 0))
-        with np.errstate(invalid="ignore"):
-            return np.where(
-                (below == above) | np.isinf(below), below, below + fraction * (above - below)
-            )
+        between = below + fraction * (above - below)
+        return np.where((below == above) | np.isinf(below), below, between)
 
+    @quiet
     def mean(self) -> Array:
-        ends: dict[tuple[bool, bool], float] = {(True, False): inf, (False, True): -inf}
-        with np.errstate(invalid="ignore", over="ignore"):
-            centre = np.nan_to_num(self.values[0], posinf=0, neginf=0)
-            mean = centre + (self.values - centre).mean(axis=0)
-        return np.where(self._has_moment(1), mean, ends.get(self.bounds.finite, nan))
+        centre = np.nan_to_num(self.values[0], posinf=0, neginf=0)
+        mean = centre + (self.values - centre).mean(axis=0)
+        return np.where(self.moments > 1, mean, missing_mean(self, mean))
 
+    @quiet
     def sd(self) -> Array:
-        with np.errstate(invalid="ignore", over="ignore"):
-            sd = (self.values - self.values[0]).std(axis=0, ddof=min(1, self.n - 1))
-        return np.where(self._has_moment(2) & ~np.isnan(sd), sd, inf)
-
-    def _has_moment(self, order: int) -> Array:
-        return (np.asarray(self.moments) > order) | all(self.bounds.finite)
-
-    def sample(self, n: int, rng: np.random.Generator) -> Array:
-        return self.values[rng.integers(self.n, size=n)]
+        sd = (self.values - self.values[0]).std(axis=0, ddof=min(1, self.n - 1))
+        sd = np.where(np.isnan(sd), inf, sd)
+        return np.where(self.moments > 2, sd, missing_sd(self, sd))
 
     def take(self, index: Array | slice) -> "Draws":
         moments = np.broadcast_to(self.moments, self.shape)[index]
@@ -138,14 +126,12 @@ class Simulated(Distribution):
     def discrete(self) -> bool:
         if self.whole is not None:
             return self.whole
-        return all(draws.discrete for _, draws in self.pieces())
+        return all(draws.discrete for draws in self.pieces())
 
-    def pieces(self) -> Iterator[tuple[slice, Draws]]:
-        """The draws of a few elements at a time."""
-        return ((part, self._piece(part)) for part in chunks(self.size, self.n))
+    def pieces(self) -> Iterator[Draws]:
+        return map(self._piece, chunks(self.size, self.n))
 
-    def piecewise[Result](self, function: Callable[[Draws], Result]) -> list[Result]:
-        """The function of each of `pieces`, several at a time."""
+    def piecewise[Result](self, function: Callable[[Distribution], Result]) -> list[Result]:
         return in_parallel(lambda part: function(self._piece(part)), chunks(self.size, self.n))
 
     def _piece(self, part: slice) -> Draws:
@@ -153,37 +139,28 @@ class Simulated(Distribution):
         values = self.simulate(np.arange(part.start, part.stop))
         return Draws(values, self.bounds, moments, self.whole)
 
-    def _at(self, method: Callable[[Draws, Array], Array], x: ArrayLike) -> Array:
+    def _at(self, function: Callable[[Draws, Array], Array], x: Array) -> Array:
         x = _against(x, self.shape)
         parts = [
-            method(draws, x[..., part] if self.size > 1 else x) for part, draws in self.pieces()
+            function(self._piece(part), x[..., part] if self.size > 1 else x)
+            for part in chunks(self.size, self.n)
         ]
         return np.concatenate(parts, axis=-1)
 
-    def support(self) -> tuple[Array, Array]:
-        return np.full(self.shape, self.bounds.lower), np.full(self.shape, self.bounds.upper)
-
-    def log_density(self, x: ArrayLike) -> Array:
+    def _log_density(self, x: Array) -> Array:
         return self._at(Draws.log_density, x)
 
-    def cdf(self, x: ArrayLike) -> Array:
-        return self._at(Draws.cdf, x)
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        return self._at(Draws.sf if upper else Draws.cdf, x)
 
-    def sf(self, x: ArrayLike) -> Array:
-        return self._at(Draws.sf, x)
-
-    def quantile(self, q: ArrayLike) -> Array:
-        return self._at(Draws.quantile, q)
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        return self._at(Draws.quantile, level_below(q, upper))
 
     def mean(self) -> Array:
-        return np.concatenate([draws.mean() for _, draws in self.pieces()])
+        return np.concatenate([draws.mean() for draws in self.pieces()])
 
     def sd(self) -> Array:
-        return np.concatenate([draws.sd() for _, draws in self.pieces()])
-
-    def sample(self, n: int, rng: np.random.Generator) -> Array:
-        rows = rng.integers(self.n, size=n)
-        return np.hstack([draws.values[rows] for _, draws in self.pieces()])
+        return np.concatenate([draws.sd() for draws in self.pieces()])
 
     def take(self, index: Array | slice) -> "Simulated":
         elements = np.arange(self.size)[index]
@@ -205,6 +182,7 @@ class Atoms(Distribution):
 
     values: Array
     weights: Array
+    discrete = True
 
     def __post_init__(self) -> None:
         values, weights = np.broadcast_arrays(np.asarray(self.values, dtype=float), self.weights)
@@ -215,29 +193,22 @@ class Atoms(Distribution):
     def shape(self) -> tuple[int, ...]:
         return self.values.shape[1:]
 
-    @property
-    def discrete(self) -> bool:
-        return True
-
     def support(self) -> tuple[Array, Array]:
         return self.values[0], self.values[-1]
 
-    def log_density(self, x: ArrayLike) -> Array:
+    def _log_density(self, x: Array) -> Array:
         # A grid's 0.30000000000000004 is the user's 0.3.
         slack = 4 * np.spacing(np.abs(x))
         row = _rank(self.values, x + slack) - 1
         found = np.abs(_pick(self.values, row) - x) <= slack
-        with np.errstate(divide="ignore"):
-            return np.log(np.where(found, _pick(self.weights, row), 0))
+        return np.log(np.where(found, _pick(self.weights, row), 0))
 
-    def cdf(self, x: ArrayLike) -> Array:
-        return _pick(_running_total(self.weights), _rank(self.values, x))
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        totals = _running_total(self.weights[::-1])[::-1] if upper else _running_total(self.weights)
+        return _pick(totals, _rank(self.values, x))
 
-    def sf(self, x: ArrayLike) -> Array:
-        return _pick(_running_total(self.weights[::-1])[::-1], _rank(self.values, x))
-
-    def quantile(self, q: ArrayLike) -> Array:
-        short = np.asarray(q) * (1 - 1e-12)
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        short = level_below(q, upper) * (1 - 1e-12)
         return _pick(self.values, _rank(_running_total(self.weights), short) - 1)
 
     def mean(self) -> Array:
@@ -251,7 +222,7 @@ class Atoms(Distribution):
         return Atoms(self.values[:, index], self.weights[:, index])
 
 
-@np.errstate(all="ignore")
+@quiet
 def tail_order(draws: Array) -> Array:
     """For each column of positive draws, the order below which it seems to have moments.
 
@@ -262,6 +233,7 @@ def tail_order(draws: Array) -> Array:
     return np.fmax((1 - 2 / np.sqrt(count)) / (largest[1:] - largest[0]).mean(axis=0), 0)
 
 
+@quiet
 def kernel_density(ordered: Array, bounds: Bounds) -> tuple[Array, Array]:
     """Points and heights of ArviZ's density estimate, reflected at the ends of sorted draws.
 
@@ -287,14 +259,12 @@ def kernel_density(ordered: Array, bounds: Bounds) -> tuple[Array, Array]:
     start, stop = np.searchsorted(ordered, [first - reach, third + reach])
     core = ordered[start:stop]
     span = core[-1] - core[0]
-    with np.errstate(all="ignore"):
-        grid, heights, _ = array_stats.kde((core - core[0]) / span)
+    grid, heights, _ = array_stats.kde((core - core[0]) / span)
     lower = bounds.lower if core[0] - bounds.lower < span / 100 and start == 0 else core[0]
     upper = bounds.upper if bounds.upper - core[-1] < span / 100 and stop == n else core[-1]
     tails = np.r_[np.arange(start), np.arange(stop, len(ordered))]
     before, after = np.maximum(tails - 10, 0), np.minimum(tails + 10, len(ordered) - 1)
-    with np.errstate(divide="ignore"):
-        sparse = (after - before) / (ordered[after] - ordered[before])
+    sparse = (after - before) / (ordered[after] - ordered[before])
     dense = np.pad(heights, 1, mode="edge") * len(core) / span
     points = np.r_[ordered[:start], lower, core[0] + grid * span, upper, ordered[stop:]]
     return points, np.r_[sparse[:start], dense, sparse[start:]] / n

@@ -18,7 +18,7 @@ TIE = 1e-12
 def search_quantile(
     distribution: Distribution, q: Array, upper: bool, start: Array, spread: Array | float = 1.0
 ) -> Array:
-    """The least x with cdf(x) ≥ q, or with sf(x) ≤ q if `upper`.
+    """The least x with cdf(x) ≥ q, or with sf(x) ≤ q if `upper`, for a count or a continuous X.
 
     The search compares normal scores, which are nearly linear in x, and each element works with
     its smaller tail. `spread`, a guess at the sd, sizes the first step among whole numbers.
@@ -43,16 +43,12 @@ def search_quantile(
 
         def gap_and_slope(x: Array, index: Array) -> tuple[Array, Array]:
             value, score = gap(x, index)
-            if distribution.discrete:
-                return value, np.full_like(value, np.nan)
             log_density = _evaluate(distribution, "log_density", x, at[index], shape)
             return value, np.exp(log_density + (score**2 + LOG_TWO_PI) / 2)
 
         low, high = lowest[at], highest[at]
-        if distribution.whole_numbers:
-            return least_whole(lambda k, i: gap(k, i)[0], start[at], low, high, 1 / spread[at])
         if distribution.discrete:
-            low = np.nextafter(low, -np.inf)
+            return least_whole(lambda k, i: gap(k, i)[0], start[at], low, high, 1 / spread[at])
         return solve_increasing(gap_and_slope, start[at], low, high)
 
     for method, sign, chosen in (("cdf", 1, ~use_sf), ("sf", -1, use_sf)):

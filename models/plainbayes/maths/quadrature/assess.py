@@ -6,7 +6,7 @@ from math import inf, nan
 import numpy as np
 
 from plainbayes.maths.arrays import Array
-from plainbayes.maths.quadrature import cells
+from plainbayes.maths.quadrature import interpolant
 from plainbayes.maths.quadrature.target import LOG_LARGEST, Axis
 
 SMALLEST_TAIL = 5e-4
@@ -98,7 +98,7 @@ def _roughness(log_weights: Array) -> Array:
 
     Where the density is smooth instead, this is five or more times the error of interpolating it.
     """
-    squares = cells.roughness(cells.padded_roots(log_weights)) ** 2
+    squares = interpolant.roughness(interpolant.padded_roots(log_weights)) ** 2
     weights = np.exp(log_weights[1:-1])
     errors = [
         np.sqrt(np.cumsum(squares[::way], axis=0))

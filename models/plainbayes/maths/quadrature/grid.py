@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from plainbayes.maths.arrays import Array
-from plainbayes.maths.quadrature.interpolation import on_grid
+from plainbayes.maths.quadrature.chebyshev import on_grid
 from plainbayes.maths.quadrature.modes import Modes
 from plainbayes.maths.quadrature.stretch import Stretch
 from plainbayes.maths.quadrature.target import Target
@@ -16,7 +16,7 @@ STRONG_CORRELATION = 0.8
 
 
 @dataclass(frozen=True)
-class Grid:
+class ProductGrid:
     """A product grid for each of some elements of a batch, which run along every last axis.
 
     Along axis k the nodes are evenly spaced from `lower[k]` to `upper[k]` in the coordinate t of
@@ -30,8 +30,8 @@ class Grid:
     lower: Array
     upper: Array
 
-    def take(self, index: Array) -> "Grid":
-        return Grid(
+    def take(self, index: Array) -> "ProductGrid":
+        return ProductGrid(
             self.elements[index],
             tuple(stretch.take(index) for stretch in self.stretches),
             self.shear[..., index],
@@ -83,7 +83,9 @@ def _mesh(lines: Sequence[Array]) -> list[Array]:
     return [np.expand_dims(x, tuple({*range(len(lines))} - {k})) for k, x in enumerate(lines)]
 
 
-def first_grids(target: Target, elements: Array, modes: Modes) -> Iterator[tuple[Grid, list[int]]]:
+def first_grids(
+    target: Target, elements: Array, modes: Modes
+) -> Iterator[tuple[ProductGrid, list[int]]]:
     """Grids to start from, each with the parameters whose marginals it is to give.
 
     A grid gives the marginals of the parameters that it does not shear. So where two are strongly
@@ -140,7 +142,7 @@ def _regress(row: Array, regressors: Array) -> tuple[Array, Array]:
     return slopes, np.linalg.norm(row - (slopes[..., None] * regressors).sum(-2), axis=-1)
 
 
-def _around(target: Target, elements: Array, modes: Modes, shear: Array) -> Grid:
+def _around(target: Target, elements: Array, modes: Modes, shear: Array) -> ProductGrid:
     """A grid that reaches 6.5 sd from each mode, and every landmark."""
     d, origin = len(target.axes), modes.centres[0]
     # A shear is nilpotent, so this is the exact inverse of the identity plus it.
@@ -163,6 +165,6 @@ def _around(target: Target, elements: Array, modes: Modes, shear: Array) -> Grid
         stretches.append(stretch)
         lower.append(np.fmin.reduce(ends))
         upper.append(np.fmax.reduce(ends))
-    return Grid(
+    return ProductGrid(
         elements, tuple(stretches), np.moveaxis(shear, 0, -1), np.array(lower), np.array(upper)
     )

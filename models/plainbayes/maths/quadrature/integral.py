@@ -10,12 +10,13 @@ from plainbayes.errors import NoExactAnswerError
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.laplace import Frame
-from plainbayes.maths.quadrature.grid import Grid, first_grids
+from plainbayes.maths.quadrature.grid import ProductGrid, first_grids
 from plainbayes.maths.quadrature.joint import draw, normal_scores
 from plainbayes.maths.quadrature.marginal import tabulate
 from plainbayes.maths.quadrature.modes import find_modes
 from plainbayes.maths.quadrature.refine import EFFORTS, Solution, converge
 from plainbayes.maths.quadrature.target import Axis, BatchDensity, Target
+from plainbayes.maths.special import quiet
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class BatchIntegral:
     _target: Target
     _solutions: list[Solution]
 
-    @np.errstate(all="ignore")
+    @quiet
     def transform(self, uniforms: Array, elements: Array | None = None) -> Array:
         """Joint draws from uniforms, both (n, elements, d). The density is evaluated again."""
         result = np.empty(uniforms.shape)
@@ -54,7 +55,7 @@ class Integral:
     _solution: Solution
     _log_weights: Array
 
-    @np.errstate(all="ignore")
+    @quiet
     def transform(self, uniforms: Array) -> Array:
         """Joint draws from uniforms, both (n, d), by the inverse Rosenblatt map."""
         result = np.empty(uniforms.shape)
@@ -63,7 +64,7 @@ class Integral:
             result[rows] = _draw(self._axes, self._solution.grid, self._tables, chosen)[:, 0]
         return result
 
-    @np.errstate(all="ignore")
+    @quiet
     def nodes(self) -> tuple[Array, Array]:
         """Points (m, d) and weights (m,) that sum to 1, without those of negligible weight."""
         weights = np.exp(self._log_weights[..., 0] - self._log_weights.max())
@@ -135,7 +136,7 @@ def integrate_batch(
     return BatchIntegral(marginals, target, solutions)
 
 
-@np.errstate(all="ignore")
+@quiet
 def _solve(
     target: Target, centres: Array, frames: Array
 ) -> tuple[list[Distribution], list[Solution]]:
@@ -158,7 +159,7 @@ def _solve(
     return marginals, [Solution(s.grid, s.counts, {}, s.log_weights) for s in leading]
 
 
-def _draw(axes: Sequence[Axis], grid: Grid, tables: list[Array], uniforms: Array) -> Array:
+def _draw(axes: Sequence[Axis], grid: ProductGrid, tables: list[Array], uniforms: Array) -> Array:
     uniforms = np.where([axis.falls for axis in axes], 1 - uniforms, uniforms)
     return _natural(axes, draw(grid, tables, uniforms))
 

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import special
 
 from plainbayes.maths.arrays import Array, chunks
-from plainbayes.maths.quadrature import cells
-from plainbayes.maths.quadrature.grid import Grid
+from plainbayes.maths.quadrature import interpolant
+from plainbayes.maths.quadrature.grid import ProductGrid
 
 LARGEST_SCORE = 8.3  # just past that of the largest float below 1
 _FOUR = np.arange(4)
@@ -33,13 +33,13 @@ def normal_scores(log_weights: Array) -> list[Array]:
 
 
 def _scores(log_weights: Array) -> Array:
-    masses = np.pad(cells.masses(cells.padded_roots(log_weights)), [(1, 1), (0, 0)])
+    masses = np.pad(interpolant.masses(interpolant.padded_roots(log_weights)), [(1, 1), (0, 0)])
     below, above = np.cumsum(masses, axis=0)[:-1], np.cumsum(masses[::-1], axis=0)[-2::-1]
     scores = np.maximum(special.ndtri(np.minimum(below, above) / below[-1]), -LARGEST_SCORE)
     return np.where(below < above, scores, -scores)
 
 
-def draw(grid: Grid, tables: Sequence[Array], uniforms: Array) -> list[Array]:
+def draw(grid: ProductGrid, tables: Sequence[Array], uniforms: Array) -> list[Array]:
     """Unconstrained parameters, each (n, elements), from uniforms shaped (n, elements, d)."""
     size, y = len(grid.elements), []
     # The lines of the next table that surround each draw, and their interpolation weights.
@@ -77,4 +77,4 @@ def _invert(table: Array, origins: Array, weights: Array, wanted: Array) -> tupl
         return ((a * x + b) * x + c) * x + d - wanted, (3 * a * x + 2 * b) * x + c
 
     cell = (low - start).astype(float)
-    return start, cells.solve(excess, cell, cell + 1, cell + 0.5)
+    return start, interpolant.solve(excess, cell, cell + 1, cell + 0.5)

@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.bounds import Bounds
-from plainbayes.maths.distributions.base import Distribution
-from plainbayes.maths.quadrature import cells
+from plainbayes.maths.distributions.base import Distribution, level_below
+from plainbayes.maths.quadrature import interpolant
 from plainbayes.maths.quadrature.refine import Solution
 from plainbayes.maths.quadrature.stretch import Stretch
 from plainbayes.maths.quadrature.target import Axis
@@ -19,8 +18,8 @@ from plainbayes.maths.quadrature.target import Axis
 class Tabulation:
     """Each element's nodes, laid end to end. Node i is at t = lower + i × step, in row first + i.
 
-    `roots` are those of `cells`. `tails` is the probability below a node or, past the median,
-    minus the probability above it, so that both tails keep their digits.
+    `roots` are those of `interpolant`. `tails` is the probability below a node or, past the
+    median, minus the probability above it, so that both tails keep their digits.
     """
 
     stretch: Stretch
@@ -34,7 +33,7 @@ class Tabulation:
     tails: Array
 
     def polynomial(self, row: Array) -> Array:
-        return cells.polynomial(self.roots[np.add.outer(cells.STENCIL, row)])
+        return interpolant.polynomial(self.roots[np.add.outer(interpolant.STENCIL, row)])
 
     def locate(self, free: Array, element: Array) -> tuple[Array, Array, Array]:
         """The row of the cell that holds each point, the share across, and which are outside."""
@@ -68,32 +67,24 @@ class Marginal(Distribution):
     def take(self, index: Array | slice) -> "Marginal":
         return replace(self, elements=self.elements[..., index])
 
-    def support(self) -> tuple[Array, Array]:
-        return np.full(self.shape, self.bounds.lower), np.full(self.shape, self.bounds.upper)
-
     def mean(self) -> Array:
         return self.table.mean[self.elements]
 
     def sd(self) -> Array:
         return self.table.sd[self.elements]
 
-    def cdf(self, x: ArrayLike) -> Array:
-        tail = self._each(self._tail, x)
-        return np.clip(np.signbit(tail) + tail, 0, 1)
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        tail = self._each(self._signed_tail_at, x)
+        return np.clip(~np.signbit(tail) - tail if upper else np.signbit(tail) + tail, 0, 1)
 
-    def sf(self, x: ArrayLike) -> Array:
-        tail = self._each(self._tail, x)
-        return np.clip(~np.signbit(tail) - tail, 0, 1)
+    def _log_density(self, x: Array) -> Array:
+        return self._each(self._log_density_at, x)
 
-    def log_density(self, x: ArrayLike) -> Array:
-        return self._each(self._log_density, x)
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        return self._each(self._quantile_at, level_below(q, upper))
 
-    def quantile(self, q: ArrayLike) -> Array:
-        return self._each(self._quantile, q)
-
-    @np.errstate(all="ignore")
-    def _each(self, function: Callable[[Array, Array], Array], x: ArrayLike) -> Array:
-        values, elements = np.broadcast_arrays(np.asarray(x, dtype=float), self.elements)
+    def _each(self, function: Callable[[Array, Array], Array], x: Array) -> Array:
+        values, elements = np.broadcast_arrays(x, self.elements)
         result = np.empty(values.size)
         for piece in chunks(values.size, 200):
             result[piece] = function(values.flat[piece], elements.flat[piece])
@@ -102,17 +93,18 @@ class Marginal(Distribution):
     def _free(self, x: Array) -> Array:
         return self.bounds.unconstrain(np.clip(x, self.bounds.lower, self.bounds.upper))
 
-    def _tail(self, x: Array, element: Array) -> Array:
+    def _signed_tail_at(self, x: Array, element: Array) -> Array:
         row, share, outside = self.table.locate(self._free(x), element)
-        start, mass = self.table.tails[row], cells.partial_mass(self.table.polynomial(row), share)
+        start = self.table.tails[row]
+        mass = interpolant.partial_mass(self.table.polynomial(row), share)
         tail = np.where(outside, -0.0 * outside, np.copysign(start + mass, start))
         return -tail if self.axis.falls else tail
 
-    def _log_density(self, x: Array, element: Array) -> Array:
+    def _log_density_at(self, x: Array, element: Array) -> Array:
         table, stretch = self.table, self.table.stretch.take(element)
 
         def level(row: Array, share: Array, free: Array) -> Array:
-            density = cells.density(table.polynomial(row), share)
+            density = interpolant.density(table.polynomial(row), share)
             return np.log(density * stretch.slope(free) / table.step[element])
 
         free = self._free(x)
@@ -130,7 +122,7 @@ class Marginal(Distribution):
         inside = np.isfinite(x) & (x >= self.bounds.lower) & (x <= self.bounds.upper)
         return np.where(inside, result - self.bounds.log_jacobian(free), -np.inf)
 
-    def _quantile(self, q: Array, element: Array) -> Array:
+    def _quantile_at(self, q: Array, element: Array) -> Array:
         table = self.table
         below, above = (1 - q, q) if self.axis.falls else (q, 1 - q)
 
@@ -146,12 +138,11 @@ class Marginal(Distribution):
         coefficients, mass = table.polynomial(row), shortfall(row)
 
         def excess(share: Array) -> tuple[Array, Array]:
-            return cells.partial_mass(coefficients, share) - mass, cells.density(
-                coefficients, share
-            )
+            reached = interpolant.partial_mass(coefficients, share)
+            return reached - mass, interpolant.density(coefficients, share)
 
         guess = np.fmax(np.minimum(mass / (mass - shortfall(row + 1)), 1), 0)
-        share = cells.solve(excess, np.zeros_like(q), np.ones_like(q), guess)
+        share = interpolant.solve(excess, np.zeros_like(q), np.ones_like(q), guess)
         x = self.bounds.constrain(table.point(row, share, element))
         x = np.where(q == 0, self.bounds.lower, np.where(q == 1, self.bounds.upper, x))
         return np.where((q >= 0) & (q <= 1), x, np.nan)
@@ -161,23 +152,20 @@ def tabulate(solutions: Sequence[Solution], k: int, axis: Axis, size: int) -> Ma
     """Gather parameter k's marginal from the solutions that hold it."""
     solutions = [solution for solution in solutions if k in solution.marginals]
     modes = max(len(solution.grid.stretches[k].centres) for solution in solutions)
-    rows = sum((s.counts[k] + 2 * cells.PAD) * len(s.grid.elements) for s in solutions)
+    rows = sum((s.counts[k] + 2 * interpolant.PAD) * len(s.grid.elements) for s in solutions)
     lower, step, mean, sd = np.empty((4, size))
     first, count = np.empty((2, size), dtype=int)
     roots, tails = np.empty((2, rows))
     stretch = Stretch(np.zeros((modes, size)), np.full((modes, size), np.inf))
     start = 0
     for solution in solutions:
-        grid, elements, stretched = (
-            solution.grid,
-            solution.grid.elements,
-            solution.grid.stretches[k],
-        )
+        grid = solution.grid
+        elements, stretched = grid.elements, grid.stretches[k]
         log_weights, mean[elements], sd[elements] = solution.marginals[k]
         new_roots, new_tails = _columns(log_weights)
         span = slice(start, start + new_roots.size)
         roots[span], tails[span] = new_roots.T.ravel(), new_tails.T.ravel()
-        first[elements] = np.arange(span.start, span.stop, len(new_roots)) + cells.PAD
+        first[elements] = np.arange(span.start, span.stop, len(new_roots)) + interpolant.PAD
         count[elements], lower[elements] = len(log_weights), grid.lower[k]
         step[elements] = (grid.upper[k] - grid.lower[k]) / (len(log_weights) - 1)
         stretch.centres[: len(stretched.centres), elements] = stretched.centres
@@ -188,9 +176,9 @@ def tabulate(solutions: Sequence[Solution], k: int, axis: Axis, size: int) -> Ma
 
 
 def _columns(log_weights: Array) -> tuple[Array, Array]:
-    roots = cells.padded_roots(log_weights)
-    masses = cells.masses(roots)
+    roots = interpolant.padded_roots(log_weights)
+    masses = interpolant.masses(roots)
     total = masses.sum(0)
-    masses = np.pad(masses / total, [(cells.PAD + 1, cells.PAD + 1), (0, 0)])
+    masses = np.pad(masses / total, [(interpolant.PAD + 1, interpolant.PAD + 1), (0, 0)])
     below, above = np.cumsum(masses, axis=0)[:-1], np.cumsum(masses[::-1], axis=0)[-2::-1]
-    return roots / total ** (1 / cells.POWER), np.where(below <= above, below, -above)
+    return roots / total ** (1 / interpolant.POWER), np.where(below <= above, below, -above)

@@ -8,7 +8,7 @@ import numpy as np
 
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.quadrature.assess import Assessment, assess
-from plainbayes.maths.quadrature.grid import Grid, groups
+from plainbayes.maths.quadrature.grid import ProductGrid, groups
 from plainbayes.maths.quadrature.target import Target
 
 
@@ -48,13 +48,13 @@ ROUGH = "the finest grid did not converge, so the density has an edge, a ridge o
 class Solution:
     """Converged grids of one size, and the wanted marginals as (log weights, mean, sd)."""
 
-    grid: Grid
+    grid: ProductGrid
     counts: list[int]
     marginals: dict[int, tuple[Array, Array, Array]]
     log_weights: Array | None  # kept for a single problem, and worked out again for a batch
 
 
-def converge(target: Target, grid: Grid, wanted: list[int]) -> Iterator[Solution]:
+def converge(target: Target, grid: ProductGrid, wanted: list[int]) -> Iterator[Solution]:
     """Solutions for all of the grid's elements, or a refusal."""
     d, effort = len(target.axes), EFFORTS[len(target.axes)]
     if (stepped := np.spacing(np.abs(target.peak[grid.elements])) > COARSEST_STEP).any():
@@ -104,7 +104,7 @@ def converge(target: Target, grid: Grid, wanted: list[int]) -> Iterator[Solution
 
 def _solution(
     target: Target,
-    grid: Grid,
+    grid: ProductGrid,
     counts: list[int],
     found: dict[int, Assessment],
     log_weights: Array,
@@ -144,7 +144,7 @@ def _spare_at_start(importance: Array) -> Array:
     return np.where(beyond > 1, -np.maximum(lacking, 1), np.maximum(unused, 0))
 
 
-def _rounding(target: Target, grid: Grid) -> Array:
+def _rounding(target: Target, grid: ProductGrid) -> Array:
     """The spacing of floats at the heaviest mode, in standard deviations of each parameter."""
     shares = []
     for k, x in enumerate(grid.free([stretch.centres for stretch in grid.stretches])):
@@ -160,7 +160,7 @@ def _rounding(target: Target, grid: Grid) -> Array:
     return np.array(shares)[:, 0]
 
 
-def _afford(target: Target, grid: Grid, points: Array, widening: Array) -> None:
+def _afford(target: Target, grid: ProductGrid, points: Array, widening: Array) -> None:
     over = points > EFFORTS[len(target.axes)].most_points
     if over.any():
         reason = (
@@ -173,7 +173,7 @@ def _afford(target: Target, grid: Grid, points: Array, widening: Array) -> None:
         target.charge(grid.elements, points)
 
 
-def _check_range(target: Target, grid: Grid, k: int) -> None:
+def _check_range(target: Target, grid: ProductGrid, k: int) -> None:
     farthest = np.array([[-1.0], [1.0]]) * (1e8 if target.axes[k].bounded else 1e140)
     lowest, highest = grid.stretches[k].forward(farthest)
     if (endless := (grid.lower[k] < lowest) | (grid.upper[k] > highest)).any():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plainbayes.maths.arrays import Array
-from plainbayes.maths.quadrature.cells import solve
+from plainbayes.maths.quadrature.interpolant import solve
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Affine, Mixture
 from plainbayes.maths.distributions.empirical import Atoms, Draws
+from plainbayes.maths.special import quiet
 from plainbayes.quantity.drawing.drawable import Drawable
-from plainbayes.quantity.summary import pieces
 
 FEW_BARS = 30
 MOST_BARS = 60
@@ -41,13 +41,13 @@ class Outline:
 
 def sole(quantity: Drawable) -> Distribution:
     """The distribution of a quantity of one variable, with any draws made once."""
-    return next(pieces(quantity.distribution))
+    return next(quantity.distribution.pieces())
 
 
+@quiet
 def at(function: Callable[[Array], Array], x: ArrayLike) -> Array:
     """A method of a distribution of one variable, at a list of values."""
-    with np.errstate(all="ignore"):
-        return np.ravel(function(np.asarray(x, dtype=float)[:, None]))
+    return np.ravel(function(np.asarray(x, dtype=float)[:, None]))
 
 
 def view(distribution: Distribution, width: float = 0.95) -> Range:

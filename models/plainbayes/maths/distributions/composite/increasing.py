@@ -4,22 +4,19 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 
 from plainbayes.maths.arrays import Array
-from plainbayes.maths.distributions.base import Distribution, Fieldwise, Parameter, floats
+from plainbayes.maths.distributions.base import Distribution, Parameter, Parametric, floats
 from plainbayes.maths.distributions.composite.affine import Affine
 from plainbayes.maths.distributions.composite.mixture import Mixture
-from plainbayes.maths.distributions.continuous import LogNormal, Normal, StudentT
-from plainbayes.maths.distributions.numerical import (
-    quantile_moments,
-)
+from plainbayes.maths.distributions.continuous import InverseGamma, LogNormal, Normal, StudentT
+from plainbayes.maths.distributions.numerical import quantile_moments
 from plainbayes.maths.special import quiet
 
 
 @dataclass(frozen=True, eq=False)
-class _Increasing(Fieldwise):
+class _Increasing(Parametric):
     """A smooth increasing function of a continuous variable, with values from zero up."""
 
     base: Distribution
@@ -34,6 +31,10 @@ class _Increasing(Fieldwise):
     def _log_density_inside(self, x: Array) -> Array: ...
 
     @abstractmethod
+    def _towards_zero(self) -> tuple[Array, Array]:
+        """Two values of the base whose images are tiny, the second more so."""
+
+    @abstractmethod
     def _mean_and_sd(self) -> tuple[Array, Array]: ...
 
     @quiet
@@ -41,16 +42,14 @@ class _Increasing(Fieldwise):
         lower, upper = self.base.support()
         return self._forward(lower), self._forward(upper)
 
-    def _preimage(self, x: ArrayLike) -> Array:
+    def _preimage(self, x: Array) -> Array:
         """Rounding must not move the image of an end off that end."""
-        y = self._back(np.maximum(floats(x), 0))
+        y = self._back(np.maximum(x, 0))
         for end in self.base.support():
             y = np.where(self._forward(end) == x, end, y)
         return y
 
-    @quiet
-    def log_density(self, x: ArrayLike) -> Array:
-        x = floats(x)
+    def _log_density(self, x: Array) -> Array:
         result = np.where((x < 0) | (x == np.inf), -np.inf, self._log_density_inside(x))
         if not np.any(x == 0):
             return result
@@ -61,39 +60,24 @@ class _Increasing(Fieldwise):
         )
         return np.where(x == 0, limit, result)
 
-    @abstractmethod
-    def _towards_zero(self) -> tuple[Array, Array]:
-        """Two values of the base whose images are tiny, the second more so."""
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        return self.base.tail(self._preimage(x), upper)
 
-    @quiet
-    def cdf(self, x: ArrayLike) -> Array:
-        return self.base.cdf(self._preimage(x))
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        return self._forward(self.base.tail_quantile(q, upper))
 
-    @quiet
-    def sf(self, x: ArrayLike) -> Array:
-        return self.base.sf(self._preimage(x))
+    def mean(self) -> Array:
+        return self._mean_and_sd()[0]
 
-    @quiet
-    def quantile(self, q: ArrayLike) -> Array:
-        return self._forward(self.base.quantile(q))
-
-    @quiet
-    def upper_quantile(self, q: ArrayLike) -> Array:
-        return self._forward(self.base.upper_quantile(q))
-
-    @quiet
-    def sample(self, n: int, rng: np.random.Generator) -> Array:
-        if self.base.shape != self.shape:
-            return super().sample(n, rng)
-        return self._forward(self.base.sample(n, rng))
+    def sd(self) -> Array:
+        return self._mean_and_sd()[1]
 
 
 @dataclass(frozen=True, eq=False)
 class Power(_Increasing):
     """X^exponent, for a positive continuous X and a positive exponent.
 
-    >>> from plainbayes.maths.distributions.continuous import Gamma
-    >>> print(Power(Gamma(1, 1), 2).mean())
+    >>> print(Power(InverseGamma(3, 2), 2).mean())
     2.0
     """
 
@@ -116,11 +100,7 @@ class Power(_Increasing):
     @quiet
     def _mean_and_sd(self) -> tuple[Array, Array]:
         base, exponent = self.base, self.exponent
-        if isinstance(base, Mixture):
-            powers = Power(base.components, exponent)
-            mixture = Mixture(powers, base.weights, base.moments / exponent.max())
-            return mixture.mean(), mixture.sd()
-        if not hasattr(base, "moment"):
+        if not isinstance(base, InverseGamma):
             return quantile_moments(base, self._forward, self.shape)
         mean, square = base.moment(exponent), base.moment(2 * exponent)
         sd = np.where(np.isinf(square), np.inf, np.sqrt(square - mean**2))
@@ -132,12 +112,6 @@ class Power(_Increasing):
             narrow = np.sqrt(np.average((values - mean) ** 2, axis=0, weights=weights))
             sd = np.where(cancelled, narrow, sd)
         return mean, sd
-
-    def mean(self) -> Array:
-        return self._mean_and_sd()[0]
-
-    def sd(self) -> Array:
-        return self._mean_and_sd()[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,9 +151,3 @@ class Exp(_Increasing):
         else:
             return quantile_moments(self.base, np.exp, self.shape)
         return known.mean(), known.sd()
-
-    def mean(self) -> Array:
-        return self._mean_and_sd()[0]
-
-    def sd(self) -> Array:
-        return self._mean_and_sd()[1]

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from plainbayes.maths.arrays import Array, chunks
-from plainbayes.maths.distributions.base import Distribution, Fieldwise, Parameter, floats
+from plainbayes.maths.distributions.base import Distribution, Parameter, floats
 from plainbayes.maths.distributions.continuous import Beta, Gamma, Normal
 from plainbayes.maths.distributions.numerical import missing_mean, missing_sd, search_quantile
 from plainbayes.maths.special import quiet
@@ -18,8 +17,8 @@ from plainbayes.maths.special import quiet
 class Mixture(Distribution):
     """k mixtures of n components each: `components` has shape (n, k) and `weights` shape (n,).
 
-    Moments of order `moments` and above are reported as missing, for finite mixtures that stand
-    for a distribution with heavier tails.
+    The components are counts or continuous. Moments of order `moments` and above are reported as
+    missing, for finite mixtures that stand for a distribution with heavier tails.
 
     >>> print(Mixture(Normal([[-5], [5]], 1)).quantile(0.975).round(3))
     [6.645]
@@ -28,6 +27,9 @@ class Mixture(Distribution):
     components: Distribution
     weights: Parameter = None
     moments: float = np.inf
+
+    def __post_init__(self) -> None:
+        assert self.whole_numbers or not self.discrete
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -67,12 +69,11 @@ class Mixture(Distribution):
             self._present(values).min(axis=-2) == 1, 1, np.minimum(self._average(values), 1)
         )
 
-    @quiet
-    def _combine(self, x: ArrayLike, combine: Callable[[Distribution, Array], Array]) -> Array:
+    def _combine(self, x: Array, combine: Callable[[Distribution, Array], Array]) -> Array:
         """combine(components, x) in pieces, with an axis for the components put into x."""
         n, k = self.components.shape
-        shape = np.broadcast_shapes(np.shape(x), (k,))
-        rows = np.broadcast_to(floats(x), shape).reshape(-1, k)
+        shape = np.broadcast_shapes(x.shape, (k,))
+        rows = np.broadcast_to(x, shape).reshape(-1, k)
         result = np.empty(rows.shape)
         for elements in chunks(k, 8 * n):
             part = self.components.take(elements)
@@ -84,23 +85,13 @@ class Mixture(Distribution):
         lower, upper = self.components.support()
         return self._present(lower).min(axis=0), self._present(upper).max(axis=0)
 
-    def log_density(self, x: ArrayLike) -> Array:
+    def _log_density(self, x: Array) -> Array:
         return self._combine(x, lambda part, x: self._log_average(part.log_density(x)))
 
-    def cdf(self, x: ArrayLike) -> Array:
-        return self._combine(x, lambda part, x: self._probability(part.cdf(x)))
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        return self._combine(x, lambda part, x: self._probability(part.tail(x, upper)))
 
-    def sf(self, x: ArrayLike) -> Array:
-        return self._combine(x, lambda part, x: self._probability(part.sf(x)))
-
-    def quantile(self, q: ArrayLike) -> Array:
-        return self._search(floats(q), upper=False)
-
-    def upper_quantile(self, q: ArrayLike) -> Array:
-        return self._search(floats(q), upper=True)
-
-    @quiet
-    def _search(self, q: Array, upper: bool) -> Array:
+    def _quantile(self, q: Array, upper: bool) -> Array:
         mean, sd = self._mean_and_sd
         lowest, highest = self.support()
         stand_in: Distribution = Normal(mean, sd)
@@ -111,9 +102,8 @@ class Mixture(Distribution):
             stand_in = Beta(mean * total, (1 - mean) * total)
         elif np.all(lowest == 0):
             stand_in = Gamma((mean / sd) ** 2, mean / sd**2)
-        start = stand_in.upper_quantile(q) if upper else stand_in.quantile(q)
-        x = search_quantile(self, q, upper, start - 0.5 * self.whole_numbers, sd)
-        return self._combine(x, _atom_at) if self.discrete and not self.whole_numbers else x
+        start = stand_in.tail_quantile(q, upper) - 0.5 * self.discrete
+        return search_quantile(self, q, upper, start, sd)
 
     @cached_property
     @quiet
@@ -138,33 +128,5 @@ class Mixture(Distribution):
         sd = self._mean_and_sd[1].copy()
         return sd if self.moments > 2 else missing_sd(self, sd)
 
-    def sample(self, n: int, rng: np.random.Generator) -> Array:
-        size, k = self.components.shape
-        chosen = rng.choice(size, (n, k), p=self._shares)
-        picked = _pick(self.components, chosen, np.arange(k))
-        return super().sample(n, rng) if picked is None else picked.sample(1, rng)[0]
-
     def take(self, index: Array | slice) -> "Mixture":
         return replace(self, components=self.components.take(index))
-
-
-def _atom_at(components: Distribution, x: Array) -> Array:
-    """The possible value that x stands for: a cdf may take its step a rounding error early."""
-    mass = components.density(x)
-    atoms = components.quantile(np.clip(components.cdf(x) - mass / 2, 0, 1))
-    best = np.take_along_axis(atoms, mass.argmax(axis=-2, keepdims=True), axis=-2)
-    return np.where(mass.max(axis=-2) > 1e-12, best[..., 0, :], x[..., 0, :])
-
-
-def _pick(distribution: Distribution, rows: Array, columns: Array) -> Distribution | None:
-    """The elements [rows, columns] of a two-dimensional batch, if it is made of arrays alone."""
-    if not isinstance(distribution, Fieldwise):
-        return None
-    picked = {}
-    for name, value in distribution._batched().items():
-        if isinstance(value, Distribution):
-            picked[name] = _pick(value, rows, columns)
-        else:
-            value = np.atleast_2d(value)
-            picked[name] = value[rows % value.shape[0], columns % value.shape[1]]
-    return None if any(v is None for v in picked.values()) else replace(distribution, **picked)

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array
-from plainbayes.maths.distributions.base import Distribution, Fieldwise, Parameter, floats
+from plainbayes.maths.distributions.base import Distribution, Parameter, Parametric, floats
 from plainbayes.maths.distributions.numerical import (
     log_mass,
     missing_mean,
@@ -16,11 +15,10 @@ from plainbayes.maths.distributions.numerical import (
     quantile_moments,
     search_quantile,
 )
-from plainbayes.maths.special import quiet
 
 
 @dataclass(frozen=True, eq=False)
-class Truncated(Fieldwise):
+class Truncated(Parametric):
     """A continuous X given that lower ≤ X ≤ upper.
 
     >>> from plainbayes.maths.distributions.continuous import StudentT
@@ -49,32 +47,20 @@ class Truncated(Fieldwise):
     def _log_mass(self) -> Array:
         return log_mass(self.base, *self.support())
 
-    def log_density(self, x: ArrayLike) -> Array:
-        x = floats(x)
+    def _log_density(self, x: Array) -> Array:
         inside = self.base.log_density(x) - self._log_mass
         return np.where((x < self.lower) | (x > self.upper), -np.inf, inside)
 
-    def cdf(self, x: ArrayLike) -> Array:
-        lower, upper = self.support()
-        return self._share(lower, np.clip(floats(x), lower, upper))
+    def _cdf(self, x: Array, upper: bool) -> Array:
+        lowest, highest = self.support()
+        x = np.clip(x, lowest, highest)
+        mass = log_mass(self.base, x, highest) if upper else log_mass(self.base, lowest, x)
+        return np.minimum(np.exp(mass - self._log_mass), 1)
 
-    def sf(self, x: ArrayLike) -> Array:
-        lower, upper = self.support()
-        return self._share(np.clip(floats(x), lower, upper), upper)
+    def _quantile(self, q: Array, upper: bool) -> Array:
+        start = self._guess(1 - q, q) if upper else self._guess(q, 1 - q)
+        return search_quantile(self, q, upper, start)
 
-    @quiet
-    def _share(self, lower: Array, upper: Array) -> Array:
-        return np.minimum(np.exp(log_mass(self.base, lower, upper) - self._log_mass), 1)
-
-    def quantile(self, q: ArrayLike) -> Array:
-        q = floats(q)
-        return search_quantile(self, q, False, self._guess(q, 1 - q))
-
-    def upper_quantile(self, q: ArrayLike) -> Array:
-        q = floats(q)
-        return search_quantile(self, q, True, self._guess(1 - q, q))
-
-    @quiet
     def _guess(self, below: Array, above: Array) -> Array:
         """The quantile by way of the base's, which is exact unless its tails lose the range."""
         (lower, upper), mass = self.support(), np.exp(self._log_mass)

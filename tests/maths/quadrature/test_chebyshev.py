@@ -4,7 +4,7 @@ import pytest
 from scipy import special
 
 import plainbayes as pb
-from plainbayes.maths.quadrature.interpolation import TOLERANCE, on_grid
+from plainbayes.maths.quadrature.chebyshev import TOLERANCE, on_grid
 from plainbayes.maths.quadrature.target import Target
 
 LINES = [np.sinh(np.linspace(-2.5, 2.5, count)) for count in (41, 35, 47)]
