@@ -26,10 +26,11 @@ def upper_limit():
 
 def test_the_spreads_upper_limit_is_that_of_direct_integration(upper_limit):
     assert upper_limit == pytest.approx(0.405, abs=0.005)
-    shares, errors = [], []
-    for seed in range(1, 7):
-        above = MODEL.fit(seed=seed)["sd(Intercept|g)"].draws() > upper_limit
-        shares.append(above.mean())
-        errors.append(error_of_mean(above))
-    assert (np.abs(np.array(shares) - 0.025) < Z * np.array(errors)).all()
+    fits = [MODEL.fit(seed=seed) for seed in range(1, 7)]
+    # Unstretched, most fits need further attempts, and what is kept is worth about 750 draws.
+    assert np.median([fit.audit.attempts for fit in fits]) == 1
+    assert np.median([fit.audit.ess for fit in fits]) > 1200
+    above = [fit["sd(Intercept|g)"].draws() > upper_limit for fit in fits]
+    shares, errors = np.mean(above, axis=1), np.array([error_of_mean(one) for one in above])
+    assert (np.abs(shares - 0.025) < Z * errors).all()
     assert abs(np.mean(shares) - 0.025) < Z * np.linalg.norm(errors) / len(errors)

@@ -47,21 +47,12 @@ def test_it_gives_an_audited_fit_that_repeats_under_a_seed(uncompiled, capfd):
     assert fit.posterior.chains.statistics.keys() == fast.posterior.chains.statistics.keys()
 
 
-def test_raw_years_and_millions_under_the_default_priors():
-    rng = np.random.default_rng(1)
-    table = pd.DataFrame({"year": np.arange(40) // 2 + 2000, "people": rng.uniform(1e6, 9e7, 40)})
-    table["y"] = np.sin(table["year"] / 5) + table["people"] / 1e8 + rng.normal(0, 0.1, 40)
-    model = pb.normal("y ~ year + I(year^2) + people", table)
-    fit = model.fit("pymc", seed=1, chains=2, draws=500)
-    assert fit.audit.comparisons == ("exact answer", "density of the rows")
-    assert fit.audit.ess > 200
-
-
-def test_group_effects_are_those_of_the_fast_path():
+def test_raw_years_millions_and_groups_give_the_fast_paths_answer_under_default_priors():
     rng = np.random.default_rng(1)
     table = pd.DataFrame({"g": np.arange(60) % 12, "year": np.arange(60) // 12 + 2000})
-    table["y"] = rng.normal(size=12)[table["g"]] + rng.normal(size=60)
-    model = pb.normal("y ~ year + (1 | g)", table)
+    table["people"] = rng.uniform(1e6, 9e7, 60)
+    table["y"] = rng.normal(size=12)[table["g"]] + table["people"] / 1e8 + rng.normal(size=60)
+    model = pb.normal("y ~ year + I(year^2) + people + (1 | g)", table)
     slow, fast = model.fit("pymc", seed=1, chains=2, draws=400), model.fit(seed=1)
     assert slow.audit.comparisons == ("density of the rows",)
     one, other = slow.summary(), fast.summary()
