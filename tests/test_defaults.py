@@ -362,6 +362,7 @@ def test_default_priors_can_be_drawn_and_handed_to_pymc(name):
 # Saying so
 
 
+NEARLY = [0] * 7 + [1, 0] + [1] * 7
 NOTED = {
     "y has no events": ({"y": [0], "n": [30]}, "y", "binomial", {"trials": "n"}),
     "B has no failures": (
@@ -372,8 +373,8 @@ NOTED = {
     ),
     "no events where g is B": ({"y": [9, 0], "g": [*"AB"]}, "y ~ g", "poisson", {}),
     "separated along x": ({"y": [0, 0, 0, 1, 1, 1], "x": range(6)}, "y ~ x", "binomial", {}),
-    "nearly separated": (
-        {"y": [0] * 7 + [1, 0] + [1] * 7, "x": range(16)},
+    "nearly separated": ({"y": NEARLY, "x": range(16)}, "y ~ x", "binomial", {}),
+        {"y": np.r_[[0] * 7, 1, 0, [1] * 7], "x": range(16)},
         "y ~ x",
         "binomial",
         {},

@@ -202,8 +202,6 @@ def _held_by_defaults(structure: Structure, apart: Strata, slots: Sequence[Prior
     """A sentence for each answer that a default prior holds, because the data do not."""
     notes = {slot.name: slot.default.note for slot in slots}
     first, *others = structure.marginal_family.names
-    if first in notes and structure.family.support.whole:
-        notes[first] = _at_an_end(structure.response, apart, structure.pilot) or notes[first]
     if structure.pooled:
         alike = (
             f"The groups differ no more than chance allows, so the data set no upper limit to "
@@ -211,6 +209,13 @@ def _held_by_defaults(structure: Structure, apart: Strata, slots: Sequence[Prior
         )
         few = few_groups(structure.strata.name, *[len(structure.strata)] * 2)
         notes[others[0]] = few or (alike if notes[others[0]] else "")
+        sparse = (
+            f"{structure.strata.name} has few groups with events, which say little about how high "
+            f"one can be. The top of the interval for their mean rests on the default prior."
+        )
+        notes[first] = sparse if notes[first] and not few else ""
+    if first in notes and structure.family.support.whole:
+        notes[first] = _at_an_end(structure.response, apart, structure.pilot) or notes[first]
     return list(_distinct([note for key, note in notes.items() if structure.stated[key].default]))
 
 
