@@ -46,12 +46,13 @@ SIZES = {
     "poisson": "exposure",
     "negative_binomial": "exposure",
 }
-INVERSE_LINKS: dict[str, Callable[[Any], Any]] = {
+INVERSES: dict[str, Callable[[Any], Any]] = {
     "p": special.expit,
     "rate": np.exp,
     "mean": np.exp,
     "mu": np.asarray,
 }
+SPREAD_LINE = {"sigma~Intercept": "normal(0, 0.5)", "sigma~x": "normal(0, 0.5)"}
 CORRELATION = "cor(Intercept,x|g)"
 
 
@@ -74,6 +75,8 @@ class Simulation:
         options: dict[str, Any] = {"by": "g", "pool": True} if self.pool else {}
         if size := SIZES.get(self.family):
             options[size] = size
+        if "sigma~x" in self.priors:
+            options["formulas"] = {"sigma": "x"}
         return getattr(pb, self.family)(self.formula, table, priors=self.priors, **options)
 
     def draw(self, rng: Rng) -> tuple[dict[str, float], pd.DataFrame]:
@@ -92,7 +95,7 @@ class Simulation:
             eta = truth["Intercept"] + truth["x"] * x
             for (term, effects), column in zip(_effects(truth, rng).items(), (1, x), strict=False):
                 eta, truth[f"{term}|g[0]"] = eta + effects[g] * column, effects[0]
-            location = INVERSE_LINKS[name](eta)
+            location = INVERSES[name](eta)
         y = _outcome(self.family, location, columns, truth, rng)
         return truth, pd.DataFrame({**columns, "y": y})
 
@@ -144,12 +147,15 @@ def _outcome(
         return rng.binomial(columns["trials"], location)
     if family == "poisson":
         return rng.poisson(location * columns["exposure"])
-    if family == "normal":
-        return rng.normal(location, truth["sigma"])
     if family == "gamma":
         return rng.gamma(truth["shape"], location / truth["shape"])
     if family == "lognormal":
         return rng.lognormal(location, truth["sigma"])
+    if "sigma~x" in truth:
+        log_sigma = truth["sigma~Intercept"] + truth["sigma~x"] * columns["x"]
+        return rng.normal(location, np.exp(log_sigma))
+    if family == "normal":
+        return rng.normal(location, truth["sigma"])
     return location + truth["sigma"] * rng.standard_t(truth["nu"], len(location))
 
 
@@ -165,6 +171,7 @@ def _simulations() -> dict[str, Simulation]:
         found[f"{family}/pooled"] = Simulation(family, "y", priors, 15, pool=True)
     slopes = LINE | OTHERS["normal"] | spread | {"sd(x|g)": HALF_T, CORRELATION: "lkj(2)"}
     found["normal/slopes"] = Simulation("normal", "y ~ x + (x | g)", slopes, 25)
+    found["normal/sigma"] = Simulation("normal", "y ~ x", LINE | SPREAD_LINE, 15)
     found["poisson/lognormal"] = Simulation("poisson", "y", {"rate": "lognormal(0, 1)"}, 3)
     return found
 
