@@ -8,29 +8,30 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecasts import KINDS, PLAUSIBLE, Forecast, Simulator
+from plainbayes.answers.forecast_draws import PLAUSIBLE, Forecast, Simulate, count_draws, from_draws
+from plainbayes.answers.forecasts import KINDS
 from plainbayes.answers.groups import is_independent
+from plainbayes.answers.moments import forecast_moments, unsettled, unsettled_means
 from plainbayes.answers.new_rows import needs_size, new_rows
 from plainbayes.answers.scales import Difference, OddsRatio, Ratio, order_at
 from plainbayes.errors import InputError
-from plainbayes.inference.posterior import within_limit
-from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
+from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.bounds import REAL, UNIT, Bounds
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Affine
-from plainbayes.maths.distributions.empirical import Draws, Simulated, tail_order
+from plainbayes.maths.distributions.empirical import tail_order
 from plainbayes.maths.special import quiet
 from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.tails import Tails
 
-SCALES = ("difference", "ratio", "lift", "odds_ratio")
 WORDS = {
     "difference": "difference in",
     "ratio": "ratio of",
     "lift": "lift in",
     "odds_ratio": "odds ratio of",
 }
+SCALES = tuple(WORDS)
 
 
 def contrast(
@@ -66,14 +67,12 @@ def contrast(
     both = pd.concat([frame, base], join="inner", ignore_index=True)
     joined = replace(structure.rows(both), size=np.r_[rows.size, base_rows.size])
     against = len(frame) + np.arange(len(frame)) % len(base)
-    found = Contrast(
-        Forecast(fit, both, joined, kind), against, "ratio" if scale == "lift" else scale
-    )
-    name = f"{WORDS[scale]} {found.forecast.name}"
-    quantity = found.quantity(
-        [name] if len(frame) == 1 else [f"{name}[{row}]" for row in frame.index], name
-    )
-    return quantity - 1 if scale == "lift" else quantity
+    forecast = Forecast(fit, both, joined, kind)
+    name = f"{WORDS[scale]} {forecast.name}"
+    names = [name] if len(frame) == 1 else [f"{name}[{row}]" for row in frame.index]
+    if scale == "lift":
+        return Contrast(forecast, against, "ratio").quantity(names, name) - 1
+    return Contrast(forecast, against, scale).quantity(names, name)
 
 
 @dataclass(frozen=True)
@@ -85,42 +84,37 @@ class Contrast:
     scale: str
 
     def quantity(self, names: list[str], label: str) -> Quantity:
-        forecast, fit = self.forecast, self.forecast.fit
+        forecast = self.forecast
         forecast.refuse_negative_means()
         if self.scale == "ratio":
             self._refuse_doubtful_baselines()
-        distribution = self._integrated() or self._linear()
-        exact = distribution is not None
-        even = not exact and forecast.can_use_even_points(len(names))
-        if distribution is None:
-            distribution = self._simulated(*forecast.points(even))
-
-        def joint(index: Array, n: int | None, seed: int | None) -> Array:
-            within_limit(n or fit.size, len(index))
-            return self._simulator(forecast.values(n, seed), seed)(index)
-
-        further = forecast.further(lambda values: self._simulator(values, None))
-        tails = None if exact else Tails(partial(self._unsettled, even=even), further)
-        notes = forecast.notes("contrast", simulated=not (exact or even))
-        return Quantity(names, distribution, joint, label, notes, tails=tails)
+        joint = forecast.joint(self._simulator)
+        if exact := self._integrated() or self._linear():
+            return Quantity(names, exact, joint, label, forecast.notes("contrast", simulated=False))
+        even = forecast.can_use_even_points(len(names))
+        draws = self._simulated(forecast.points(even))
+        tails = Tails(partial(self._unsettled, even=even), forecast.further(self._simulator))
+        notes = forecast.notes("contrast", simulated=not even)
+        return Quantity(names, draws, joint, label, notes, tails=tails)
 
     def _linear(self) -> Distribution | None:
         if self.scale != "difference":
             return None
-        new, baseline = self._sides
-        errors = np.hypot(*self.forecast.rows.size[self._sides])
-        return self.forecast.linear(lambda mean, n: mean(new) - mean(baseline), errors)
+        rows, (new, baseline) = self.forecast.rows, self._sides
+        return self.forecast.linear(
+            lambda values: rows.mean(values, new) - rows.mean(values, baseline),
+            np.hypot(rows.size[new], rows.size[baseline]),
+        )
 
     def _unsettled(self, index: Array, even: bool) -> Array:
-        """The least order of moment that too few points carry. See `Forecast.unsettled`."""
-        forecast, new, baseline = self.forecast, *self._sides[:, index]
+        forecast, sides = self.forecast, self._sides[:, index]
         if self.scale == "difference":
-            return np.minimum(forecast.unsettled(new, even), forecast.unsettled(baseline, even))
+            return np.min([unsettled_means(forecast, side, even) for side in sides], axis=0)
         if forecast.kind == "outcome":  # such a ratio has no moments
             return np.full(len(index), inf)
-        return forecast.unsettled_by(partial(self._simulator, seed=None), index, even, False)
+        return unsettled(forecast, self._simulator, index, even)
 
-    def _simulator(self, values: Values, seed: int | None) -> Simulator:
+    def _simulator(self, values: Values, seed: int | None) -> Simulate:
         simulate = self.forecast.simulator(values, seed)
 
         @quiet
@@ -128,41 +122,33 @@ class Contrast:
             x, y = simulate(index), simulate(self.against[index])
             if self.scale == "difference":
                 return x - y
-            return np.where(
-                x == y, 1, x / y if self.scale == "ratio" else x * (1 - y) / (y * (1 - x))
-            )
+            ratio = x / y if self.scale == "ratio" else x * (1 - y) / (y * (1 - x))
+            return np.where(x == y, 1, ratio)
 
         return compare
 
     def _integrated(self) -> Distribution | None:
         fit, rows, kind = self.forecast.fit, self.forecast.rows, self.forecast.kind
-        sides = self._sides
-        family, groups = fit.structure.family, rows.groups[sides]
-        sizes = (
-            rows.size[sides] if kind == "expected" and family.size.scales else np.ones(sides.shape)
-        )
+        groups, sizes = rows.groups[self._sides], self.forecast.multiplier[self._sides]
         if kind == "outcome" or not is_independent(fit) or self._same.any() or not sizes.all():
             return None
-        first, second = (fit.posterior.marginals[family.mean_name].take(one) for one in groups)
-        if self.scale == "difference" and (sizes[0] != sizes[1]).any():
-            return Difference.of(Affine(first, sizes[0]), Affine(second, sizes[1]))
-        if self.scale == "difference":
+        first, second = map(fit.posterior.marginals[rows.family.mean_name].take, groups)
+        if self.scale != "difference":
+            pair = Ratio if self.scale == "ratio" else OddsRatio
+            return Affine(pair.of(first, second), sizes[0] / sizes[1])
+        if (sizes[0] == sizes[1]).all():
             return Affine(Difference.of(first, second), sizes[0])
-        return Affine(
-            (Ratio if self.scale == "ratio" else OddsRatio).of(first, second), sizes[0] / sizes[1]
-        )
+        return Difference.of(Affine(first, sizes[0]), Affine(second, sizes[1]))
 
-    def _simulated(self, values: Values, n: int) -> Distribution:
-        simulate, count = self._simulator(values, None), len(self.against)
-        difference = self.scale == "difference"
-        if difference:
-            moments = self.forecast.moments[self._sides].min(axis=0)
-        else:
+    def _simulated(self, values: Values) -> Distribution:
+        forecast, family = self.forecast, self.forecast.rows.family
+        simulate, count, n = self._simulator(values, None), len(self.against), count_draws(values)
+        if self.scale != "difference":
             moments = self._ratio_moments(simulate, n)
-        whole = difference and self.forecast.whole
-        if n * count <= CHUNK_ELEMENTS:
-            return Draws(simulate(np.arange(count)), self._bounds, moments, whole)
-        return Simulated(simulate, count, n, self._bounds, moments, whole)
+            return from_draws(simulate, count, n, family.support.bounds, moments, whole=False)
+        bounds = Bounds(-1, 1) if forecast.bounds == UNIT else REAL
+        moments = forecast_moments(forecast)[self._sides].min(axis=0)
+        return from_draws(simulate, count, n, bounds, moments, forecast.whole)
 
     @cached_property
     def _sides(self) -> Array:
@@ -173,13 +159,6 @@ class Contrast:
     def _same(self) -> Array:
         """Which rows are in their baseline's group of `by`."""
         return np.equal(*self.forecast.rows.groups[self._sides])
-
-    @property
-    def _bounds(self) -> Bounds:
-        family = self.forecast.fit.structure.family
-        if self.scale != "difference":
-            return family.support.bounds
-        return Bounds(-1, 1) if family.mean_range == UNIT and self.forecast.kind == "rate" else REAL
 
     def _refuse_doubtful_baselines(self) -> None:
         """A ratio needs a baseline that is clearly positive."""
@@ -201,7 +180,7 @@ class Contrast:
                     f"nothing. Use scale='difference'."
                 )
 
-    def _ratio_moments(self, simulate: Simulator, n: int) -> Array:
+    def _ratio_moments(self, simulate: Simulate, n: int) -> Array:
         """The order below which the ratio has moments. A baseline that can reach 0 leaves none."""
         forecast, structure = self.forecast, self.forecast.fit.structure
         if forecast.kind == "outcome":
@@ -241,5 +220,5 @@ class Contrast:
             cells, total, unseen = fit.structure.cells, fit.structure.strata.total, 0 * groups
             events = total(cells.outcome * cells.repeats)
             low, high = np.r_[events, unseen], np.r_[total(cells.weight) - events, unseen]
-        above = high[groups] if self.scale == "odds_ratio" else self.forecast.moments
+        above = high[groups] if self.scale == "odds_ratio" else forecast_moments(self.forecast)
         return np.minimum(above[: len(self.against)], low[groups[self.against]])

@@ -8,7 +8,7 @@ import numpy as np
 
 from plainbayes.answers.best import chance_and_loss
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecasts import PLAUSIBLE
+from plainbayes.answers.forecast_draws import PLAUSIBLE
 from plainbayes.answers.groups import Groups, direction, groups_of, levels, meaning_of
 from plainbayes.answers.scales import Difference, Ratio
 from plainbayes.answers.tables import Answers
@@ -22,14 +22,6 @@ from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.quantity.arguments import as_number
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
-
-
-class Question(NamedTuple):
-    baseline: int
-    sign: int
-    margin: float
-    levels: Array
-    has_ratio: bool
 
 
 class Compared(NamedTuple):
@@ -76,8 +68,8 @@ def decide(
         )
     base = _position(groups, baseline)
     has_ratio = bool(groups.marginal.take(np.array([base])).cdf(-1e-300)[0] <= PLAUSIBLE)
-    question = Question(base, direction(best), margin, levels(width), has_ratio)
-    found = (_integrated if groups.independent else _simulated)(groups, question)
+    compare = _integrated if groups.independent else _simulated
+    found = compare(groups, base, direction(best), margin, levels(width), has_ratio)
     found.difference[:, base], found.p_better[base] = 0, np.nan
     found.ratio[:, base] = 1 if has_ratio else np.nan
     columns = {
@@ -86,11 +78,8 @@ def decide(
         "p_best": found.p_best,
         "expected_loss": found.expected_loss,
     }
-    for name, rows in (
-        ("difference", found.difference),
-        ("ratio", found.ratio),
-        ("lift", found.ratio - 1),
-    ):
+    intervals = {"difference": found.difference, "ratio": found.ratio, "lift": found.ratio - 1}
+    for name, rows in intervals.items():
         columns |= zip((name, f"{name}_lower", f"{name}_upper"), rows, strict=True)
     by_margin = f" by more than {margin:g}" if margin else ""
     notes = [
@@ -98,11 +87,13 @@ def decide(
         f"Estimates are medians with {format_width(width)} intervals.",
         meaning_of(best),
         f"p_better is the probability of beating the baseline{by_margin}.",
-        *["There is no ratio or lift, because the baseline may be negative."] * (not has_ratio),
-        "Found by integration, with no sampling noise."
-        if groups.independent
-        else f"The comparisons are from {groups.draws:,} joint draws.",
     ]
+    if not has_ratio:
+        notes.append("There is no ratio or lift, because the baseline may be negative.")
+    if groups.independent:
+        notes.append("Found by integration, with no sampling noise.")
+    else:
+        notes.append(f"The comparisons are from {groups.draws:,} joint draws.")
     return Answers({**columns, "p_better": found.p_better}, notes=[*notes, *fit.notes])
 
 
@@ -118,9 +109,8 @@ def usual_baseline(labels: Sequence[str]) -> int:
 def _position(groups: Groups, baseline: object) -> int:
     if baseline is None:
         return usual_baseline(groups.labels)
-    text = SEPARATOR.join(
-        map(label, baseline if isinstance(baseline, tuple | list) else [baseline])
-    )
+    parts = baseline if isinstance(baseline, tuple | list) else [baseline]
+    text = SEPARATOR.join(map(label, parts))
     if text not in groups.labels:
         raise UnknownNameError(
             f"baseline: {text!r} is not a group of {groups.factor}. {choices(text, groups.labels)}"
@@ -128,8 +118,9 @@ def _position(groups: Groups, baseline: object) -> int:
     return groups.labels.index(text)
 
 
-def _integrated(groups: Groups, question: Question) -> Compared:
-    baseline, sign, margin, q, has_ratio = question
+def _integrated(
+    groups: Groups, baseline: int, sign: int, margin: float, q: Array, has_ratio: bool
+) -> Compared:
     marginal, others = groups.marginal, np.delete(np.arange(len(groups)), baseline)
     pair = marginal.take(others), marginal.take(np.full(len(others), baseline))
     (difference, ratio), better = np.full((2, len(q), len(groups)), np.nan), np.empty(len(groups))
@@ -142,8 +133,9 @@ def _integrated(groups: Groups, question: Question) -> Compared:
 
 
 @quiet
-def _simulated(groups: Groups, question: Question) -> Compared:
-    baseline, sign, margin, q, has_ratio = question
+def _simulated(
+    groups: Groups, baseline: int, sign: int, margin: float, q: Array, has_ratio: bool
+) -> Compared:
     drawn, start = np.empty((groups.draws, len(groups))), 0
     chance, loss, better = np.zeros((3, len(groups)))
     for piece in groups.pieces():
@@ -153,29 +145,22 @@ def _simulated(groups: Groups, question: Question) -> Compared:
         loss += shortfall.sum(axis=0)
         better += (sign * (piece - piece[:, [baseline]]) > margin).sum(axis=0)
     difference, ratio = np.full((2, len(q), len(groups)), np.nan)
+    base = drawn[:, [baseline]]
     for part in chunks(len(groups), groups.draws):
-        difference[:, part] = Draws(drawn[:, part] - drawn[:, [baseline]], whole=False).quantile(
-            q[:, None]
-        )
+        difference[:, part] = Draws(drawn[:, part] - base, whole=False).quantile(q[:, None])
         if has_ratio:
-            ratio[:, part] = Draws(drawn[:, part] / drawn[:, [baseline]], whole=False).quantile(
-                q[:, None]
-            )
+            ratio[:, part] = Draws(drawn[:, part] / base, whole=False).quantile(q[:, None])
     loss[_unbounded_loss(groups, sign)] = inf
     return Compared(chance / len(drawn), loss / len(drawn), difference, ratio, better / len(drawn))
 
 
 def _unbounded_loss(groups: Groups, sign: int) -> Array:
     """A group's loss is infinite if its bad tail has no mean, or another's good tail has none."""
-    fit = groups.fit
-    variable = next(
-        one for one in fit.posterior.variables if one.name == fit.structure.family.mean_name
-    )
-    moments = (
-        getattr(groups.marginal, "moments", inf)
-        if np.isnan(variable.moments).any()
-        else variable.moments
-    )
+    name = groups.fit.structure.family.mean_name
+    variable = next(one for one in groups.fit.posterior.variables if one.name == name)
+    moments = variable.moments
+    if np.isnan(moments).any():  # they were left to be read from the draws
+        moments = getattr(groups.marginal, "moments", inf)
     heavy = np.broadcast_to(np.asarray(moments) <= 1, len(groups))
     bad_end, good_end = variable.bounds.finite[::sign]
     return (heavy & (not bad_end)) | ((heavy.sum() > heavy) & (not good_end))

@@ -1,5 +1,6 @@
 """A regression's coefficients, taken off the link scale."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.tables import Answers
-from plainbayes.data.design import Design
 from plainbayes.data.labels import locate
 from plainbayes.errors import InputError
 from plainbayes.modelling.description import reference_note
@@ -56,9 +56,7 @@ def effects(fit: Fitted, widths: ArrayLike = 0.95) -> Table:
         **dict(zip(["percent_change", "percent_lower", "percent_upper"], percents, strict=True)),
         "p_positive": rows["p_positive"].to_numpy(),
     }
-    notes = [
-        note for one in structure.regressions.values() for note in _notes(one.design, one.measure)
-    ]
+    notes = [note for one in structure.regressions.values() for note in _notes(one)]
     notes += [one.note for one in one_sided_levels(structure)]
     return Answers(columns, notes=[*reference_note(structure), *dict.fromkeys(notes), *fit.notes])
 
@@ -119,16 +117,15 @@ def _changes(regression: Regression) -> list[str]:
     ]
 
 
-def _notes(design: Design, measure: str) -> list[str]:
-    notes = {
-        "A numeric predictor's effect is that of one unit more.": any(
-            not one.levels for one in design.predictors
-        ),
-        "Dates count in years.": bool(design.dates),
-        "Percent changes are in the odds, not in the probability.": measure == "odds ratio",
-        "Some predictors enter several terms, whose effects add up: see contrast().": any(
-            len(column.parts) > 1 for column in design.columns
-        )
-        or any(one.width > 1 and not one.levels for one in design.predictors),
-    }
-    return [note for note, applies in notes.items() if applies]
+def _notes(regression: Regression) -> Iterator[str]:
+    design = regression.design
+    numeric = [one for one in design.predictors if not one.levels]
+    if numeric:
+        yield "A numeric predictor's effect is that of one unit more."
+    if design.dates:
+        yield "Dates count in years."
+    if regression.measure == "odds ratio":
+        yield "Percent changes are in the odds, not in the probability."
+    interacts = any(len(column.parts) > 1 for column in design.columns)
+    if interacts or any(one.width > 1 for one in numeric):
+        yield "Some predictors enter several terms, whose effects add up: see contrast()."

@@ -85,11 +85,7 @@ class Fitted:
             if variable.name == name:
                 return self._quantity(variable)
         for variable in variables:
-            if (
-                isinstance(name, str)
-                and name.startswith(f"{variable.name}[")
-                and name in self._quantity(variable)
-            ):
+            if str(name).startswith(f"{variable.name}[") and name in self._quantity(variable):
                 return self._quantity(variable)[name]
         known = dict.fromkeys([*(variable.name for variable in variables), *self.variables])
         raise UnknownNameError(f"This fit has no variable {name!r}. {choices(name, known)}")
@@ -123,24 +119,19 @@ class Fitted:
         seed: Seed = None,
     ) -> pd.DataFrame:
         """Joint draws as a long table: chain, draw, variable, value."""
-        names = (
-            [variable.name for variable in self.posterior.variables]
-            if variables is None
-            else variables
-        )
-        chosen = [self[name] for name in ([names] if isinstance(names, str) else names)]
+        if variables is None:
+            variables = [variable.name for variable in self.posterior.variables]
+        chosen = [self[name] for name in ([variables] if isinstance(variables, str) else variables)]
         labels = [name for one in chosen for name in one.names]
         check_whole("n", n, 1)
         seed = as_seed(seed)  # once, so that the variables' draws stay joint
         within_limit(4 * (n or self.size), len(labels))
         values = np.hstack([one.draws(n, seed).reshape(-1, len(one)) for one in chosen])
-        as_fitted = n is None and seed is None
-        chain, draw = np.divmod(
-            np.arange(len(values)), self.settings.draws if as_fitted else len(values)
-        )
-        columns = {"chain": np.tile(chain, len(labels)), "draw": np.tile(draw, len(labels))}
+        length = self.settings.draws if n is None and seed is None else len(values)
+        chain, draw = np.tile(np.divmod(np.arange(len(values)), length), len(labels))
+        variable = pd.Index(labels).repeat(len(values))
         return pd.DataFrame(
-            {**columns, "variable": pd.Index(labels).repeat(len(values)), "value": values.T.ravel()}
+            {"chain": chain, "draw": draw, "variable": variable, "value": values.T.ravel()}
         )
 
     def values(self, n: int | None = None, seed: Seed = None) -> Values:
@@ -162,14 +153,13 @@ class Fitted:
 
     def _quantity(self, variable: Variable) -> Quantity:
         def joint(index: Array, n: int | None, seed: int | None) -> Array:
-            chosen = n or self.size, self.seed if seed is None else seed
+            count, source = n or self.size, self.seed if seed is None else seed
             groups = index if variable.labels else index[:0]
-            if few := draw_few_groups(self.structure, self.posterior, groups, *chosen):
+            if few := draw_few_groups(self.structure, self.posterior, groups, count, source):
                 return few[variable.name]
             some = self.posterior.some_groups
-            if some and len(index) < len(variable) > 10 * CHUNK_ELEMENTS // (n or self.size):
-                rng = self.structure.stream(self.seed if seed is None else seed, 1, *index)
-                return some(index)(n or self.size, rng)[variable.name]
+            if some and len(index) < len(variable) > 10 * CHUNK_ELEMENTS // count:
+                return some(index)(count, self.structure.stream(source, 1, *index))[variable.name]
             return self.values(n, seed)[variable.name][:, index]
 
         if variable.name not in self._quantities:

@@ -78,7 +78,7 @@ def direction(best: str) -> int:
 
 def meaning_of(best: str) -> str:
     """A reminder, because the highest rate of injuries is not the best in any other sense."""
-    other = ' If lower is better, give best="lowest".' * (best == "highest")
+    other = ' If lower is better, give best="lowest".' if best == "highest" else ""
     return f"Here best means {best}.{other}"
 
 
@@ -170,16 +170,14 @@ def _standardised(fit: Fitted, factor: str) -> Groups:
             coded.append(Coded(np.tile(averages, (len(labels), 1)), parent, term.coded.size))
         offset = np.full(len(labels), weights @ regression.offset)
         linear[name] = replace(regression.linear, offset=offset, coded=coded)
-    drawn = Rows(family, np.ones(len(labels)), np.zeros(len(labels), int), linear).mean(
-        fit.values()
-    )
-    parents = [name for name, nested in included.items() if nested and name != factor]
-    others = [name for name, nested in included.items() if not nested]
-    conditions = [
-        *(["at the table's average predictors"] if structure.regression.design.predictors else []),
-        *(f"with the effect of its own {name}" for name in parents),
-        *(f"in a typical {name} (effect 0)" for name in others),
-    ]
+    rows = Rows(family, np.ones(len(labels)), np.zeros(len(labels), int), linear)
+    drawn = rows.mean(fit.values())
+    parents = [name for name, nested in included.items() if nested]
+    crossed = [name for name, nested in included.items() if not nested]
+    predictors = structure.regression.design.predictors
+    conditions = ["at the table's average predictors"] if predictors else []
+    conditions += [f"with the effect of its own {name}" for name in parents if name != factor]
+    conditions += [f"in a typical {name} (effect 0)" for name in crossed]
     note = f"Each {factor} is estimated {', '.join(conditions)}; raw is not adjusted."
     return Groups(
         fit,

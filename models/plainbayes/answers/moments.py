@@ -1,23 +1,27 @@
-"""Which moments a forecast has, from those of what it is derived from."""
+"""Which moments a forecast has, and which of those its points are too few to give."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from math import inf
 
 import numpy as np
 
 from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.forecast_draws import Forecast, Simulator, count_draws
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.rows import Rows
+from plainbayes.quantity.tails import fewest_points, unsettled_order
 
 
-def forecast_moments(fit: Fitted, rows: Rows, kind: str) -> Array:
+def forecast_moments(forecast: Forecast) -> Array:
     """For each row, the least order at which anything that it depends on lacks moments."""
-    structure, family = fit.structure, fit.structure.family
+    fit, rows = forecast.fit, forecast.rows
+    structure, family = fit.structure, rows.family
     order = _of_mean(fit, rows)
     if structure.regression and fit.is_posterior:
         order = np.minimum(order, _under_loose_priors(fit, structure.regression, rows))
-    if kind != "outcome" or family.scale is None:
+    if forecast.kind != "outcome" or family.scale is None:
         return order
     if family.scale.name in structure.regressions:
         spread = _of_regression(fit, structure.regressions[family.scale.name], rows)
@@ -95,4 +99,36 @@ def _under_loose_priors(fit: Fitted, regression: Regression, rows: Rows) -> Arra
         for m in (2, 1):
             if nnls(orthonormal.T, events + m * new[row])[1] > 1e-9 * np.linalg.norm(events):
                 order[row] = m
+    return order
+
+
+def unsettled_means(forecast: Forecast, index: Array, even: bool, weighted: bool = False) -> Array:
+    """`unsettled` for the means of some rows. Only an exponential stretches their tails."""
+    regression = forecast.fit.structure.regression
+    if forecast.rows.family.first.is_mean and not (regression and regression.measure == "ratio"):
+        return np.full(len(index), inf)
+    return unsettled(forecast, replace(forecast, kind="rate").simulator, index, even, weighted)
+
+
+@np.errstate(all="ignore")
+def unsettled(
+    forecast: Forecast, simulator: Simulator, index: Array, even: bool, weighted: bool = False
+) -> Array:
+    """For positive variables, the least order of moment that rests on too few points."""
+    fit, order = forecast.fit, np.full(len(index), inf)
+    if not fit.is_posterior or fit.method == "grid":
+        return order
+    weights: Array | float = 1.0
+    if weighted and fit.posterior.nodes:
+        values, weights = fit.posterior.nodes()
+    else:
+        values = forecast.points(even)
+    # A few points show that most variables are narrow, and so need no test.
+    n = count_draws(values)
+    roughly = simulator({name: value[:: max(n // 64, 1)] for name, value in values.items()}, None)
+    spreads = [np.log(roughly(index[part])).std(axis=0) for part in chunks(len(index), 128)]
+    wide = np.flatnonzero(~(np.concatenate(spreads) < 0.5))
+    simulate, fewest = simulator(values, None), fewest_points(n, even or weighted)
+    for part in chunks(len(wide), n):
+        order[wide[part]] = unsettled_order(simulate(index[wide[part]]), weights, fewest)
     return order

@@ -162,10 +162,8 @@ class Pair(Distribution):
             own = member[at]
             y, weights = panels.rule(left[0, at], right[0, at], floor[own], ceiling[own])
             x, (slope, by_y) = self._partner(y, v[own]), self._slopes(y, v[own])
-            y_terms, x_density = (
-                weights * self.second.take(own).density(y),
-                self.first.take(own).density(x),
-            )
+            y_terms = weights * self.second.take(own).density(y)
+            x_density = self.first.take(own).density(x)
             y_found, x_found = y_terms.sum(0), (weights * x_density * by_y).sum(0)
             error = (
                 np.abs(y_found - y_mass[at]) * x_mass[at]
@@ -184,10 +182,8 @@ class Pair(Distribution):
             if not again.any():
                 break
             middle = measure(y[panels.NODES // 2, again], own[again])
-            left, right = (
-                np.hstack([left[:, at[again]], middle]),
-                np.hstack([middle, right[:, at[again]]]),
-            )
+            left = np.hstack([left[:, at[again]], middle])
+            right = np.hstack([middle, right[:, at[again]]])
             member = np.tile(own[again], 2)
         return np.clip(tail, 0, 1), density
 

@@ -119,11 +119,10 @@ class OddsRatio(Ratio):
     def _factors(self) -> tuple[Array, Array]:
         x, y = self.first, self.second
         # A Beta's far quantiles round to 1, so the moments of its odds come from their formula.
-        above = (
-            _odds_moments(x)
-            if isinstance(x, Beta)
-            else quantile_moments(x, lambda p: p / (1 - p), self.shape)
-        )
+        if isinstance(x, Beta):
+            above = _odds_moments(x)
+        else:
+            above = quantile_moments(x, lambda p: p / (1 - p), self.shape)
         below = quantile_moments(y, lambda p: (1 - p) / p, self.shape)
         return _existing(above, order_at(x, 1)), _existing(below, order_at(y, 0))
 

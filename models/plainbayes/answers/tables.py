@@ -35,11 +35,11 @@ class Answers(Table):
 
     def __repr__(self) -> str:
         shown, notes = self.to_cells()
-        variables = [shown]
+        tables = [shown]
         too_wide = len(shown.to_string(index=self._labelled()).partition("\n")[0]) > LINE
         if too_wide and (merged := shown.columns.isin(list(INTERVALS))).any() and not merged[0]:
-            variables = [shown.loc[:, ~merged], shown.iloc[:, [0, *np.flatnonzero(merged)]]]
-        text = "\n\n".join(variable.to_string(index=self._labelled()) for variable in variables)
+            tables = [shown.loc[:, ~merged], shown.iloc[:, [0, *np.flatnonzero(merged)]]]
+        text = "\n\n".join(table.to_string(index=self._labelled()) for table in tables)
         return "\n".join([text, *(fill(note, LINE) for note in notes)])
 
     def to_cells(self) -> tuple[pd.DataFrame, list[str]]:
@@ -64,18 +64,15 @@ class Answers(Table):
 def _probability(p: float) -> str:
     if isnan(p):
         return ""
-    return (
-        "<1e-6"
-        if 0 < p < ACCURACY
-        else ">0.999999"
-        if 1 - ACCURACY < p < 1
-        else format_probability(p)
-    )
+    if 0 < p < ACCURACY:
+        return "<1e-6"
+    return ">0.999999" if 1 - ACCURACY < p < 1 else format_probability(p)
 
 
 def _interval(name: str, *values: float) -> str:
     if isnan(values[0]):
         return ""
     texts = format_interval(*(value * (100 if name == "lift" else 1) for value in values))
-    middle, lower, upper = (text + "%" * (name in ("lift", "percent_change")) for text in texts)
+    unit = "%" if name in ("lift", "percent_change") else ""
+    middle, lower, upper = (text + unit for text in texts)
     return middle if values[1] == values[2] else f"{middle} ({lower}, {upper})"

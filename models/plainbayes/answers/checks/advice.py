@@ -4,13 +4,17 @@ It must estimate what the fitted model does. Where no model can, the advice says
 """
 
 import json
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from plainbayes.answers.checks import weighting
+from plainbayes.answers.checks.baseline import Baseline
 from plainbayes.answers.checks.order import Direction
+from plainbayes.answers.checks.replicates import Refit
 from plainbayes.answers.checks.sample import Sample, against_population
 from plainbayes.answers.checks.shape import Lopsided
 from plainbayes.data.dates import holds_dates
@@ -32,6 +36,7 @@ _NO_WANDERING = (
     "or another cause, if there is one. Until then, take the intervals as too narrow, and do not "
     "forecast far."
 )
+_ALTERNATING = "Look for events that were moved from one row to the next, or for a two-step cycle."
 _NO_WIDER = (
     "Large and small {0} have different rates, so a model with more spread would change the "
     "answer: it estimates a mean over {0}, and this one a ratio of totals. plainbayes has no model "
@@ -53,7 +58,7 @@ class Call:
     @classmethod
     def of(cls, structure: Structure) -> "Call":
         """The fitted model with default priors, because a new model has other parameters."""
-        request, outcome = structure.request, structure.observations.columns.outcome
+        request, outcome = structure.request, structure.response.outcome
         terms = ""
         if request.formula != outcome and "~" in request.formula:
             terms = request.formula.replace(outcome, "", "~" in outcome).split("~", 1)[1].strip()
@@ -141,7 +146,45 @@ def _with_number(structure: Structure, sample: Sample) -> tuple[Call, str] | Non
     return call.with_column(name, code), name
 
 
-def for_trend(
+@dataclass(frozen=True)
+class Misfit:
+    """The data against the model, the trend that was tested, and the data's shape."""
+
+    baseline: Baseline
+    data: Refit
+    direction: Direction | None
+    lopsided: Lopsided | None
+
+
+def for_failure(
+    check: str,
+    too_high: Container[str],
+    structure: Structure,
+    sample: Sample,
+    misfit: Misfit | None,
+) -> str:
+    """`too_high` names the failed checks whose statistics are above those of the replicates."""
+    if misfit is None:  # only a statistic of the user's own could be tried
+        return _for_tails(structure, sizes_matter=False)
+    if check == "trend":
+        return _for_trend(structure, sample, misfit.direction, "autocorrelation" in too_high)
+    if check == "autocorrelation":
+        return _NO_WANDERING.format(sample.along) if check in too_high else _ALTERNATING
+    units = sample.units[misfit.baseline.rows] if check == "groups" else None
+    sizes_matter = weighting.sizes_matter(misfit.baseline, misfit.data, units)
+    match check:
+        case "groups":
+            return _for_groups(structure, sample, sizes_matter)
+        case "dispersion":
+            return _for_dispersion(structure, check in too_high, sizes_matter)
+        case "zeros":
+            return _for_zeros(structure, sizes_matter)
+    if misfit.lopsided:
+        return _for_lopsided(structure, misfit.lopsided)
+    return _for_tails(structure, sizes_matter)
+
+
+def _for_trend(
     structure: Structure, sample: Sample, direction: Direction | None, wanders: bool
 ) -> str:
     """`wanders` says that neighbours are alike even when the trend or its bend is taken out."""
@@ -155,13 +198,7 @@ def for_trend(
     return f"Add a trend: {call.plus(number)}"
 
 
-def for_autocorrelation(sample: Sample, alike: bool) -> str:
-    if not alike:
-        return "Look for events that were moved from one row to the next, or for a two-step cycle."
-    return _NO_WANDERING.format(sample.along)
-
-
-def for_groups(structure: Structure, sample: Sample, sizes_matter: bool) -> str:
+def _for_groups(structure: Structure, sample: Sample, sizes_matter: bool) -> str:
     call, by = Call.of(structure), str(sample.by)
     if sample.units.max() + 1 < FEWEST_POOLED:
         words = all(str(value)[:1].isalpha() for value in sample.frame[by].unique())
@@ -169,15 +206,13 @@ def for_groups(structure: Structure, sample: Sample, sizes_matter: bool) -> str:
         return f"Give each {by} an effect of its own: {call.plus(term)}"
     if sizes_matter:
         return _NO_WIDER.format(f"groups of {by}")
-    if structure.regressions or call.request.by or call.request.family not in POPULATIONS:
+    if not structure.regressions and not call.request.by and call.request.family in POPULATIONS:
+        return f"Use the pooled model: {call.changed(by=(by,), pool=True)}"
+    remedy = f"Give each {by} a pooled effect"
+    if structure.family.size.caps:
         # An odds ratio within a unit is further from 1 than that of the whole population.
-        within = (
-            f", which makes the odds ratios those within one {by}"
-            if structure.family.size.caps
-            else ""
-        )
-        return f"Give each {by} a pooled effect{within}: {call.plus(f'(1 | {_term(by)})')}"
-    return f"Use the pooled model: {call.changed(by=(by,), pool=True)}"
+        remedy += f", which makes the odds ratios those within one {by}"
+    return f"{remedy}: {call.plus(f'(1 | {_term(by)})')}"
 
 
 def _wider(structure: Structure) -> Call | None:
@@ -192,7 +227,7 @@ def _wider(structure: Structure) -> Call | None:
     return call.plus().changed(family=family.wider)
 
 
-def for_dispersion(structure: Structure, more: bool, sizes_matter: bool) -> str:
+def _for_dispersion(structure: Structure, more: bool, sizes_matter: bool) -> str:
     call, family = Call.of(structure), structure.family
     if any(name in structure.stated for name in family.names[1:]):
         return f"Let the data set the spread: {call}"
@@ -211,7 +246,7 @@ def for_dispersion(structure: Structure, more: bool, sizes_matter: bool) -> str:
     return f"Let the rows differ: {pooled or call.changed(by=(row,), pool=True)}"
 
 
-def for_zeros(structure: Structure, sizes_matter: bool) -> str:
+def _for_zeros(structure: Structure, sizes_matter: bool) -> str:
     if not sizes_matter and (wider := _wider(structure)):
         return f"Allow more spread, and so more zeros: {wider}"
     return (
@@ -221,18 +256,20 @@ def for_zeros(structure: Structure, sizes_matter: bool) -> str:
     )
 
 
-def for_tails(structure: Structure, lopsided: Lopsided | None, sizes_matter: bool) -> str:
-    if lopsided:
-        way = (
-            "Use the means, and do not forecast single values."
-            if lopsided.means_hold
-            else "This fit does estimate the means, but under so much skew their intervals are "
-            "only rough. Do not forecast single values."
-        )
-        return (
-            f"{lopsided.reason}, and a Student-t model would not estimate their mean. plainbayes "
-            f"has no model of their shape. {way}"
-        )
+def _for_lopsided(structure: Structure, lopsided: Lopsided) -> str:
+    way = (
+        "Use the means, and do not forecast single values."
+        if lopsided.means_hold
+        else "This fit does estimate the means, but under so much skew their intervals are "
+        "only rough. Do not forecast single values."
+    )
+    return (
+        f"{lopsided.reason}, and a Student-t model would not estimate their mean. plainbayes "
+        f"has no model of their shape. {way}"
+    )
+
+
+def _for_tails(structure: Structure, sizes_matter: bool) -> str:
     if not sizes_matter and (wider := _wider(structure)):
         return f"Use the heavier tails of the {family_named(wider.request.family).title}: {wider}"
     return "Look for an error in the unusual rows, or for a predictor that sets them apart."

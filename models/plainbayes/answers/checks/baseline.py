@@ -77,6 +77,10 @@ class Runs:
         """Each row's own total."""
         return of_strata(totals, self.index)
 
+    def normalised(self, weights: Array) -> Array:
+        """Scaled to a length of 1 within each run."""
+        return weights / np.sqrt(self.spread(self.total(weights**2)))
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -128,7 +132,7 @@ def make_baseline(structure: Structure, sample: Sample, values: Values) -> Basel
     expect, groups = _expectation(structure, rows)
     first = expect(values)
     family, size = first.family, first.size.mean(axis=0)
-    outcome = sample.frame[structure.observations.columns.outcome].to_numpy(float)
+    outcome = sample.frame[structure.response.outcome].to_numpy(float)
     free_levels = not structure.regression and not _is_fixed(structure, family.first.name)
     totals, sizes = (np.bincount(groups, column)[groups] for column in (outcome, size))
     bounded = family.size.caps
@@ -141,22 +145,21 @@ def make_baseline(structure: Structure, sample: Sample, values: Values) -> Basel
     order = order[(weights[order] > 0) & sample.checked[order]]
     runs, weights = Runs.of(groups[order]), weights[order]
     spread = next((name for name in family.names[1:] if not _is_fixed(structure, name)), None)
+    follows_scale = family is structure.family and [spread] == family.names[1:2]
     return Baseline(
-        family,
-        order,
-        outcome[order],
-        size[order],
-        lambda values: expect(values).take(order),
-        given and given.take(order),
-        runs,
-        weights,
-        free_levels * weights / np.sqrt(runs.spread(runs.total(weights**2))),
-        _orthonormal(design[order] * weights[:, None]),
-        spread,
-        not family.support.whole
-        and [spread] == structure.family.names[1:2]
-        and family is structure.family,
-        runs if structure.copies > 1 else Runs.of(np.zeros(len(order))),
+        family=family,
+        rows=order,
+        outcome=outcome[order],
+        size=size[order],
+        expect=lambda values: expect(values).take(order),
+        given=given and given.take(order),
+        groups=runs,
+        weights=weights,
+        levels=free_levels * runs.normalised(weights),
+        columns=_orthonormal(design[order] * weights[:, None]),
+        fitted_spread=spread,
+        rescaled=follows_scale and not family.support.whole,
+        spreads=runs if structure.copies > 1 else Runs.of(np.zeros(len(order))),
     )
 
 
@@ -193,9 +196,8 @@ def _design(structure: Structure, rows: Rows) -> Array:
     """The columns of the free coefficients."""
     if structure.regression is None:
         return np.empty((len(rows), 0))
-    return (
-        rows.linear[structure.family.first.name].coded[0].columns @ structure.regression.fixed.basis
-    )
+    columns = rows.linear[structure.family.first.name].coded[0].columns
+    return columns @ structure.regression.fixed.basis
 
 
 def _orthonormal(columns: Array) -> Array:

@@ -98,7 +98,7 @@ def autocorrelation(
     adjacent = np.diff(np.unique(labels) // len(places)) == 0
     if adjacent.sum() < FEWEST_PAIRS or baseline.freedom < FEWEST_PAIRS:
         return f"There are too few neighbours along {along} to correlate."
-    weights = baseline.weights / np.sqrt(points.spread(points.total(baseline.weights**2)))
+    weights = points.normalised(baseline.weights)
     absorbed = points.total(weights * baseline.columns.T) ** 2
     if len(points) - absorbed.sum() < 0.5:
         return f"The model already gives each {along} a level of its own."

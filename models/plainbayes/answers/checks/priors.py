@@ -61,9 +61,8 @@ def conflict(structure: Structure, drawn: Drawn) -> tuple[Finding, str]:
     if p_value >= PRIOR_ALARM:
         return Finding(PASS, score, p_value, "The data lie where the priors allow."), ""
     name = _name(structure, parameter.name, drawn.groups[group])
-    estimate = format_interval(
-        *np.quantile(drawn.values[parameter.name][:, group], [0.5, 0.025, 0.975])
-    )[0]
+    draws = drawn.values[parameter.name][:, group]
+    estimate = format_interval(*np.quantile(draws, [0.5, 0.025, 0.975]))[0]
     detail = (
         f"The data pull {name} {'up' if score > 0 else 'down'} to {estimate}, far out in its prior "
         f"{parameter.prior.take(int(group))}."
@@ -110,13 +109,12 @@ def sensitivity(structure: Structure, drawn: Drawn) -> Finding:
     parameter's normal score, so the shift is in standard deviations and exists under any tails.
     The density is that on the log or logit scale, so that α = 2 turns beta(4, 4) into beta(8, 8).
     """
-    values = drawn.values
     # The partial correlations of group effects are not among the draws.
-    absent = {one.name: np.array(0.5) for one in structure.free if one.name not in values}
-    log_prior = np.atleast_2d(structure.log_prior(values | absent, drawn.groups))
+    values = {one.name: np.array(0.5) for one in structure.free} | drawn.values
+    log_prior = np.atleast_2d(structure.log_prior(values, drawn.groups))
     for one in structure.free:
         for end in filter(np.isfinite, (one.bounds.lower, one.bounds.upper)):
-            log_prior = log_prior + np.log(np.abs((values | absent)[one.name] - end))
+            log_prior = log_prior + np.log(np.abs(values[one.name] - end))
     finite = np.isfinite(log_prior)
     centre = np.where(finite, log_prior, 0).sum(axis=0) / np.maximum(finite.sum(axis=0), 1)
     log_prior = np.where(finite, log_prior - centre, 0)
@@ -128,10 +126,9 @@ def sensitivity(structure: Structure, drawn: Drawn) -> Finding:
     which, group = np.unravel_index(shifts.argmax(), shifts.shape)
     name, shift = _name(structure, variables[which].name, drawn.groups[group]), shifts.max()
     moved = f"doubling their weight would move {name} by about {short(shift)} sd"
-    detail = (
-        f"The priors matter: {moved}." if shift >= NOTABLE_SHIFT else "The priors matter little."
-    )
-    return Finding(NOTE, float(shift), np.nan, detail)
+    if shift >= NOTABLE_SHIFT:
+        return Finding(NOTE, float(shift), np.nan, f"The priors matter: {moved}.")
+    return Finding(NOTE, float(shift), np.nan, "The priors matter little.")
 
 
 def _shift(draws: Array, log_prior: Array) -> Array:
@@ -143,8 +140,6 @@ def _shift(draws: Array, log_prior: Array) -> Array:
 
 
 def _name(structure: Structure, name: str, group: int) -> str:
-    return (
-        f"{name}[{structure.strata.labels[group]}]"
-        if structure.request.by and structure.is_plain
-        else name
-    )
+    if structure.request.by and structure.is_plain:
+        return f"{name}[{structure.strata.labels[group]}]"
+    return name

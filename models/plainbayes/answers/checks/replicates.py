@@ -108,9 +108,8 @@ def _measured(baseline: Baseline, outcome: Array, expected: Expected) -> Array:
         below = expected.distribution.cdf(outcome)
         raw = special.ndtri(np.maximum(below, 1e-300))
         if (far := below > 1 - 1e-9).any():
-            raw = np.where(
-                far, -special.ndtri(np.maximum(expected.distribution.sf(outcome), 1e-300)), raw
-            )
+            above = expected.distribution.sf(outcome)
+            raw = np.where(far, -special.ndtri(np.maximum(above, 1e-300)), raw)
     residuals = raw - baseline.fitted(raw)
     if not baseline.rescaled:
         return residuals

@@ -69,8 +69,7 @@ def take_sample(structure: Structure, along: str | None = None, by: str | None =
 
 def _checked(structure: Structure, frame: pd.DataFrame) -> tuple[Array, tuple[str, ...]]:
     """The rows with some trials or exposure, and a note on what their groups do to the checks."""
-    column = structure.observations.columns.size
-    size = frame[column].to_numpy(float) if column else np.ones(len(frame))
+    size = structure.response.sizes(frame)
     if not structure.request.by:
         return size > 0, ()
     groups = structure.strata.locate(frame)

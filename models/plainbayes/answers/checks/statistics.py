@@ -68,7 +68,7 @@ def zeros(structure: Structure, baseline: Baseline, sample: Sample) -> Statistic
         return "The outcome is a measurement, not a count."
     if baseline.single_trials:
         return _SINGLE_TRIALS
-    count = int((sample.frame[structure.observations.columns.outcome][sample.checked] == 0).sum())
+    count = int((sample.frame[structure.response.outcome][sample.checked] == 0).sum())
 
     def measure(tables: Refit) -> Array:
         # Without zeros, the expected number alone must not raise an alarm.
@@ -141,7 +141,7 @@ def groups(structure: Structure, baseline: Baseline, sample: Sample) -> Statisti
     units = Runs.of(sample.units[baseline.rows])
     if len(units) < 2:
         return f"There is only one {by} to look at."
-    weights = baseline.weights / np.sqrt(units.spread(units.total(baseline.weights**2)))
+    weights = units.normalised(baseline.weights)
     cells = Runs.of(units.index * len(baseline.groups) + baseline.groups.index)
     absorbed = (cells.total(weights * baseline.levels) ** 2).sum()
     absorbed += (units.total(weights * baseline.columns.T) ** 2).sum()

@@ -14,6 +14,7 @@ from plainbayes.quantity.table import Table
 
 PASS, FAIL, NOTE, SKIPPED = "pass", "fail", "note", "not applicable"
 WIDTH = 100
+SHOWN = ["check", "verdict", "observed", "p_value", "detail"]
 NOTABLE_SHIFT = 0.25  # in standard deviations
 
 # In the order in which to mend them: each fault can set off the checks after it.
@@ -141,7 +142,7 @@ class Checks(Table):
         return [*self.notes, self.sentence(), *filter(None, [self.advice])]
 
     def __repr__(self) -> str:
-        rows = [["check", "verdict", "observed", "p_value", "detail"], *self._cells()]
+        rows = [SHOWN, *self._cells()]
         a, b, c, d = (max(len(row[k]) for row in rows) for k in range(4))
         lines = []
         for check, verdict, observed, p_value, detail in rows:
@@ -155,7 +156,7 @@ class Checks(Table):
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        table = Table(self._cells(), columns=["check", "verdict", "observed", "p_value", "detail"])
+        table = Table(self._cells(), columns=SHOWN)
         return table._repr_html_() + "".join(f"<p>{escape(line)}</p>" for line in self._footing())
 
 

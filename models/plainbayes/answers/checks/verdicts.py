@@ -1,24 +1,23 @@
 """Run every check on a fit, and judge them together."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from plainbayes.answers.checks import advice, order, priors, replicates, statistics
 from plainbayes.answers.checks.baseline import Baseline, make_baseline
 from plainbayes.answers.checks.calibration import Evidence, judge
-from plainbayes.answers.checks.own import Function, name_functions, own_evidence
+from plainbayes.answers.checks.custom import Function, custom_evidence, name_functions
 from plainbayes.answers.checks.sample import Sample, take_sample
-from plainbayes.answers.checks.shape import Lopsided, find_lopsided
+from plainbayes.answers.checks.shape import find_lopsided
 from plainbayes.answers.checks.statistics import Statistic
 from plainbayes.answers.checks.table import FAIL, PASS, Checks, Finding
-from plainbayes.answers.checks.weighting import sizes_matter
 from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Values
 from plainbayes.maths.threads import one_blas_thread
-from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.arguments import Seed, as_seed
 from plainbayes.quantity.digits import format_number
 
@@ -26,16 +25,6 @@ OF_ROWS = ("dispersion", "trend", "autocorrelation", "zeros", "extremes", "group
 OF_PRIORS = ("prior conflict", "prior sensitivity")
 # So few degrees of freedom can speak for a small table, but not for one five times their number.
 FEWEST_SPARE_ROWS = 5
-
-
-@dataclass(frozen=True)
-class _Measured:
-    """What the advice needs: the data against the model, the trend tested, and their shape."""
-
-    baseline: Baseline
-    data: replicates.Refit
-    direction: order.Direction | None
-    lopsided: Lopsided | None
 
 
 def stream(fit: Fitted, seed: int | None, purpose: int) -> np.random.Generator:
@@ -69,10 +58,9 @@ def check(
     functions = name_functions(statistic, (*OF_ROWS, *OF_PRIORS))
     structure, sample = fit.structure, take_sample(fit.structure, along, by)
     with np.errstate(all="ignore"), one_blas_thread():
-        chosen, built_in, measured = _measure(fit, sample, stream(fit, seed, 0))
-        own = own_evidence(fit, sample.frame, functions, stream(fit, seed, 1))
-        own = {name: one for name, one in own.items() if _defined(one)}
-        failed, threshold = judge([list(built_in.values()), list(own.values())])
+        chosen, built_in, misfit = _measure(fit, sample, stream(fit, seed, 0))
+        custom = custom_evidence(fit, sample.frame, functions, stream(fit, seed, 1))
+        failed, threshold = judge([list(built_in.values()), list(custom.values())])
         drawn = priors.draw_parameters(fit, stream(fit, seed, 2))
         conflict, parameter = priors.conflict(structure, drawn)
         sensitivity = priors.sensitivity(structure, drawn)
@@ -81,10 +69,9 @@ def check(
     findings = {name: Finding.skipped(str(why)) for name, why in chosen.items()}
     findings |= dict(zip(OF_PRIORS, (conflict, sensitivity), strict=True))
     findings |= dict.fromkeys(functions, Finding.skipped("The statistic is not a number (NaN)."))
-    evidence = built_in | own
-    failures = {
-        name: one for (name, one), fails in zip(evidence.items(), failed, strict=True) if fails
-    }
+    evidence = built_in | custom
+    failures = list(compress(evidence, failed))
+    too_high = {name for name in failures if evidence[name].observed > evidence[name].usual}
     for name, one in evidence.items():
         used, fails = chosen.get(name), name in failures
         findings[name] = Finding(
@@ -93,19 +80,18 @@ def check(
             float(one.p_values()[0]),
             used.describe(one.observed, one.usual, fails)
             if isinstance(used, Statistic)
-            else _describe_own(one),
-            _advise(name, failures, structure, sample, measured) if fails else "",
+            else _describe_custom(one),
+            advice.for_failure(name, too_high, structure, sample, misfit) if fails else "",
         )
     rule = f"To keep false alarms to 1 table in 20, a check fails below p = {threshold:.1g} or so."
-    lopsided = measured.lopsided if measured else None
-    limits, means_hold = [*sample.notes, *sample.limits], bool(lopsided and lopsided.means_hold)
-    notes = [*drawn.notes, *[rule] * bool(failed)]
-    return Checks.of(fit, findings, evidence, limits, notes, means_hold)
+    notes = [*drawn.notes, rule] if evidence else list(drawn.notes)
+    means_hold = bool(misfit and misfit.lopsided and misfit.lopsided.means_hold)
+    return Checks.of(fit, findings, evidence, [*sample.notes, *sample.limits], notes, means_hold)
 
 
 def _measure(
     fit: Fitted, sample: Sample, rng: np.random.Generator
-) -> tuple[dict[str, Statistic | str], dict[str, Evidence], _Measured | None]:
+) -> tuple[dict[str, Statistic | str], dict[str, Evidence], advice.Misfit | None]:
     """Each check's statistic or excuse, the evidence, and what the advice needs."""
     structure, count = fit.structure, replicates.how_many(len(sample.frame))
     values = fit.posterior.sample(count // 40 + 3, rng)
@@ -131,59 +117,28 @@ def _measure(
         # Rounding keeps tables that are equal but for the order of a sum from being told apart.
         both = np.round(np.concatenate([[observed], *(piece[name] for piece in found)]) + shift, 9)
         evidence[name] = Evidence(float(both[0]) + 0.0, both[1:], one.label, one.two_sided)
-    return chosen, evidence, _Measured(baseline, data, direction, find_lopsided(baseline, data))
+    return chosen, evidence, advice.Misfit(baseline, data, direction, find_lopsided(baseline, data))
 
 
 def _nothing_to_check(baseline: Baseline, sample: Sample, values: Values) -> str:
     outcome, family = baseline.outcome, baseline.family
-    if baseline.freedom < len(outcome) or not len(outcome):  # some level is fitted
-        if len(sample.frame) == 1:
-            return "One row has nothing to be compared with."
-        full = family.size.caps and (outcome == baseline.size).all()
-        if full or (family.support.whole and not outcome.any()):
-            return "The rows cannot differ: there are no events, or no failures."
-        if baseline.freedom < 1:
-            return "The model has a parameter for each row, so it fits any data."
-        if baseline.freedom < min(FEWEST_SPARE_ROWS, sample.checked.sum() / 5):
-            return "The model fits nearly every row by itself, which leaves too little to check."
-        if baseline.rescaled:
-            exact = not replicates.observed(baseline, values).residuals.any()
-            return "The model fits every row exactly, so nothing is left to check." * exact
+    if 0 < len(outcome) <= baseline.freedom:  # no level is fitted
+        return ""
+    if len(sample.frame) == 1:
+        return "One row has nothing to be compared with."
+    full = family.size.caps and (outcome == baseline.size).all()
+    if full or (family.support.whole and not outcome.any()):
+        return "The rows cannot differ: there are no events, or no failures."
+    if baseline.freedom < 1:
+        return "The model has a parameter for each row, so it fits any data."
+    if baseline.freedom < min(FEWEST_SPARE_ROWS, sample.checked.sum() / 5):
+        return "The model fits nearly every row by itself, which leaves too little to check."
+    if baseline.rescaled and not replicates.observed(baseline, values).residuals.any():
+        return "The model fits every row exactly, so nothing is left to check."
     return ""
 
 
-def _defined(evidence: Evidence) -> bool:
-    return not np.isnan(evidence.observed) and not np.isnan(evidence.replicates).all()
-
-
-def _describe_own(evidence: Evidence) -> str:
+def _describe_custom(evidence: Evidence) -> str:
     ends = np.nanquantile(evidence.replicates, [0.025, 0.975], method="nearest")
     seen, low, high = (format_number(float(x)) for x in (evidence.observed, *ends))
     return f"The data give {seen}, and 95% of replicates give {low} to {high}."
-
-
-def _advise(
-    name: str,
-    failures: Mapping[str, Evidence],
-    structure: Structure,
-    sample: Sample,
-    measured: _Measured | None,
-) -> str:
-    if measured is None:  # only a statistic of the user's own could be tried
-        return advice.for_tails(structure, None, False)
-    baseline, data = measured.baseline, measured.data
-    too_high = {check for check, found in failures.items() if found.observed > found.usual}
-    match name:
-        case "trend":
-            wanders = "autocorrelation" in too_high
-            return advice.for_trend(structure, sample, measured.direction, wanders)
-        case "autocorrelation":
-            return advice.for_autocorrelation(sample, name in too_high)
-        case "groups":
-            units = sample.units[baseline.rows]
-            return advice.for_groups(structure, sample, sizes_matter(baseline, data, units))
-        case "dispersion":
-            return advice.for_dispersion(structure, name in too_high, sizes_matter(baseline, data))
-        case "zeros":
-            return advice.for_zeros(structure, sizes_matter(baseline, data))
-    return advice.for_tails(structure, measured.lopsided, sizes_matter(baseline, data))

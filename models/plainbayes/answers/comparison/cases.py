@@ -1,4 +1,4 @@
-"""The distinct rows of a fit, and what is left of its cells when one of them is taken out."""
+"""The distinct rows of a fit, and what the other rows say of each when it is taken out."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +9,7 @@ import pandas as pd
 from plainbayes.data.cells import Cells
 from plainbayes.data.validation import row_namer
 from plainbayes.errors import PriorError
-from plainbayes.maths.arrays import Array
+from plainbayes.maths.arrays import Array, Index, Values
 from plainbayes.modelling.rows import Rows
 from plainbayes.modelling.structure import Structure
 
@@ -53,7 +53,7 @@ class Cases:
 
     @cached_property
     def outcome(self) -> Array:
-        return self.frame[self.structure.observations.columns.outcome].to_numpy()
+        return self.frame[self.structure.response.outcome].to_numpy()
 
     @cached_property
     def weight(self) -> Array:
@@ -63,6 +63,34 @@ class Cases:
     @cached_property
     def repeats(self) -> Array:
         return np.bincount(self.of_row)
+
+    def log_density(self, values: Values, index: Index) -> Array:
+        """Of some cases at each draw, given the other rows. Shaped (draws, cases)."""
+        if self.structure.pooled:
+            return self.given_cells(self.rest_of_group, values, index)
+        outcome = self.rows.outcome(values, index)
+        return self.structure.response.log_density(outcome, self.frame, index)
+
+    def given_cells(self, known: Cells, values: Values, index: Index) -> Array:
+        """The same with each case's pooled group integrated out, given its cell of `known`.
+
+        p(y | known) = p(y | θ) p(θ | known) / p(θ | known, y), at any θ of the group.
+        """
+        assert self.structure.pooled is not None
+        family, member = self.structure.family, self.structure.pooled.population.member
+        y, weight = self.outcome[index], self.weight[index]
+        outcome, size = known.outcome[index], known.size[index]
+        step = y if family.reduction == "sums" else (y - outcome) * weight / (size + weight)
+        before, after = member(values, outcome, size), member(values, outcome + step, size + weight)
+        allowed = family.mean_range
+        at = np.clip(after.mean(), allowed.lower + 1e-300, allowed.upper - 1e-15)
+        others = (values[name] for name in family.names[1:])
+        gain = after.log_density(at) - before.log_density(at)
+        return family.distribution(self.rows.size[index], at, *others).log_density(y) - gain
+
+    @cached_property
+    def rest_of_group(self) -> Cells:
+        return self.remainders(self.rows.groups)
 
     def remainders(self, cell: Array) -> Cells:
         """For each case, the sums or moments of the other rows with the same number in `cell`."""
@@ -74,7 +102,7 @@ class Cases:
             outcome = whole.outcome + ratio * (whole.outcome - y)
             squares = np.maximum(whole.squares - ratio * whole.size * (y - whole.outcome) ** 2, 0)
         # Subtracting a row that dominates its cell leaves only rounding, so the rest is added anew.
-        influence = weight if self.structure.observations.columns.size else whole.squares - squares
+        influence = weight if self.structure.response.size else whole.squares - squares
         largest = pd.Series(influence).groupby(cell).idxmax().to_numpy()
         repeats = self.repeats.copy()
         repeats[largest] -= 1

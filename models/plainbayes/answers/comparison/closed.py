@@ -20,14 +20,10 @@ TOLERANCE = 1e-4  # in log density, between the rule over sigma and every second
 def conjugate_scores(cases: Cases, whole: Conjugate) -> Scores:
     """Each row under the predictive distribution of its group's other rows."""
     structure, rows = cases.structure, cases.rows
-    rest = cases.remainders(rows.groups)
-    apart, constants = (
-        Strata((), ("",) * len(rest), np.arange(len(rest))),
-        structure.constants.values(),
-    )
-    tails = structure.family.tails(
-        rest, apart, *(one.parameter.take(rows.groups) for one in constants)
-    )
+    rest, constants = cases.rest_of_group, structure.constants.values()
+    apart = Strata((), ("",) * len(rest), np.arange(len(rest)))
+    parameters = (one.parameter.take(rows.groups) for one in constants)
+    tails = structure.family.tails(rest, apart, *parameters)
     for part, pair in zip(constants, tails or (), strict=False):
         if (improper := posterior_moments(part.parameter, *part.exponents(pair)) <= 0).any():
             way_out = f"Give {part.parameter.name} a proper prior."
@@ -44,16 +40,16 @@ def conjugate_scores(cases: Cases, whole: Conjugate) -> Scores:
 
 
 @np.errstate(all="ignore")
-def normal_linear_scores(cases: Cases, structure: Structure) -> Scores:
+def normal_linear_scores(cases: Cases) -> Scores:
     """Given sigma, a row with residual e and leverage h has e / (1 − h) ~ N(0, sigma² / (1 − h)).
 
     Then 1 / p(row | others) is the posterior mean, over sigma, of 1 / that density.
     """
+    structure = cases.structure
     assert structure.regression is not None
     conditional, fixed = Conditional.of(structure), structure.regression.fixed
-    estimate = dict(
-        zip((one.name for one in fixed.free), conditional.estimate[:, None, None], strict=True)
-    )
+    names = [one.name for one in fixed.free]
+    estimate = dict(zip(names, conditional.estimate[:, None, None], strict=True))
     at_estimate = structure.complete({**estimate, scale_of(structure)[0].name: np.ones((1, 1))})
     design = cases.rows.linear[structure.family.first.name].coded[0].columns
     elpd, within = np.empty((2, len(cases)))

@@ -6,9 +6,10 @@ import numpy as np
 
 from plainbayes.answers.comparison.cases import Cases
 from plainbayes.answers.comparison.closed import conjugate_scores, normal_linear_scores
-from plainbayes.answers.comparison.importance import DRAWS, draws_of, importance_scores, log_terms
+from plainbayes.answers.comparison.importance import DRAWS, draws_of, importance_scores
 from plainbayes.answers.comparison.refit import refitted_score
 from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.forecast_draws import count_draws
 from plainbayes.errors import InputError
 from plainbayes.inference.exact import exact_posterior
 from plainbayes.inference.normal_linear import has_normal_coefficients
@@ -34,14 +35,14 @@ class Loo:
 
 def leave_one_out(fit: Fitted) -> Loo:
     structure, cases = fit.structure, Cases.of(fit.structure)
-    terms, route, rng = log_terms(cases), "exact", structure.stream(fit.seed, 7)
+    route, rng = "exact", structure.stream(fit.seed, 7)
     # A grid's few distinct points have no tail to smooth, so the model's exact posterior is used.
     posterior = exact_posterior(structure) if fit.method == "grid" else fit.posterior
     values: Values = {}
     if conjugate := structure.conjugate():
         scores = conjugate_scores(cases, conjugate)
     elif has_normal_coefficients(structure):
-        scores = normal_linear_scores(cases, structure)
+        scores = normal_linear_scores(cases)
     else:
         if posterior.chains and fit.size < FEWEST_DRAWS:
             raise InputError(
@@ -50,14 +51,14 @@ def leave_one_out(fit: Fitted) -> Loo:
             )
         # One set of draws for all the rows: their Monte Carlo errors then largely cancel.
         values = draws_of(posterior, max(MOST_TERMS // len(cases), THINNED_DRAWS), rng)
-        scores = importance_scores(cases, terms, values)
-        route = f"PSIS, {len(next(iter(values.values()))):,} draws"
+        scores = importance_scores(cases, values)
+        route = f"PSIS, {count_draws(values):,} draws"
     elpd, refitted = scores.elpd.copy(), np.zeros(len(cases), bool)
     doubtful = np.flatnonzero(scores.doubtful)
     worst = doubtful[np.argsort(-np.nan_to_num(scores.pareto_k[doubtful], nan=np.inf))]
     for case in worst[:MOST_REFITS].tolist():
         values = values or draws_of(posterior, DRAWS, rng)
-        if (score := refitted_score(cases, case, terms, values, fit.seed + 1 + case)) is not None:
+        if (score := refitted_score(cases, case, values, fit.seed + 1 + case)) is not None:
             elpd[case], refitted[case] = score, True
     return Loo(
         elpd[cases.of_row],

@@ -25,11 +25,8 @@ def pair_rows(fits: Mapping[str, Fitted]) -> dict[str, Array]:
             )
     first = next(iter(fits))
     orders = {name: _order(first, fits[first], name, fit) for name, fit in fits.items()}
-    trials = {
-        name: _trials(fit)[orders[name]]
-        for name, fit in fits.items()
-        if fit.structure.family.size.caps
-    }
+    with_trials = {name: fit for name, fit in fits.items() if fit.structure.family.size.caps}
+    trials = {name: _trials(fit)[orders[name]] for name, fit in with_trials.items()}
     for name, sizes in trials.items():
         other, theirs = next(iter(trials.items()))
         if (differ := sizes != theirs).any():
@@ -70,13 +67,13 @@ def _order(first: str, one: Fitted, second: str, other: Fitted) -> Array:
             )
     if (differ := ours.to_numpy() != theirs.to_numpy()).any():
         at = int(np.argmax(differ))
-        shuffled = np.array_equal(np.sort(ours), np.sort(theirs))
-        raise DataError(
+        message = (
             f"{different}: in row {ours.index[at]}, {ours.name} is {ours.iloc[at]:.15g} in one "
             f"and {theirs.name} is {theirs.iloc[at]:.15g} in the other. {_RULE}"
-            + " The values are the same but for their order: fit both to one table."
-            * shuffled
         )
+        if np.array_equal(np.sort(ours), np.sort(theirs)):
+            message += " The values are the same but for their order: fit both to one table."
+        raise DataError(message)
     return np.arange(len(ours))
 
 
@@ -87,11 +84,8 @@ def _is_renumbered(ours: pd.Index, theirs: pd.Index) -> bool:
 
 
 def _outcomes(fit: Fitted) -> pd.Series:
-    observations = fit.structure.observations
-    return observations.rows()[observations.columns.outcome]
+    return fit.structure.observations.rows()[fit.structure.response.outcome]
 
 
 def _trials(fit: Fitted) -> Array:
-    observations = fit.structure.observations
-    column = observations.columns.size
-    return observations.rows()[column].to_numpy() if column else np.ones(observations.count)
+    return fit.structure.response.sizes(fit.structure.observations.rows())

@@ -6,7 +6,7 @@ import numpy as np
 
 from plainbayes.answers.comparison.bridge import bridge, moved_bridge
 from plainbayes.answers.comparison.cases import Cases
-from plainbayes.answers.comparison.importance import DRAWS, Terms, draws_of
+from plainbayes.answers.comparison.importance import DRAWS, draws_of
 from plainbayes.data.cells import Cells
 from plainbayes.errors import FitError, PriorError
 from plainbayes.inference.posterior import Settings
@@ -20,7 +20,7 @@ from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.terms.basis import compress
 
 
-def refitted_score(cases: Cases, case: int, terms: Terms, whole: Values, seed: int) -> float | None:
+def refitted_score(cases: Cases, case: int, whole: Values, seed: int) -> float | None:
     """log p(row | other rows), or None if the refit failed its audit or cannot reach the row.
 
     `whole` holds draws of the posterior from all the rows.
@@ -45,7 +45,7 @@ def refitted_score(cases: Cases, case: int, terms: Terms, whole: Values, seed: i
         whole = {name: of_strata(value, cases.rows.groups[index]) for name, value in whole.items()}
 
     def row(values: Values) -> Array:
-        return terms(values, index)[:, 0]
+        return cases.log_density(values, index)[:, 0]
 
     with np.errstate(all="ignore"):
         if structure.latent_terms:
@@ -59,31 +59,23 @@ def _without(cases: Cases, case: int) -> Structure:
     A level or a term's group that loses its only row stays, and is known through its prior alone.
     """
     structure, (cells, position) = cases.structure, _cells_without(cases, case)
-    strata, parts = structure.strata, dict(structure.parts)
     if structure.copies > 1:  # the other groups say nothing of this one
-        group = int(strata.index[position])
-        observations = replace(
-            structure.observations, cells=structure.cells.take(strata.index == group)
-        )
-        request = replace(structure.request, by=())
+        group = int(structure.strata.index[position])
+        inside = structure.strata.index == group
+        observations = replace(structure.observations, cells=structure.cells.take(inside))
         stated = {key: parameter.take(group) for key, parameter in structure.stated.items()}
-        structure, cells = (
-            put_together(request, observations, {}, stated),
-            cells.take(strata.index == group),
-        )
-        strata, parts = structure.strata, dict(structure.parts)
+        structure = put_together(replace(structure.request, by=()), observations, {}, stated)
+        cells = cells.take(inside)
+    strata, parts, pilot = structure.strata, dict(structure.parts), structure.pilot
     if not structure.regressions and (kept := cells.count > 0).any() and not kept.all():
         cells, strata = cells.take(kept), Strata.whole(int(kept.sum()))
         if structure.pooled:
             strata = Strata.of(cells, structure.request.by)[0]
     if pooled := structure.pooled:
         parts[pooled.argument.name] = replace(pooled, strata=strata, cells=cells)
+    if not structure.regressions:
+        pilot = replace(pilot, of_cells=pilot.guesses)
     response = replace(structure.response, cells=cells)
-    pilot = (
-        replace(structure.pilot, of_cells=structure.pilot.guesses)
-        if not structure.regressions
-        else structure.pilot
-    )
     return replace(structure, response=response, strata=strata, parts=parts, pilot=pilot)
 
 
@@ -115,13 +107,9 @@ def _refuse_unknown_coefficients(whole: Structure, rest: Structure) -> None:
         if not fixed.is_flat.any():
             continue
         # Measured against the whole table's, a direction that only this row held has length 0.
-        before, after = (
-            rows @ fixed.basis[:, fixed.is_flat]
-            for rows in (
-                fixed.compressed[:, :-1],
-                compress([*fixed.coded.columns.T], rest.cells.weight),
-            )
-        )
+        flat = fixed.basis[:, fixed.is_flat]
+        before = fixed.compressed[:, :-1] @ flat
+        after = compress([*fixed.coded.columns.T], rest.cells.weight) @ flat
         relative = np.linalg.solve(np.linalg.qr(before, mode="r").T, after.T)
         if np.linalg.svd(relative, compute_uv=False).min() < 1e-7:
             raise PriorError(

@@ -77,10 +77,10 @@ def _named(fits: Sequence[object], named: Mapping[str, object]) -> dict[str, Fit
     for given in (*fits, named):
         if isinstance(given, Mapping):
             pairs += given.items()
+        elif isinstance(given, list | tuple):
+            pairs += [(None, one) for one in given]
         else:
-            pairs += [
-                (None, one) for one in (given if isinstance(given, list | tuple) else [given])
-            ]
+            pairs.append((None, given))
     if not pairs:
         raise InputError("Give the fits to compare, as in compare({'flat': a, 'trend': b}).")
     chosen = []
@@ -99,7 +99,8 @@ def _named(fits: Sequence[object], named: Mapping[str, object]) -> dict[str, Fit
 def _title(fit: Fitted) -> str:
     request = fit.structure.request
     size = f", {fit.structure.family.size.name} {request.size}" if request.size else ""
-    groups = f", {'pooled ' * request.pool}by {', '.join(request.by)}" if request.by else ""
+    by = "pooled by" if request.pool else "by"
+    groups = f", {by} {', '.join(request.by)}" if request.by else ""
     formulas = "".join(f", {name} ~ {text}" for name, text in (request.formulas or {}).items())
     return f"{request.family}: {request.formula}{formulas}{size}{groups}"
 
@@ -121,7 +122,9 @@ def _verdicts(table: Table, rows: int) -> Iterator[str]:
     best = table["model"].iloc[0]
     for _, row in table.iloc[1:].iterrows():
         name, gap, error = row["model"], abs(row["elpd_diff"]), row["dse"]
-        figures = f"the gap is {gap:,.1f}" + f", with standard error {error:,.1f}" * (rows > 1)
+        figures = f"the gap is {gap:,.1f}"
+        if rows > 1:
+            figures += f", with standard error {error:,.1f}"
         if gap < SMALL_DIFFERENCE:
             yield f"{best!r} and {name!r} predict about equally well: {figures}."
         elif gap > 2 * error:

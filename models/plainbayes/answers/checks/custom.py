@@ -36,19 +36,21 @@ def name_functions(
     return {str(name): function for name, function in given.items()}
 
 
-def own_evidence(
+def custom_evidence(
     fit: Fitted, frame: pd.DataFrame, functions: Mapping[str, Function], rng: np.random.Generator
 ) -> dict[str, Evidence]:
+    """A statistic is left out if it is NaN for the data, or for every replicate."""
     if not functions:
         return {}
     calls = [_caller(name, function, frame) for name, function in functions.items()]
-    outcome = frame[fit.structure.observations.columns.outcome].to_numpy(float)
+    outcome = frame[fit.structure.response.outcome].to_numpy(float)
     observed = [call(outcome) for call in calls]
     tables = predictive(fit, fit.structure.rows(frame), how_many(len(frame)), rng)
     found = np.array([[call(table) for call in calls] for piece in tables for table in piece])
     return {
         name: Evidence(observed[k], found[:, k], name, two_sided=True)
         for k, name in enumerate(functions)
+        if not np.isnan(observed[k]) and not np.isnan(found[:, k]).all()
     }
 
 

@@ -1,0 +1,113 @@
+"""Sums of a forecast's rows, which share one draw of the parameters."""
+
+import zlib
+from dataclasses import replace
+from functools import partial
+from itertools import batched
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.forecast_draws import Forecast, Simulate, count_draws
+from plainbayes.answers.moments import forecast_moments, unsettled_means
+from plainbayes.inference.posterior import LATTICE, within_limit
+from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
+from plainbayes.maths.distributions.empirical import Draws
+from plainbayes.maths.threads import in_parallel
+from plainbayes.modelling.priors.prior import prior
+from plainbayes.quantity.quantity import Quantity
+from plainbayes.quantity.tails import Tails
+
+SHARED = (
+    "A total counts the default prior's half an event once, and not once in each group, so it is "
+    "a little below the sum of the groups' own estimates."
+)
+
+
+def totals(forecast: Forecast, index: Array, names: list[str], label: str) -> Quantity:
+    """`index` is the position in `names` of each row's total."""
+    forecast.refuse_negative_means()
+    if _shares_a_prior(forecast.fit):
+        return _under_one_prior(forecast, index, names, label)
+    rows, everyone = forecast.rows, np.arange(len(names))
+
+    def simulator(values: Values, seed: int | None) -> Simulate:
+        return partial(_sums, forecast.simulator(values, seed), index, n=count_draws(values))
+
+    def means(values: Values) -> Array:
+        return _sums(partial(rows.mean, values), index, everyone, count_draws(values))
+
+    def least(orders: Array) -> Array:
+        return pd.Series(orders).groupby(index).min().to_numpy()
+
+    def unsettled(chosen: Array) -> Array:
+        return least(unsettled_means(forecast, np.arange(len(index)), even=False))[chosen]
+
+    joint = forecast.joint(simulator)
+    if exact := forecast.linear(means, np.sqrt(np.bincount(index, rows.size**2))):
+        return Quantity(names, exact, joint, label, forecast.notes("forecast", simulated=False))
+    moments = least(forecast_moments(forecast))
+    draws = Draws(joint(everyone, None, None), forecast.bounds, moments, forecast.whole)
+    tails = Tails(unsettled, forecast.further(simulator))
+    return Quantity(names, draws, joint, label, forecast.notes("forecast", True), tails=tails)
+
+
+def _shares_a_prior(fit: Fitted) -> bool:
+    """Whether the fit is of unpooled groups of counts under the default prior."""
+    structure = fit.structure
+    if structure.copies == 1 or structure.family.reduction != "sums" or not fit.is_posterior:
+        return False
+    (parameter,) = structure.parameters
+    return parameter.default and not parameter.prior.varies
+
+
+def _under_one_prior(forecast: Forecast, index: Array, names: list[str], label: str) -> Quantity:
+    """Totals with the default prior counted once. Each group of each total is a group apart.
+
+    Jeffreys' prior is worth half an event. Over 19 groups with 13 events in all, the groups' own
+    posteriors would add up to 22.5. So for a total, the groups in it share that half an event.
+    """
+    fit, structure, rows = forecast.fit, forecast.fit.structure, forecast.rows
+    (parameter,) = structure.parameters
+    pairs, groups = np.unique(np.column_stack([index, rows.groups]), axis=0, return_inverse=True)
+    sharing = np.bincount(pairs[:, 0])[pairs[:, 0]]
+    shared = prior(parameter.prior.kind, *(value / sharing for value in parameter.prior.arguments))
+    cells = structure.cells.take(pairs[:, 1])
+    conjugate = structure.family.conjugate(cells, replace(parameter, prior=shared))
+    assert conjugate is not None
+    apart = replace(forecast, rows=replace(rows, groups=groups))
+    # Totals over other groups get other noise, so that their draws can be compared.
+    salt = zlib.crc32(forecast.known_groups.astype(np.int64).tobytes())
+
+    def joint(chosen: Array, n: int | None, seed: int | None) -> Array:
+        n = n or fit.size
+        within_limit(n, len(pairs))
+        rng = structure.stream(fit.seed if seed is None else seed, 9, salt)
+        return _sums(apart.simulator(conjugate.sample(n, rng), seed), index, chosen, n)
+
+    n = LATTICE if LATTICE * len(rows) <= CHUNK_ELEMENTS else fit.size
+    draws = Draws(joint(np.arange(len(names)), n, None), forecast.bounds, whole=forecast.whole)
+    notes = (*fit.notes, SHARED, f"This forecast is from {n:,} simulated draws.")
+    return Quantity(names, draws, joint, label, notes)
+
+
+def _sums(simulate: Simulate, index: Array, chosen: Array, n: int) -> Array:
+    """n draws of the sum of the rows of each chosen `index`, from a few rows at a time."""
+    wanted, places = np.unique(chosen, return_inverse=True)
+    within_limit(n, len(wanted))
+    added, sums = np.flatnonzero(np.isin(index, wanted)), np.zeros((n, len(wanted)))
+
+    def add_up(part: slice) -> tuple[Array, Array]:
+        totals = index[added[part]]
+        order = np.argsort(totals, kind="stable")
+        present, starts = np.unique(totals[order], return_index=True)
+        drawn = simulate(added[part])
+        if len(present) == 1:
+            return present, drawn.sum(axis=1, keepdims=True)
+        return present, np.add.reduceat(drawn[:, order], starts, axis=1)
+
+    for batch in batched(chunks(len(added), n), 16):
+        for present, found in in_parallel(add_up, batch):
+            sums[:, np.searchsorted(wanted, present)] += found
+    return sums[:, places]
