@@ -16,14 +16,15 @@ from plainbayes.answers.checks.baseline import Baseline
 from plainbayes.answers.checks.order import Direction
 from plainbayes.answers.checks.replicates import Refit
 from plainbayes.answers.checks.sample import Sample, against_population
-from plainbayes.answers.checks.shape import Lopsided
+from plainbayes.answers.checks.shape import Lopsided, fits_means
 from plainbayes.data.dates import holds_dates
-from plainbayes.modelling.families import family_named
+from plainbayes.modelling.families import FAMILIES, family_named
 from plainbayes.modelling.families.populations import POPULATIONS
 from plainbayes.modelling.formulas import parse
 from plainbayes.modelling.priors.parameter import Priors
 from plainbayes.modelling.request import Request
 from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.support import AMOUNTS
 
 FEWEST_POOLED = 5  # fewer groups say next to nothing about their own spread
 MOST_TYPED_ROWS = 30
@@ -66,6 +67,10 @@ class Call:
             request = replace(request, size=None)  # it stays in the formula, as an offset
         terms = "" if terms == "1" else terms
         return cls(replace(request, priors=None), outcome, terms, _table(structure))
+
+    @property
+    def title(self) -> str:
+        return family_named(self.request.family).title
 
     def changed(self, **changes: Any) -> "Call":
         return replace(self, request=replace(self.request, **changes))
@@ -256,23 +261,47 @@ def _for_zeros(structure: Structure, sizes_matter: bool) -> str:
     )
 
 
+def _of_amounts(structure: Structure) -> Call | None:
+    """The same model in the family that estimates the mean of positive amounts, if it can be."""
+    families = map(family_named, FAMILIES)
+    amounts = next(one for one in families if one.support is AMOUNTS and one.first.is_mean)
+    family, request, regression = structure.family, structure.request, structure.regression
+    if family is amounts or request.size or against_population(structure):
+        return None
+    if regression and regression.measure == "difference" and regression.offset.any():
+        return None  # under the log link the offset would multiply
+    if structure.observations.rows()[structure.response.outcome].min() <= 0:
+        return None
+    spread = (request.formulas or {}).get(family.scale.name) if family.scale else None
+    formulas = {amounts.names[1]: spread.split("~", 1)[-1].strip()} if spread else None
+    call = Call.of(structure).plus() if request.pool else Call.of(structure)
+    return call.changed(family=amounts.name, link=None, formulas=formulas)
+
+
 def _for_lopsided(structure: Structure, lopsided: Lopsided) -> str:
-    way = (
-        "Use the means, and do not forecast single values."
-        if lopsided.means_hold
-        else "This fit does estimate the means, but under so much skew their intervals are "
-        "only rough. Do not forecast single values."
-    )
-    return (
-        f"{lopsided.reason}, and a Student-t model would not estimate their mean. plainbayes "
-        f"has no model of their shape. {way}"
-    )
+    finding = f"{lopsided.reason}, and a Student-t model would not estimate their mean."
+    if lopsided.upward and (call := _of_amounts(structure)):
+        ratios = ", and its effects are ratios" if call.terms else ""
+        return f"{finding} The {call.title} does{ratios}: {call}"
+    if not fits_means(structure.family):
+        way = "Use a Normal model for the means, and do not forecast single values."
+    elif lopsided.means_hold:
+        way = "Use the means, and do not forecast single values."
+    else:
+        way = (
+            "This fit does estimate the means, but under so much skew their intervals are "
+            "only rough. Do not forecast single values."
+        )
+    return f"{finding} plainbayes has no model of their shape. {way}"
 
 
 def _for_tails(structure: Structure, sizes_matter: bool) -> str:
     if not sizes_matter and (wider := _wider(structure)):
-        return f"Use the heavier tails of the {family_named(wider.request.family).title}: {wider}"
-    return "Look for an error in the unusual rows, or for a predictor that sets them apart."
+        return f"Use the heavier tails of the {wider.title}: {wider}"
+    look = "Look for an error in the unusual rows, or for a predictor that sets them apart."
+    if not structure.family.first.is_mean and (call := _of_amounts(structure)):
+        return f"{look} The {call.title} estimates the mean even if its shape is wrong: {call}"
+    return look
 
 
 def for_conflict(structure: Structure, name: str) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from plainbayes.answers.checks.baseline import Baseline, divide
 from plainbayes.answers.checks.replicates import Refit
 from plainbayes.maths.arrays import Array
+from plainbayes.modelling.families.base import Family
 
 FEWEST_ROWS = 20
 OUTLYING = 0.03  # the share of rows that may be outliers, rather than a long tail
@@ -14,9 +15,13 @@ OUTLYING = 0.03  # the share of rows that may be outliers, rather than a long ta
 
 @dataclass(frozen=True)
 class Lopsided:
-    """`means_hold` says that the rows are enough for each mean to be nearly Normal even so."""
+    """`upward` says that the long tail is the upper one.
+
+    `means_hold` says that the fit estimates means, from enough rows for each to be nearly Normal.
+    """
 
     reason: str
+    upward: bool
     means_hold: bool
 
 
@@ -40,7 +45,13 @@ def find_lopsided(baseline: Baseline, data: Refit) -> Lopsided | None:
     skewness = divide(groups.total(residuals**3) / rows, (groups.total(residuals**2) / rows) ** 1.5)
     for_each_mean = divide(np.ones(1), baseline.leverage.max(keepdims=True))
     enough = for_each_mean if baseline.columns.size else rows
-    return Lopsided(reason, bool((enough > 28 + 25 * skewness**2).all()))
+    means_hold = fits_means(baseline.family) and bool((enough > 28 + 25 * skewness**2).all())
+    return Lopsided(reason, bool((residuals**3).sum() > 0), means_hold)
+
+
+def fits_means(family: Family) -> bool:
+    """Whether a family of measurements is fitted by their mean, as it is by least squares."""
+    return family.reduction == "moments"
 
 
 def _is_skewed(residuals: Array) -> bool:
