@@ -1,9 +1,9 @@
 """The builders, which start a model: one for each family of the registry."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, Protocol, TypedDict
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,50 +16,36 @@ from plainbayes.model import Model
 from plainbayes.modelling.assemble import assemble
 from plainbayes.modelling.families import FAMILIES, family_named
 from plainbayes.modelling.families.base import Family
-from plainbayes.modelling.priors.parameter import PriorText
 from plainbayes.modelling.request import Request
 from plainbayes.quantity.arguments import check_option
 
-type Column = str | ArrayLike
+type Outcome = str | ArrayLike
 
+# The end of every builder's docstring.
+_HELP = """\
+`outcome` is a column's name or a formula, with `data`; or the values themselves, without.
 
-class Options(TypedDict, total=False):
-    """Every builder takes these.
+`data` is a pandas, Polars, Arrow, DuckDB, Dask or Spark table, a dict of columns, or a file's
+path. Trials, exposure and standard errors are a column's name, a number or an array.
 
-    priors: text for each parameter, such as {"p": "beta(4, 4)"}; or "flat" or "jeffreys" for all.
-    by: one or more columns, for a posterior for each group. Without a table, the labels.
-    pool: draw the groups of `by` from one population.
-    formulas: predictors for other arguments of the family, such as {"sigma": "arm"}.
-    link: one of the family's links.
-    reference: the reference level of each categorical predictor.
-    missing: "error", or "drop" to leave out rows with missing values.
-    """
+Every builder takes these.
 
-    priors: PriorText
-    by: str | Sequence[Any] | None
-    pool: bool
-    formulas: Mapping[str, str] | None
-    link: str | None
-    reference: Mapping[str, Any] | None
-    missing: str
-
-
-class Builder(Protocol):
-    """`outcome` is a column's name or a formula, with `data`; or the values themselves, without.
-
-    `data` is a pandas, Polars, Arrow, DuckDB, Dask or Spark table, a dict of columns, or a file's
-    path. Trials, exposure and standard errors are a column's name, a number or an array.
-    """
-
-    def __call__(self, outcome: Column, data: object = None, **options: Any) -> Model: ...
+priors: text for each parameter, such as {"p": "beta(4, 4)"}; or "flat" or "jeffreys" for all.
+by: one or more columns, for a posterior for each group. Without a table, the labels.
+pool: draw the groups of `by` from one population.
+formulas: predictors for other arguments of the family, such as {"sigma": "arm"}.
+link: one of the family's links.
+reference: the reference level of each categorical predictor.
+missing: "error", or "drop" to leave out rows with missing values."""
+_OPTIONS = ("priors", "by", "pool", "formulas", "link", "reference", "missing")
 
 
 @cache
-def builder(name: str) -> Builder:
+def builder(name: str) -> Callable[..., Model]:
     """A function with the family's docstring, and a signature that names its options."""
     family = family_named(name)
 
-    def start(outcome: Column, data: object = None, **options: Any) -> Model:
+    def start(outcome: Outcome, data: object = None, **options: Any) -> Model:
         return build(name, outcome, data, **options)
 
     required, data, _ = inspect.signature(start).parameters.values()
@@ -70,17 +56,15 @@ def builder(name: str) -> Builder:
     start.__signature__ = inspect.Signature([required, data, *options])  # type: ignore[attr-defined]
     start.__name__ = start.__qualname__ = name
     start.__module__ = __package__
-    start.__doc__ = (
-        f"{inspect.getdoc(family)}\n\n{inspect.getdoc(Builder)}\n\n{inspect.getdoc(Options)}"
-    )
+    start.__doc__ = f"{inspect.getdoc(family)}\n\n{_HELP}"
     return start
 
 
 def _options(family: Family) -> list[str]:
-    return [*filter(None, [family.size.name]), *Options.__annotations__]
+    return [*filter(None, [family.size.name]), *_OPTIONS]
 
 
-def build(family: str, outcome: Column, data: object = None, **options: Any) -> Model:
+def build(family: str, outcome: Outcome, data: object = None, **options: Any) -> Model:
     """Any builder, by its family's name. An option that is None counts as not given."""
     check_option("family", family, tuple(FAMILIES))
     options = {name: value for name, value in options.items() if value is not None}
@@ -113,16 +97,16 @@ def build(family: str, outcome: Column, data: object = None, **options: Any) -> 
     by = () if by is None else tuple(by) if pd.api.types.is_list_like(by) else (by,)
     priors = options.get("priors")
     request = Request(
-        family,
-        outcome,
-        size,
-        tuple(dict.fromkeys(map(str, by))),
-        bool(pool),
-        options.get("link"),
-        dict(reference) or None,
-        dict(priors) if isinstance(priors, Mapping) else priors,
-        missing == "drop",
-        dict(formulas) or None,
+        family=family,
+        formula=outcome,
+        size=size,
+        by=tuple(dict.fromkeys(map(str, by))),
+        pool=bool(pool),
+        link=options.get("link"),
+        reference=dict(reference) or None,
+        priors=dict(priors) if isinstance(priors, Mapping) else priors,
+        drop_missing=missing == "drop",
+        formulas=dict(formulas) or None,
     )
     return Model(assemble(request, source))
 
@@ -143,14 +127,15 @@ def _as_typed(labels: Any) -> Any:
     return pd.Categorical(labels, table["group"].unique(), ordered=True)
 
 
-def _as_table(outcome: Column, others: dict[str, Any]) -> tuple[Any, ...]:
+def _as_table(outcome: Outcome, columns: dict[str, Any]) -> tuple[Any, ...]:
     """Plain values as a table, followed by their columns' names."""
-    for value in (outcome, *others.values()):
+    for value in (outcome, *columns.values()):
         if isinstance(value, str):
             raise DataError(f"{value!r} names a column, so a table is needed too: pass data=.")
-    own = getattr(outcome, "name", None)
-    name = own if isinstance(own, str) and own and own not in others else "y"
-    table = {name: outcome, **{role: value for role, value in others.items() if value is not None}}
+    name = getattr(outcome, "name", None)
+    if not isinstance(name, str) or not name or name in columns:
+        name = "y"
+    table = {name: outcome, **{role: value for role, value in columns.items() if value is not None}}
     if not pd.api.types.is_list_like(outcome):  # one count is one row, whatever else is given
         table[name] = [outcome]
-    return table, name, *(role if value is not None else None for role, value in others.items())
+    return table, name, *(role if value is not None else None for role, value in columns.items())

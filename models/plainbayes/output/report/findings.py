@@ -22,7 +22,7 @@ from plainbayes.modelling.priors.parameter import Priors
 from plainbayes.output.report.questions import Questions, has_arms, main_variable
 from plainbayes.output.words.effects import of_effects
 from plainbayes.output.words.groups import of_decision, of_league
-from plainbayes.output.words.numbers import cell, chance, event
+from plainbayes.output.words.numbers import cell, chance
 from plainbayes.output.words.sentences import Words
 from plainbayes.output.words.units import Unit
 from plainbayes.quantity.arguments import as_widths
@@ -73,9 +73,10 @@ class Findings:
 
     @cached_property
     def summary(self) -> Table:
-        parts = [
-            self._summary(self.unit.variable(one.name)) for one in self.fit.posterior.variables
-        ]
+        return self.summary_of([one.name for one in self.fit.posterior.variables])
+
+    def summary_of(self, variables: list[str]) -> Table:
+        parts = [self._summary(self.unit.variable(name)) for name in variables]
         return Table(pd.concat(parts, ignore_index=True))
 
     @cached_property
@@ -102,7 +103,7 @@ class Findings:
     def probabilities(self) -> Table | None:
         """Of the variable `of`; else of the forecast; else of the mean or the slopes."""
         asked, structure = self.asked, self.fit.structure
-        if not asked.limited:
+        if not asked.limits:
             return None
         if asked.of is None and self.forecast is not None:
             chosen = [self.forecast]
@@ -114,8 +115,7 @@ class Findings:
             chosen = [self.unit.variable(asked.of or main_variable(structure))]
         found = [np.atleast_1d(one.prob(above=asked.above, below=asked.below)) for one in chosen]
         names = [name for one in chosen for name in one.names]
-        limits = {name: getattr(asked, name) for name in asked.given("above", "below")}
-        return Table({"variable": names, **limits, "probability": np.hstack([[], *found])})
+        return Table({"variable": names, **asked.limits, "probability": np.hstack([[], *found])})
 
     @cached_property
     def effects(self) -> Table | None:
@@ -172,19 +172,11 @@ class Findings:
             against = _first_row(self._used(self.asked.versus))
             found.append(self.words.contrast(self.forecast, _first_row(rows), against))
         elif forecast is not None:
-            where = _first_row(rows)
-            if self.asked.total and forecast.names[0] != forecast.label:
-                group = forecast.names[0].removeprefix(f"{forecast.label}[").removesuffix("]")
-                where = f"the new rows of {group} together"
-            elif self.asked.total:
-                where = f"the {len(rows):,} new rows together" if len(rows) > 1 else where
-            elif len(forecast) > 1:
-                where = f"the first of {len(forecast):,} new rows" + (
-                    f" ({where})" if where else ""
-                )
+            where = self._where(forecast)
             found.append(self.words.forecast(forecast, self.kind, bool(self.asked.total), where))
         if self.probabilities is not None and len(self.probabilities) == 1:
-            row, limits = self.probabilities.iloc[0], event(self.asked.above, self.asked.below)
+            row = self.probabilities.iloc[0]
+            limits = " and ".join(f"{side} {x:.12g}" for side, x in self.asked.limits.items())
             name, p = row["variable"], chance(row["probability"])
             if name == self.fit.structure.family.mean_name:
                 name = f"the {self.words.subject}"
@@ -193,17 +185,28 @@ class Findings:
             found.append(f"The probability that {name} is {limits} is {p}.")
         return found
 
+    def _where(self, forecast: Quantity) -> str:
+        """The rows that a forecast's first number is for."""
+        rows, row = self.new_rows, _first_row(self.new_rows)
+        if self.asked.total and forecast.names[0] != forecast.label:
+            group = forecast.names[0].removeprefix(f"{forecast.label}[").removesuffix("]")
+            return f"the new rows of {group} together"
+        if self.asked.total and len(rows) > 1:
+            return f"the {len(rows):,} new rows together"
+        if len(forecast) > 1:
+            first = f"the first of {len(forecast):,} new rows"
+            return f"{first} ({row})" if row else first
+        return row
+
     @cached_property
     def _forecast(self) -> Quantity | None:
         asked = self.asked
         if asked.versus is not None:
             scale = asked.scale or "difference"
             return contrast(self.fit, asked.predict, asked.versus, scale=scale, kind=self.kind)
-        return (
-            predict(self.fit, asked.predict, self.kind, {}, asked.total)
-            if asked.forecasts
-            else None
-        )
+        if not asked.given("predict", "kind"):
+            return None
+        return predict(self.fit, asked.predict, self.kind, {}, asked.total)
 
     @cached_property
     def new_rows(self) -> pd.DataFrame:

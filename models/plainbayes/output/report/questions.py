@@ -54,12 +54,9 @@ class Questions:
     top: int | None = None
 
     @property
-    def forecasts(self) -> bool:
-        return self.predict is not None or self.kind is not None
-
-    @property
-    def limited(self) -> bool:
-        return self.above is not None or self.below is not None
+    def limits(self) -> dict[str, float]:
+        """Those of `above` and `below` that were given."""
+        return {name: getattr(self, name) for name in self.given("above", "below")}
 
     def given(self, *names: str) -> list[str]:
         return [name for name in names if getattr(self, name) is not None]
@@ -70,7 +67,7 @@ class Questions:
         direction(self.best or "highest")
         check_per(structure, self.per)
         self._refuse_percentages(structure)
-        if self.of is not None and not self.limited:
+        if self.of is not None and not self.limits:
             raise InputError("of= names the variable for above= or below=. Give one of those too.")
         if self.scale is not None and self.versus is None:
             raise InputError("scale= belongs to versus=, the row to contrast the forecast with.")
@@ -93,15 +90,15 @@ class Questions:
                 raise InputError(f"{name}= is for ranking groups. Name their column with by=.")
 
     def _refuse_percentages(self, structure: Structure) -> None:
-        if self.of is None and self.forecasts:
+        if self.of is None and self.given("predict", "kind"):
             of_level = self.kind == "rate" and self.versus is None
         else:
             of_level = is_rate(structure, self.of or main_variable(structure))
         if not of_level or structure.family.mean_range != UNIT:
             return
         most = self.per or 1
-        for name in self.given("above", "below"):
-            if not 0 <= (limit := as_number(name, getattr(self, name))) <= most:
+        for name, given in self.limits.items():
+            if not 0 <= (limit := as_number(name, given)) <= most:
                 percent = not self.per and 1 < limit <= 100
                 hint = f" For {limit:g}%, give {limit / 100:g}." if percent else ""
                 raise InputError(

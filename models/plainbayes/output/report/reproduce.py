@@ -47,14 +47,10 @@ def python_code(findings: Findings, title: str | None) -> str:
             settings.append(f"{name}={_literal(value)}")
     arguments = ["'report.html'", *(f"{name}={code}" for name, code in options.items())]
     call = replace(Call.of(structure), table="data").changed(priors=structure.request.priors)
-    return "\n".join(
-        [
-            *lines,
-            f"model = {call}",
-            f"fit = model.fit({', '.join(settings)})",
-            f"fit.report({', '.join(arguments)})",
-        ]
-    )
+    lines.append(f"model = {call}")
+    lines.append(f"fit = model.fit({', '.join(settings)})")
+    lines.append(f"fit.report({', '.join(arguments)})")
+    return "\n".join(lines)
 
 
 def _literal(value: object) -> str | None:

@@ -56,14 +56,10 @@ def remarks(findings: Findings) -> list[str]:
 
 def estimates(findings: Findings) -> Table:
     """The summary. Where a league lists many groups, their rows here would only repeat it."""
-    asked, variables = findings.asked, findings.fit.posterior.variables
-    singles = [one.name for one in variables if not one.labels]
+    singles = [one.name for one in findings.fit.posterior.variables if not one.labels]
     if findings.league is None or not singles or len(findings.league) <= 12:
         return findings.summary
-    parts = [findings.unit.variable(name) for name in singles]
-    return Table(
-        pd.concat([one.summary(asked.widths, asked.point, asked.interval) for one in parts])
-    )
+    return findings.summary_of(singles)
 
 
 def comparisons(findings: Findings) -> Titled:
@@ -87,9 +83,8 @@ def forecasts(findings: Findings) -> Titled:
     if (predictions := findings.predictions) is not None:
         table = findings.beside_their_rows(predictions)
         inputs = {name: table[name].map(cell) for name in table if name not in predictions}
-        found.append(
-            ("Forecast" if findings.asked.versus is None else "Contrast", table.assign(**inputs))
-        )
+        title = "Forecast" if findings.asked.versus is None else "Contrast"
+        found.append((title, table.assign(**inputs)))
     if findings.probabilities is not None:
         found.append(("Probability", findings.probabilities))
     return found

@@ -1,6 +1,5 @@
 """A regression's coefficients in words."""
 
-from collections import Counter
 from collections.abc import Iterable
 from math import floor, isfinite, log10
 from typing import Any
@@ -21,19 +20,11 @@ def of_effects(words: Words, regression: Regression) -> list[str]:
     """A sentence for each coefficient that means something alone."""
     structure, design, argument = words.fit.structure, regression.design, regression.argument
     subject = words.subject_of(argument)
-    terms = {tuple(place for place, _ in column.parts) for column in design.columns}
-    uses = Counter(name for term in terms for name in _variables(design, term))
-    tangled = [name for name, count in uses.items() if count > 1]
-    for term in terms:
-        curved = any(
-            design.predictors[place].width > 1 and not design.predictors[place].levels
-            for place in term
-        )
-        tangled += _variables(design, term) if curved or len(term) > 1 else []
+    tangled = _tangled(design)
     simple = [
         place
         for place, column in enumerate(design.columns)
-        if len(column.parts) == 1 and not {*_variables(design, [column.parts[0][0]])} & {*tangled}
+        if len(column.parts) == 1 and tangled.isdisjoint(_variables(design, [column.parts[0][0]]))
     ]
     found = [_effect(words, regression, place) for place in simple[:MOST_EFFECTS]]
     if len(simple) > MOST_EFFECTS:
@@ -41,13 +32,14 @@ def of_effects(words: Words, regression: Regression) -> list[str]:
     if tangled:
         found.append(
             f"No single number says how the {subject} changes with "
-            f"{listed(sorted({*tangled}))}, because the model has a curve or an interaction "
+            f"{listed(sorted(tangled))}, because the model has a curve or an interaction "
             f"there. Compare forecasts instead."
         )
     elif len({column.parts[0][0] for column in design.columns if column.parts}) > 1:
         found.append("Each comparison holds the other predictors fixed.")
-    if not uses and "Intercept" in design.names and not design.offsets:
-        intercept = words.fit[regression.fixed.names[design.names.index("Intercept")]]
+    intercept_only = len(design.columns) == 1 and not design.columns[0].parts
+    if intercept_only and not design.offsets:
+        intercept = words.fit[regression.fixed.names[0]]
         level = words.value(argument, regression.link.invert(words.three(intercept)))
         opening = "In a typical group, the" if regression.groups else "The"
         found.append(f"{opening} {subject} is {level}.")
@@ -57,14 +49,25 @@ def of_effects(words: Words, regression: Regression) -> list[str]:
     return [*found, *(one.note for one in _one_sided(words, regression)[:MOST_EFFECTS])]
 
 
+def _tangled(design: Design) -> set[str]:
+    """The table's columns that are in a curve, an interaction or more than one term."""
+    seen: set[str] = set()
+    tangled: set[str] = set()
+    for term in {tuple(place for place, _ in column.parts) for column in design.columns}:
+        names, predictors = _variables(design, term), [design.predictors[place] for place in term]
+        curved = any(one.width > 1 and not one.levels for one in predictors)
+        tangled |= names if curved or len(term) > 1 else names & seen
+        seen |= names
+    return tangled
+
+
 def _one_sided(words: Words, regression: Regression) -> list[OneSided]:
     structure = words.fit.structure
     return one_sided_levels(structure) if regression is structure.regression else []
 
 
-def _variables(design: Design, term: Iterable[int]) -> list[str]:
-    predictors = [design.predictors[place] for place in term]
-    return list(dict.fromkeys(name for one in predictors for name in one.expression.variables))
+def _variables(design: Design, term: Iterable[int]) -> set[str]:
+    return {name for place in term for name in design.predictors[place].expression.variables}
 
 
 def _effect(words: Words, regression: Regression, place: int) -> str:
@@ -76,7 +79,7 @@ def _effect(words: Words, regression: Regression, place: int) -> str:
         name = listed(predictor.expression.variables) if name.startswith("C(") else name
         parts = [one.parts for one in regression.design.columns]
         if ((column.parts[0][0], predictor.reference),) in parts:  # a level, not a contrast
-            return _cell(words, regression, f"{name} {predictor.levels[level]}", three)
+            return _level(words, regression, f"{name} {predictor.levels[level]}", three)
         opening = (
             f"Where {name} is {predictor.levels[level]} rather than "
             f"{predictor.levels[predictor.reference]}"
@@ -91,7 +94,7 @@ def _effect(words: Words, regression: Regression, place: int) -> str:
     return f"{opening}, {_change(words, regression, step * three, coefficient.prob(above=0))}."
 
 
-def _cell(words: Words, regression: Regression, name: str, three: Any) -> str:
+def _level(words: Words, regression: Regression, name: str, three: Any) -> str:
     level = words.value(regression.argument, regression.link.invert(three))
     if len(regression.design.predictors) > 1:
         name += " and any other predictors at zero"

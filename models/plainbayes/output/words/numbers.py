@@ -11,9 +11,6 @@ from plainbayes.quantity.digits import format_interval, format_number, format_wi
 
 _LARGE = ((1e12, "trillion"), (1e9, "billion"), (1e6, "million"))
 
-type Three = Iterable[float]
-"""An estimate, and the lower and upper ends of its interval."""
-
 
 def chance(p: float) -> str:
     """A probability in words that never claim certainty.
@@ -56,7 +53,7 @@ class Scale:
     sign: str = ""
     unit: str = ""
 
-    def about(self, three: Three, width: float) -> str:
+    def about(self, three: Iterable[float], width: float) -> str:
         """An estimate and its interval, in words.
 
         >>> Scale(100, "%").about([0.6606, 0.3477, 0.8958], 0.95)
@@ -76,16 +73,6 @@ class Scale:
     @property
     def of_differences(self) -> "Scale":
         return Scale(100, unit=" percentage points") if self.sign else self
-
-
-def event(above: float | None, below: float | None) -> str:
-    """The limits of a probability, in words.
-
-    >>> event(0.5, None), event(20, 30)
-    ('above 0.5', 'above 20 and below 30')
-    """
-    limits = (("above", above), ("below", below))
-    return " and ".join(f"{side} {limit:.12g}" for side, limit in limits if limit is not None)
 
 
 def upright(three: Any) -> tuple[bool, Any]:
