@@ -12,6 +12,9 @@ from numpy.typing import ArrayLike
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecasts import posterior_predictive, predict
+from plainbayes.errors import InputError
+from plainbayes.inference.posterior import Chains, Settings, from_chains
+from plainbayes.inference.solve import solve
 from plainbayes.modelling.description import describe, reference_note
 from plainbayes.quantity.arguments import Seed
 from plainbayes.quantity.quantity import Quantity
@@ -117,9 +120,9 @@ class Fit[Model](Fitted):
 
     def plot(self, kind: str = "posterior", **options: Any) -> "Figure":
         """Draw the fit and return the figure. The manual's page on pictures lists the kinds."""
-        from plainbayes.output.plots import plot_fit
+        from plainbayes.output.plots import plot
 
-        return plot_fit(self, kind, **options)
+        return plot(self, kind, **options)
 
     @cached_property
     def idata(self) -> "DataTree":
@@ -139,7 +142,7 @@ class Fit[Model](Fitted):
 
         It holds the columns that the model uses. `keep` names others, such as one to check along.
         """
-        from plainbayes.output.storage import save
+        from plainbayes.output.storage.fits import save
 
         return save(self, path, keep)
 
@@ -163,9 +166,12 @@ class Fit[Model](Fitted):
         return self
 
     def __reduce__(self) -> Any:
-        from plainbayes.pickling import reduce_fit
-
-        return reduce_fit(self, self.model)
+        """Chains travel; any other posterior is worked out again on arrival."""
+        if not self.is_posterior:
+            raise InputError(
+                "A prior cannot be pickled. Send the model, and call sample_prior there."
+            )
+        return _unpickled, (self.model, self.method, self.posterior.chains, self.settings)
 
     def __repr__(self) -> str:
         return "\n".join([self._heading(), repr(self.summary()), *self._footing()])
@@ -173,3 +179,9 @@ class Fit[Model](Fitted):
     def _repr_html_(self) -> str:
         footing = "".join(f"<p>{escape(line)}</p>" for line in self._footing())
         return f"<p>{escape(self._heading())}</p>{self.summary()._repr_html_()}{footing}"
+
+
+def _unpickled(model: Any, method: str, chains: Chains | None, settings: Settings) -> Fit:
+    structure = model.structure
+    posterior = from_chains(structure, chains, method) if chains else solve(structure, settings)
+    return Fit(structure, posterior, settings, model)

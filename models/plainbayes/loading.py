@@ -4,7 +4,7 @@ import os
 
 from plainbayes.fit import Fit
 from plainbayes.model import Model
-from plainbayes.output.storage import restore
+from plainbayes.output.storage.fits import restore
 
 
 def load(path: str | os.PathLike[str]) -> Fit[Model]:

@@ -16,6 +16,7 @@ from plainbayes.inference.maximum import maximum_likelihood
 from plainbayes.inference.posterior import Settings
 from plainbayes.inference.simulation import fixed_as_posterior, prior_as_posterior
 from plainbayes.inference.solve import METHODS, solve
+from plainbayes.maths.arrays import Array
 from plainbayes.modelling import description
 from plainbayes.modelling.priors.parameter import Priors
 from plainbayes.modelling.structure import Structure
@@ -89,7 +90,7 @@ class Model:
         )
         if file is None:
             return self._audited(settings)
-        from plainbayes.output.storage import reuse
+        from plainbayes.output.storage.fits import reuse
 
         if saved := reuse(file, self.structure, settings, any_seed=seed is None):
             return Fit(self.structure, saved.posterior, saved.settings, self)
@@ -182,9 +183,13 @@ class Model:
         return self
 
     def __reduce__(self) -> Any:
-        from plainbayes.pickling import reduce_model
+        """A pickle may be shared, so it holds no more of the table than a saved fit does."""
+        from plainbayes.output.storage.observations import saved_columns
+        from plainbayes.output.storage.structures import pack_structure
 
-        return reduce_model(type(self), self.structure)
+        blobs: list[Array] = []
+        packed = pack_structure(self.structure, blobs, saved_columns(self.structure.observations))
+        return _unpickled, (packed, blobs)
 
     def __repr__(self) -> str:
         return "\n".join([self.describe(), repr(self.priors), *self._remarks()])
@@ -192,6 +197,12 @@ class Model:
     def _repr_html_(self) -> str:
         remarks = "".join(f"<p>{escape(remark)}</p>" for remark in self._remarks())
         return f"<p>{escape(self.describe())}</p>{self.priors._repr_html_()}{remarks}"
+
+
+def _unpickled(packed: dict[str, Any], blobs: list[Array]) -> Model:
+    from plainbayes.output.storage.structures import unpack_structure
+
+    return Model(unpack_structure(packed, blobs))
 
 
 def _outcomes(fit: Fit[Model], new: object, options: dict[str, Any]) -> Quantity:
@@ -209,10 +220,5 @@ def _settings(method: str, seed: Seed, chains: int, draws: int, **options: Any) 
             f"{chains:,} chains of {draws:,} draws are past the limits of {MOST_CHAINS} chains and "
             f"{MOST_DRAWS:,} draws in all. Ask for fewer."
         )
-    return Settings(
-        method,
-        secrets.randbits(31) if seed is None else seed,
-        int(chains),
-        int(draws),
-        **options,
-    )
+    seed = secrets.randbits(31) if seed is None else seed
+    return Settings(method, seed, int(chains), int(draws), **options)

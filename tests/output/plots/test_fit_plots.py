@@ -1,6 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from scipy import stats
 
 import plainbayes as pb
@@ -67,6 +70,14 @@ def test_the_trace_shows_the_chains_at_their_true_scale(airline):
     assert png(figure)
     legend = fit.plot(exact=model.fit("exact")).axes[0].get_legend()
     assert legend.get_texts()[-1].get_text() == "exact"
+
+
+def test_a_trace_drawn_in_another_thread_stays_out_of_pyplot():
+    pyplot.close("all")
+    with ThreadPoolExecutor(1) as pool:
+        figure = pool.submit(pb.binomial(6, **CARD).fit().plot, "trace").result()
+    assert pyplot.get_fignums() == []
+    assert png(figure)
 
 
 def test_the_update_of_the_card_game(drawn):

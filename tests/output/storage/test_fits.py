@@ -197,7 +197,7 @@ def test_the_priors_of_many_groups_stay_out_of_the_manifest():
     groups = np.arange(100_000).repeat(3)
     model = pb.normal(np.random.default_rng(0).normal(groups), by=groups)
     restore, arguments = model.__reduce__()
-    assert len(repr(arguments[1])) < 5000
+    assert len(repr(arguments[0])) < 5000
     before, after = (one.structure.stated["mu"] for one in (model, restore(*arguments)))
     assert after.prior.varies and after.labels == before.labels
     assert np.array_equal(after.prior.arguments, before.prior.arguments)

@@ -55,7 +55,7 @@ def test_nothing_else_is_in_a_file_or_a_pickle(table, change, options, tmp_path)
     with container.read(fit.save(tmp_path / "fit.nc")) as saved:
         manifest = {name: saved.manifest[name] for name in ("model", "posterior")}
         in_file = everything_in(manifest, saved.blobs)
-    in_pickle = everything_in(*fit.model.__reduce__()[1][1:])
+    in_pickle = everything_in(*fit.model.__reduce__()[1])
     for held in (in_file, in_pickle):
         assert "west" in held
         assert [secret for secret in SECRETS if secret in held] == []

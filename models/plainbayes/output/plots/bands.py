@@ -1,12 +1,15 @@
 """The data with the fitted mean, and bands for the mean and for a new outcome."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.data.labels import factorize
@@ -20,21 +23,18 @@ from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.drawing import marks
 from plainbayes.quantity.drawing.look import BLUE, COLOURS, INK, ORANGE, look, plain
 from plainbayes.quantity.drawing.panels import panel
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from plainbayes.quantity.drawing.ticks import Roomy
 
 MOST_POINTS = 3000
 MOST_LEVELS = 40
 CURVE_POINTS = 60
 _MARKERS = "os^DvP"
 
-type Survey = Callable[[pd.DataFrame, Array, Sequence[Array]], Bands]
+type BandsAt = Callable[[pd.DataFrame, Array, Sequence[Array]], Bands]
 
 
 @look()
-def plot_bands(
+def plot_fit(
     fit: Fitted,
     *,
     along: str | None = None,
@@ -48,9 +48,6 @@ def plot_bands(
     One numeric predictor gives a curve, or with a few categories a curve for each. Otherwise the
     bands at each place are averaged over the rows there, so they stay comparable with the data.
     """
-    from matplotlib.lines import Line2D
-    from matplotlib.patches import Patch
-
     (width,) = as_widths(as_number("width", width))
     structure, rng, unit = fit.structure, fit.structure.stream(fit.seed, 6), Unit(fit, per)
     family, columns = structure.family, structure.observations.columns
@@ -65,17 +62,16 @@ def plot_bands(
     notes = []
     if not usable.all():
         notes.append(f"{(~usable).sum():,} rows with no {family.size.name} are left out.")
-    if len(where.levels) > MOST_LEVELS:
+    levels = list(where.levels)
+    if len(levels) > MOST_LEVELS:
         usable &= (x < MOST_LEVELS) | ~past
-        notes.append(f"The first {MOST_LEVELS} of {len(where.levels):,} groups.")
+        notes.append(f"The first {MOST_LEVELS} of {len(levels):,} groups.")
         kept = np.unique(x[usable])
         x, levels = np.searchsorted(kept, x) * 1.0, [where.levels[int(k)] for k in kept]
-    else:
-        levels = list(where.levels)
     variables = sum(map(len, fit.posterior.variables))
     values = fit.values(int(np.clip(2e7 // max(len(frame), variables), 200, fit.size)))
 
-    def survey(rows: pd.DataFrame, at: Array, bins: Sequence[Array]) -> Bands:
+    def bands_at(rows: pd.DataFrame, at: Array, bins: Sequence[Array]) -> Bands:
         factor = unit.factor if rates else None
         return binned_bands(
             structure.rows(rows), values, at, bins, per=factor, width=width, rng=rng
@@ -92,11 +88,10 @@ def plot_bands(
         if not len(seen):
             continue
         if curved:
-            every = usable & within
-            found.append(_curve(structure, where, every, survey))
+            found.append(_curve(structure, where, usable & within, bands_at))
         else:
             most = MOST_LEVELS if levels or len(seen) <= 200 else 25
-            found.append(survey(frame, x, [seen[part] for part in bin_rows(x[seen], most)]))
+            found.append(bands_at(frame, x, [seen[part] for part in bin_rows(x[seen], most)]))
         apart = bool(levels) or len(found[-1].x) < 3
         _draw(ax, found[-1], COLOURS[k], apart, outcome=outcomes, crowd=len(series))
         style: dict[str, Any] = {"marker": _MARKERS[k], "color": COLOURS[k] if name else INK}
@@ -117,7 +112,7 @@ def plot_bands(
         handles.append(Patch(color=colour, alpha=0.15, linewidth=0, label=f"new outcome, {share}"))
     if len(future := np.flatnonzero(usable & ~past)):
         parts = np.arange(len(future))[:, None] if len(future) <= 200 else bin_rows(x[future], 25)
-        found.append(survey(frame, x, [future[part] for part in parts]))
+        found.append(bands_at(frame, x, [future[part] for part in parts]))
         low, middle, high = found[-1].mean if binary else found[-1].outcome
         colour = ORANGE if len(series) == 1 else INK
         ax.vlines(found[-1].x, low, high, colour, linewidth=2.2, gid="forecast", zorder=5)
@@ -161,7 +156,7 @@ def _follows(x: Array) -> bool:
     return len(np.unique(x)) == len(x) <= MOST_LEVELS
 
 
-def _curve(structure: Structure, where: Places, within: Array, survey: Survey) -> Bands:
+def _curve(structure: Structure, where: Places, within: Array, bands_at: BandsAt) -> Bands:
     rows, x = where.frame[within], where.x[within]
     line = np.unique(np.linspace(x.min(), x.max(), CURVE_POINTS))
     frame = rows.iloc[np.zeros(len(line), int)].assign(**{where.columns[0]: line})
@@ -171,15 +166,15 @@ def _curve(structure: Structure, where: Places, within: Array, survey: Survey) -
         every = where.frame[column].to_numpy(float)
         chosen = between if _follows(where.x) else np.median(every[every > 0])
         frame[column] = np.round(chosen) if structure.family.size.caps else chosen
-    return survey(frame, line, list(np.arange(len(line))[:, None]))
+    return bands_at(frame, line, list(np.arange(len(line))[:, None]))
 
 
 def _draw(ax: Axes, found: Bands, colour: str, apart: bool, outcome: bool, crowd: int) -> None:
     """Bands along x, or a box at each place where places are `apart`."""
-    layers = {"outcome": (found.outcome, 0.15 if crowd == 1 else 0.09)} if outcome else {}
-    for name, ((low, _, high), alpha) in (
-        layers | {"mean": (found.mean, 0.32 if crowd <= 2 else 0.16)}
-    ).items():
+    layers = [("mean", found.mean, 0.32 if crowd <= 2 else 0.16)]
+    if outcome:
+        layers.insert(0, ("outcome", found.outcome, 0.15 if crowd == 1 else 0.09))
+    for name, (low, _, high), alpha in layers:
         style: dict[str, Any] = {"color": colour, "alpha": alpha, "linewidth": 0, "gid": name}
         if apart:
             ax.use_sticky_edges = False
@@ -193,10 +188,6 @@ def _draw(ax: Axes, found: Bands, colour: str, apart: bool, outcome: bool, crowd
 
 
 def _label_x(ax: Axes, where: Places, levels: list[str]) -> None:
-    from matplotlib import dates
-
-    from plainbayes.quantity.drawing.ticks import Roomy
-
     ax.set_xlabel(plain(", ".join(where.columns) or "row", 70))
     if levels:
         crowded = len(levels) * (max(map(len, levels)) + 1) > 70

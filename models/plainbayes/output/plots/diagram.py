@@ -5,14 +5,16 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Rectangle
+from matplotlib.textpath import text_to_path
 
 from plainbayes.quantity.drawing.look import BLUE, FAINT, GREY, INK, PALE, plain
 from plainbayes.quantity.drawing.panels import panel
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 GAP = 16.0
 _LINE, _LETTERS = 12.5, 66
@@ -70,9 +72,6 @@ class Plate(NamedTuple):
 
 def _length(text: str) -> float:
     """Points at size 9. Wide scripts take a whole em, whichever font draws them."""
-    from matplotlib.font_manager import FontProperties
-    from matplotlib.textpath import text_to_path
-
     narrow = "".join(c for c in text if unicodedata.east_asian_width(c) not in "WF")
     font = FontProperties(size=9)
     measured = text_to_path.get_text_width_height_descent(narrow, font, False)[0]
@@ -103,8 +102,6 @@ def line_up(nodes: Sequence[Node], bottom: float, centre: float = 0, gap: float 
 
 def draw(nodes: Sequence[Node], plates: Sequence[Plate], ax: Axes | None) -> Figure:
     """At full size in a new figure, or shrunk to fit the user's axes."""
-    from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Rectangle
-
     whole = around([*(node.box for node in nodes), *(one.box for one in plates)], 10)
     width, height = whole.right - whole.left, whole.top - whole.bottom
     is_new = ax is None

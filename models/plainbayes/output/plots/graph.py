@@ -1,8 +1,7 @@
 """The graphical model: what depends on what, with the priors' values."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from plainbayes.data.design import Design
 from plainbayes.modelling.parts.regression import Regression
@@ -10,10 +9,6 @@ from plainbayes.modelling.priors.parameter import CORRELATION, Parameter, readab
 from plainbayes.modelling.structure import Structure
 from plainbayes.output.plots.diagram import GAP, Box, Node, Plate, around, draw, line_up, plate
 from plainbayes.quantity.drawing.look import look
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 MOST_COEFFICIENTS = 3  # with a node each; more share one
 MOST_LINES = 8
@@ -163,8 +158,7 @@ def _linear(regression: Regression) -> Node:
 
 def _columns(design: Design) -> list[str]:
     read = [one.expression.variables for one in (*design.predictors, *design.offsets)]
-    for group in design.groups:
-        read.append(group.variables)
+    read += [group.variables for group in design.groups]
     return list(dict.fromkeys(name for names in read for name in names))
 
 

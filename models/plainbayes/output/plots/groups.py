@@ -1,10 +1,11 @@
 """Pictures of groups: their intervals, what pooling did to them, and which stand out."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from scipy import special
 
 from plainbayes.answers.fitted import Fitted
@@ -19,14 +20,9 @@ from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.drawing.look import BLUE, GREY, INK, PALE, RED, SIZE, look, plain
 from plainbayes.quantity.drawing.panels import panel
 
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 MOST_LABELS = 40  # past this many rows, names are left out
 FUNNELS = ((0.95, "--"), (0.998, "-"))
+_OVERALL: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "label": "overall average"}
 
 
 @look()
@@ -54,14 +50,13 @@ def plot_forest(
         order = np.argsort(-ends[0], kind="stable")
         ends = ends[:, order]
         figure, ax = _rows(ax, [groups.labels[k] for k in order], groups.factor)
-        ax.axvline(_overall(unit), color=GREY, linewidth=0.8, zorder=3, label="overall average")
+        ax.axvline(_overall(unit), zorder=3, **_OVERALL)
         ax.set_xlabel(plain(unit.label, 70))
     places, few = np.arange(1, ends.shape[1] + 1), ends.shape[1] <= MOST_LABELS
+    colour, thickness = (BLUE, 1.6) if few else (PALE, 0.8)
     label = f"{format_width(width)} interval"
-    ax.hlines(
-        places, *ends[1:], color=BLUE if few else PALE, linewidth=1.6 if few else 0.8, label=label
-    )
-    ax.plot(ends[0], places, "o", color=BLUE, markersize=5 if few else 1.5, label="median")
+    ax.hlines(places, ends[1], ends[2], colour, lw=thickness, label=label)
+    ax.plot(ends[0], places, "o", color=BLUE, ms=5 if few else 1.5, label="median")
     _legend(ax)
     return figure
 
@@ -84,24 +79,17 @@ def plot_shrinkage(
         places = np.arange(1, len(groups) + 1)
         before, after = (raw[order], places), (estimate[order], places)
         ax.hlines(places, raw[order], estimate[order], color=PALE)
-        ax.axvline(_overall(unit), color=GREY, linewidth=0.8, label="overall average")
+        ax.axvline(_overall(unit), **_OVERALL)
         ax.set_xlabel(outcome)
     else:
         figure, ax = panel(ax)
         before, after = (size, raw), (size, estimate)
         ax.vlines(size, raw, estimate, color=PALE, linewidth=0.4, zorder=1)
-        ax.axhline(_overall(unit), color=GREY, linewidth=0.8, label="overall average")
+        ax.axhline(_overall(unit), **_OVERALL)
         _size_axis(ax, size, _size_name(groups, "rows"))
         ax.set_ylabel(outcome)
-    ax.plot(
-        *before,
-        "o",
-        color=GREY,
-        markerfacecolor="white" if few else GREY,
-        markersize=dot,
-        label="raw",
-    )
-    ax.plot(*after, "o", color=BLUE, markersize=dot, label="estimate")
+    ax.plot(*before, "o", color=GREY, mfc="white" if few else GREY, ms=dot, label="raw")
+    ax.plot(*after, "o", color=BLUE, ms=dot, label="estimate")
     _legend(ax)
     return figure
 
@@ -117,32 +105,22 @@ def plot_funnel(
         raise InputError(
             f"No group has any {fit.structure.family.size.name}, so there is no funnel."
         )
-    size, raw, overall = groups.weight[used], groups.raw[used] * unit.factor, _overall(unit)
+    size, raw = groups.weight[used], groups.raw[used] * unit.factor
     figure, ax = panel(ax)
     line = np.geomspace(size.min() / 1.2, size.max() * 1.2, 300)
     line = np.unique(np.ceil(line)) if fit.structure.family.size.caps else line
     for width, style in FUNNELS:
         lower, upper = _limits(unit, line, width)
-        ax.plot(
-            line, lower, style, color=BLUE, linewidth=0.9, label=f"{format_width(width)} limits"
-        )
-        ax.plot(line, upper, style, color=BLUE, linewidth=0.9)
-    ax.axhline(overall, color=GREY, linewidth=0.8, label="overall average")
+        ax.plot(line, lower, style, color=BLUE, lw=0.9, label=f"{format_width(width)} limits")
+        ax.plot(line, upper, style, color=BLUE, lw=0.9)
+    ax.axhline(_overall(unit), **_OVERALL)
     lower, upper = _limits(unit, size, FUNNELS[-1][0])
     excess = np.maximum(raw - upper, lower - raw) / np.maximum(upper - lower, 1e-300)
     outside, dot = excess > 1e-9, 5 if len(used) <= MOST_LABELS else 2
-    ax.plot(
-        size[~outside], raw[~outside], "o", color=INK, markersize=dot, alpha=0.6, markeredgewidth=0
-    )
+    ax.plot(size[~outside], raw[~outside], "o", color=INK, ms=dot, alpha=0.6, mew=0)
     if outside.any():
-        ax.plot(
-            size[outside],
-            raw[outside],
-            "o",
-            color=RED,
-            markersize=max(dot, 3),
-            label=f"{outside.sum():,} outside",
-        )
+        label = f"{outside.sum():,} outside"
+        ax.plot(size[outside], raw[outside], "o", color=RED, ms=max(dot, 3), label=label)
     known_errors = fit.structure.response.size is not None
     _size_axis(ax, size, _size_name(groups, "precision (1 / se²)" if known_errors else "rows"))
     # The limits flare at the smallest sizes, and would flatten the points.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from matplotlib.dates import date2num
 
 from plainbayes.answers.new_rows import new_rows
 from plainbayes.data.dates import as_dates, holds_dates
@@ -63,8 +64,6 @@ def places(structure: Structure, along: str | None, new: object) -> Places:
     values = frame[columns[0]]
     dates = holds_dates(observations.rows(*columns)[columns[0]])
     if dates:
-        from matplotlib.dates import date2num
-
         x = date2num(as_dates(values).dt.tz_localize(None))
     else:
         x = pd.to_numeric(values, errors="coerce").to_numpy(float)

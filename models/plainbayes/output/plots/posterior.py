@@ -1,11 +1,11 @@
 """A fit's parameters as half-eyes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from itertools import batched
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from plainbayes.answers.fitted import Fitted
@@ -15,11 +15,8 @@ from plainbayes.quantity.arguments import as_widths, check_option
 from plainbayes.quantity.drawing.distribution import draw_quantity, rows_height
 from plainbayes.quantity.drawing.look import GREY, look
 from plainbayes.quantity.drawing.plot import WIDTHS, plot_quantity
+from plainbayes.quantity.drawing.ticks import readable
 from plainbayes.quantity.summary import INTERVALS
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 MOST_PANELS = 12
 MOST_SETS = 3
@@ -38,7 +35,6 @@ def plot_posterior(
 ) -> Figure:
     """A panel for each parameter, and one with a row for each group. `exact` is another fit."""
     from plainbayes.quantity.drawing.picture import new_picture
-    from plainbayes.quantity.drawing.ticks import readable
 
     if exact is not None and not isinstance(exact, Fitted):
         raise InputError('exact must be a fit of the same model, such as model.fit("exact").')
@@ -62,12 +58,10 @@ def plot_posterior(
     if variables is None:
         singles, sets = singles[:MOST_PANELS], sets[:MOST_SETS]
     columns = 2 if len(singles) in (2, 4) else min(len(singles), 3)
-    lines = [singles[k : k + columns] for k in range(0, len(singles), columns or 1)]
+    lines, set_lines = list(batched(singles, columns or 1)), list(batched(sets, MOST_SETS))
     heights = [2.2] * len(lines)
-    set_lines = [sets[k : k + MOST_SETS] for k in range(0, len(sets), MOST_SETS)]
-    heights += [
-        rows_height(max(len(quantities[name]) for name in line)) - 0.4 for line in set_lines
-    ]
+    for line in set_lines:
+        heights.append(rows_height(max(len(quantities[name]) for name in line)) - 0.4)
     wide = columns == 3 or len(sets) > 1
     figure = new_picture((9.6 if wide else 7.4, sum(heights) + 0.5))
     strips = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]

@@ -1,20 +1,18 @@
-"""Each chain's density and trace, through ArviZ."""
-
-from __future__ import annotations
+"""Each chain's trace, and its density by ArviZ's estimate."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from itertools import cycle
 
 import numpy as np
+from arviz_stats.base import array_stats
+from matplotlib.figure import Figure
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError
 from plainbayes.output.plots.posterior import chosen, note_left_out
 from plainbayes.quantity.drawing.look import COLOURS, GREY, RED, look, plain
+from plainbayes.quantity.drawing.panels import panels
 from plainbayes.quantity.quantity import Quantity
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MOST_TRACES = 8
 MOST_NAMED = 40
@@ -23,12 +21,6 @@ MOST_NAMED = 40
 @look()
 def plot_trace(fit: Fitted, *, variables: str | Sequence[str] | None = None) -> Figure:
     """A row for each variable. Chains that agree overlap, and their traces look like noise."""
-    import arviz_plots
-    import xarray
-
-    from plainbayes.quantity.drawing.picture import Picture, make_room
-    from plainbayes.quantity.drawing.ticks import readable
-
     quantities = [fit[name] for name in chosen(fit, variables)]
     most = MOST_TRACES if variables is None else MOST_NAMED
     shown: list[Quantity] = [one for each in quantities for one in each[:most]][:most]
@@ -37,52 +29,23 @@ def plot_trace(fit: Fitted, *, variables: str | Sequence[str] | None = None) -> 
     draws = {name: values for name, values in draws.items() if np.ptp(values) > 0}
     if not draws:
         raise InputError(f"{shown[0].names[0]} is fixed, so it has no trace. Choose another.")
-    # ArviZ gets draws of ordinary size under ordinary names; its lines are scaled back below.
-    scales = [(values.min(), np.ptp(values)) for values in draws.values()]
-    standard = {
-        f"v{row}": (("chain", "draw"), (values - low) / span)
-        for row, (values, (low, span)) in enumerate(zip(draws.values(), scales, strict=True))
-    }
-    coordinates = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
-    colours = [colour for colour in COLOURS if colour != RED]
-    make_room()
-    with np.errstate(all="ignore"):
-        collection = arviz_plots.plot_trace_dist(
-            xarray.DataTree.from_dict({"posterior": xarray.Dataset(standard, coordinates)}),
-            compact=False,
-            sample_dims=["chain", "draw"],
-            kind="kde",
-            backend="matplotlib",
-            color=colours * (shape[0] // len(colours) + 1),
-            visuals={"label": False, "xlabel_trace": False, "remove_axis": False},
-            figure_kwargs={
-                "figsize": (8.4, 0.8 + 1.5 * len(draws)),
-                "width_ratios": [2, 3],
-                "layout": "constrained",
-                "FigureClass": Picture,
-            },
-        )
-    figure: Figure = collection.get_viz("figure")
     chains = fit.posterior.chains
     diverged = chains.statistics["diverging"].astype(bool) if chains else np.zeros(shape, bool)
-    rows = zip(draws, scales, figure.axes[::2], figure.axes[1::2], strict=True)
-    for name, (low, span), density, trace in rows:
-        for line in density.lines:
-            x, y = np.transpose(line.get_xydata())
-            line.set(data=(low + span * x, y / span), linewidth=1.2)
-        for line in trace.lines:
-            line.set(ydata=low + span * np.asarray(line.get_ydata()), linewidth=0.5, alpha=0.5)
-            line.set_antialiased(False)  # smoothed noise triples the size of the file
+    colours = [colour for colour in COLOURS if colour != RED]
+    figure, axes = panels(len(draws), 2, (8.4, 0.8 + 1.5 * len(draws)), width_ratios=[2, 3])
+    for (name, values), (density, trace) in zip(draws.items(), axes, strict=True):
+        low, span = values.min(), np.ptp(values)  # ArviZ needs draws of ordinary size
+        for chain, colour in zip(values, cycle(colours)):
+            with np.errstate(all="ignore"):
+                x, height, _ = array_stats.kde((chain - low) / span)
+            density.plot(low + span * x, height / span, color=colour, linewidth=1.2)
+            # Smoothed noise triples the size of the file.
+            trace.plot(chain, color=colour, linewidth=0.5, alpha=0.5, antialiased=False)
         if diverged.any():
-            trace.plot(np.nonzero(diverged)[1], draws[name][diverged], "x", color=RED, ms=4)
-        for ax in (density, trace):
-            ax.relim()
-            ax.autoscale()
-            ax.tick_params(labelsize=9)
-            readable(ax)
+            trace.plot(np.nonzero(diverged)[1], values[diverged], "x", color=RED, ms=4)
         density.set(yticks=[], xlabel=plain(name), ylim=(0, None))
         density.spines["left"].set_visible(False)
-    figure.axes[-1].set_xlabel("draw")
+    axes[-1, 1].set_xlabel("draw")
     note = f"{shape[0]} chain{'s' * (shape[0] > 1)}, a colour for each"
     if diverged.any():
         note += f"; × marks the {diverged.sum():,} divergent draws"

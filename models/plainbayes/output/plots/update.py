@@ -1,11 +1,11 @@
 """Bayes' rule in one picture: the prior, the likelihood and the posterior of one parameter."""
 
-from __future__ import annotations
-
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError, PlainbayesError, choices
@@ -24,10 +24,6 @@ from plainbayes.quantity.drawing.distribution import axis_label
 from plainbayes.quantity.drawing.look import BLUE, INK, ORANGE, PALE, PURPLE, look, plain
 from plainbayes.quantity.drawing.outline import Range, at, outline, sole, view
 from plainbayes.quantity.drawing.panels import panel
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 # A prior or a likelihood this many times wider than the posterior is shown only in part.
 WIDEST = 6
@@ -114,12 +110,8 @@ def _on_grid(fit: Fitted, name: str) -> dict[str, Curve]:
     grid = fit.grid
     names = list(grid.columns[:-3])
     x, axis = np.unique(grid[name]), names.index(name)
-    prior, likelihood, posterior = (
-        np.moveaxis(grid[role].to_numpy().reshape([len(x)] * len(names)), axis, 0).reshape(
-            len(x), -1
-        )
-        for role in _STYLES
-    )
+    cubes = (grid[role].to_numpy().reshape([len(x)] * len(names)) for role in _STYLES)
+    prior, likelihood, posterior = (np.moveaxis(one, axis, 0).reshape(len(x), -1) for one in cubes)
     sums = prior.sum(axis=1), likelihood @ prior.sum(axis=0), posterior.sum(axis=1)
     return {role: (x, y / (y.sum() or 1)) for role, y in zip(_STYLES, sums, strict=True)}
 
@@ -185,15 +177,12 @@ def _likelihood(fit: Fitted, name: str, parameter: Parameter) -> Distribution | 
 
 def _widen(posterior: Range, curves: list[Range]) -> Range:
     low, high = posterior
+    length = high - low
     for lower, upper in curves:
-        if upper - lower <= WIDEST * (posterior[1] - posterior[0]):
-            low, high = min(low, lower), max(high, upper)
-        else:
-            more = (posterior[1] - posterior[0]) / 4
-            low, high = (
-                min(low, max(lower, posterior[0] - more)),
-                max(high, min(upper, posterior[1] + more)),
-            )
+        if upper - lower > WIDEST * length:
+            lower = max(lower, posterior[0] - length / 4)
+            upper = min(upper, posterior[1] + length / 4)
+        low, high = min(low, lower), max(high, upper)
     return low, high
 
 

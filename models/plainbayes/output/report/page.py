@@ -71,7 +71,7 @@ def _title(findings: Findings) -> str:
     return f"{title}, by {' and '.join(by)}" if by else title
 
 
-def _embedded(picture: pictures.Picture) -> dict[str, Any]:
+def _embedded(picture: pictures.Captioned) -> dict[str, Any]:
     """The attributes of an image element. Drawing the figure closes it."""
     data = png(picture.figure, DPI)
     width, height = (round(side * 96 / DPI) for side in struct.unpack(">II", data[16:24]))

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from plainbayes.answers.groups import ranked_factors
 from plainbayes.errors import InputError
-from plainbayes.output.plots import options_of, plot_fit
+from plainbayes.output.plots import options_of, plot
 from plainbayes.output.plots.checks import plot_statistics
 from plainbayes.output.plots.graph import plot_graph
 from plainbayes.output.report.findings import Findings
@@ -17,30 +17,27 @@ from plainbayes.output.report.questions import FEW_GROUPS
 from plainbayes.output.words.numbers import Scale, cell
 from plainbayes.quantity.quantity import Quantity
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 
 @dataclass(frozen=True)
-class Picture:
+class Captioned:
     """`caption` says how to read the figure, and `finding` what it shows of these data."""
 
-    figure: "Figure"
+    figure: Figure
     caption: str
     finding: str
 
 
-def draw(findings: Findings, kind: str, **options: object) -> "Figure":
+def draw(findings: Findings, kind: str, **options: object) -> Figure:
     """A picture of the fit, in the unit of the sentences."""
     structure, league = findings.fit.structure, findings.league
     if "per" in options_of(kind):
         typical = structure.response.mean if league is None else league["estimate"].median()
         per = findings.words.scale(typical).factor
         options["per"] = None if per == 1 else per
-    return plot_fit(findings.fit, kind, **options)
+    return plot(findings.fit, kind, **options)
 
 
-def draw_forecast(findings: Findings, forecast: Quantity) -> "Figure":
+def draw_forecast(findings: Findings, forecast: Quantity) -> Figure:
     """Each row is named by the columns that tell it from the others."""
     rows, keys = findings.new_rows, findings.fit.structure.observations.columns.keys
     telling = rows[[name for name in keys if name in rows and rows[name].nunique() > 1]]
@@ -50,35 +47,31 @@ def draw_forecast(findings: Findings, forecast: Quantity) -> "Figure":
     return forecast.plot()
 
 
-def headline(findings: Findings) -> Picture:
+def headline(findings: Findings) -> Captioned:
     """The one picture of the answer."""
     fit, structure, said = findings.fit, findings.fit.structure, " ".join(findings.answer)
     subject = findings.words.subject
     if structure.regressions:
         if any(design.predictors for design in structure.designs):
-            for found in _if_it_suits(
-                findings, "fit", "The data, with the model through them.", said
-            ):
-                return found
-        return Picture(draw(findings, "posterior"), "The likely values of each parameter.", said)
+            caption = "The data, with the model through them."
+            with suppress(InputError):
+                return Captioned(draw(findings, "fit"), caption, said)
+        return Captioned(draw(findings, "posterior"), "The likely values of each parameter.", said)
     if len(structure.strata) > FEW_GROUPS:
         caption = f"Each group's {subject}, with the range in which it is likely to lie."
-        return Picture(draw(findings, "forest"), caption, said)
+        return Captioned(draw(findings, "forest"), caption, said)
     caption = f"The likely values of the {subject}: the higher the curve, the likelier the value."
-    return Picture(_as_said(findings, fit[structure.family.mean_name]).plot(), caption, said)
+    return Captioned(_as_said(findings, fit[structure.family.mean_name]).plot(), caption, said)
 
 
-def of_forecast(findings: Findings) -> Iterator[Picture]:
+def of_forecast(findings: Findings) -> Iterator[Captioned]:
     if findings.forecast is not None:
         what = "forecast" if findings.asked.versus is None else "contrast"
-        yield Picture(
-            draw_forecast(findings, findings.forecast),
-            f"The {what}'s likely values.",
-            findings.outlook[0],
-        )
+        figure = draw_forecast(findings, findings.forecast)
+        yield Captioned(figure, f"The {what}'s likely values.", findings.outlook[0])
 
 
-def of_groups(findings: Findings) -> Iterator[Picture]:
+def of_groups(findings: Findings) -> Iterator[Captioned]:
     if (league := findings.league) is None:
         return
     said, structure = findings.ranking, findings.fit.structure
@@ -97,30 +90,30 @@ def of_groups(findings: Findings) -> Iterator[Picture]:
         yield from _if_it_suits(findings, "shrinkage", caption, moved)
 
 
-def of_checks(findings: Findings) -> Iterator[Picture]:
+def of_checks(findings: Findings) -> Iterator[Captioned]:
     checks = findings.checks
     if checks is None or not checks.evidence:
         return
     caption = "Each statistic of the data, against its values in tables simulated from the model."
-    yield Picture(plot_statistics(checks), caption, checks.sentence())
+    yield Captioned(plot_statistics(checks), caption, checks.sentence())
     if findings.fit.structure.family.support.whole:
         caption = "The outcomes that were seen, against those that the model expects."
         yield from _if_it_suits(findings, "rootogram", caption, checks.sentence())
 
 
-def of_model(findings: Findings) -> Iterator[Picture]:
+def of_model(findings: Findings) -> Iterator[Captioned]:
     structure = findings.fit.structure
     priors = "; ".join(
         f"{row.parameter}, {row.prior}" for row in findings.priors.table().itertuples()
     )
     caption = "How the parameters lead to the data."
-    yield Picture(plot_graph(structure), caption, f"{findings.description} Priors: {priors}.")
+    yield Captioned(plot_graph(structure), caption, f"{findings.description} Priors: {priors}.")
     if structure.is_plain and not structure.request.by:
         caption = "The prior, the evidence of the data, and the posterior that they make together."
         yield from _if_it_suits(findings, "update", caption, findings.answer[0])
 
 
-def of_sampler(findings: Findings) -> Iterator[Picture]:
+def of_sampler(findings: Findings) -> Iterator[Captioned]:
     if audit := findings.fit.audit:
         caption = "The sampler's chains. Chains that agree overlap, and look like noise."
         yield from _if_it_suits(findings, "trace", caption, audit.findings()[1])
@@ -128,10 +121,10 @@ def of_sampler(findings: Findings) -> Iterator[Picture]:
 
 def _if_it_suits(
     findings: Findings, kind: str, caption: str, finding: str, **options: str
-) -> list[Picture]:
+) -> list[Captioned]:
     """A plot refuses a model that it cannot show, and the page then goes without it."""
     with suppress(InputError):
-        return [Picture(draw(findings, kind, **options), caption, finding)]
+        return [Captioned(draw(findings, kind, **options), caption, finding)]
     return []
 
 

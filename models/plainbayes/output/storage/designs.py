@@ -1,7 +1,6 @@
 """A regression's design as JSON, and back, with every part checked."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from plainbayes.data import expressions
@@ -10,28 +9,39 @@ from plainbayes.data.expressions import Expression
 from plainbayes.errors import SavedFitError
 from plainbayes.output.storage.container import Json
 
+# The fields that a file has for each part, with their types. [str] is a list of text.
+_FIELDS: dict[type, dict[str, Any]] = {
+    Design: {
+        "columns": [DesignColumn],
+        "predictors": [Predictor],
+        "offsets": [Predictor],
+        "groups": [GroupTerm],
+        "crossings": [Crossing],
+        "exposure": [Predictor],
+    },
+    DesignColumn: {"name": str, "parts": [[int]], "within": [int]},
+    Predictor: {"label": str, "expression": Expression, "levels": [str], "reference": int},
+    Expression: {"operation": str, "arguments": [Expression], "text": str, "numbers": [float]},
+    GroupTerm: {"columns": [DesignColumn], "variables": [str], "levels": [str]},
+    Crossing: {"predictors": [int], "cells": [[int]], "left_out": [str]},
+}
+# The fields that a file may lack.
+_DEFAULTS: dict[type, Json] = {
+    Design: {"predictors": [], "offsets": [], "groups": [], "crossings": [], "exposure": []},
+    DesignColumn: {"parts": [], "within": []},
+    Predictor: {"levels": [], "reference": 0},
+    Expression: {"arguments": [], "text": "", "numbers": []},
+    Crossing: {"left_out": []},
+}
+
 
 def pack_design(design: Design) -> Json:
-    return {
-        "columns": [_pack_column(one) for one in design.columns],
-        "predictors": [_pack_predictor(one) for one in design.predictors],
-        "offsets": [_pack_predictor(one) for one in design.offsets],
-        "groups": [_pack_group(one) for one in design.groups],
-        "crossings": [_pack_crossing(one) for one in design.crossings],
-        "exposure": [_pack_predictor(one) for one in design.exposure],
-    }
+    return _pack(Design, design)
 
 
 def unpack_design(packed: Json) -> Design:
     try:
-        design = Design(
-            columns=_each(_unpack_column, packed["columns"]),
-            predictors=_each(_unpack_predictor, packed.get("predictors", [])),
-            offsets=_each(_unpack_predictor, packed.get("offsets", [])),
-            groups=_each(_unpack_group, packed.get("groups", [])),
-            crossings=_each(_unpack_crossing, packed.get("crossings", [])),
-            exposure=_each(_unpack_predictor, packed.get("exposure", [])),
-        )
+        design = _unpack(Design, packed)
         if not _is_sound(design):
             raise ValueError("its parts do not agree")
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
@@ -39,110 +49,25 @@ def unpack_design(packed: Json) -> Design:
     return design
 
 
-def _pack_column(column: DesignColumn) -> Json:
-    parts = [list(part) for part in column.parts]
-    return {"name": column.name, "parts": parts, "within": list(column.within)}
+def _pack(kind: Any, value: Any) -> Any:
+    if isinstance(kind, list):
+        return [_pack(kind[0], one) for one in value]
+    if kind in _FIELDS:
+        return {name: _pack(field, getattr(value, name)) for name, field in _FIELDS[kind].items()}
+    return value
 
 
-def _unpack_column(packed: Json) -> DesignColumn:
-    return DesignColumn(
-        name=_text(packed["name"]),
-        parts=tuple((place, part) for place, part in _each(_wholes, packed.get("parts", []))),
-        within=_wholes(packed.get("within", [])),
-    )
-
-
-def _pack_predictor(predictor: Predictor) -> Json:
-    return {
-        "label": predictor.label,
-        "expression": _pack_expression(predictor.expression),
-        "levels": list(predictor.levels),
-        "reference": predictor.reference,
-    }
-
-
-def _unpack_predictor(packed: Json) -> Predictor:
-    return Predictor(
-        label=_text(packed["label"]),
-        expression=_unpack_expression(packed["expression"]),
-        levels=_each(_text, packed.get("levels", [])),
-        reference=_whole(packed.get("reference", 0)),
-    )
-
-
-def _pack_expression(expression: Expression) -> Json:
-    return {
-        "operation": expression.operation,
-        "arguments": [_pack_expression(one) for one in expression.arguments],
-        "text": expression.text,
-        "numbers": list(expression.numbers),
-    }
-
-
-def _unpack_expression(packed: Json) -> Expression:
-    return Expression(
-        operation=_text(packed["operation"]),
-        arguments=_each(_unpack_expression, packed.get("arguments", [])),
-        text=_text(packed.get("text", "")),
-        numbers=_each(_number, packed.get("numbers", [])),
-    )
-
-
-def _pack_group(group: GroupTerm) -> Json:
-    return {
-        "columns": [_pack_column(one) for one in group.columns],
-        "variables": list(group.variables),
-        "levels": list(group.levels),
-    }
-
-
-def _unpack_group(packed: Json) -> GroupTerm:
-    return GroupTerm(
-        columns=_each(_unpack_column, packed["columns"]),
-        variables=_each(_text, packed["variables"]),
-        levels=_each(_text, packed["levels"]),
-    )
-
-
-def _pack_crossing(crossing: Crossing) -> Json:
-    return {
-        "predictors": list(crossing.predictors),
-        "cells": [list(cell) for cell in crossing.cells],
-        "left_out": list(crossing.left_out),
-    }
-
-
-def _unpack_crossing(packed: Json) -> Crossing:
-    return Crossing(
-        predictors=_wholes(packed["predictors"]),
-        cells=_each(_wholes, packed["cells"]),
-        left_out=_each(_text, packed.get("left_out", [])),
-    )
-
-
-# Checks
-
-
-def _each[T](unpack: Callable[[Any], T], packed: object) -> tuple[T, ...]:
-    return tuple(map(unpack, _of_type(list, packed)))
-
-
-def _text(value: object) -> str:
-    return _of_type(str, value)
-
-
-def _whole(value: object) -> int:
-    return _of_type(int, value)
-
-
-def _wholes(values: object) -> tuple[int, ...]:
-    return _each(_whole, values)
-
-
-def _number(value: float) -> float:
-    if not math.isfinite(value):
+def _unpack(kind: Any, packed: Any) -> Any:
+    if isinstance(kind, list):
+        return tuple(_unpack(kind[0], one) for one in _of_type(list, packed))
+    if kind in _FIELDS:
+        saved = _DEFAULTS.get(kind, {}) | _of_type(dict, packed)
+        return kind(**{name: _unpack(field, saved[name]) for name, field in _FIELDS[kind].items()})
+    if kind is not float:
+        return _of_type(kind, packed)
+    if not math.isfinite(packed):
         raise ValueError("a number is not finite")
-    return float(value)
+    return float(packed)
 
 
 def _of_type[T](kind: type[T], value: object) -> T:
@@ -154,16 +79,11 @@ def _of_type[T](kind: type[T], value: object) -> T:
 def _is_sound(design: Design) -> bool:
     predictors = (*design.predictors, *design.offsets)
     parts = {(i, k) for i, item in enumerate(design.predictors) for k in range(item.width)}
+    numeric = [item for item in design.predictors if not item.levels]
+    one_column = [*design.offsets, *design.exposure, *(item for item in predictors if item.levels)]
     return (
-        all(expressions.is_learnt(item.expression) for item in design.predictors if not item.levels)
-        and all(
-            expressions.is_learnt(item.expression, outermost=False)
-            for item in (
-                *design.offsets,
-                *design.exposure,
-                *(item for item in predictors if item.levels),
-            )
-        )
+        all(expressions.is_learnt(item.expression) for item in numeric)
+        and all(expressions.is_learnt(item.expression, outermost=False) for item in one_column)
         and all(_has_its_cells(crossing, design) for crossing in design.crossings)
         and all(0 <= item.reference < item.width for item in predictors)
         and all(len(set(item.levels)) == len(item.levels) for item in predictors)

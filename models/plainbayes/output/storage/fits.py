@@ -1,18 +1,28 @@
-"""Save a fit, and restore it."""
+"""Save a fit, restore it, or reuse it while all that decides it still matches."""
 
 import hashlib
 import json
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 from plainbayes.answers.fitted import Fitted
-from plainbayes.errors import InputError, SavedFitError
+from plainbayes.errors import InputError, PlainbayesWarning, SavedFitError
+from plainbayes.inference.posterior import Settings
 from plainbayes.maths.arrays import Array
 from plainbayes.modelling.structure import Structure
-from plainbayes.output.storage.container import Contents, FilePath, locate, read, write
+from plainbayes.output.storage.container import (
+    Contents,
+    FilePath,
+    locate,
+    read,
+    require_writable,
+    write,
+)
 from plainbayes.output.storage.observations import names_to_keep
 from plainbayes.output.storage.posteriors import (
     pack_posterior,
@@ -20,7 +30,7 @@ from plainbayes.output.storage.posteriors import (
     unpack_posterior,
     unpack_settings,
 )
-from plainbayes.output.storage.structures import pack_structure, unpack_structure
+from plainbayes.output.storage.structures import is_same_model, pack_structure, unpack_structure
 
 MOST_EXACT_DRAWS = 25_000_000  # numbers, or 200 MB. They are only for ArviZ: loading needs none.
 LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "xarray", "h5netcdf", "pymc", "nutpie")
@@ -57,6 +67,40 @@ def restore(path: FilePath) -> Fitted:
         structure = unpack_structure(contents.manifest["model"], contents.blobs)
         settings = unpack_settings(contents.manifest["settings"])
         return Fitted(structure, unpack_posterior(contents, structure, settings), settings)
+
+
+def reuse(
+    file: FilePath, structure: Structure, settings: Settings, any_seed: bool
+) -> Fitted | None:
+    """The fit in `file`, with its warnings repeated; or None if a new one is to be saved there.
+
+    The posterior is joined to `structure` itself, which has the table's present unused columns.
+    """
+    with about_to_replace(file) as saved:
+        fit = _matching(saved, structure, settings, any_seed) if saved else None
+    # A fit that failed its audit can be saved from its error, and must not come back as sound.
+    if fit is None or (fit.audit and not fit.audit.passed):
+        require_writable(file)
+        return None
+    for trouble in fit.audit.warnings if fit.audit else ():
+        warnings.warn(trouble, PlainbayesWarning, stacklevel=3)
+    return fit
+
+
+def _matching(
+    saved: Contents, structure: Structure, settings: Settings, any_seed: bool
+) -> Fitted | None:
+    manifest = saved.manifest
+    before = unpack_settings(manifest["settings"])
+    if any_seed:
+        settings = replace(settings, seed=before.seed)
+    if (
+        pack_settings(before) != pack_settings(settings)
+        or manifest["fingerprint"] != fingerprint(structure)
+        or not is_same_model(manifest["model"], saved.blobs, structure)
+    ):
+        return None
+    return Fitted(structure, unpack_posterior(saved, structure, settings), settings)
 
 
 def fingerprint(structure: Structure) -> str:

@@ -17,6 +17,7 @@ from plainbayes.output.storage.tables import pack_column, pack_table, unpack_tab
 
 # A forecast passes over a column of one of these names if the model did, so that is remembered.
 _ROLES = ("trials", "exposure")
+_STATISTICS = ("outcome", "size", "count", "squares")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,15 +43,7 @@ class SavedSource(Source):
 
 def pack_observations(observations: Observations, blobs: list[Array], keep: Sequence[str]) -> Json:
     cells, columns, used = observations.cells, observations.columns, observations.columns.used
-    statistics = pd.DataFrame(
-        {
-            "outcome": cells.outcome,
-            "size": cells.size,
-            "count": cells.count,
-            "squares": cells.squares,
-        },
-        copy=False,
-    )
+    statistics = pd.DataFrame({name: getattr(cells, name) for name in _STATISTICS}, copy=False)
     rows, wide = observations.rows(), with_kept(observations, keep)
     named = all(name in wide.columns for name in wide.index.names)
     if not (named or _counts_rows(wide.index, observations)):
@@ -91,15 +84,8 @@ def unpack_observations(packed: Json, blobs: Sequence[Array], named: Sequence[st
         keys=tuple(roles.get("keys", ())),
         labels=tuple(roles.get("labels", ())),
     )
-    numbers = {name: column.to_numpy(float, copy=True) for name, column in statistics.items()}
-    cells = Cells(
-        kind=packed["kind"],
-        keys=keys,
-        outcome=numbers["outcome"],
-        size=numbers["size"],
-        count=numbers["count"],
-        squares=numbers["squares"],
-    )
+    numbers = {name: statistics[name].to_numpy(float, copy=True) for name in _STATISTICS}
+    cells = Cells(kind=packed["kind"], keys=keys, **numbers)
     source = SavedSource(
         tuple(dict.fromkeys([*packed.get("names", table.columns), *named])),
         lambda names, _: table[list(names)],
@@ -119,6 +105,11 @@ def names_to_keep(keep: object) -> list[str]:
     if not all(isinstance(name, str) for name in names):
         raise InputError(f"keep: {brief(keep)} is not a list of column names, such as ['year'].")
     return list(dict.fromkeys(map(str, names)))
+
+
+def saved_columns(observations: Observations) -> tuple[str, ...]:
+    """Those that a loaded fit's file kept. A fit that was not loaded has none."""
+    return observations.source.saved if isinstance(observations.source, SavedSource) else ()
 
 
 def with_kept(observations: Observations, keep: Sequence[str]) -> pd.DataFrame:
