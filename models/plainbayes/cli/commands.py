@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from plainbayes.cli import flags
-from plainbayes.cli.flags import Command, with_flags
+from plainbayes.cli.flags import Command
 from plainbayes.version import __version__
 
 
@@ -25,11 +25,14 @@ def commands() -> None:
     """
 
 
-@with_flags(
-    *(flags.MODEL, flags.FITTING, flags.SUMMARY, flags.NEW_FILE, flags.FORECAST, flags.CHECKS),
-    *(flags.GROUPS, flags.READING, flags.TABLE_OUTPUT, flags.PICTURE, flags.FIT_OUTPUT),
+@commands.command(
+    cls=Command,
+    short_help="Fit a model to a table, or to typed counts.",
+    params=[
+        *(flags.MODEL + flags.FITTING + flags.SUMMARY + flags.NEW_FILE + flags.FORECAST),
+        *(flags.CHECKS + flags.GROUPS + flags.READING + flags.FIT_OUTPUT),
+    ],
 )
-@commands.command(cls=Command, short_help="Fit a model to a table, or to typed counts.")
 @click.argument("words", nargs=-1, metavar="FILE FORMULA | COUNTS...")
 @click.pass_obj
 def fit(typed: list[str], words: tuple[str, ...], **given: Any) -> None:
@@ -55,8 +58,7 @@ def fit(typed: list[str], words: tuple[str, ...], **given: Any) -> None:
     run_fit(words, given, typed)
 
 
-@with_flags(flags.FORECAST, flags.SUMMARY, flags.READING, flags.TABLE_OUTPUT, flags.PICTURE)
-@commands.command(cls=Command)
+@commands.command(cls=Command, params=flags.FORECAST + flags.SUMMARY + flags.READING + flags.OUTPUT)
 @click.argument("saved", metavar="FIT")
 @click.argument("predict", metavar="[FILE]", required=False)
 def predict(saved: str, **given: Any) -> None:
@@ -74,8 +76,7 @@ def predict(saved: str, **given: Any) -> None:
     run_predict(saved, given)
 
 
-@with_flags(flags.TABLE_OUTPUT)
-@commands.command(cls=Command)
+@commands.command(cls=Command, params=[*flags.TABLE_OUTPUT])
 @click.argument("saved", nargs=-1, metavar="FIT FIT...")
 def compare(saved: tuple[str, ...], **given: Any) -> None:
     """Rank saved fits by how well they predict.
@@ -91,8 +92,7 @@ def compare(saved: tuple[str, ...], **given: Any) -> None:
     run_compare(saved, given)
 
 
-@with_flags(flags.TABLE_OUTPUT, flags.PICTURE, flags.FIT_OUTPUT)
-@commands.command(cls=Command)
+@commands.command(cls=Command, params=[*flags.FIT_OUTPUT])
 @click.pass_obj
 def demo(typed: list[str], **given: Any) -> None:
     """Forecast airline accidents from a bundled table.

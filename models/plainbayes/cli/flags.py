@@ -1,7 +1,6 @@
 """The flags, in the groups that commands share. Nothing here imports NumPy, so --help is quick."""
 
 import re
-from collections.abc import Callable
 from math import isfinite
 from typing import Any
 
@@ -10,7 +9,7 @@ import click
 from plainbayes.modelling.families import FAMILIES
 
 PICTURES = ("posterior", "update", "trace", "fit", "forest", "shrinkage", "funnel", "rootogram")
-THOUSANDS = re.compile("[1-9][0-9]{0,2}(,[0-9]{3})+")
+_THOUSANDS = re.compile("[1-9][0-9]{0,2}(,[0-9]{3})+")
 # The first = outside brackets: a name such as bs(x, df=4)[1] has one of its own.
 _PAIR = re.compile(r"((?:[^=(\[]|\([^)]*\)|\[[^\]]*\])+)=(.+)", re.DOTALL)
 
@@ -32,26 +31,20 @@ class Command(click.Command):
                 formatter.write_dl(records, col_max=26)
 
 
-class Number(click.ParamType):
-    name = "number"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
-        number = click.FLOAT.convert(value, param, ctx)
-        if not isfinite(number):
-            self.fail(f"{value!r} is not a finite number.", param, ctx)
-        return number
+def without_grouping(text: str) -> str:
+    """A number less any commas that group its thousands, as in 200,000."""
+    return text.replace(",", "") if _THOUSANDS.fullmatch(text) else text
 
 
-class RoundNumber(Number):
-    """Commas may group its thousands, as in 200,000."""
+def _number(text: str) -> float:
+    number = click.FLOAT(text)
+    if not isfinite(number):
+        raise click.BadParameter(f"{text!r} is not a finite number.")
+    return number
 
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
-        grouped = THOUSANDS.fullmatch(str(value))
-        return super().convert(value.replace(",", "") if grouped else value, param, ctx)
+
+def _round_number(text: str) -> float:
+    return _number(without_grouping(text))
 
 
 def _pairs(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -74,7 +67,7 @@ def _priors(context: click.Context, flag: click.Parameter, given: tuple[str, ...
 
 
 def _numbers(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
-    return [Number()(part, flag, context) for text in given for part in text.split(",")] or None
+    return [_number(part) for text in given for part in text.split(",")] or None
 
 
 def _limits(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
@@ -145,9 +138,9 @@ SUMMARY = _under(
     _flag("--widths W", "Of the intervals, as in 0.5,0.95. Default: 0.95.", callback=_numbers),
     _flag("--point median|mean|mode", "The estimate. Default: median."),
     _flag("--interval qi|hdi", "Equal tails (the default), or highest density."),
-    _flag("--per N", "Give rates per N, as in 100000.", type=RoundNumber()),
-    _flag("--above X", "The probability that the answer or forecast is above X.", type=Number()),
-    _flag("--below X", "The same for below X; with --above, for between.", type=Number()),
+    _flag("--per N", "Give rates per N, as in 100000.", type=_round_number),
+    _flag("--above X", "The probability that the answer or forecast is above X.", type=_number),
+    _flag("--below X", "The same for below X; with --above, for between.", type=_number),
     _flag("--of NAME", "The variable that --above and --below speak of."),
 )
 NEW_FILE = _under(
@@ -174,7 +167,7 @@ GROUPS = _under(
     "Comparing groups",
     _flag("--baseline GROUP", "The group that the others are compared with."),
     _flag("--best highest|lowest", "Which end wins. Default: highest."),
-    _flag("--margin X", "The least difference from the baseline that counts.", type=Number()),
+    _flag("--margin X", "The least difference from the baseline that counts.", type=_number),
     _flag("--top K", "Rank the groups, with each one's chance of the top K.", type=int),
 )
 READING = _under(
@@ -192,8 +185,10 @@ TABLE_OUTPUT = _under(
     _flag("--json", "Print JSON at full precision, and nothing else."),
     _flag("--output FILE.csv", "Write the main table. Also .tsv and .parquet."),
 )
-PICTURE = _under("Output", _flag("--plot FILE.png", "Draw the answer. Also .svg and .pdf."))
-FIT_OUTPUT = _under(
+OUTPUT = TABLE_OUTPUT + _under(
+    "Output", _flag("--plot FILE.png", "Draw the answer. Also .svg and .pdf.")
+)
+FIT_OUTPUT = OUTPUT + _under(
     "Output",
     _flag("--plot-kind " + "|".join(PICTURES), "Draw this picture instead."),
     _flag("--report FILE.html", "Write one page with the answer, pictures and checks."),
@@ -201,11 +196,3 @@ FIT_OUTPUT = _under(
     _flag("--save FILE.nc", "Save the fit, for predict and compare."),
     _flag("--keep COLUMN", "Save this unused column with the fit. Repeatable.", multiple=True),
 )
-
-
-def with_flags(*groups: list[click.Parameter]) -> Callable[[click.Command], click.Command]:
-    def extend(command: click.Command) -> click.Command:
-        command.params.extend(flag for group in groups for flag in group)
-        return command
-
-    return extend

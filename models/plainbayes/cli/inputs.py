@@ -178,9 +178,7 @@ def _column_or_number(text: str, table: FileTable, whole: bool) -> str | float:
     """In a `whole` number a comma can only group thousands."""
     if text not in table.columns:
         with suppress(ValueError):
-            return float(
-                text.replace(",", "") if whole and flags.THOUSANDS.fullmatch(text) else text
-            )
+            return float(flags.without_grouping(text) if whole else text)
     return text
 
 

@@ -73,9 +73,9 @@ def table_text(table: Table, notes: Iterable[str] = (), most: int = MOST_ROWS) -
     return [*lines, *_wrapped(respell(text) for text in notes)]
 
 
-def as_json(findings: Findings, advise: Callable[[str], str] = respell) -> str:
+def as_json(findings: Findings, advise: Callable[[str], str] = respell) -> list[str]:
     fit, audit, checks = findings.fit, findings.fit.audit, findings.checks
-    fields = {
+    fields: dict[str, Any] = {
         "method": fit.method,
         "model": findings.description,
         "priors": dict(findings.priors),
@@ -91,11 +91,11 @@ def as_json(findings: Findings, advise: Callable[[str], str] = respell) -> str:
         "probabilities": findings.probabilities,
         "decisions": findings.decisions,
         "league": findings.league,
-        "checks": None
-        if checks is None
-        else pd.DataFrame(checks).assign(advice=checks["advice"].map(advise)),
     }
-    return dumps(fields | {name: value for name, value in asked.items() if value is not None})
+    fields |= {name: value for name, value in asked.items() if value is not None}
+    if checks is not None:
+        fields["checks"] = pd.DataFrame(checks).assign(advice=checks["advice"].map(advise))
+    return [dumps(fields)]
 
 
 def _audit_fields(audit: Audit) -> dict[str, Any]:
@@ -120,9 +120,7 @@ def dumps(value: object) -> str:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, pd.DataFrame):
-        columns = [_plain(column.tolist()) for _, column in value.items()]
-        names = list(value.columns)
-        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+        return _plain(value.to_dict("records"))
     if isinstance(value, Mapping):
         return {name: _plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):

@@ -16,10 +16,21 @@ SUFFIXES = {
     "report": (".html", ".htm"),
     "save": (),
 }
+# Flags that mean nothing without the flag of a file.
+OWNERS = {
+    "predict_sheet": "predict",
+    "predict_header_row": "predict",
+    "plot_kind": "plot",
+    "title": "report",
+    "keep": "save",
+}
 
 
 def check_outputs(given: dict[str, Any], inputs: Iterable[str | None]) -> None:
     """Each output must be writable, and be neither an input nor another output."""
+    for flag, owner in OWNERS.items():
+        if given.get(flag) not in (None, ()) and given[owner] is None:
+            raise InputError(f"--{flag.replace('_', '-')} belongs to --{owner} FILE.")
     taken = {_identity(name): f"the input {name!r}" for name in inputs if name}
     for flag, suffixes in SUFFIXES.items():
         if (name := given.get(flag)) is None:

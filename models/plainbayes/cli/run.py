@@ -31,9 +31,7 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     file = words[0] if words and not counts else None
     if file == given["predict"] == "-":
         raise InputError("Standard input holds one table. Put the rows of --predict in a file.")
-    for name in flags.take(given, flags.NEW_FILE) if given["predict"] is None else ():
-        raise InputError(f"--{name.replace('_', '-')} belongs to --predict FILE.")
-    _check_outputs(given, [file, given["predict"]])
+    check_outputs(given, [file, given["predict"]])
     model = inputs.model_of_counts(counts, given) if counts else inputs.model_of_file(words, given)
     new = None if given["predict"] is None else inputs.second_file(given)
     for_people = not given["json"] or given["report"] is not None
@@ -55,7 +53,7 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
 
 
 def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
-    _check_outputs(given, [])
+    check_outputs(given, [])
     model = build("poisson", "accidents ~ year", example("airline"), exposure="miles")
     check = not given["json"] or given["report"] is not None
     new = {"year": [1986], "miles": [8e11]}
@@ -68,7 +66,7 @@ def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
 def run_predict(saved: str, given: dict[str, Any]) -> None:
     from plainbayes.loading import load
 
-    _check_outputs(given, [saved, given["predict"]])
+    check_outputs(given, [saved, given["predict"]])
     fit = load(saved)
     reading = flags.take(given, flags.READING)
     new = None if given["predict"] is None else open_table(given["predict"], **reading)
@@ -78,7 +76,7 @@ def run_predict(saved: str, given: dict[str, Any]) -> None:
     asked = Questions(check=False, groups=False, **options)
     asked.refuse_clashes(fit.structure)
     findings = Findings(fit, asked)
-    shown = [output.as_json(findings)] if given["json"] else output.forecast_text(findings)
+    shown = output.as_json(findings) if given["json"] else output.forecast_text(findings)
     _write(findings, given)
     _print(findings.notes, shown)
 
@@ -86,7 +84,7 @@ def run_predict(saved: str, given: dict[str, Any]) -> None:
 def run_compare(saved: Sequence[str], given: dict[str, Any]) -> None:
     if len(saved) < 2 or len({*saved}) < len(saved):
         raise InputError("Give two or more different saved fits. Each is made by fit --save FILE.")
-    _check_outputs(given, saved)
+    check_outputs(given, saved)
     from plainbayes.answers.comparison import compare
     from plainbayes.loading import load
 
@@ -99,15 +97,6 @@ def run_compare(saved: Sequence[str], given: dict[str, Any]) -> None:
         _print(table.notes, [output.dumps({"comparison": table, "notes": table.notes})])
     else:
         say(output.table_text(table, table.notes))
-
-
-def _check_outputs(given: dict[str, Any], sources: Sequence[str | None]) -> None:
-    for name, owner in (("plot_kind", "plot"), ("title", "report")):
-        if given.get(name) is not None and given[owner] is None:
-            raise InputError(f"--{name.replace('_', '-')} belongs to --{owner} FILE.")
-    if given.get("keep") and given["save"] is None:
-        raise InputError("--keep belongs to --save FILE.")
-    check_outputs(given, sources)
 
 
 def _forecast(model: Model, file: object, given: dict[str, Any]) -> dict[str, Any]:
@@ -169,9 +158,8 @@ def _deliver(
     if given["save"]:
         fit.save(given["save"], keep=given.get("keep"))
     findings = Findings(fit, asked)
-    shown = (
-        [output.as_json(findings, advise)] if given["json"] else output.fit_text(findings, advise)
-    )
+    show = output.as_json if given["json"] else output.fit_text
+    shown = show(findings, advise)
     _write(findings, given)
     if given["report"]:
         from plainbayes.output.report.page import write_page

@@ -29,7 +29,7 @@ def polynomial(values: Array, numbers: tuple[float, ...]) -> Array:
     return np.array(columns[2:]).T
 
 
-def knots(values: Array, weights: Array, size: int, source: str) -> tuple[float, ...]:
+def knots(values: Array, weights: Array, size: int, term: str) -> tuple[float, ...]:
     """The range and evenly spaced quantiles, as `np.quantile` gives them for repeated rows."""
     order = np.argsort(values)
     ends = np.cumsum(weights[order])
@@ -41,7 +41,7 @@ def knots(values: Array, weights: Array, size: int, source: str) -> tuple[float,
     found = low + (high - low) * (ranks % 1)
     if len(pd.unique(values)) <= size or (np.diff(found) <= 0).any():
         raise DataError(
-            f"{source}: the data have too few different values, or too many ties, for a spline "
+            f"{term}: the data have too few different values, or too many ties, for a spline "
             f"of {size} columns. Lower df, or use poly() or C()."
         )
     return tuple(found.tolist())

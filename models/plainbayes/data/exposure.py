@@ -88,38 +88,20 @@ class Exposure:
 
     def added_to(self, source: Source) -> Source:
         """The table with the exposure as one more column."""
-        name = self.name
+        return source.with_derived(self.name, self.variables, self._add)
 
-        def needs(columns: Sequence[str]) -> list[str]:
-            other_columns = [other for other in columns if other != name]
-            return (
-                list(dict.fromkeys([*other_columns, *self.variables]))
-                if name in columns
-                else other_columns
-            )
-
-        def fetch(columns: Sequence[str], labels: Sequence[str]) -> Frame:
-            frame = source.select(needs(columns), labels)
-            if name not in columns:
-                return frame
-            if not isinstance(frame, pd.DataFrame):
-                if (query := _in_engine(self.expression, frame.collect_schema())) is not None:
-                    return frame.with_columns(query.alias(name)).select(columns)
-                frame = to_pandas(frame)
-            return frame.assign(**{name: self._values(frame)})[list(columns)]
-
-        return replace(
-            source,
-            columns=(*(other for other in source.columns if other != name), name),
-            fetch=fetch,
-            notes=lambda columns, labels: source.notes(needs(columns), labels),
-        )
+    def _add(self, frame: Frame, columns: Sequence[str]) -> Frame:
+        if not isinstance(frame, pd.DataFrame):
+            if (query := _in_engine(self.expression, frame.collect_schema())) is not None:
+                return frame.with_columns(query.alias(self.name)).select(columns)
+            frame = to_pandas(frame)
+        return frame.assign(**{self.name: self._values(frame)})[list(columns)]
 
     def rules(self) -> list[Rule]:
         """An exposure past all reason comes from an offset that lacks its logarithm."""
         if self._unlogged is None:
             return []
-        reason = f"is too large to be an exposure. {self._advice}"
+        reason = f"is too large to be an exposure. {_advice(self._unlogged)}"
         return [Rule(self.name, nw.col(self.name) > float(np.exp(LARGEST_LOG)), reason)]
 
     def doubts(self, observations: Observations) -> tuple[str, ...]:
@@ -137,24 +119,15 @@ class Exposure:
             return ()
         span = f"from {offset.min():.4g} to {offset.max():.4g}"
         doubt = f"{self._unlogged.label} runs {span}, and does not look like a logarithm."
+        doubt += f" {_advice(self._unlogged)}"
         if np.ptp(offset) > WIDEST_SPAN:
-            raise DataError(f"{doubt} {self._advice}")
-        return (f"{doubt} {self._advice}",)
+            raise DataError(doubt)
+        return (doubt,)
 
     @property
     def _unlogged(self) -> Factor | Predictor | None:
         bare = (one for one in self.offsets if not _uses(one.expression, "log", "log1p"))
         return next(bare, None)
-
-    @property
-    def _advice(self) -> str:
-        assert self._unlogged is not None
-        inside = _inside(self._unlogged.label)
-        return (
-            f"An offset is the logarithm of an exposure, so this is likely a mistake for "
-            f"offset(log({inside})). If it is a logarithm already, write "
-            f"offset(log(exp({inside})))."
-        )
 
     def _values(self, frame: pd.DataFrame) -> Array:
         """NaN where a column is missing, and inf where the exponential overflows."""
@@ -169,6 +142,14 @@ class Exposure:
             with np.errstate(over="ignore", invalid="ignore"):
                 values[present] *= found if logged else np.exp(found)
         return values
+
+
+def _advice(unlogged: Factor | Predictor) -> str:
+    inside = _inside(unlogged.label)
+    return (
+        f"An offset is the logarithm of an exposure, so this is likely a mistake for "
+        f"offset(log({inside})). If it is a logarithm already, write offset(log(exp({inside})))."
+    )
 
 
 def _gain(counts: Array, first: Array, second: Array) -> float:

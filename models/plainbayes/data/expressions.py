@@ -76,11 +76,11 @@ def number(value: float) -> Expression:
     return Expression("number", numbers=(float(value),))
 
 
-def read(node: ast.expr, meanings: Mapping[str, Expression | str], source: str) -> Expression:
+def read(node: ast.expr, meanings: Mapping[str, Expression | str], term: str) -> Expression:
     """Translate the allowed part of Python's syntax. A name stands for a leaf or quoted text."""
 
     def inner(part: ast.expr) -> Expression:
-        return read(part, meanings, source)
+        return read(part, meanings, term)
 
     def compare(left: ast.expr, operation: str, right: ast.expr) -> Expression:
         for subject, other in ((left, right), (right, left)):
@@ -90,7 +90,7 @@ def read(node: ast.expr, meanings: Mapping[str, Expression | str], source: str) 
                 if column.operation == "column":
                     test = Expression("is", (column,), text)
                     return test if operation == "equal" else Expression("logical_not", (test,))
-        return _apply(operation, source, side(left), side(right))
+        return _apply(operation, term, side(left), side(right))
 
     def side(part: ast.expr) -> Expression:
         text = meanings.get(part.id) if isinstance(part, ast.Name) else None
@@ -98,7 +98,7 @@ def read(node: ast.expr, meanings: Mapping[str, Expression | str], source: str) 
             return inner(part)
         if dates.as_dates(pd.Series([text])).isna().any():
             raise FormulaError(
-                f"{source} cannot be read: {text!r} is not a date, written as 2022-03-31 is. Other "
+                f"{term} cannot be read: {text!r} is not a date, written as 2022-03-31 is. Other "
                 f"text can only be compared with a column, by == or !=."
             )
         return Expression("date", text=text)
@@ -109,31 +109,31 @@ def read(node: ast.expr, meanings: Mapping[str, Expression | str], source: str) 
         case ast.UnaryOp(op=ast.UAdd(), operand=operand):
             return inner(operand)
         case ast.UnaryOp(op=ast.USub(), operand=operand):
-            return _apply("multiply", source, number(-1), inner(operand))
+            return _apply("multiply", term, number(-1), inner(operand))
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
-            return _apply(_ARITHMETIC[type(op)], source, inner(left), inner(right))
+            return _apply(_ARITHMETIC[type(op)], term, inner(left), inner(right))
         case ast.Compare(left=left, ops=[test], comparators=[right]):
             return compare(left, _COMPARISONS[type(test)], right)
         case ast.BoolOp(op=connective, values=[first, *operands]):
             result = inner(first)
             for other in operands:
-                result = _apply(_CONNECTIVES[type(connective)], source, result, inner(other))
+                result = _apply(_CONNECTIVES[type(connective)], term, result, inner(other))
             return result
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords) if (
             name not in meanings
         ):
             if name in _WHOLE_TERMS:
-                raise FormulaError(f"{source}: {name}() cannot stand inside another function.")
+                raise FormulaError(f"{term}: {name}() cannot stand inside another function.")
             if len(arguments) != 1 or keywords:
-                raise FormulaError(f"{source}: {name}() takes one argument, as in {name}(x).")
+                raise FormulaError(f"{term}: {name}() takes one argument, as in {name}(x).")
             argument = inner(arguments[0])
             if name in ("center", "scale"):
                 if not argument.variables:
-                    raise FormulaError(f"{source}: {name}() needs a column, as in {name}(x).")
+                    raise FormulaError(f"{term}: {name}() needs a column, as in {name}(x).")
                 return Expression(name, (argument,))
-            return argument if name == "I" else _apply(name, source, argument)
+            return argument if name == "I" else _apply(name, term, argument)
     raise FormulaError(
-        f"{source} cannot be read. A function's brackets may hold columns, numbers, + - * / ^, "
+        f"{term} cannot be read. A function's brackets may hold columns, numbers, + - * / ^, "
         'and comparisons such as x > 3 or area == "B", joined by & or |.'
     )
 
@@ -151,14 +151,14 @@ def function_name(written: str) -> str:
     return written
 
 
-def _apply(operation: str, source: str, *arguments: Expression) -> Expression:
+def _apply(operation: str, term: str, *arguments: Expression) -> Expression:
     """Constants are worked out at once, in floating point, so 9^9^9 overflows and never hangs."""
     if any(argument.operation != "number" for argument in arguments):
         return Expression(operation, arguments)
     with np.errstate(all="ignore"):
         value = _UFUNCS[operation](*(argument.numbers[0] for argument in arguments))
     if not np.isfinite(value):
-        raise FormulaError(f"{source} holds a constant that is not a finite number.")
+        raise FormulaError(f"{term} holds a constant that is not a finite number.")
     return number(value)
 
 
@@ -209,8 +209,8 @@ class Scope:
     """A table to evaluate on, with the words that errors use for its rows and for the term."""
 
     frame: pd.DataFrame
-    describe_row: RowNamer
-    source: str
+    name_row: RowNamer
+    term: str
 
     def refuse(self, bad: Array, expression: Expression, rule: str) -> None:
         """Raise for the first row marked as bad, if there is one."""
@@ -218,7 +218,7 @@ class Scope:
             row = int(np.argmax(bad))
             cells = {name: self.frame[name].iloc[[row]].item() for name in expression.variables}
             shown = ", ".join(f"{name} is {value!r}" for name, value in cells.items())
-            raise DataError(f"{self.source}, {self.describe_row(row)}: {shown}. {rule}")
+            raise DataError(f"{self.term}, {self.name_row(row)}: {shown}. {rule}")
 
 
 def evaluate(expression: Expression, rows: Scope) -> Array:
@@ -282,7 +282,7 @@ def learn(expression: Expression, rows: Scope, weights: Array) -> Expression:
         labels = factorize(rows.frame, expression.variables, "")[1]
         if expression.text not in labels:
             raise FormulaError(
-                f"{rows.source}: no row has {expression.text!r}. {choices(expression.text, labels)}"
+                f"{rows.term}: no row has {expression.text!r}. {choices(expression.text, labels)}"
             )
         return expression
     arguments = tuple(learn(argument, rows, weights) for argument in expression.arguments)
@@ -292,7 +292,7 @@ def learn(expression: Expression, rows: Scope, weights: Array) -> Expression:
         return replace(expression, arguments=arguments)
     values = _floats(arguments[0], rows)
     if operation == "bs":
-        knots = curves.knots(values, weights, int(expression.numbers[0]), rows.source)
+        knots = curves.knots(values, weights, int(expression.numbers[0]), rows.term)
         return Expression("spline", arguments, numbers=knots)
     mean = float(values @ (weights / weights.sum()))
     centred = Expression("subtract", (arguments[0], number(mean)))
@@ -301,7 +301,7 @@ def learn(expression: Expression, rows: Scope, weights: Array) -> Expression:
     degree = int(expression.numbers[0]) if operation == "poly" else 1
     if (distinct := len(pd.unique(values))) <= degree:
         raise DataError(
-            f"{rows.source} needs at least {degree + 1} different values, and the data have "
+            f"{rows.term} needs at least {degree + 1} different values, and the data have "
             f"{distinct}. Use a simpler term, or leave it out."
         )
     deviations = _floats(centred, rows)
@@ -330,7 +330,7 @@ def _by_calendar(sides: tuple[Expression, ...], rows: Scope) -> tuple[Expression
             return replace(part, arguments=tuple(map(convert, part.arguments)))
         if not columns:
             raise FormulaError(
-                f"{rows.source}: {part.text!r} is a date, and what it is compared with is not. "
+                f"{rows.term}: {part.text!r} is a date, and what it is compared with is not. "
                 f"Compare with a number, or give the column as dates."
             )
         return number(dates.in_calendar_years(pd.Series([part.text]), zone)[0])

@@ -58,12 +58,11 @@ def locate(
     coded = [_merge_equal(*_code(frame[column], column)) for column in columns]
     index, found = _cross(coded, columns, separator)
     known = {text: position for position, text in enumerate(labels)}
+    twins = {}
     if unknown := [text for text in found if text not in known and text.lower() in _TRUTHS]:
         # A workbook writes TRUE where Python writes True.
         spelt = {text.lower(): known[text] for text in labels if text.lower() in _TRUTHS}
         twins = {text: spelt[text.lower()] for text in unknown if text.lower() in spelt}
-    else:
-        twins = {}
     positions = [twins[t] if t in twins else known.setdefault(t, len(known)) for t in found]
     return np.array(positions, dtype=np.int64)[index]
 
@@ -83,7 +82,7 @@ def look_alikes(keys: pd.DataFrame) -> list[str]:
         folded = narrow.str.lower().str.rstrip(" .")
         if len(repeated := folded[folded.duplicated()]):
             one, other = sorted(labels[(folded == repeated.iloc[0]).to_numpy()])[:2]
-            more = f" It has {len(repeated) - 1:,} more such labels." * (len(repeated) > 1)
+            more = f" It has {len(repeated) - 1:,} more such labels." if len(repeated) > 1 else ""
             found.append(
                 f"{name} has both {one!r} and {other!r}, which are kept apart. If they are "
                 f"one, spell them alike.{more}"

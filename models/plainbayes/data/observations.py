@@ -1,7 +1,7 @@
 """The user's rows, validated, together with their sufficient statistics."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -73,14 +73,8 @@ class Observations:
             frame = self._complete(*extra)
             if not isinstance(frame, pd.DataFrame):
                 frame = self._fetch(frame)
-            self._fetched[extra] = _numeric(frame, self.columns, row_namer(frame))
+            self._fetched[extra] = _numeric(frame, self.columns)
         return self._fetched[extra]
-
-    def sample_note(self, subject: str) -> tuple[str, ...]:
-        """A note that `subject`, a plural, rests on a sample. Empty if `rows()` has every row."""
-        size = len(self.rows())
-        note = f"{subject} rest on a sample of {size:,} of the {self.count:,} rows."
-        return (note,) if size < self.count else ()
 
     def _complete(self, *extra: str) -> Frame:
         used = self.columns.used
@@ -145,17 +139,33 @@ def observe(
 ) -> Observations:
     """Validate the rows and reduce them."""
     frame = source.select(columns.used, columns.labels)
-    notes = (*source.notes(columns.used, columns.labels),)
-    if not isinstance(frame, pd.DataFrame):
+    notes = [*source.notes(columns.used, columns.labels)]
+    fetched: dict[tuple[str, ...], pd.DataFrame] = {}
+    if isinstance(frame, pd.DataFrame):
+        rows = fetched[()] = _valid(frame, columns, rules, drop_missing)
+        cells, dropped = _reduce(rows, columns, kind), len(frame) - len(rows)
+        notes += frame.attrs.get("notes", ())
+    else:
         with engine_errors():
             cells, dropped = _reduce_lazily(frame, columns, kind, rules, drop_missing)
-        return Observations(columns, cells, source, (*notes, *_dropped(dropped)))
-    rows = _valid(frame, columns, rules, drop_missing, row_namer)
+    if dropped:
+        count = "1 row" if dropped == 1 else f"{dropped:,} rows"
+        notes.append(f"Dropped {count} with missing values.")
+    return Observations(columns, cells, source, tuple(dict.fromkeys(notes)), fetched)
+
+
+def _valid(
+    frame: pd.DataFrame, columns: Columns, rules: Sequence[Rule], drop_missing: bool
+) -> pd.DataFrame:
+    rows = _numeric(frame, columns)
+    if drop_missing:
+        rows = rows.dropna()
+    else:
+        refuse_missing(rows, row_namer(rows), _WAY_OUT)
+    enforce(rows, rules, row_namer(rows))
     if rows.empty:
         raise DataError(_no_rows(len(frame)))
-    notes = (*notes, *frame.attrs.get("notes", ()), *_dropped(len(frame) - len(rows)))
-    cells = _reduce(rows, columns, kind)
-    return Observations(columns, cells, source, tuple(dict.fromkeys(notes)), {(): rows})
+    return rows
 
 
 def _reduce(rows: pd.DataFrame, columns: Columns, kind: Reduction) -> Cells:
@@ -190,7 +200,7 @@ def _reduce_lazily(
         faults = [*gaps, *faults]
     cells = reduce_rows(frame, kind, columns.outcome, columns.size, columns.keys, _any(faults))
     if cells is None:
-        _explain(frame, faults, columns, rules)
+        _explain(frame, faults, rules)
         raise DataError(_CHANGED)
     if not cells.count.sum():
         raise DataError(_no_rows(dropped))
@@ -216,54 +226,38 @@ def _lazy_numbers(frame: Lazy, name: str) -> nw.Expr:
     return nw.when(~column.is_null()).then(yes.cast(nw.Float64)).alias(name)
 
 
-def _explain(
-    frame: Lazy, faults: Sequence[nw.Expr], columns: Columns, rules: Sequence[Rule]
-) -> None:
+def _explain(frame: Lazy, faults: Sequence[nw.Expr], rules: Sequence[Rule]) -> None:
     """Fetch one row with the first fault that occurs, and refuse it as a row in memory would be."""
     flags = {f"fault{k}": _any([fault]).cast(nw.Int64) for k, fault in enumerate(faults)}
     counts = to_pandas(frame.select(**flags).select(nw.all().sum())).to_numpy(int)[0]
     first = int(np.argmax(counts > 0))
     row = to_pandas(frame.filter(_any([faults[first]])).head(1))
-    how_many_more = and_others(counts[first])
-    _valid(row, columns, rules, False, lambda rows: lambda at: _by_values(rows)(at) + how_many_more)
+    if row.empty:
+        return
+    where = _by_values(row)(0) + and_others(counts[first])
+    refuse_missing(row, lambda _: where, _WAY_OUT)
+    enforce(row, rules, lambda _: where)
 
 
 def _gaps(frame: Lazy, names: Sequence[str]) -> list[nw.Expr]:
     """For each column, where it is null or NaN."""
     schema = frame.collect_schema()
-    return [
-        _any(
-            [nw.col(name).is_null(), *([nw.col(name).is_nan()] if schema[name].is_float() else [])]
-        )
-        for name in names
-    ]
+    gaps = {name: nw.col(name).is_null() for name in names}
+    for name in names:
+        if schema[name].is_float():
+            gaps[name] = _any([gaps[name], nw.col(name).is_nan()])
+    return list(gaps.values())
 
 
 def _any(flags: Sequence[nw.Expr]) -> nw.Expr:
     return nw.any_horizontal(flags, ignore_nulls=True)
 
 
-def _valid(
-    frame: pd.DataFrame,
-    columns: Columns,
-    rules: Sequence[Rule],
-    drop_missing: bool,
-    namer: Callable[[pd.DataFrame], RowNamer],
-) -> pd.DataFrame:
-    rows = _numeric(frame, columns, namer(frame))
-    if drop_missing:
-        rows = rows.dropna()
-    else:
-        refuse_missing(rows, namer(rows), _WAY_OUT)
-    enforce(rows, rules, namer(rows))
-    return rows
-
-
-def _numeric(frame: pd.DataFrame, columns: Columns, name_row: RowNamer) -> pd.DataFrame:
+def _numeric(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
     rows = frame.copy(deep=False)
     rows.attrs = {}
     for name in columns.numbers:
-        rows[name] = as_numbers(frame, name, name_row).to_numpy()
+        rows[name] = as_numbers(frame, name, row_namer(frame)).to_numpy()
     return rows
 
 
@@ -279,11 +273,6 @@ def _by_values(frame: pd.DataFrame) -> RowNamer:
 
 def _compound(name: str) -> str:
     return f"{name} holds lists or other compound values. Give each row one number or label."
-
-
-def _dropped(count: int) -> tuple[str, ...]:
-    rows = "1 row" if count == 1 else f"{count:,} rows"
-    return (f"Dropped {rows} with missing values.",) if count else ()
 
 
 def _no_rows(dropped: int) -> str:

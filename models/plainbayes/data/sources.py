@@ -55,26 +55,34 @@ class Source:
         """The table with one more column: a single number for every row, or one value a row."""
         column = as_column(name, values)
 
-        def fetch(columns: Sequence[str], labels: Sequence[str]) -> Frame:
-            other_columns = [other for other in columns if other != name]
-            frame = self.fetch(other_columns, labels)
-            if name not in columns:
-                return frame
+        def add(frame: Frame, columns: Sequence[str]) -> Frame:
             if isinstance(frame, pd.DataFrame):
                 return frame.assign(**{name: _aligned(name, values, column, frame.index)})
             if pd.api.types.is_list_like(values):
                 raise DataError(f"With a lazy table, {name} must be a column's name or one number.")
             return frame.with_columns(nw.lit(column.tolist()[0]).alias(name))
 
-        def notes(columns: Sequence[str], labels: Sequence[str]) -> Sequence[str]:
-            return self.notes([other for other in columns if other != name], labels)
+        return self.with_derived(name, (), add)
+
+    def with_derived(
+        self, name: str, inputs: Sequence[str], add: Callable[[Frame, Sequence[str]], Frame]
+    ) -> "Source":
+        """The table with a column that `add(frame, wanted)` puts in a frame that has `inputs`."""
+
+        def needs(columns: Sequence[str]) -> list[str]:
+            others = [other for other in columns if other != name]
+            return [*others, *inputs] if name in columns else others
+
+        def fetch(columns: Sequence[str], labels: Sequence[str]) -> Frame:
+            frame = self.select(needs(columns), labels)
+            return add(frame, columns) if name in columns else frame
 
         return Source(
             (*(other for other in self.columns if other != name), name),
             fetch,
-            notes,
+            lambda columns, labels: self.notes(needs(columns), labels),
             lambda other: other != name and self.needs_text(other),
-            lambda counts: self.with_counts(counts).with_column(name, values),
+            lambda counts: self.with_counts(counts).with_derived(name, inputs, add),
         )
 
 
@@ -105,7 +113,8 @@ def as_source(table: object) -> Source:
 
     def fetch(names: Sequence[str], labels: Sequence[str]) -> Frame:
         # With no column asked for, the first still tells how many rows there are.
-        found = file.select(names, labels) if names else file.select(*[file.columns[:1]] * 2)
+        first = file.columns[:1]
+        found = file.select(names, labels) if names else file.select(first, labels=first)
         if isinstance(found, pd.DataFrame):
             return found if names else found[[]]
         return _project(nw.from_native(found), names)

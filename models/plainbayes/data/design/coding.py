@@ -129,25 +129,25 @@ class Design(_HasColumns):
         """The columns that are read as dates, and count in years."""
         return {name for item in self.predictors for name in item.expression.dates}
 
-    def matrices(self, frame: pd.DataFrame, describe_row: RowNamer) -> Matrices:
+    def matrices(self, frame: pd.DataFrame, name_row: RowNamer) -> Matrices:
         """Code the training cells or new data."""
         needs = [item.expression.variables for item in (*self.predictors, *self.offsets)]
         needs += [group.variables for group in self.groups]
         for name in dict.fromkeys(name for names in needs for name in names):
             if name not in frame.columns:
                 raise DataError(f"The formula needs the column {name!r}. {choices(name, frame)}")
-            Scope(frame, describe_row, name).refuse(
+            Scope(frame, name_row, name).refuse(
                 frame[name].isna().to_numpy(),
                 Expression("column", text=name),
                 "The value is missing. Fill it in, or leave the row out.",
             )
         check_size(len(frame), sum(len(owner.columns) for owner in (self, *self.groups)), ())
-        values = [coded(item, Scope(frame, describe_row, item.label)) for item in self.predictors]
+        values = [coded(item, Scope(frame, name_row, item.label)) for item in self.predictors]
         for crossing in self.crossings:
-            self._refuse_empty_cells(crossing, values, describe_row)
+            self._refuse_empty_cells(crossing, values, name_row)
         offset = np.zeros(len(frame))
         for item in self.offsets:
-            offset += evaluate(item.expression, Scope(frame, describe_row, item.label))
+            offset += evaluate(item.expression, Scope(frame, name_row, item.label))
 
         def fill(columns: tuple[DesignColumn, ...]) -> Array:
             matrix = np.ones((len(frame), len(columns)), order="F")
@@ -158,7 +158,7 @@ class Design(_HasColumns):
                         target *= value == part if value.ndim == 1 else value[:, part]
                 if len(column.parts) > 1 and not (finite := np.isfinite(target)).all():
                     raise DataError(
-                        f"{column.name}, {describe_row(int(finite.argmin()))}: the product is too "
+                        f"{column.name}, {name_row(int(finite.argmin()))}: the product is too "
                         "large to hold. Give the columns in larger units."
                     )
             return matrix
@@ -177,7 +177,7 @@ class Design(_HasColumns):
         return " and ".join(f"{item.label} is {item.levels[level]}" for item, level in pairs)
 
     def _refuse_empty_cells(
-        self, crossing: Crossing, values: list[Array], describe_row: RowNamer
+        self, crossing: Crossing, values: list[Array], name_row: RowNamer
     ) -> None:
         levels = [values[position] for position in crossing.predictors]
         empty = ~pd.MultiIndex.from_arrays(levels).isin(crossing.cells)
@@ -186,7 +186,7 @@ class Design(_HasColumns):
             term = ":".join(self.predictors[position].label for position in crossing.predictors)
             cell = self.name_cell(crossing, (level[row] for level in levels))
             raise DataError(
-                f"{term}, {describe_row(row)}: {cell}. No fitted row has that combination, and an "
+                f"{term}, {name_row(row)}: {cell}. No fitted row has that combination, and an "
                 f"interaction says nothing about a cell without data. Leave the row out, or fit "
                 f"the model without {term}, so that the effects add up."
             )
@@ -195,7 +195,7 @@ class Design(_HasColumns):
 def label_table(expression: Expression, rows: Scope) -> tuple[pd.DataFrame, list[str]]:
     if expression.operation == "column":
         return rows.frame, [expression.text]
-    return pd.DataFrame({rows.source: evaluate(expression, rows)}), [rows.source]
+    return pd.DataFrame({rows.term: evaluate(expression, rows)}), [rows.term]
 
 
 def coded(predictor: Predictor, rows: Scope) -> Array:

@@ -8,11 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from plainbayes.data import expressions
-from plainbayes.data.design.coding import (
-    DesignColumn,
-    Predictor,
-    check_size,
-)
+from plainbayes.data.design.coding import DesignColumn, Predictor, check_size
 from plainbayes.data.expressions import Expression
 
 type _Block = dict[int, bool]  # a term's predictors, and whether each leaves out its reference

@@ -1,7 +1,7 @@
 """Interactions with empty cells: keep the columns that the cells with rows can estimate."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice, product
 
@@ -16,7 +16,7 @@ from plainbayes.maths.arrays import Array
 MOST_NAMED = 3
 
 
-def without_empty_cells(design: Design, cells: pd.DataFrame, describe_row: RowNamer) -> Design:
+def without_empty_cells(design: Design, cells: pd.DataFrame, name_row: RowNamer) -> Design:
     """The design less the interaction columns that empty cells make equal to sums of others."""
     predictors = design.predictors
 
@@ -32,7 +32,7 @@ def without_empty_cells(design: Design, cells: pd.DataFrame, describe_row: RowNa
         if len(crossed) < 2:
             continue
         levels = {
-            place: coded(predictors[place], Scope(cells, describe_row, predictors[place].label))
+            place: coded(predictors[place], Scope(cells, name_row, predictors[place].label))
             for place in crossed
         }
         occupied = pd.DataFrame(levels).drop_duplicates().sort_values(list(crossed))
@@ -45,7 +45,7 @@ def without_empty_cells(design: Design, cells: pd.DataFrame, describe_row: RowNa
                 for column in kept
                 if numbers(column) == slope and set(categories(column)) <= set(crossed)
             ]
-            aliased.update(_aliased(marginal, occupied, lambda one: len(categories(one)) > 1))
+            aliased.update(one for one in _aliased(marginal, occupied) if len(categories(one)) > 1)
         left_out = tuple(column.name for column in kept if column in aliased)
         kept = [column for column in kept if column not in aliased]
         crossings.append(
@@ -75,9 +75,7 @@ def empty_cell_notes(design: Design) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _aliased(
-    columns: list[DesignColumn], occupied: pd.DataFrame, may_go: Callable[[DesignColumn], bool]
-) -> list[DesignColumn]:
+def _aliased(columns: list[DesignColumn], occupied: pd.DataFrame) -> list[DesignColumn]:
     """The columns that, over the occupied cells, are sums of multiples of those before them."""
     levels = {place: level.to_numpy() for place, level in occupied.items()}
     basis, rank, found = np.empty((len(columns), len(occupied))), 0, []
@@ -90,7 +88,7 @@ def _aliased(
             left = left - (basis[:rank] @ left) @ basis[:rank]
         if (size := np.linalg.norm(left)) > 1e-8:
             basis[rank], rank = left / size, rank + 1
-        elif may_go(column):
+        else:
             found.append(column)
     return found
 

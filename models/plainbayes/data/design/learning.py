@@ -18,11 +18,13 @@ from plainbayes.data.design.coding import (
 from plainbayes.data.design.columns import columns_of
 from plainbayes.data.design.crossings import without_empty_cells
 from plainbayes.data.expressions import Expression, Scope, evaluate, learn
-from plainbayes.data.formula.terms import Factor, Formula, Grouping, Term
+from plainbayes.data.formula.terms import Factor, Formula, Grouping, Product
 from plainbayes.data.labels import factorize, label
 from plainbayes.data.validation import RowNamer
 from plainbayes.errors import DataError, FormulaError, choices
 from plainbayes.maths.arrays import Array
+
+_LABELS = ("string", "boolean", "categorical", "bytes", "interval")
 
 
 def learn_design(
@@ -30,7 +32,7 @@ def learn_design(
     cells: pd.DataFrame,
     weights: Array,
     reference: Mapping[str, object] | None,
-    describe_row: RowNamer,
+    name_row: RowNamer,
 ) -> Design:
     """Learn levels and training values from `cells`, each of which stands for `weights` rows.
 
@@ -44,16 +46,20 @@ def learn_design(
     ((), (0,), (0,), (0, 1, 2))
     """
     weights = np.asarray(weights, dtype=np.float64)
+
+    def scope(factor: Factor) -> Scope:
+        return Scope(cells, name_row, factor.label)
+
     # g and C(g) are one predictor when g is text.
     distinct: dict[Predictor, int] = {}
     positions = {}
     for factor in formula.factors:
-        predictor = _learn_predictor(factor, Scope(cells, describe_row, factor.label), weights)
+        predictor = _learn_predictor(factor, scope(factor), weights)
         positions[factor] = distinct.setdefault(predictor, len(distinct))
     wanted = [(item.label, item.reference) for item in positions if item.reference is not None]
     predictors = _set_references(list(distinct), wanted, {} if reference is None else reference)
 
-    def code(terms: Sequence[Term]) -> tuple[DesignColumn, ...]:
+    def code(terms: Sequence[Product]) -> tuple[DesignColumn, ...]:
         numbered = [tuple(dict.fromkeys(positions[factor] for factor in term)) for term in terms]
         return columns_of(numbered, predictors, len(cells))
 
@@ -63,9 +69,7 @@ def learn_design(
         for term in _group_terms(group, code(group.terms), cells)
     ]
     offsets = tuple(
-        Predictor(
-            item.label, learn(item.expression, Scope(cells, describe_row, item.label), weights)
-        )
+        Predictor(item.label, learn(item.expression, scope(item), weights))
         for item in formula.offsets
     )
     exposure = tuple(Predictor(item.label, item.expression) for item in formula.exposure_offsets)
@@ -77,18 +81,15 @@ def learn_design(
                 f"Two coefficients would be named {name!r}. Drop one term, or rename its column."
             )
     check_size(len(cells), len(design.names) + len(effects), predictors)
-    return without_empty_cells(design, cells, describe_row)
+    return without_empty_cells(design, cells, name_row)
 
 
 def _learn_predictor(factor: Factor, rows: Scope, weights: Array) -> Predictor:
     as_labels = factor.categorical and factor.expression.operation == "column"
     expression = factor.expression if as_labels else learn(factor.expression, rows, weights)
     plain = expression.operation == "column"
-    if not (
-        factor.categorical
-        or expression.is_test
-        or (plain and _is_labels(rows.frame[expression.text]))
-    ):
+    holds_labels = plain and pd.api.types.infer_dtype(rows.frame[expression.text]) in _LABELS
+    if not (factor.categorical or expression.is_test or holds_labels):
         if expression.width == 1:  # a basis must wait for the check of size
             evaluate(expression, rows)
         return Predictor(factor.label, expression)
@@ -97,11 +98,6 @@ def _learn_predictor(factor: Factor, rows: Scope, weights: Array) -> Predictor:
     if plain and not factor.categorical and rows.frame[expression.text].dtype != "category":
         _refuse_spoilt_numbers(index, levels, expression, rows)
     return Predictor(factor.label, expression, levels)
-
-
-def _is_labels(values: pd.Series) -> bool:
-    kinds = ("string", "boolean", "categorical", "bytes", "interval")
-    return pd.api.types.infer_dtype(values) in kinds
 
 
 def _refuse_spoilt_numbers(

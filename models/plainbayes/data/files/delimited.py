@@ -68,6 +68,16 @@ def split(data: bytes, delimiter: str, name: str) -> RawTable:
         ) from None
 
 
+def whole_lines(data: bytes) -> bytes:
+    """A file's head up to the end of a row, which is not inside quotes if that can be helped."""
+    last = end = max(data.rfind(b"\n"), data.rfind(b"\r"))
+    for _ in range(50):
+        if end > 0 and data.count(b'"', 0, end) % 2 == 0:
+            return data[:end]
+        end = data.rfind(b"\n", 0, max(end, 0))
+    return data[:last]
+
+
 def _sample(data: bytes) -> str:
     return data[:SAMPLE_BYTES].decode(errors="ignore")
 

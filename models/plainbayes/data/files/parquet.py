@@ -11,15 +11,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plainbayes.data.files.lazy import ParquetColumn, parquet_relation
+from plainbayes.data.files import sql
 from plainbayes.data.files.options import Options, declared_note
-from plainbayes.data.files.raw import RawTable
+from plainbayes.data.files.raw import RawTable, is_text
 from plainbayes.data.files.source import FileBytes
 from plainbayes.data.files.summaries import HEAD_ROWS, holds_its_sum, outsized
 from plainbayes.data.files.totals import SHORT_ROWS, labels_of_totals, without_totals
 from plainbayes.errors import DataError
 
 LARGE_ROWS = 2_000_000
+_MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1, "ns": 1e-3}
 
 
 @contextmanager
@@ -38,22 +39,28 @@ def opened(source: FileBytes) -> Iterator[Any]:
 def relation(source: FileBytes, places: dict[str, int], labels: set[int], options: Options) -> Any:
     """The wanted columns of a large file. Its first rows and its statistics betray any totals."""
     assert source.path is not None
-    search, wanted, labelled = options.totals != "keep", {}, None
+    scan = f"read_parquet({sql.path(source.path)}, hive_partitioning = false)"
+    query, values = sql.Query(scan, options.totals), {}
+    search = options.totals != "keep"
     with opened(source) as file:
         head = pa.table(next(file.iter_batches(HEAD_ROWS)))
+        raw, searched = _searchable(head.columns)
+        if search and (found := labels_of_totals(raw, options.totals, source.name)):
+            query.exclude_labelled(f"#{searched[found[0]] + 1}", found[1])
         for name, place in places.items():
-            kind = head.field(place).type
-            missing = _missing_values(options.missing_codes(head.column_names[place]), kind)
-            largest = None
-            if search and _is_number(kind) and place not in labels:
-                largest = outsized(_largest(file, head.column_names[place]), _floats(head[place]))
-            tick = kind.unit if pa.types.is_duration(kind) else None
-            levels = _ordered_levels(file, place)
-            wanted[name] = ParquetColumn(place, levels, missing, largest, tick)
-    raw, searched = _grid(head.columns)
-    if search and (found := labels_of_totals(raw, options.totals, source.name)):
-        labelled = searched[found[0]], found[1]
-    return parquet_relation(source.path, wanted, labelled, options.totals)
+            field = head.field(place)
+            value = f"#{place + 1}"  # by place, since DuckDB renames some columns
+            if pa.types.is_duration(field.type):  # which DuckDB reads as a bare integer
+                value = f"to_microseconds(({value} * {_MICROSECONDS[field.type.unit]})::BIGINT)"
+            for code in _missing_values(options.missing_codes(field.name), field.type):
+                value = f"nullif({value}, {sql.text(str(code))})"
+            if search and _is_number(field.type) and place not in labels:
+                largest = outsized(_largest(file, field.name), _floats(head[place]))
+                query.exclude_sum(name, value, largest)
+            if levels := _ordered_levels(file, field):
+                value += f"::ENUM({', '.join(map(sql.text, levels))})"
+            values[name] = value
+    return query.select(values)
 
 
 def read_columns(
@@ -61,20 +68,19 @@ def read_columns(
 ) -> pd.DataFrame:
     """Load the named columns, and the columns of text, which may label a total."""
     with opened(source) as file:
-        fields = file.schema_arrow
-        text = [field.name for field in fields if _is_text(field.type)]
+        text = [field.name for field in file.schema_arrow if is_text(field.type)]
         table = file.read(list(dict.fromkeys([*names, *text])))
     columns, declared = [], []
     for name, column in zip(table.column_names, table.columns, strict=True):
         if pa.types.is_decimal(column.type) and name not in labels:
             column = column.cast(pa.float64())
         if name in names and (missing := _missing_values(options.missing_codes(name), column.type)):
-            plain = column.cast(pa.large_string() if _is_text(column.type) else pa.float64(), False)
+            plain = column.cast(pa.large_string() if is_text(column.type) else pa.float64(), False)
             coded = pc.is_in(plain, pa.array(missing, plain.type))
             declared += declared_note(name, column.filter(coded))
             column = column.take(pa.array(np.arange(len(column)), mask=coded.to_numpy()))
         columns.append(column)
-    raw, searched = _grid(columns)
+    raw, searched = _searchable(columns)
     numbers = (_floats(column) for column in columns if _is_number(column.type))
     thorough = len(raw) > SHORT_ROWS and any(map(holds_its_sum, numbers))
     kept, notes = without_totals(raw, range(len(searched)), options.totals, thorough)
@@ -86,21 +92,21 @@ def read_columns(
     return frame
 
 
-def _grid(columns: Sequence[Any]) -> tuple[RawTable, list[int]]:
+def _searchable(columns: Sequence[Any]) -> tuple[RawTable, list[int]]:
     """The columns of text and of numbers, and their places."""
     found = {
         place: column if _is_number(column.type) else column.cast(pa.large_string())
         for place, column in enumerate(columns)
-        if _is_text(column.type) or _is_number(column.type)
+        if is_text(column.type) or _is_number(column.type)
     }
     cells = [column.combine_chunks() for column in found.values()]
     return RawTable(cells, np.arange(1, len(columns[0]) + 1)), list(found)
 
 
-def _ordered_levels(file: Any, place: int) -> list[str]:
+def _ordered_levels(file: Any, field: Any) -> list[str]:
     """The levels of an ordered categorical, which DuckDB reads as plain text."""
-    field, levels = file.schema_arrow.field(place), []
-    if pa.types.is_dictionary(field.type) and field.type.ordered and _is_text(field.type):
+    levels = []
+    if pa.types.is_dictionary(field.type) and field.type.ordered and is_text(field.type):
         for group in range(file.num_row_groups):
             for batch in islice(file.iter_batches(1, [group], [field.name]), 1):
                 levels += batch.column(0).dictionary.to_pylist()
@@ -118,7 +124,7 @@ def _largest(file: Any, name: str) -> float:
 
 def _missing_values(codes: Sequence[str], kind: Any) -> list[Any]:
     """The codes that a column of this type can hold."""
-    if _is_text(kind):
+    if is_text(kind):
         return list(codes)
     numbers = [float(code) for code in codes if re.fullmatch(r"-?[0-9]+(\.[0-9]*)?", code)]
     if pa.types.is_integer(kind):
@@ -135,8 +141,3 @@ def _floats(column: Any) -> np.ndarray:
 
 def _is_number(kind: Any) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
-
-
-def _is_text(kind: Any) -> bool:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return kind in (pa.string(), pa.large_string(), pa.string_view())

@@ -61,6 +61,12 @@ def raw_table(lines: Sequence[Sequence[str]]) -> RawTable:
     return RawTable(columns, np.arange(1, len(lines) + 1), np.array([len(line) for line in lines]))
 
 
+def is_text(kind: Any) -> bool:
+    """Whether an Arrow type is text, or categories of it."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
 def flags(truths: ArrowArray) -> np.ndarray:
     """Arrow's booleans as NumPy's, with null as false."""
     return np.array(truths.fill_null(False).to_numpy(zero_copy_only=False), dtype=bool)

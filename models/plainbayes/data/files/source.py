@@ -79,11 +79,9 @@ def load(origin: Origin, whole: bool = False) -> FileBytes:
             if path.stat().st_size > LARGE_BYTES:
                 return FileBytes(name, stream.read(HEAD_BYTES), path)
             data = stream.read(LARGE_BYTES + 1)
-    return (
-        FileBytes(name, data[:HEAD_BYTES], path)
-        if len(data) > LARGE_BYTES
-        else FileBytes(name, data)
-    )
+    if len(data) > LARGE_BYTES:  # once it was decompressed
+        return FileBytes(name, data[:HEAD_BYTES], path)
+    return FileBytes(name, data)
 
 
 def is_gzip(path: Path) -> bool:
@@ -128,10 +126,7 @@ def decode(source: FileBytes, encoding: str | None) -> tuple[bytes, str, list[st
     notes = []
     if not told and not found.startswith("utf"):
         notes = [f"The text was read as {found}. If letters look wrong, give {way_out}."]
-    composed = unicodedata.normalize("NFC", text)
-    if composed is not text or not found.startswith("utf-8"):
-        data = composed.encode()
-    return data.removeprefix(codecs.BOM_UTF8), found, notes
+    return unicodedata.normalize("NFC", text).removeprefix("\ufeff").encode(), found, notes
 
 
 def _detect(data: bytes) -> str | None:

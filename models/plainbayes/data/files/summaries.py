@@ -18,7 +18,7 @@ FOOTER_ROWS = 8
 
 
 @dataclass(frozen=True)
-class Finding:
+class SummaryRows:
     """The positions of some rows, what they seem to be, and the log odds against chance."""
 
     rows: np.ndarray
@@ -29,7 +29,7 @@ class Finding:
 
 def find_summaries(
     values: np.ndarray, labels: Sequence[np.ndarray], called_average: np.ndarray
-) -> Finding | None:
+) -> SummaryRows | None:
     """The likeliest summary rows. `values` is rows by columns, and `labels` are integer codes.
 
     >>> table = np.array([[120.0, 9.5], [431, 9.9], [211, 10.4], [100, 9.1]])
@@ -47,7 +47,8 @@ def find_summaries(
             if len(values) <= HEAD_ROWS or any(_subtotals(ordered[:HEAD_ROWS], units)):
                 ends += _subtotals(ordered, units)
             found += [replace(one, rows=np.sort(order[one.rows])) for one in ends]
-    return max((one for one in found if one.odds >= POSSIBLE), key=_strength, default=None)
+    possible = (one for one in found if one.odds >= POSSIBLE)
+    return max(possible, key=lambda one: (one.odds, -len(one.rows)), default=None)
 
 
 def holds_its_sum(values: np.ndarray) -> bool:
@@ -63,10 +64,6 @@ def outsized(largest: float, head: np.ndarray) -> float | None:
     """A large file's largest value, if it exceeds the sum of the head and so may be the total."""
     rest = np.nansum(head[head != largest], dtype=float)
     return float(largest) if max(rest, 10) < largest < np.inf else None
-
-
-def _strength(finding: Finding) -> tuple[float, int]:
-    return finding.odds, -len(finding.rows)
 
 
 def _last_digits(values: np.ndarray) -> np.ndarray:
@@ -116,7 +113,7 @@ def _odds(
     return odds - log(comb(tried.sum(), summed.sum())) - against.sum() * log(10)
 
 
-def _grand_totals(values: np.ndarray, units: np.ndarray) -> Iterator[Finding]:
+def _grand_totals(values: np.ndarray, units: np.ndarray) -> Iterator[SummaryRows]:
     """A row that is the sum of all the others."""
     filled = np.nan_to_num(values)
     sums, parts = filled.sum(axis=0), np.count_nonzero(filled, axis=0)
@@ -128,12 +125,12 @@ def _grand_totals(values: np.ndarray, units: np.ndarray) -> Iterator[Finding]:
             values[[row]], sums - candidate, np.where(has_twin, 1, parts - (candidate != 0)), units
         )
         places = 1 if row in (0, len(values) - 1) else len(values) / 2
-        yield Finding(np.array([row]), "equals the sum of the other rows", odds - log(places))
+        yield SummaryRows(np.array([row]), "equals the sum of the other rows", odds - log(places))
 
 
 def _margins(
     values: np.ndarray, units: np.ndarray, labels: Sequence[np.ndarray]
-) -> Iterator[Finding]:
+) -> Iterator[SummaryRows]:
     """A label whose rows each sum those of the other labels, as Persons does Men and Women.
 
     Rows belong together by their turn within their label, or by another column such as the year.
@@ -155,10 +152,10 @@ def _margins(
                     for rest in (filled[~candidate], filled[~candidate] != 0)
                 )
                 odds = _odds(values[candidate], sums, parts, units) - log(len(counts) * len(labels))
-                yield Finding(np.flatnonzero(candidate), "equals the sum of other rows", odds)
+                yield SummaryRows(np.flatnonzero(candidate), "equals the sum of other rows", odds)
 
 
-def _subtotals(values: np.ndarray, units: np.ndarray) -> Iterator[Finding]:
+def _subtotals(values: np.ndarray, units: np.ndarray) -> Iterator[SummaryRows]:
     """Rows that sum the run under them: all through the table, or beyond doubt in two columns."""
     filled, size = np.nan_to_num(values), len(values)
     running, nonzero = np.cumsum(filled, axis=0), np.cumsum(filled != 0, axis=0)
@@ -178,7 +175,7 @@ def _subtotals(values: np.ndarray, units: np.ndarray) -> Iterator[Finding]:
         for chosen, bar in ((_tiling(rows, ends, size), SURE + log(len(units))), (strong, needed)):
             odds = _odds(values[rows[chosen]], sums[chosen], parts[chosen], units, runs=True)
             if odds >= bar:
-                yield Finding(rows[chosen], what, odds)
+                yield SummaryRows(rows[chosen], what, odds)
 
 
 def _tiling(rows: np.ndarray, ends: np.ndarray, size: int) -> np.ndarray:
@@ -194,7 +191,7 @@ def _tiling(rows: np.ndarray, ends: np.ndarray, size: int) -> np.ndarray:
     return np.array([], int)
 
 
-def _footers(values: np.ndarray, called_average: np.ndarray) -> Iterator[Finding]:
+def _footers(values: np.ndarray, called_average: np.ndarray) -> Iterator[SummaryRows]:
     """Last rows that each hold another statistic of the rows above, to the digits that they show.
 
     One of them must be the mean, or be called an average.
@@ -202,7 +199,9 @@ def _footers(values: np.ndarray, called_average: np.ndarray) -> Iterator[Finding
     first = max(len(values) - FOOTER_ROWS, 3)
     steps = _last_digits(values[first:])
     varies = np.fmax.reduce(values[:first]) > np.fmin.reduce(values[:first])
-    for start in range(first, len(values)) if varies.any() else ():
+    if not varies.any():
+        return
+    for start in range(first, len(values)):
         above, footer = values[:start, varies], values[start:, varies]
         step, called = steps[start - first :, varies], called_average[start:]
         is_mean = np.abs(footer - np.nanmean(above, axis=0)) <= 0.501 * step
@@ -223,7 +222,7 @@ def _footers(values: np.ndarray, called_average: np.ndarray) -> Iterator[Finding
         else:
             if odds >= SURE + log(10):
                 what = "holds an average or spread of the other rows"
-                yield Finding(np.arange(start, len(values)), what, odds, is_sum=False)
+                yield SummaryRows(np.arange(start, len(values)), what, odds, is_sum=False)
 
 
 def _statistics(values: np.ndarray) -> np.ndarray:

@@ -12,8 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from plainbayes.data.files import delimited, lazy, parquet
+from plainbayes.data.files import delimited, parquet
 from plainbayes.data.files.columns import TypedColumn, as_labels, keeps_categories, type_column
+from plainbayes.data.files.large import LargeText, as_utf8, footnote_notes, text_relation
 from plainbayes.data.files.layout import Layout, find_table
 from plainbayes.data.files.options import Codes, Options, declared_note
 from plainbayes.data.files.raw import RawTable, matches
@@ -41,8 +42,7 @@ class FileTable(ABC):
 
     def __post_init__(self) -> None:
         if isinstance(self.options.na_values, Mapping):
-            for name in self.options.na_values:
-                self._place(name)  # refuses a name that is misspelt
+            self._places(self.options.na_values)  # refuses a name that is misspelt
 
     def select(self, columns: Iterable[str], labels: Iterable[str] = ()) -> Any:
         """The named columns, typed; those also in `labels` stay text.
@@ -50,10 +50,10 @@ class FileTable(ABC):
         The result is a pandas table indexed by the spreadsheet's row numbers, with remarks in
         `attrs["notes"]`, or a lazy DuckDB relation if the file is large.
         """
-        places = {name: self._place(name) for name in _names(columns)}
+        places = self._places(columns)
         if not places:
             raise DataError(f"Name at least one column of {self.name}.")
-        return self._select(places, {self._place(name) for name in _names(labels)})
+        return self._select(places, {*self._places(labels).values()})
 
     def notes_on(self, columns: Iterable[str], labels: Iterable[str] = ()) -> list[str]:
         """The remarks for a lazy `select`, whose result has nowhere to keep them."""
@@ -66,6 +66,10 @@ class FileTable(ABC):
     @abstractmethod
     def _select(self, places: dict[str, int], labels: set[int]) -> Any: ...
 
+    def _places(self, names: Iterable[str]) -> dict[str, int]:
+        listed = [names] if isinstance(names, str) else names
+        return {name: self._place(name) for name in listed}
+
     def _place(self, name: str) -> int:
         spellings = (name, unicodedata.normalize("NFC", str(name)))
         found = [place for place, column in enumerate(self.columns) if column in spellings]
@@ -77,19 +81,18 @@ class FileTable(ABC):
 
 
 @dataclass(frozen=True)
-class _CellTable(FileTable):
+class _TextTable(FileTable):
     """Delimited text or a sheet. For a large file, `layout` covers only its head."""
 
     layout: Layout = field(repr=False)
     delimiter: str | None = None
-    large: lazy.LargeText | None = field(default=None, repr=False)
+    large: LargeText | None = field(default=None, repr=False)
 
     def notes_on(self, columns: Iterable[str], labels: Iterable[str] = ()) -> list[str]:
         if not self.large:
             return self.notes
-        places = {name: self._place(name) for name in _names(columns)}
-        notes = self._columns(places, {self._place(name) for name in _names(labels)})[2]
-        return notes + lazy.footnote_notes(self.large)
+        _, _, notes = self._columns(self._places(columns), {*self._places(labels).values()})
+        return notes + footnote_notes(self.large)
 
     def needs_text(self, column: str) -> bool:
         place = self._place(column)
@@ -106,10 +109,11 @@ class _CellTable(FileTable):
     def _select(self, places: dict[str, int], labels: set[int]) -> Any:
         body, typed, notes = self._columns(places, labels)
         if self.large:
-            where = self.layout.places
-            columns = {name: (where[places[name]], column) for name, column in typed.items()}
-            codes = {where[place]: self._codes(place) for place in places.values()}
-            return lazy.text_relation(self.large, columns, codes, self.options.totals)
+            columns = {
+                name: (self.layout.places[place], typed[name], self._codes(place))
+                for name, place in places.items()
+            }
+            return text_relation(self.large, columns, self.options.totals)
         values = {name: column.values for name, column in typed.items()}
         frame = pd.DataFrame(values, index=pd.Index(body.rows, name="row"), copy=False)
         frame.attrs["notes"] = notes
@@ -218,16 +222,12 @@ def read_table(source: Origin, *, labels: Iterable[str] = (), **options: Any) ->
     return table.select(table.columns, labels)
 
 
-def _names(names: Iterable[str]) -> Iterable[str]:
-    return [names] if isinstance(names, str) else names
-
-
 def _open(source: FileBytes, options: Options) -> FileTable:
     name = source.name
     if source.data.startswith(WORKBOOKS):
         raw, notes = read_sheet(source, options.sheet)
         layout = find_table(raw, options.header_row, name)
-        return _CellTable(name, layout.names, notes + layout.notes, options, layout)
+        return _TextTable(name, layout.names, notes + layout.notes, options, layout)
     if options.sheet is not None:
         raise DataError(f"{name} is not a workbook, so it has no sheet {options.sheet!r}.")
     if not source.data.lstrip(b" \t\r\n,;"):
@@ -240,10 +240,10 @@ def _open(source: FileBytes, options: Options) -> FileTable:
         return _ParquetTable(name, names, [], options, source, rows > parquet.LARGE_ROWS)
     data, encoding, notes = decode(source, options.encoding)
     if source.path:
-        data = lazy.whole_lines(data)
+        data = delimited.whole_lines(data)
     delimiter = options.delimiter or delimited.find_delimiter(data)
     layout = find_table(delimited.split(data, delimiter, name), options.header_row, name)
     large = None
     if source.path:
-        large = lazy.LargeText(lazy.as_utf8(source.path, encoding, name), name, delimiter, layout)
-    return _CellTable(name, layout.names, notes + layout.notes, options, layout, delimiter, large)
+        large = LargeText(as_utf8(source.path, encoding, name), name, delimiter, layout)
+    return _TextTable(name, layout.names, notes + layout.notes, options, layout, delimiter, large)

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from plainbayes.data.files.columns import plain_numbers, read_numbers
 from plainbayes.data.files.options import spelt
-from plainbayes.data.files.raw import ArrowArray, RawTable, flags, matches, quoted
+from plainbayes.data.files.raw import ArrowArray, RawTable, flags, is_text, matches, quoted
 from plainbayes.data.files.spelling import MISSING, is_number, literal
-from plainbayes.data.files.summaries import HEAD_ROWS, SURE, Finding, find_summaries
+from plainbayes.data.files.summaries import HEAD_ROWS, SURE, SummaryRows, find_summaries
 from plainbayes.errors import DataError
 
 _WORDS = (
@@ -97,7 +97,7 @@ def labels_of_totals(head: RawTable, totals: str | None, name: str) -> tuple[int
     if not dropped.any():
         return None
     for place, cells in enumerate(head.columns):
-        if not _is_text(cells):
+        if not is_text(cells.type):
             continue
         labels = pc.unique(cells.filter(dropped).fill_null(""))
         distinct = labels.filter(~matches(labels, f"{TOTAL}|{PHRASE}")).to_pylist()
@@ -112,7 +112,7 @@ def labels_of_totals(head: RawTable, totals: str | None, name: str) -> tuple[int
 
 def _search(
     body: RawTable, used: Sequence[int], rows: np.ndarray, average: np.ndarray, thorough: bool
-) -> Finding | None:
+) -> SummaryRows | None:
     """The likeliest summaries among the marked rows, by their positions in `body`."""
     if len(body) > SHORT_ROWS and not thorough:
         head = body.keep(np.arange(len(body)) < HEAD_ROWS)
@@ -132,7 +132,7 @@ def _search(
 
 
 def _holds_numbers(cells: ArrowArray) -> bool:
-    if not _is_text(cells):
+    if not is_text(cells.type):
         return True
     first = [cell for cell in cells[:20].to_pylist() if cell and cell.casefold() not in MISSING]
     return 2 * sum(map(is_number, first)) > len(first)
@@ -144,16 +144,13 @@ def _likeliest(ways: list[np.ndarray]) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def _is_text(cells: ArrowArray) -> bool:
-    return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
-
-
 def _labelled(body: RawTable) -> list[np.ndarray]:
     """For each kind of label, the rows that have one in any column."""
     patterns = (TOTAL, PHRASE, _VAGUE, _AVERAGE)
     found = [np.zeros(len(body), dtype=bool) for _ in patterns]
-    for cells in filter(_is_text, body.columns):
-        if (pc.max(cells).as_py() or "") < "A":  # no cell starts with a letter
+    for cells in body.columns:
+        # Below "A", no cell starts with a letter.
+        if not is_text(cells.type) or (pc.max(cells).as_py() or "") < "A":
             continue
         distinct = pc.unique(cells)
         distinct = distinct.filter(matches(distinct, "|".join(patterns)))
@@ -164,7 +161,7 @@ def _labelled(body: RawTable) -> list[np.ndarray]:
 
 def _unlabelled(body: RawTable) -> np.ndarray:
     """The rows with a blank where the labels are: in the first column, or just the last row."""
-    blanks = [flags(pc.equal(cells, "")) for cells in body.columns if _is_text(cells)]
+    blanks = [flags(pc.equal(cells, "")) for cells in body.columns if is_text(cells.type)]
     blanks = [blank for blank in blanks if not blank.all()]
     rows = np.zeros(len(body), dtype=bool)
     if blanks and not blanks[0][:2].any():
@@ -181,7 +178,7 @@ def _has_label(body: RawTable, position: int) -> bool:
 
 def _numbers(cells: ArrowArray) -> list[np.ndarray]:
     """A column's values under each decimal mark that might apply; NaN where there is none."""
-    if not _is_text(cells):
+    if not is_text(cells.type):
         return [cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)]
     cells = cells.fill_null("")
     plain = plain_numbers(cells)
@@ -193,10 +190,10 @@ def _numbers(cells: ArrowArray) -> list[np.ndarray]:
     return [values for values in ways if np.isnan(values).sum() == fewest]
 
 
-def _is_sum(total: float, parts: np.ndarray, rounded: bool) -> bool:
+def _is_sum(total: float, parts: np.ndarray) -> bool:
     """Counts must add up exactly; fractions may have been rounded after they were summed."""
     parts = parts[np.isfinite(parts)]
-    slack = 5e-3 if rounded and (parts != np.rint(parts)).any() else 1e-12
+    slack = 5e-3 if (parts != np.rint(parts)).any() else 1e-12
     with np.errstate(over="ignore", invalid="ignore"):
         return bool(len(parts) and abs(parts.sum() - total) <= slack * abs(total) < np.inf)
 
@@ -214,7 +211,7 @@ def _adds_up(
         summed, contradicted = False, False
         for place in range(len(body.columns)) if len(rows) else ():
             ways = [(x[position], x[rows]) for x in numbers(place) if not np.isnan(x[position])]
-            if any(_is_sum(total, parts, rounded=True) for total, parts in ways):
+            if any(_is_sum(total, parts) for total, parts in ways):
                 summed |= any(total != 0 for total, _ in ways) or totals.sum() > 1
             elif ways and place in used:
                 contradicted |= not any(

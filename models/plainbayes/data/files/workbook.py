@@ -24,24 +24,23 @@ def read_sheet(source: FileBytes, sheet: str | int | None) -> tuple[RawTable, li
 
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(source.data))
-        if sheet is not None:
-            chosen = _named(sheet, book.sheet_names, source.name)
-            raw, notes = _grid(book, chosen)
-            return raw, notes + _hidden_rows(source.data, chosen)
-        sheets = {
-            entry.name: _grid(book, entry.name)
-            for entry in book.sheets_metadata
-            if entry.typ == calamine.SheetTypeEnum.WorkSheet
-            and entry.visible == calamine.SheetVisibleEnum.Visible
-        }
+        if sheet is None:
+            names = [
+                entry.name
+                for entry in book.sheets_metadata
+                if entry.typ == calamine.SheetTypeEnum.WorkSheet
+                and entry.visible == calamine.SheetVisibleEnum.Visible
+            ]
+        else:
+            names = [_named(sheet, book.sheet_names, source.name)]
+        sheets = {name: _read(book, name) for name in names}
     except calamine.CalamineError as error:
         raise DataError(
             f"{source.name} is damaged, locked with a password, or not a workbook ({error}). "
             "Save the table again as .xlsx or CSV."
         ) from None
-    grids = {name: raw for name, (raw, _) in sheets.items()}
-    filled = [name for name, raw in grids.items() if raw.columns]
-    tables = [name for name in filled if _is_table(grids[name])] or filled
+    filled = {name: raw for name, (raw, _) in sheets.items() if raw.columns}
+    tables = [name for name, raw in filled.items() if _is_table(raw)] or list(filled)
     if not tables:
         raise DataError(f"{source.name} is empty.")
     if len(tables) > 1:
@@ -49,13 +48,11 @@ def read_sheet(source: FileBytes, sheet: str | int | None) -> tuple[RawTable, li
             f"{source.name} has several sheets: {', '.join(map(repr, filled))}. "
             f"Choose one: {spelt('sheet', 'NAME')}."
         )
-    passed_over = ", ".join(repr(name) for name in filled if name != tables[0])
-    notes = (
-        [f"Sheet {tables[0]!r} was read; no table was found in {passed_over}."]
-        if passed_over
-        else []
-    )
-    return grids[tables[0]], notes + sheets[tables[0]][1] + _hidden_rows(source.data, tables[0])
+    (chosen,) = tables
+    raw, notes = sheets[chosen]
+    if passed_over := ", ".join(repr(name) for name in filled if name != chosen):
+        notes.insert(0, f"Sheet {chosen!r} was read; no table was found in {passed_over}.")
+    return raw, notes + _hidden_rows(source.data, chosen)
 
 
 def _named(sheet: str | int, names: list[str], file: str) -> str:
@@ -73,7 +70,7 @@ def _is_table(raw: RawTable) -> bool:
     return sum(is_value(cell) for line in raw.head(200) for cell in line) >= 2
 
 
-def _grid(book: Any, name: str) -> tuple[RawTable, list[str]]:
+def _read(book: Any, name: str) -> tuple[RawTable, list[str]]:
     import python_calamine as calamine
 
     try:

@@ -8,10 +8,11 @@ from itertools import pairwise
 
 from plainbayes.data.formula.algebra import MINUS_ADVICE, OPERATORS, POWER_ADVICE, Algebra
 from plainbayes.data.formula.factors import FactorReader
-from plainbayes.data.formula.terms import Call, Factor, Grouping, Term
+from plainbayes.data.formula.terms import Call, Factor, Grouping, Product
 from plainbayes.data.formula.tokens import Token, Tokens, leaves, split, tokenize
 from plainbayes.errors import FormulaError
 
+_ONE_TILDE = "A formula has one ~, with the outcome on its left."
 _OUTCOME_ADVICE = (
     "The outcome, left of ~, must be one column as it stands. Compute a transformed outcome as a "
     'new column first. For successes out of trials, write "successes ~ ..." and give trials=.'
@@ -40,13 +41,13 @@ class Reader(FactorReader):
                 return name, tokenize(self.text[tilde.end() :], self.hint)
         (_, left), *rest = split(tokenize(self.text, self.hint), "~")
         if len(rest) > 1:
-            raise FormulaError("A formula has one ~, with the outcome on its left.")
+            raise FormulaError(_ONE_TILDE)
         if not left or any(token.inside or token.kind == "symbol" for token in left):
             raise FormulaError(_OUTCOME_ADVICE + self.hint)
         outcome = self.column(" ".join(token.value for token in left))
         return outcome, rest[0][1] if rest else only_intercept
 
-    def terms(self, tokens: Tokens) -> tuple[tuple[Term, ...], list[Token]]:
+    def terms(self, tokens: Tokens) -> tuple[tuple[Product, ...], list[Token]]:
         """A sum's terms, lower orders first, and apart from them its group terms and offsets."""
         if any(token.source in ("|", "||") for token in tokens):
             raise FormulaError("A group term needs its own brackets: y ~ x + (1 | g).")
@@ -67,12 +68,14 @@ class Reader(FactorReader):
         terms = self.expand(rest) if rest else ()
         return ((), *terms) if intercept else terms, specials
 
-    def expand(self, tokens: Tokens) -> tuple[Term, ...]:
+    def expand(self, tokens: Tokens) -> tuple[Product, ...]:
         """Multiply out the terms."""
         if tokens[0].source == "-":
             raise FormulaError(MINUS_ADVICE)
+        if tokens[0].source == "+":
+            tokens = tokens[1:]
         factors: dict[Factor, int] = {}
-        text = " ".join(self.placeholders(tokens[tokens[0].source == "+" :], factors))
+        text = " ".join(self.placeholders(tokens, factors))
         terms = self.algebra.parser.get_terms(text).root
         found = list(factors)
         expanded = [tuple(found[int(part.expr[1:])] for part in term.factors) for term in terms]
@@ -90,7 +93,7 @@ class Reader(FactorReader):
                 )
             if token.kind == "symbol":
                 if token.source == "~":
-                    raise FormulaError("A formula has one ~, with the outcome on its left.")
+                    raise FormulaError(_ONE_TILDE)
                 if token.source not in ("", *OPERATORS):
                     raise FormulaError(
                         f"{token.source} cannot join terms. A comparison goes inside I(), as in "
@@ -127,7 +130,7 @@ class Reader(FactorReader):
         for _, words in split(token.inside, ","):
             *name, value = words or [token]
             is_number = value.kind == "number" and bool(name)
-            if [word.source for word in name[1:]] != ["="] * bool(name) or value.inside:
+            if value.inside or (name and [word.source for word in name[1:]] != ["="]):
                 raise FormulaError(f"{token.source} takes columns, then options such as by=site.")
             found = float(value.source) if is_number else self.column(value.value)
             if name:

@@ -15,14 +15,14 @@ class Factor:
     reference: str | None = None
 
 
-type Term = tuple[Factor, ...]  # the intercept is the empty product
+type Product = tuple[Factor, ...]  # one term of a sum; the intercept is the empty product
 
 
 @dataclass(frozen=True)
 class Grouping:
     """`(terms | variables)`, or with `||` if not correlated."""
 
-    terms: tuple[Term, ...]
+    terms: tuple[Product, ...]
     variables: tuple[str, ...]
     correlated: bool
 
@@ -53,7 +53,7 @@ class Formula:
 
     text: str
     outcome: str
-    terms: tuple[Term, ...] = ((),)
+    terms: tuple[Product, ...] = ((),)
     groupings: tuple[Grouping, ...] = ()
     offsets: tuple[Factor, ...] = ()
     exposure: str | None = None
