@@ -16,7 +16,7 @@ STAGES = [
     "inference",
     "answers",
     "output",
-    "fit model builders loading pickling plots files",
+    "fit model builders loading plots files",
     "cli",
     "__main__ __init__",
 ]

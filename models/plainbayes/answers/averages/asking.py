@@ -15,7 +15,8 @@ from plainbayes.answers.averages.population import Population, population_of
 from plainbayes.answers.averages.scenarios import Scenario
 from plainbayes.answers.contrast import SCALES, WORDS, contrast
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecasts import PLAUSIBLE, Forecast, predict
+from plainbayes.answers.forecast_draws import PLAUSIBLE, Forecast
+from plainbayes.answers.forecasts import predict
 from plainbayes.answers.moments import forecast_moments
 from plainbayes.answers.new_groups import new_group_notes
 from plainbayes.data.labels import label
@@ -169,8 +170,9 @@ def _quantity(
     posterior, moments = fit.posterior, np.inf
     for scenario in scenarios:
         frame, rows = scenario.coded()
-        Forecast(fit, frame, rows, "rate").refuse_negative_means()
-        moments = min(moments, forecast_moments(fit, rows, "rate").min())
+        forecast = Forecast(fit, frame, rows, "rate")
+        forecast.refuse_negative_means()
+        moments = min(moments, forecast_moments(forecast).min())
         notes = (*notes, *(new_group_notes(fit.structure, frame) if rows.unseen.any() else ()))
     notes = _distinct(*notes, *fit.notes)
 

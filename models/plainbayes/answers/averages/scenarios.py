@@ -12,8 +12,9 @@ import pandas as pd
 
 from plainbayes.answers.averages.population import Population
 from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.forecast_draws import count_draws
 from plainbayes.answers.new_rows import new_rows
-from plainbayes.answers.shared_prior import shared_prior
+from plainbayes.answers.totals import shared_prior
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.threads import in_parallel
 from plainbayes.modelling.rows import Rows
@@ -63,7 +64,7 @@ class Scenario:
         if len(rows) > len(population) and (shared := shared_prior(fit, rows, population.index)):
             rows, sample = shared
             rng = fit.structure.stream(seed, 10, _checksum(self.settings))
-            return weighted_means(rows, sample(_count(values), rng), weight, population.index)
+            return weighted_means(rows, sample(count_draws(values), rng), weight, population.index)
         values = self._with_new_groups(rows, values, seed)
         if not self.sampled:
             return weighted_means(rows, values, weight, population.index)
@@ -122,7 +123,7 @@ class Scenario:
 
 def weighted_means(rows: Rows, values: Values, weight: Array, index: Array) -> Array:
     """Σ weight × the row's mean, for each run of the sorted `index`, a few rows at a time."""
-    draws = _count(values)
+    draws = count_draws(values)
     sums = np.zeros((draws, int(index[-1]) + 1))
 
     def add_up(part: slice) -> tuple[Array, Array]:
@@ -143,10 +144,6 @@ def _mean_of_groups(index: Array, groups: Array | None) -> Callable[[Array], Arr
     subgroups, members = np.unique([index, groups], axis=1)
     _, starts, counts = np.unique(subgroups, return_index=True, return_counts=True)
     return lambda drawn: np.add.reduceat(drawn[:, members], starts, axis=1) / counts
-
-
-def _count(values: Values) -> int:
-    return len(next(iter(values.values())))
 
 
 def _checksum(settings: Mapping[str, Any]) -> int:
