@@ -218,6 +218,12 @@ def test_the_flags_offer_all_that_the_library_does():
     assert list(flags.FAMILIES) == list(FAMILIES)
 
 
+@pytest.mark.parametrize("command", ["fit", "predict", "compare", "demo"])
+def test_help_ends_with_its_own_flag_and_lists_no_argument_beside_it(run, command):
+    last_section = run(command, "--help").out.split("\nHelp:\n")[1]
+    assert [line.split()[0] for line in last_section.splitlines()] == ["-h,"]
+
+
 def test_few_groups_are_compared_in_json_and_best_is_explained(run):
     assert len(run(*WARDS, "--by", "ward", "--json").json["decisions"]) == 3
     assert run(*WARDS, "--by", "ward").out.count("If lower is better, give --best lowest.") == 1

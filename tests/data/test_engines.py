@@ -157,7 +157,8 @@ def test_nulls_and_nan_are_refused_or_dropped(convert, engine, family):
     with pytest.raises(pb.DataError, match=r"^y, .*\(and 1 more\): the value is missing"):
         family("y ~ x", data)
     model = family("y ~ x", data, missing="drop")
-    assert model.structure.notes == ("Dropped 4 rows with missing values.",)
+    usual = family("y ~ x", {"y": y, "x": x}).structure.notes
+    assert model.structure.notes == ("Dropped 4 rows with missing values.", *usual)
     assert_same_cells(model, family("y ~ x", {"y": y, "x": x}))
     assert len(seen(model).rows()) == 80
 

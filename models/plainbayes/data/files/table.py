@@ -167,9 +167,9 @@ class _ParquetTable(FileTable):
     is_large: bool
 
     def _select(self, places: dict[str, int], labels: set[int]) -> Any:
-        names = [self.columns[place] for place in places.values()]
-        if self.is_large and self.source.path:
+        if self.is_large:
             return parquet.relation(self.source, places, labels, self.options)
+        names = [self.columns[place] for place in places.values()]
         as_saved = [self.columns[place] for place in labels]
         return parquet.read_columns(self.source, names, as_saved, self.options)
 
@@ -199,7 +199,7 @@ def open_table(
     {4: 1.5, 5: 2.25}
     """
     options = Options(sheet, decimal, delimiter, encoding, header_row, totals, na_values)
-    return _open(load(source), options)
+    return _open(source, options, whole=False)
 
 
 def read_table(source: Origin, *, labels: Iterable[str] = (), **options: Any) -> pd.DataFrame:
@@ -216,13 +216,12 @@ def read_table(source: Origin, *, labels: Iterable[str] = (), **options: Any) ->
     >>> table.attrs["notes"]
     ["Row 4 ('Total, 2150') is a total and was left out."]
     """
-    table = _open(load(source, whole=True), Options(**options))
-    if isinstance(table, _ParquetTable):
-        table = replace(table, is_large=False)
+    table = _open(source, Options(**options), whole=True)
     return table.select(table.columns, labels)
 
 
-def _open(source: FileBytes, options: Options) -> FileTable:
+def _open(origin: Origin, options: Options, whole: bool) -> FileTable:
+    source = load(origin, whole)
     name = source.name
     if source.data.startswith(WORKBOOKS):
         raw, notes = read_sheet(source, options.sheet)
@@ -237,7 +236,8 @@ def _open(source: FileBytes, options: Options) -> FileTable:
             names, rows = file.schema_arrow.names, file.metadata.num_rows
         if not rows:
             raise DataError(f"{name} has no rows of data.")
-        return _ParquetTable(name, names, [], options, source, rows > parquet.LARGE_ROWS)
+        is_large = rows > parquet.LARGE_ROWS and source.path is not None and not whole
+        return _ParquetTable(name, names, [], options, source, is_large)
     data, encoding, notes = decode(source, options.encoding)
     if source.path:
         data = delimited.whole_lines(data)

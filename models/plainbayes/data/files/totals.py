@@ -208,8 +208,10 @@ def _adds_up(
     starts = [*np.flatnonzero(totals[:position])[::-1][:100] + 1, 0]
     for start, stop in [*((start, position) for start in starts), (0, len(body))]:
         rows = start + np.flatnonzero(~totals[start:stop])
+        if not len(rows):
+            continue
         summed, contradicted = False, False
-        for place in range(len(body.columns)) if len(rows) else ():
+        for place in range(len(body.columns)):
             ways = [(x[position], x[rows]) for x in numbers(place) if not np.isnan(x[position])]
             if any(_is_sum(total, parts) for total, parts in ways):
                 summed |= any(total != 0 for total, _ in ways) or totals.sum() > 1
