@@ -112,8 +112,8 @@ def _fitted_rows(
         return cells.keys, cells.weight if scales else cells.count, observations.count, ()
     frame = observations.rows(*extra)
     size = structure.response.sizes(frame) if scales else np.ones(len(frame))
-    size = size * observations.count / len(frame)
-    return frame, size, observations.count, observations.sample_note("These averages")
+    count, note = observations.count, f"A sample of {len(frame):,} rows stands for them."
+    return frame, size * count / len(frame), count, (note,) if len(frame) < count else ()
 
 
 def _other_rows(
