@@ -39,10 +39,10 @@ def test_every_family_has_a_truth_and_a_builder():
 def test_the_whole_journey(world, tmp_path):
     table = world.table(ROWS, seed=2)
     fit = world.model(table).fit(seed=1, draws=500)
-    for step in (estimates, forecasts, checks, comparison, effects, pictures, units):
+    for step in (estimates, forecasts, checks, comparison, effects, averages, pictures, units):
         step(world, table, fit)
     saved(fit, tmp_path)
-    sentences(world, fit)
+    sentences(world, table, fit)
 
 
 def estimates(world, table, fit):
@@ -152,7 +152,21 @@ def saved(fit, folder):
     np.testing.assert_allclose(loaded.predict(NEW).draws(), fit.predict(NEW).draws())
 
 
-def sentences(world, fit):
+def true_average(world, rows):
+    return np.average(world.mean(rows), weights=rows["n"] if world.truth.size else None)
+
+
+def averages(world, table, fit):
+    assert_holds(fit.average(), true_average(world, table))
+    if world.layout == "by":
+        low, high = (true_average(world, table.assign(arm=arm)) for arm in "AB")
+        assert_holds(fit.average_effect("arm", "ratio"), high / low)
+    elif world.layout != "plain":
+        low, high = (true_average(world, table.assign(x=table["x"] + k)) for k in (0, 1))
+        assert_holds(fit.average_effect("x"), high - low)
+
+
+def sentences(world, table, fit):
     """The report's words give the true mean, the true winner or the true effect."""
     text = html.unescape(re.sub(r"<[^>]+>", " ", fit.report(check=False)))
     if world.layout == "by":
@@ -165,7 +179,9 @@ def sentences(world, fit):
     if world.layout == "plain":
         truth = world.mean(NEW)[0] * (100 if found[2] else 1)
     else:
-        truth = 100 * np.expm1(SLOPE) if found[2] else SLOPE
+        before, after = (true_average(world, table.assign(x=table["x"] + k)) for k in (0, 1))
+        points = 100 if "percentage points" in found[0] else 1
+        truth = 100 * (after / before - 1) if found[2] else points * (after - before)
     assert low < middle < high
     assert abs(middle - truth) < Z * (high - low) / 3.92
 

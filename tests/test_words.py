@@ -72,15 +72,54 @@ def test_levels_are_said_against_their_reference(doses):
     assert "holds the other predictors fixed" in sentence
 
 
-@pytest.mark.parametrize("terms", ["dose * site", "dose + I(dose^2)", "poly(dose, 2)"])
-def test_a_coefficient_that_means_nothing_alone_is_not_said(doses, terms):
-    sentence = said(pb.normal(f"y ~ {terms}", doses, priors="jeffreys"))
-    assert sentence.startswith("No single number") and "about" not in sentence
+def test_beside_an_interaction_an_effect_is_the_average_over_the_rows(doses):
+    steeper = doses.assign(y=doses["y"] + doses["dose"] * (doses["site"] == "south"))
+    dose, site, *_ = said(pb.normal("y ~ dose * site", steeper, priors="jeffreys")).split(". ")
+    assert figures(dose)[0] == pytest.approx(2.5, abs=0.05)
+    assert figures(site)[0] == pytest.approx(19.5 - 9, abs=1)
 
 
-def test_without_an_intercept_levels_are_not_changes(doses):
-    sentence = said(pb.normal("y ~ 0 + site", doses, priors="jeffreys"))
-    assert sentence.startswith("For site north, the mean of y is about 3")
+@pytest.mark.parametrize("terms", ["dose + I(dose^2)", "poly(dose, 2)", "bs(dose, df=4)"])
+def test_a_curve_is_said_by_its_heights_and_not_by_a_slope(doses, terms):
+    bowl = doses.assign(y=(doses["dose"] - 19) ** 2 + np.sin(doses["dose"]) / 10 + 100)
+    sentence = said(pb.normal(f"y ~ {terms}", bowl, priors="jeffreys"))
+    assert sentence.endswith("curve in dose: it is about 356 at 3, 100 at 19 and 356 at 35.")
+
+
+def test_a_step_and_the_trend_beside_it_are_said_apart(doses):
+    stepped = doses.assign(
+        y=doses["y"] + 9 * (doses["site"] == "south") + 80 * (doses["dose"] > 19)
+    )
+    trend, step, _ = said(pb.normal("y ~ dose + I(dose > 19)", stepped)).split(". ")
+    assert figures(trend)[0] == pytest.approx(2, abs=0.1)
+    assert figures(step)[0] == pytest.approx(80, abs=2)
+
+
+def test_no_category_crowds_out_another_predictor(doses):
+    sentence = said(
+        pb.normal(
+            "y ~ month + site",
+            doses.assign(month=list("abcdefghij") * 4)[::-1].assign(
+                site=["north"] * 20 + ["south"] * 20
+            ),
+        )
+    )
+    assert sentence.startswith("Of the 10 levels of month") and "Where site is south" in sentence
+
+
+def test_without_an_intercept_the_same_is_said(doses):
+    with_one, without = (
+        said(pb.normal(f"y ~ {x}site", doses, priors="jeffreys")) for x in ("", "0 + ")
+    )
+    assert with_one == without
+
+
+def test_a_risk_is_said_in_percentage_points():
+    table = {"y": [100, 400], "arm": ["A", "B"]}
+    sentence = said(pb.binomial("y ~ arm", table, trials=1000))
+    assert "rises by about 30.0" in sentence and "percentage points" in sentence
+    ends = re.search(r"from ([\d.]+)% to ([\d.]+)%", sentence).groups()
+    assert list(map(float, ends)) == pytest.approx([10, 40], abs=0.1) and "odds" not in sentence
 
 
 @pytest.mark.parametrize(("best", "winner"), [("highest", "B"), ("lowest", "A")])
@@ -141,9 +180,9 @@ def test_a_lognormals_mean_is_the_outcomes_and_its_spread_the_logarithms(amounts
     assert figures(spread)[0] == pytest.approx(0.5, rel=0.01)
 
 
-def test_where_the_spread_changes_a_lognormals_ratio_is_of_medians(amounts):
+def test_where_the_spread_changes_a_lognormals_ratio_is_still_of_means(amounts):
     level, spread = said(pb.lognormal("cost ~ arm", amounts, formulas={"sigma": "arm"})).split(". ")
-    assert "the median of cost" in level
-    assert figures(level)[0] == pytest.approx(np.e, rel=0.02)
+    assert "the mean of cost is multiplied by" in level
+    assert figures(level)[0] == pytest.approx(np.exp(1 + (1 - 0.25) / 2), rel=0.02)
     assert "the standard deviation of the logarithm rises by" in spread
     assert figures(spread)[0] == pytest.approx(100, rel=0.03)

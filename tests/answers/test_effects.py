@@ -32,3 +32,19 @@ def test_the_measure_follows_the_link(airline):
 def test_levels_are_not_passed_off_as_ratios(formula):
     with pytest.raises(pb.PlainbayesError, match="intercept and predictors"):
         pb.poisson(formula, DATA).fit().effects()
+
+
+def test_a_curve_is_given_by_its_heights_and_not_by_its_basis():
+    x = np.arange(1.0, 101)
+    table = {"x": x, "y": (x - 50) ** 2 / 100 + np.sin(x) / 100}
+    found = pb.normal("y ~ bs(x, df=4)", table).fit().effects().set_index("variable")["estimate"]
+    expected = {"x=30 vs 10": -12, "x=50 vs 10": -16, "x=70 vs 10": -12, "x=90 vs 10": 0}
+    assert found.to_dict() == pytest.approx(expected, abs=0.01)
+
+
+def test_a_main_effect_says_where_it_applies():
+    rng = np.random.default_rng(0)
+    table = {"age": np.arange(30.0, 70), "arm": ["A", "B"] * 20, "y": rng.normal(size=40)}
+    printed = " ".join(repr(pb.normal("y ~ arm * age", table).fit().effects()).split())
+    assert "arm alone applies only where age is 0" in printed
+    assert "age alone applies only where arm is A" in printed

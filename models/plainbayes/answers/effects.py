@@ -9,11 +9,16 @@ from numpy.typing import ArrayLike
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.tables import Answers
-from plainbayes.data.labels import locate
+from plainbayes.data.design.coding import Predictor
+from plainbayes.data.labels import label, locate
 from plainbayes.errors import InputError
+from plainbayes.maths.arrays import Array, Values
+from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.modelling.description import reference_note
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.terms.base import combine
+from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
 
 ENDS = ["estimate", "lower", "upper"]
@@ -32,19 +37,19 @@ def effects(fit: Fitted, widths: ArrayLike = 0.95) -> Table:
     [-10.0]
     """
     structure = fit.structure
-    measures = {
-        name: _measure(structure, regression)
+    found = [
+        (quantity, _measure(structure, regression))
         for regression in structure.regressions.values()
-        for name in _changes(regression)
-    }
-    if not measures:
+        for quantity in (*(fit[name] for name in _changes(regression)), *_curves(fit, regression))
+    ]
+    if not found:
         raise InputError(
             "effects() needs a formula with an intercept and predictors, such as 'y ~ x'. "
             "To compare groups, use decide() or contrast()."
         )
     rows = pd.concat(
-        fit[name].summary(widths).assign(p_positive=fit[name].prob(above=0), measure=measure)
-        for name, measure in measures.items()
+        quantity.summary(widths).assign(p_positive=quantity.prob(above=0), measure=measure)
+        for quantity, measure in found
     )
     linked, is_ratio = rows[ENDS].to_numpy().T, (rows["measure"] != "difference").to_numpy()
     percents = np.where(is_ratio, 100 * np.expm1(linked), np.nan)
@@ -102,7 +107,7 @@ def one_sided_levels(structure: Structure) -> list[OneSided]:
 
 
 def _changes(regression: Regression) -> list[str]:
-    """Leave out the intercept, and in `0 + g` the levels of g, which are each an intercept."""
+    """Without the intercept, the levels that stand in for it in `0 + g`, and curves' bases."""
     design = regression.design
     origins: set[tuple[int, ...]] = {()}
     for column in design.columns:
@@ -114,7 +119,40 @@ def _changes(regression: Regression) -> list[str]:
         name
         for name, column in zip(regression.fixed.names, design.columns, strict=True)
         if tuple(position for position, _ in column.parts) not in origins
+        and not any(_is_curve(design.predictors[position]) for position, _ in column.parts)
     ]
+
+
+def _is_curve(predictor: Predictor) -> bool:
+    return predictor.width > 1 and not predictor.levels
+
+
+def _curves(fit: Fitted, regression: Regression) -> Iterator[Quantity]:
+    """A curve's height at the column's median and near its top, against that near its bottom."""
+    design, fixed, cells = regression.design, regression.fixed, fit.structure.cells
+    for position, predictor in enumerate(design.predictors):
+        own = [k for k, one in enumerate(design.columns) if [p for p, _ in one.parts] == [position]]
+        if not (_is_curve(predictor) and own):
+            continue
+        name = predictor.expression.variables[0]
+        order = cells.keys[name].argsort().to_numpy()
+        shares = np.cumsum(cells.count[order]) / cells.count.sum()
+        low, *others = dict.fromkeys(order[np.searchsorted(shares, [0.1, 0.3, 0.5, 0.7, 0.9])])
+        for cell in others:
+            ends = [cells.keys[name].iloc[k] for k in (cell, low)]
+            new, old = (f"{x:.4g}" if isinstance(x, float) else label(x) for x in ends)
+            weights = fixed.coded.columns[cell, own] - fixed.coded.columns[low, own]
+            if weights.any():
+                names = [fixed.names[k] for k in own]
+                yield _combined(fit, f"{name}={new} vs {old}", names, weights)
+
+
+def _combined(fit: Fitted, name: str, coefficients: list[str], weights: Array) -> Quantity:
+    def function(values: Values) -> Array:
+        return combine(weights, [values[one] for one in coefficients])
+
+    linear = fit.posterior.linear
+    return Quantity([name], linear(function, 0.0) if linear else Draws(function(fit.values())))
 
 
 def _notes(regression: Regression) -> Iterator[str]:
@@ -126,6 +164,17 @@ def _notes(regression: Regression) -> Iterator[str]:
         yield "Dates count in years."
     if regression.measure == "odds ratio":
         yield "Percent changes are in the odds, not in the probability."
-    interacts = any(len(column.parts) > 1 for column in design.columns)
-    if interacts or any(one.width > 1 for one in numeric):
-        yield "Some predictors enter several terms, whose effects add up: see contrast()."
+    if regression.groups and not regression.link.is_linear:
+        groups = " and ".join(dict.fromkeys(term.grouping.factor for term in regression.groups))
+        yield f"These are effects within one {groups}. average_effect() gives the population's."
+    if any(map(_is_curve, numeric)):
+        yield "A curve is compared at some values of its column; plot('effect') shows all of it."
+    terms = dict.fromkeys(tuple(place for place, _ in one.parts) for one in design.columns)
+    for (place,) in (term for term in terms if len(term) == 1):
+        partners = dict.fromkeys(other for term in terms if place in term for other in term)
+        others = [design.predictors[other] for other in partners if other != place]
+        if where := [f"{x.label} is {x.levels[x.reference] if x.levels else 0}" for x in others]:
+            yield (
+                f"The effect of {design.predictors[place].label} alone applies only where "
+                f"{' and '.join(where)}. average_effect() gives it over all the rows."
+            )

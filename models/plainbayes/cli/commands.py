@@ -30,7 +30,7 @@ def commands() -> None:
     short_help="Fit a model to a table, or to typed counts.",
     params=[
         *(flags.MODEL + flags.FITTING + flags.SUMMARY + flags.NEW_FILE + flags.FORECAST),
-        *(flags.CHECKS + flags.GROUPS + flags.READING + flags.FIT_OUTPUT),
+        *(flags.AVERAGES + flags.CHECKS + flags.GROUPS + flags.READING + flags.FIT_OUTPUT),
     ],
 )
 @click.argument("words", nargs=-1, metavar="FILE FORMULA | COUNTS...")
@@ -58,7 +58,10 @@ def fit(typed: list[str], words: tuple[str, ...], **given: Any) -> None:
     run_fit(words, given, typed)
 
 
-@commands.command(cls=Command, params=flags.FORECAST + flags.SUMMARY + flags.READING + flags.OUTPUT)
+@commands.command(
+    cls=Command,
+    params=flags.FORECAST + flags.AVERAGES + flags.SUMMARY + flags.READING + flags.OUTPUT,
+)
 @click.argument("saved", metavar="FIT")
 @click.argument("predict", metavar="[FILE]", required=False)
 def predict(saved: str, **given: Any) -> None:

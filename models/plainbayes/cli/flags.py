@@ -153,9 +153,21 @@ FORECAST = _under(
     "Forecasts",
     _flag("--at NAME=VALUE", "Forecast one typed row. Repeat it for each column.", callback=_pairs),
     _flag("--kind outcome|expected|rate", "A future value (the default), its mean, or its rate."),
-    _flag("--total", "Forecast the sum of the rows."),
+    _flag("--total", "Forecast the sum of the rows, or add up an --effect."),
     _flag("--versus NAME=VALUE", "Contrast --at with the row so changed.", callback=_pairs),
-    _flag("--scale difference|ratio|lift|odds_ratio", "Of --versus. Default: difference."),
+    _flag(
+        "--scale difference|ratio|lift|odds_ratio", "Of --versus or --effect. Default: difference."
+    ),
+)
+AVERAGES = _under(
+    "Averages over the rows",
+    _flag("--average", "The outcome's mean, averaged over the rows."),
+    _flag("--effect COLUMN", "How that average changes with a column. Takes --scale and --total."),
+    _flag("--set NAME=VALUES", "First set a column in every row: smoke=0,1.", callback=_pairs),
+    _flag("--average-by COLUMN", "Average each subgroup apart. Repeatable.", multiple=True),
+    _flag("--over FILE", "Average over this table's rows instead."),
+    _flag("--over-weights COLUMN", "Weight the rows by this column."),
+    _flag("--step X", "The change in a number, for --effect. Default: 1.", type=_number),
 )
 CHECKS = _under(
     "Model checks",

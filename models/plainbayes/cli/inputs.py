@@ -15,6 +15,7 @@ from plainbayes.answers.new_rows import input_columns
 from plainbayes.builders import build
 from plainbayes.cli import flags
 from plainbayes.data.files import FileTable, open_table
+from plainbayes.data.lazy import to_pandas
 from plainbayes.data.sources import Source
 from plainbayes.errors import DataError, InputError, choices
 from plainbayes.model import Model
@@ -130,6 +131,15 @@ def typed_row(model: Model, values: Mapping[str, str], decimal: str | None) -> S
         if name not in known:
             raise InputError(f"This model does not use {name!r}. {choices(name, known)}")
     return typed_table({name: [value] for name, value in values.items()}, decimal)
+
+
+def typed_values(values: Mapping[str, str], decimal: str | None) -> dict[str, list[Any]]:
+    """Lists such as 0,1, read as a file's cells are. With a decimal comma, ; separates them."""
+    found = {}
+    for name, text in values.items():
+        cells = [part.strip() for part in text.split(";" if decimal == "," else ",")]
+        found[name] = to_pandas(typed_table({name: cells}, decimal).select([name]))[name].tolist()
+    return found
 
 
 def second_file(given: dict[str, Any]) -> FileTable:

@@ -13,7 +13,7 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u206
 _FAMILIES = "|".join(FAMILIES)
 _FLAGS = (
     "trials|exposure|se|by|link|reference|points|limits|method|kind|along|baseline|best|margin|"
-    "top|above|below|per|scale|seed|chains|draws|widths|of|versus|check_by"
+    "top|above|below|per|scale|seed|chains|draws|widths|of|versus|check_by|effect|step|over"
 )
 _SINGULAR = {"priors": "--prior", "formulas": "--formula"}
 _QUOTED = r"""["']([^"']*)["']"""
@@ -48,6 +48,9 @@ _RESPELLINGS = (
     (r"(?:fit\.)?check\((along=[^()]*)\)", r"\1"),
     (rf"\bpb\.({_FAMILIES})\b(?:\((?:\.\.\.)?\))?", r"--family \1"),
     (r"\bcontrast\(\)", "--versus"),
+    (r"\baverage_effect\(\)", "--effect"),
+    (r"\baverage\(\)", "--average"),
+    (r"\bplot\('(\w+)'\)", r"--plot-kind \1"),
     (r"\bpb\.compare\b(?:\(\))?", "plainbayes compare"),
     (r"(?:, )?\b(pool|total)=True", r" --\1"),
     (r"(?<=[ (]) (--pool|--total)|^ (--pool|--total)", r"\1\2"),

@@ -88,6 +88,7 @@ def as_json(findings: Findings, advise: Callable[[str], str] = respell) -> list[
     asked = {
         "per": findings.asked.per,
         "predictions": findings.predictions,
+        "averages": findings.averages,
         "probabilities": findings.probabilities,
         "decisions": findings.decisions,
         "league": findings.league,
@@ -134,7 +135,8 @@ def _plain(value: Any) -> Any:
 def _asked_tables(findings: Findings) -> list[str]:
     lines = []
     for title, table in tables.forecasts(findings):
-        lines += ["", f"{title}:", *table_text(table)]
+        notes = tables.unshared_notes(table, findings) if table is findings.averages else ()
+        lines += ["", f"{title}:", *table_text(table, notes)]
     return lines
 
 

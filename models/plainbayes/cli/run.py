@@ -31,11 +31,11 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     file = words[0] if words and not counts else None
     if file == given["predict"] == "-":
         raise InputError("Standard input holds one table. Put the rows of --predict in a file.")
-    check_outputs(given, [file, given["predict"]])
+    check_outputs(given, [file, given["predict"], given["over"]])
     model = inputs.model_of_counts(counts, given) if counts else inputs.model_of_file(words, given)
     new = None if given["predict"] is None else inputs.second_file(given)
     for_people = not given["json"] or given["report"] is not None
-    options = flags.take(given, flags.SUMMARY + flags.CHECKS + flags.GROUPS)
+    options = flags.take(given, flags.SUMMARY + flags.CHECKS + flags.GROUPS) | _averages(given)
     options.setdefault("check", for_people or bool({"along", "check_by"} & {*options}))
     if (labels := inputs.labels_of(counts)) != sorted(labels):
         options.setdefault("baseline", labels[usual_baseline(labels)])
@@ -66,12 +66,13 @@ def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
 def run_predict(saved: str, given: dict[str, Any]) -> None:
     from plainbayes.loading import load
 
-    check_outputs(given, [saved, given["predict"]])
+    check_outputs(given, [saved, given["predict"], given["over"]])
     fit = load(saved)
     reading = flags.take(given, flags.READING)
     new = None if given["predict"] is None else open_table(given["predict"], **reading)
     options = flags.take(given, flags.SUMMARY) | _forecast(fit.model, new, given)
-    if options["versus"] is None:
+    options |= _averages(given)
+    if options["versus"] is None and (options["predict"] or not Questions(**options).averages):
         options.setdefault("kind", "outcome")
     asked = Questions(check=False, groups=False, **options)
     asked.refuse_clashes(fit.structure)
@@ -110,6 +111,16 @@ def _forecast(model: Model, file: object, given: dict[str, Any]) -> dict[str, An
         "versus": inputs.typed_row(model, at | versus, decimal) if versus else None,
     }
     return flags.take(given, flags.FORECAST[1:]) | options
+
+
+def _averages(given: dict[str, Any]) -> dict[str, Any]:
+    options = flags.take(given, flags.AVERAGES)
+    if "set" in options:
+        options["set"] = inputs.typed_values(options["set"], given["decimal"])
+    if "over" in options:
+        dialect = {name: given[name] for name in ("decimal", "delimiter", "encoding")}
+        options["over"] = open_table(options["over"], **dialect)
+    return options
 
 
 def _fitted(model: Model, settings: dict[str, Any]) -> Fit:
@@ -192,6 +203,8 @@ def _main_table(findings: Findings) -> pd.DataFrame:
     asked = findings.asked
     if findings.predictions is not None:
         return findings.beside_their_rows(findings.predictions)
+    if findings.averages is not None:
+        return findings.averages
     if asked.given("baseline", "margin", "best", "top"):
         both = [findings.decisions, findings.league]
         for table in both if asked.top is None else both[::-1]:

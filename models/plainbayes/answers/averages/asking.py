@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from plainbayes.answers.averages.changes import changes_of, check_column
+from plainbayes.answers.averages.changes import Change, changes_of, check_column
 from plainbayes.answers.averages.population import Population, population_of
 from plainbayes.answers.averages.scenarios import Scenario
 from plainbayes.answers.contrast import SCALES, WORDS, contrast
@@ -27,6 +27,7 @@ from plainbayes.maths.bounds import REAL, UNIT, Bounds
 from plainbayes.maths.distributions.empirical import Draws, tail_order
 from plainbayes.maths.special import quiet
 from plainbayes.modelling.description import mean_label
+from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
@@ -56,11 +57,14 @@ def average(
 
 
 def average_over(
-    fit: Fitted, population: Population, settings: Sequence[Mapping[str, Any]]
+    fit: Fitted,
+    population: Population,
+    settings: Sequence[Mapping[str, Any]],
+    of: Argument | None = None,
 ) -> Quantity:
     """For each of some settings of the same columns."""
-    structure, population = fit.structure, population.merged(settings[0])
-    scenarios = [Scenario(fit, population, one) for one in settings]
+    structure, population = fit.structure, population.merged(_replaced(settings[0]))
+    scenarios = [Scenario(fit, population, one, of=of) for one in settings]
     name = f"average {structure.response.outcome}"
     names = _names(name, [_parts(one) for one in settings], population)
     notes = _notes(scenarios[0], "average")
@@ -71,7 +75,7 @@ def average_over(
     def compute(values: Values, seed: int) -> Array:
         return np.hstack([one.averages(values, seed) for one in scenarios])
 
-    bounds = structure.family.mean_range
+    bounds = structure.family.mean_range if of is None else of.range
     return _quantity(scenarios, compute, names, mean_label(structure), notes, bounds, False)
 
 
@@ -94,17 +98,31 @@ def average_effect(
     >>> round(fit.average_effect("year").quantile(0.5), 1)
     -0.9
     """
-    structure = fit.structure
     _refuse_options(fit, scale, total)
-    changes, settings = changes_of(structure, variable, baseline, step), _combinations(fit, at)
+    changes, settings = changes_of(fit.structure, variable, baseline, step), _combinations(fit, at)
     if variable in settings[0]:
         raise InputError(f"at= cannot set {variable}, whose effect is asked for. Use average().")
     supplied = [*settings[0], *([] if changes[0].step else [variable])]
-    population = population_of(structure, by, over, weights, supplied).merged(supplied)
-    cases = list(product(changes, settings))
+    population = population_of(fit.structure, by, over, weights, supplied)
+    return effect_over(fit, population, variable, changes, settings, scale, bool(total))
+
+
+def effect_over(
+    fit: Fitted,
+    population: Population,
+    variable: str,
+    changes: Sequence[Change],
+    settings: Sequence[Mapping[str, Any]] = ({},),
+    scale: str = "difference",
+    total: bool = False,
+    of: Argument | None = None,
+) -> Quantity:
+    """For changes from one baseline, under each of some settings of other columns."""
+    structure, cases = fit.structure, list(product(changes, settings))
+    population = population.merged(_replaced({**settings[0], variable: changes[0].old}))
 
     def scenario(value: object, held: Mapping[str, Any]) -> Scenario:
-        return Scenario(fit, population, {**held, variable: value}, bool(total))
+        return Scenario(fit, population, {**held, variable: value}, total, of)
 
     news = [scenario(change.new, held) for change, held in cases]
     olds = [scenario(changes[0].old, held) for held in settings]
@@ -201,16 +219,22 @@ def _quantity(
     return Quantity(names, Draws(points, bounds, order, whole=False), joint, axis, notes)
 
 
+def _replaced(settings: Mapping[str, Any]) -> list[str]:
+    """The columns whose own values no longer matter. A function of the rows may read any."""
+    return [] if any(map(callable, settings.values())) else list(settings)
+
+
 def _stacked(scenarios: Sequence[Scenario]) -> pd.DataFrame:
     return pd.concat([one.coded()[0] for one in scenarios], ignore_index=True)
 
 
 def _parts(settings: Mapping[str, Any]) -> list[str]:
-    return [f"{name}={label(value)}" for name, value in settings.items()]
+    return [f"{name}={label(value)}" for name, value in settings.items() if not callable(value)]
 
 
 def _names(name: str, cases: Sequence[list[str]], population: Population) -> list[str]:
-    subgroups = [[text] for text in population.labels] or [[]]
+    column = f"{population.by[0]}=" if len(population.by) == 1 and any(cases) else ""
+    subgroups = [[column + text] for text in population.labels] or [[]]
     inside = [SEPARATOR.join([*case, *subgroup]) for case, subgroup in product(cases, subgroups)]
     return [f"{name}[{text}]" if text else name for text in inside]
 

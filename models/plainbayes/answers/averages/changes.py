@@ -8,7 +8,7 @@ import pandas as pd
 
 from plainbayes.answers.decisions import usual_baseline
 from plainbayes.data.dates import as_dates
-from plainbayes.data.expressions import Expression
+from plainbayes.data.design.coding import Predictor
 from plainbayes.data.labels import factorize, label
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.modelling.structure import Structure
@@ -16,7 +16,7 @@ from plainbayes.quantity.arguments import as_number
 
 
 class Change(NamedTuple):
-    """From `old` to `new`: two values, or two functions of the column if `step` is not 0."""
+    """From `old` to `new`: two values, or two functions of the rows if `step` is not 0."""
 
     name: str
     new: Any
@@ -24,8 +24,14 @@ class Change(NamedTuple):
     step: float = 0.0
 
 
+def conditions(structure: Structure) -> dict[str, Predictor]:
+    """Categories that a formula works out, such as I(year >= 1983). They can be set too."""
+    found = (one for design in structure.designs for one in design.predictors)
+    return {one.label: one for one in found if one.levels and one.expression.operation != "column"}
+
+
 def check_column(structure: Structure, option: str, name: object) -> None:
-    keys = structure.observations.columns.keys
+    keys = [*structure.observations.columns.keys, *conditions(structure)]
     if name not in keys:
         way_out = choices(name, keys) if keys else "It has no predictors or groups."
         raise UnknownNameError(f"{option}: {name!r} is not a predictor of this model. {way_out}")
@@ -33,11 +39,13 @@ def check_column(structure: Structure, option: str, name: object) -> None:
 
 def levels_of(structure: Structure, name: str) -> dict[str, Any] | None:
     """A column's values by their labels, if it is a category or has two values one apart."""
+    if condition := conditions(structure).get(name):
+        return {level: level for level in condition.levels}
     column = structure.cells.keys[name]
     is_category = name in structure.observations.columns.labels or _reference(structure, name)
     if not is_category:
         if column.dtype.kind not in "biuf":
-            return None if _is_date(structure, name) else _by_label(column)
+            return None if is_date(structure, name) else _by_label(column)
         if column.nunique() != 2 or np.ptp(column.to_numpy(float)) != 1:
             return None
     return _by_label(column)
@@ -69,11 +77,11 @@ def _step(structure: Structure, name: str, step: float) -> Change:
     """A spline ends where the data do, so the rows at its end take the last whole step."""
     if step == 0 or not isfinite(step):
         raise InputError(f"step: {step:g} is not a change. Give a number such as 1 or 10.")
-    is_date = _is_date(structure, name)
-    read = as_dates if is_date else lambda column: column.astype(float)
-    length = pd.Timedelta(days=365.25 * step) if is_date else step
+    dated = is_date(structure, name)
+    read = as_dates if dated else lambda column: column.astype(float)
+    length = pd.Timedelta(days=365.25 * step) if dated else step
     ends = None
-    if any(_has_spline(one.expression) for one in _predictors(structure, name)):
+    if any(one.expression.operation == "spline" for one in predictors_of(structure, name)):
         fitted = read(structure.cells.keys[name])
         low, high = fitted.min(), fitted.max()
         if abs(length) > high - low:
@@ -82,11 +90,11 @@ def _step(structure: Structure, name: str, step: float) -> Change:
             )
         ends = max(low, low - length), min(high, high - length), low, high
 
-    def old(column: pd.Series) -> pd.Series:
-        return read(column).clip(*ends[:2]) if ends else read(column)
+    def old(rows: pd.DataFrame) -> pd.Series:
+        return read(rows[name]).clip(*ends[:2]) if ends else read(rows[name])
 
-    def new(column: pd.Series) -> pd.Series:
-        return (old(column) + length).clip(*ends[2:]) if ends else old(column) + length
+    def new(rows: pd.DataFrame) -> pd.Series:
+        return (old(rows) + length).clip(*ends[2:]) if ends else old(rows) + length
 
     return Change(f"{name} {'+' if step > 0 else '-'} {abs(step):g}", new, old, step)
 
@@ -97,20 +105,17 @@ def _by_label(column: pd.Series) -> dict[str, Any]:
     return dict(zip(labels, distinct.iloc[np.argsort(index)], strict=True))
 
 
-def _predictors(structure: Structure, name: str) -> list[Any]:
+def predictors_of(structure: Structure, name: str) -> list[Predictor]:
     found = [one for design in structure.designs for one in design.predictors]
     return [one for one in found if name in one.expression.variables]
 
 
 def _reference(structure: Structure, name: str) -> str:
     """The reference level of a column that is a category itself, or ""."""
-    own = (one for one in _predictors(structure, name) if one.expression.operation == "column")
+    own = [one for one in predictors_of(structure, name) if one.expression.operation == "column"]
+    own += [one for label, one in conditions(structure).items() if label == name]
     return next((one.levels[one.reference] for one in own if one.levels), "")
 
 
-def _is_date(structure: Structure, name: str) -> bool:
+def is_date(structure: Structure, name: str) -> bool:
     return any(name in design.dates for design in structure.designs)
-
-
-def _has_spline(expression: Expression) -> bool:
-    return expression.operation == "spline"

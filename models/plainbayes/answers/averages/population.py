@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ class Population:
     """`frame` has the model's columns. Rows are sorted by `index`, their subgroup of `by`.
 
     `fitted` says that they are the model's own rows, whose groups stand for all such groups.
+    Past `most_rows`, that many stand in for the rest, and their error is corrected at one point.
     """
 
     frame: pd.DataFrame
@@ -33,6 +35,7 @@ class Population:
     labels: tuple[str, ...]
     fitted: bool
     notes: tuple[str, ...]
+    most_rows: float = inf
 
     def __len__(self) -> int:
         """The number of subgroups."""
@@ -122,7 +125,7 @@ def _other_rows(
     source = given = as_source(over)
     fitted = structure.cells.keys
     for name in supplied:
-        if name not in source.columns:
+        if name in fitted and name not in source.columns:
             source = source.with_column(name, fitted[name].iloc[0])
     frame, rows = new_rows(structure, source, {}, False)
     others = [name for name in extra if name not in frame or name not in input_columns(structure)]

@@ -1,7 +1,7 @@
 """A population with some columns set, and its average at each draw of the parameters."""
 
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import batched
@@ -10,36 +10,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from plainbayes.answers.averages.changes import conditions
 from plainbayes.answers.averages.population import Population
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import count_draws
 from plainbayes.answers.new_rows import new_rows
 from plainbayes.answers.totals import shared_prior
+from plainbayes.data.expressions import Expression
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.threads import in_parallel
+from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.rows import Rows
+from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.terms.base import Coded
 
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """`settings` has, for some columns, one value or a function of the population's own column.
+    """`settings` has, for some columns or conditions, one value or a function of the rows.
 
-    With `total`, rows are added up by their weights, and keep their own groups.
+    With `total`, rows are added up by their weights, and keep their own groups. `of` is an argument
+    of the family to average in place of the outcome's mean.
     """
 
     fit: Fitted
     population: Population
     settings: Mapping[str, Any]
     total: bool = False
+    of: Argument | None = None
 
     def coded(self) -> tuple[pd.DataFrame, Rows]:
         """Worked out afresh each time, so that many scenarios hold one design between them."""
-        frame = self.population.frame
-        frame = frame.assign(
-            **{name: x(frame[name]) if callable(x) else x for name, x in self.settings.items()}
-        )
-        return new_rows(self.fit.structure, frame, {}, False)
+        structure, own = self.fit.structure, self.population.frame
+        given = {name: x(own) if callable(x) else x for name, x in self.settings.items()}
+        forced = {name: given.pop(name) for name in self._conditions}
+        frame, rows = new_rows(structure, own.assign(**given), {}, False)
+        if forced:
+            rows = _reading(structure, forced).rows(frame.assign(**forced))
+        return frame, rows
+
+    @property
+    def _conditions(self) -> list[str]:
+        return [name for name in conditions(self.fit.structure) if name in self.settings]
 
     @cached_property
     def sampled(self) -> list[str]:
@@ -53,10 +65,19 @@ class Scenario:
     def is_one_row_each(self) -> bool:
         """Whether each subgroup's average is simply a forecast."""
         alone = len(self.population.frame) == len(self.population)
-        return alone and not self.total and not self.sampled
+        return alone and not (self.total or self.sampled or self.of or self._conditions)
 
     def averages(self, values: Values, seed: int) -> Array:
         """Shaped (draws, subgroups)."""
+        population = self.population
+        if len(population.frame) <= population.most_rows or count_draws(values) < 100:
+            return self._averages(values, seed)
+        few = replace(self, population=population.thinned(int(population.most_rows)))
+        centre = {name: np.median(x, axis=0, keepdims=True) for name, x in values.items()}
+        error = few._averages(centre, seed) - self._averages(centre, seed)
+        return few._averages(values, seed) - error
+
+    def _averages(self, values: Values, seed: int) -> Array:
         fit, population, rows = self.fit, self.population, self.coded()[1]
         weight = population.weight
         if not self.total:
@@ -66,11 +87,11 @@ class Scenario:
             rng = fit.structure.stream(seed, 10, _checksum(self.settings))
             return weighted_means(rows, sample(count_draws(values), rng), weight, population.index)
         values = self._with_new_groups(rows, values, seed)
-        if not self.sampled:
-            return weighted_means(rows, values, weight, population.index)
-        if fit.structure.pooled:
+        if self.sampled and fit.structure.pooled:
             return self._of_pooled(rows, values, weight)
-        return weighted_means(*self._of_group_terms(rows, values), weight, population.index)
+        if self.sampled:
+            rows, values = self._of_group_terms(rows, values)
+        return weighted_means(rows, values, weight, population.index, self.of)
 
     def _with_new_groups(self, rows: Rows, values: Values, seed: int) -> Values:
         """Scenarios share the draws of a new group, unless they set its name."""
@@ -121,14 +142,16 @@ class Scenario:
         return link.invert(link.apply(found) + gap(values) - usual)
 
 
-def weighted_means(rows: Rows, values: Values, weight: Array, index: Array) -> Array:
+def weighted_means(
+    rows: Rows, values: Values, weight: Array, index: Array, of: Argument | None = None
+) -> Array:
     """Σ weight × the row's mean, for each run of the sorted `index`, a few rows at a time."""
     draws = count_draws(values)
     sums = np.zeros((draws, int(index[-1]) + 1))
 
     def add_up(part: slice) -> tuple[Array, Array]:
         present, starts = np.unique(index[part], return_index=True)
-        means = rows.mean(values, part)
+        means = rows.mean(values, part) if of is None else rows.argument(of, values, part)
         if len(present) == 1:
             return present, means @ weight[part, None]
         return present, np.add.reduceat(means * weight[part], starts, axis=1)
@@ -137,6 +160,20 @@ def weighted_means(rows: Rows, values: Values, weight: Array, index: Array) -> A
         for present, found in in_parallel(add_up, batch):
             sums[:, present] += found
     return sums
+
+
+def _reading(structure: Structure, labels: Collection[str]) -> Structure:
+    """The structure, with some conditions read from columns of their own names."""
+    parts = dict(structure.parts)
+    for name, regression in structure.regressions.items():
+        predictors = tuple(
+            replace(one, expression=Expression("column", text=one.label))
+            if one.label in labels
+            else one
+            for one in regression.design.predictors
+        )
+        parts[name] = replace(regression, design=replace(regression.design, predictors=predictors))
+    return replace(structure, parts=parts)
 
 
 def _mean_of_groups(index: Array, groups: Array | None) -> Callable[[Array], Array]:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from plainbayes.answers.averages import average, average_effect
 from plainbayes.answers.checks import Checks, check
 from plainbayes.answers.contrast import contrast
 from plainbayes.answers.decisions import decide
@@ -89,6 +90,36 @@ class Findings:
     def predictions(self) -> Table | None:
         return None if self.forecast is None else self._summary(self.forecast)
 
+    @cached_property
+    def average(self) -> Quantity | None:
+        """The average or average effect that was asked for, on the outcome's own scale."""
+        asked = self.asked
+        if not asked.averages:
+            return None
+        rows = {"by": asked.average_by, "over": asked.over, "weights": asked.over_weights}
+        if asked.effect is None:
+            return average(self.fit, asked.set, **rows)
+        change = {"at": asked.set, "baseline": asked.baseline, "step": asked.step}
+        scale = asked.scale or "difference"
+        return average_effect(
+            self.fit, asked.effect, scale, total=bool(asked.total), **rows, **change
+        )
+
+    @cached_property
+    def _average_in_unit(self) -> Quantity | None:
+        is_rate = self.asked.effect is None or self._effect_is_of_rates
+        return self.unit.rate(self.average) if self.average and is_rate else self.average
+
+    @property
+    def _effect_is_of_rates(self) -> bool:
+        return self.asked.scale in (None, "difference") and not self.asked.total
+
+    @cached_property
+    def averages(self) -> Table | None:
+        if (found := self._average_in_unit) is None:
+            return None
+        return Table(self._summary(found), notes=found.notes)
+
     def beside_their_rows(self, predictions: pd.DataFrame) -> Table:
         """Forecasts after the columns that they were made from."""
         rows, names = self.new_rows, pd.Index(self.forecast.names if self.forecast else [])
@@ -105,7 +136,9 @@ class Findings:
         asked, structure = self.asked, self.fit.structure
         if not asked.limits:
             return None
-        if asked.of is None and self.forecast is not None:
+        if asked.of is None and self._average_in_unit is not None:
+            chosen = [self._average_in_unit]
+        elif asked.of is None and self.forecast is not None:
             chosen = [self.forecast]
         elif asked.of is None and structure.regression:
             names = structure.regression.fixed.names
@@ -174,13 +207,16 @@ class Findings:
         elif forecast is not None:
             where = self._where(forecast)
             found.append(self.words.forecast(forecast, self.kind, bool(self.asked.total), where))
+        if self.average is not None:
+            of_rates = self.asked.effect is None or self._effect_is_of_rates
+            found += self.words.averages(self.average, of_rates, self.asked.effect is not None)
         if self.probabilities is not None and len(self.probabilities) == 1:
             row = self.probabilities.iloc[0]
             limits = " and ".join(f"{side} {x:.12g}" for side, x in self.asked.limits.items())
             name, p = row["variable"], chance(row["probability"])
             if name == self.fit.structure.family.mean_name:
                 name = f"the {self.words.subject}"
-            elif forecast is not None and self.asked.of is None:
+            elif (forecast or self.average) and self.asked.of is None:
                 name = "it"
             found.append(f"The probability that {name} is {limits} is {p}.")
         return found
@@ -229,7 +265,8 @@ class Findings:
     def _decisions(self) -> Table | None:
         asked = self.asked
         by_default = has_arms(self.fit.structure) and (asked.groups or asked.best is not None)
-        if not (asked.given("baseline", "margin") or by_default):
+        wanted = asked.given("baseline", "margin") and self.fit.structure.request.by
+        if not (wanted or by_default):
             return None
         return decide(
             self.fit,

@@ -1,10 +1,12 @@
 """What can be asked of a fit from the command line or a report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from numpy.typing import ArrayLike
 
+from plainbayes.answers.averages.changes import changes_of
 from plainbayes.answers.groups import direction, ranked_factors
 from plainbayes.errors import InputError
 from plainbayes.maths.bounds import UNIT
@@ -44,6 +46,13 @@ class Questions:
     total: bool | str | Sequence[str] = False
     versus: object = None
     scale: str | None = None
+    average: bool = False
+    effect: str | None = None
+    set: Mapping[str, Any] | None = None
+    average_by: str | Sequence[str] | None = None
+    over: object = None
+    over_weights: str | None = None
+    step: float | None = None
     check: bool = True
     along: str | None = None
     check_by: str | None = None
@@ -58,6 +67,13 @@ class Questions:
         """Those of `above` and `below` that were given."""
         return {name: getattr(self, name) for name in self.given("above", "below")}
 
+    @property
+    def averages(self) -> bool:
+        """Whether an average or an average effect is asked for."""
+        return self.average or bool(
+            self.given("effect", "set", "average_by", "over", "over_weights")
+        )
+
     def given(self, *names: str) -> list[str]:
         return [name for name in names if getattr(self, name) is not None]
 
@@ -69,18 +85,23 @@ class Questions:
         self._refuse_percentages(structure)
         if self.of is not None and not self.limits:
             raise InputError("of= names the variable for above= or below=. Give one of those too.")
-        if self.scale is not None and self.versus is None:
-            raise InputError("scale= belongs to versus=, the row to contrast the forecast with.")
-        if (self.total or self.versus is not None) and self.predict is None:
-            name = "total=True" if self.total else "versus="
-            raise InputError(f"{name} needs rows to forecast.")
+        if self.scale is not None and not self.given("versus", "effect"):
+            raise InputError("scale= belongs to versus=, the row to contrast with, or to effect=.")
+        if self.total and not self.given("predict", "effect"):
+            raise InputError("total=True needs rows to forecast, or an effect= to add up.")
+        if self.versus is not None and self.predict is None:
+            raise InputError("versus= needs rows to forecast.")
+        if self.effect is not None:
+            changes_of(structure, self.effect, self.baseline, self.step)
+        elif self.step is not None:
+            raise InputError("step= belongs to effect=, the column to change.")
         if self.total and self.versus is not None:
             raise InputError("total=True and versus= cannot be combined. Give one of them.")
         for name in self.given("along", "check_by"):
             if not self.check:
                 raise InputError(f"{name}= asks for a model check, and checks are turned off.")
             structure.observations.rows(getattr(self, name))
-        for name in self.given("baseline", "margin"):
+        for name in self.given("margin") if self.effect else self.given("baseline", "margin"):
             if not structure.request.by:
                 raise InputError(f"{name}= is for comparing groups. Name their column with by=.")
         if self.top is not None and self.top < 1:
@@ -90,7 +111,9 @@ class Questions:
                 raise InputError(f"{name}= is for ranking groups. Name their column with by=.")
 
     def _refuse_percentages(self, structure: Structure) -> None:
-        if self.of is None and self.given("predict", "kind"):
+        if self.of is None and self.averages:
+            of_level = self.effect is None
+        elif self.of is None and self.given("predict", "kind"):
             of_level = self.kind == "rate" and self.versus is None
         else:
             of_level = is_rate(structure, self.of or main_variable(structure))

@@ -85,6 +85,8 @@ def forecasts(findings: Findings) -> Titled:
         inputs = {name: table[name].map(cell) for name in table if name not in predictions}
         title = "Forecast" if findings.asked.versus is None else "Contrast"
         found.append((title, table.assign(**inputs)))
+    if findings.averages is not None:
+        found.append(("Average effect" if findings.asked.effect else "Average", findings.averages))
     if findings.probabilities is not None:
         found.append(("Probability", findings.probabilities))
     return found

@@ -1,155 +1,237 @@
-"""A regression's coefficients in words."""
+"""A regression in words: for each predictor, how the average outcome changes with it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from math import floor, isfinite, log10
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from plainbayes.answers.effects import OneSided, one_sided_levels
-from plainbayes.data.design import Design
+from plainbayes.answers.averages.asking import average_over, effect_over
+from plainbayes.answers.averages.changes import Change, changes_of, conditions, is_date, levels_of
+from plainbayes.answers.averages.population import Population, population_of
+from plainbayes.answers.effects import one_sided_levels
+from plainbayes.data.dates import as_dates, in_years
+from plainbayes.data.design.coding import Predictor, coded
+from plainbayes.data.expressions import Scope, degrees
+from plainbayes.data.labels import label
+from plainbayes.errors import DataError
+from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.parts.regression import Regression
-from plainbayes.output.words.numbers import Scale, amount, chance, listed, upright
+from plainbayes.output.words.numbers import Scale, amount, cell, chance, listed, upright
 from plainbayes.output.words.sentences import Words
-from plainbayes.quantity.digits import format_width
+from plainbayes.quantity.digits import format_number, format_width
+from plainbayes.quantity.quantity import Quantity
 
-MOST_EFFECTS = 5
+MOST_PREDICTORS = 6
+MOST_LEVELS = 4  # that each get a sentence
+MOST_RANKED = 60
 
 
 def of_effects(words: Words, regression: Regression) -> list[str]:
-    """A sentence for each coefficient that means something alone."""
-    structure, design, argument = words.fit.structure, regression.design, regression.argument
-    subject = words.subject_of(argument)
-    tangled = _tangled(design)
-    simple = [
-        place
-        for place, column in enumerate(design.columns)
-        if len(column.parts) == 1 and tangled.isdisjoint(_variables(design, [column.parts[0][0]]))
-    ]
-    found = [_effect(words, regression, place) for place in simple[:MOST_EFFECTS]]
-    if len(simple) > MOST_EFFECTS:
-        found.append(f"The table of estimates has {len(simple) - MOST_EFFECTS:,} more.")
-    if tangled:
+    """A sentence for each predictor, on the outcome's scale."""
+    structure = words.fit.structure
+    is_first = regression is structure.regression
+    # Group effects add noise to a sample of the rows, so it has to be larger.
+    most_rows = 10_000 if structure.latent_terms else 2000
+    population = replace(population_of(structure), most_rows=most_rows)
+    story = _Story(words, regression, population, None if is_first else regression.argument)
+    names = list(
+        dict.fromkeys(name for one in regression.design.predictors for name in _names(one))
+    )
+    found = [sentence for name in names[:MOST_PREDICTORS] for sentence in story.of_predictor(name)]
+    if len(names) > MOST_PREDICTORS:
         found.append(
-            f"No single number says how the {subject} changes with "
-            f"{listed(sorted(tangled))}, because the model has a curve or an interaction "
-            f"there. Compare forecasts instead."
+            f"The table of estimates has {len(names) - MOST_PREDICTORS:,} more predictors."
         )
-    elif len({column.parts[0][0] for column in design.columns if column.parts}) > 1:
-        found.append("Each comparison holds the other predictors fixed.")
-    intercept_only = len(design.columns) == 1 and not design.columns[0].parts
-    if intercept_only and not design.offsets:
-        intercept = words.fit[regression.fixed.names[0]]
-        level = words.value(argument, regression.link.invert(words.three(intercept)))
-        opening = "In a typical group, the" if regression.groups else "The"
-        found.append(f"{opening} {subject} is {level}.")
-    elif argument.is_mean and structure.family.size.scales:
+    if len(names) > 1:
+        found.append(
+            "Each comparison holds the other predictors fixed, and averages over the rows."
+        )
+    found += [
+        f"The effect of {first} can differ with {listed(others)}."
+        for first, *others in _interactions(regression)
+    ]
+    if not names:
+        found.append(f"The {story.subject} is {story.about(story.averages([{}]))}.")
+    elif is_first and structure.family.size.scales:
         overall = words.scale(structure.response.mean).exactly(structure.response.mean)
         found.append(f"Over all the rows, the observed {words.subject} is {overall}.")
-    return [*found, *(one.note for one in _one_sided(words, regression)[:MOST_EFFECTS])]
+    if regression.groups:
+        groups = listed(dict.fromkeys(term.grouping.factor for term in regression.groups))
+        found.append(f"This is for the whole population of {groups}, and not for any one of them.")
+    one_sided = one_sided_levels(structure) if is_first else []
+    return [*found, *(one.note for one in one_sided[:MOST_PREDICTORS])]
 
 
-def _tangled(design: Design) -> set[str]:
-    """The table's columns that are in a curve, an interaction or more than one term."""
-    seen: set[str] = set()
-    tangled: set[str] = set()
-    for term in {tuple(place for place, _ in column.parts) for column in design.columns}:
-        names, predictors = _variables(design, term), [design.predictors[place] for place in term]
-        curved = any(one.width > 1 and not one.levels for one in predictors)
-        tangled |= names if curved or len(term) > 1 else names & seen
-        seen |= names
-    return tangled
+@dataclass(frozen=True)
+class _Story:
+    """`of` is the argument that is averaged, where that is not the outcome's mean."""
 
+    words: Words
+    regression: Regression
+    population: Population
+    of: Argument | None
 
-def _one_sided(words: Words, regression: Regression) -> list[OneSided]:
-    structure = words.fit.structure
-    return one_sided_levels(structure) if regression is structure.regression else []
+    @property
+    def subject(self) -> str:
+        return self.words.subject if self.of is None else self.of.meaning
 
+    def scale(self, typical: float) -> Scale:
+        return self.words.scale(typical) if self.of is None else Scale()
 
-def _variables(design: Design, term: Iterable[int]) -> set[str]:
-    return {name for place in term for name in design.predictors[place].expression.variables}
+    def averages(self, settings: list[dict[str, Any]]) -> Quantity:
+        return average_over(self.words.fit, self.population, settings, self.of)
 
+    def about(self, average: Quantity) -> str:
+        three = self.words.three(average)
+        return self.scale(three[0]).about(three, self.words.width)
 
-def _effect(words: Words, regression: Regression, place: int) -> str:
-    column = regression.design.columns[place]
-    predictor, level = regression.design.predictors[column.parts[0][0]], column.parts[0][1]
-    coefficient, step = words.fit[regression.fixed.names[place]], 1.0
-    three, name = words.three(coefficient), predictor.label
-    if predictor.levels:
-        name = listed(predictor.expression.variables) if name.startswith("C(") else name
-        parts = [one.parts for one in regression.design.columns]
-        if ((column.parts[0][0], predictor.reference),) in parts:  # a level, not a contrast
-            return _level(words, regression, f"{name} {predictor.levels[level]}", three)
-        opening = (
-            f"Where {name} is {predictor.levels[level]} rather than "
-            f"{predictor.levels[predictor.reference]}"
-        )
-        if bound := _bound(words, regression, column.parts[0], three):
-            return f"{opening}, {bound}."
-    else:
-        step = _step(float(np.ptp(regression.fixed.coded.columns[:, place])))
-        opening = f"For each increase of {amount(step)} in {name}"
-        if predictor.expression.operation == "years":
-            opening = f"For each {'year' if step == 1 else f'{amount(step)} years'} of {name}"
-    return f"{opening}, {_change(words, regression, step * three, coefficient.prob(above=0))}."
+    def of_predictor(self, name: str) -> list[str]:
+        levels = levels_of(self.words.fit.structure, name)
+        try:
+            if levels is None:
+                return [self._of_slope(name) if self._is_straight(name) else self._of_curve(name)]
+            if len(levels) > MOST_LEVELS:
+                return [self._of_many_levels(name, levels)]
+            return self._of_levels(name, levels)
+        except DataError:  # as where an interaction has empty cells
+            return [
+                f"No one number gives the effect of {name}: the model cannot set it in every row."
+            ]
 
+    def _of_levels(self, name: str, levels: Mapping[str, Any]) -> list[str]:
+        averages = self.averages([{name: value} for value in levels.values()]).quantile(0.5)
+        middles = dict(zip(levels, averages, strict=True))
+        found = []
+        for change in changes_of(self.words.fit.structure, name):
+            new, old = label(change.new), label(change.old)
+            opening = f"Where {name} is {new} rather than {old}"
+            if bound := self._bound(name, change, new, old):
+                found.append(f"{opening}, {bound}.")
+                continue
+            scale = self.scale(middles[old])
+            ends = (
+                f"{replace(scale, unit='').exactly(middles[old])} to {scale.exactly(middles[new])}"
+            )
+            found.append(f"{opening}, {self._changed(name, change, {}, f': from {ends}')}.")
+        return found
 
-def _level(words: Words, regression: Regression, name: str, three: Any) -> str:
-    level = words.value(regression.argument, regression.link.invert(three))
-    if len(regression.design.predictors) > 1:
-        name += " and any other predictors at zero"
-    return f"For {name}, the {words.subject_of(regression.argument)} is {level}."
-
-
-def _changing(words: Words, regression: Regression) -> tuple[str, str, str]:
-    """What a coefficient changes, with the ending of its verbs and its form of "be"."""
-    if regression.measure == "odds ratio":
-        return f"odds of {words.fit.structure.response.outcome}", "", "are"
-    if regression.argument.is_log and len(words.fit.structure.regressions) == 1:
-        return words.subject, "s", "is"  # with one spread, the mean changes in the same ratio
-    return words.subject_of(regression.argument), "s", "is"
-
-
-def _bound(words: Words, regression: Regression, part: tuple[int, int], linked: Any) -> str:
-    """Where a level or its reference has no events, the one end that the data support."""
-    place, level = part
-    sides = {one.level: one.side for one in _one_sided(words, regression) if one.predictor == place}
-    side = sides.get(level, 0)
-    reference_side = sides.get(regression.design.predictors[place].reference, 0)
-    if not (side or reference_side) or regression.measure == "difference":
-        return ""
-    subject, _, be = _changing(words, regression)
-    if side == reference_side:
-        return f"the data cannot say how the {subject} would change"
-    word, end = ("most", linked[2]) if side < reference_side else ("least", linked[1])
-    return (
-        f"the {subject} {be} multiplied by at {word} {Scale().exactly(np.exp(end), 2)} "
-        f"({format_width((1 + words.width) / 2)} probability)"
-    )
-
-
-def _change(words: Words, regression: Regression, linked: Any, rising: float) -> str:
-    """A change on the link scale, as an amount, a percentage or, if it is large, a factor."""
-    subject, s, be = _changing(words, regression)
-    factor = None
-    if regression.measure == "difference":
-        three, scale = linked, words.scale(abs(linked[0])).of_differences
-    else:
-        with np.errstate(over="ignore"):
-            three, scale = np.expm1(linked), Scale(100, "%")
-            large = three[2] > 2 or three[1] < -0.99
-            factor = Scale().about(np.exp(linked), words.width) if large else None
-    if linked[1] < 0 < linked[2]:
-        size = f"factor is {factor}" if factor else f"change is {scale.about(three, words.width)}"
+    def _of_many_levels(self, name: str, levels: Mapping[str, Any]) -> str:
+        if len(levels) > MOST_RANKED:
+            return f"{name} has {len(levels):,} levels, which are in the table of estimates."
+        averages = self.averages([{name: value} for value in levels.values()])
+        middles, labels = averages.quantile(0.5).to_numpy(), list(levels)
+        high, low = int(middles.argmax()), int(middles.argmin())
         return (
-            f"it is unclear whether the {subject} rise{s} or fall{s}: the {size}, and the "
-            f"probability of a {'rise' if rising >= 0.5 else 'fall'} is "
-            f"{chance(max(rising, 1 - rising))}"
+            f"Of the {len(levels)} levels of {name}, the {self.subject} is highest for "
+            f"{labels[high]}, at {self.about(averages[high])}, and lowest for {labels[low]}, at "
+            f"{self.about(averages[low])}."
         )
-    if factor:
-        return f"the {subject} {be} multiplied by {factor}"
-    falls, three = upright(three)
-    return f"the {subject} {'fall' if falls else 'rise'}{s} by {scale.about(three, words.width)}"
+
+    def _is_straight(self, name: str) -> bool:
+        """Whether every term that has the column is a straight line in it."""
+        own = [one for one in self.regression.design.predictors if name in _names(one)]
+        bases = [base for one in own for base in degrees(one.expression).elements()]
+        bases = [base for base in bases if name in base.variables]
+        return len(bases) == 1 and bases[0].operation in ("column", "years")
+
+    def _of_slope(self, name: str) -> str:
+        structure = self.words.fit.structure
+        column, dated = structure.cells.keys[name], is_date(structure, name)
+        step = _step(float(np.ptp(in_years(as_dates(column)) if dated else column.to_numpy(float))))
+        opening = f"For each increase of {amount(step)} in {name}"
+        if dated:
+            opening = f"For each {'year' if step == 1 else f'{amount(step)} years'} of {name}"
+        # A step such as I(year >= 1983) has its own sentence, so each row stays on its own side.
+        held = {key: _as_it_is(one) for key, one in conditions(structure).items()}
+        (change,) = changes_of(structure, name, step=step)
+        return f"{opening}, {self._changed(name, change, held)}."
+
+    def _of_curve(self, name: str) -> str:
+        structure = self.words.fit.structure
+        column, dated = self.population.frame[name], is_date(structure, name)
+        column = as_dates(column) if dated else column.astype(float)
+        order = column.argsort().to_numpy()
+        shares = np.cumsum(self.population.weight[order]) / self.population.weight.sum()
+        points = column.iloc[order[np.searchsorted(shares, [0.1, 0.5, 0.9])]].drop_duplicates()
+        held = {key: _as_it_is(one) for key, one in conditions(structure).items()}
+        settings = [{**held, name: x} for x in points]
+        middles = np.atleast_1d(self.averages(settings).quantile(0.5))
+        scale = self.scale(float(np.median(middles)))
+        places = [cell(x) if dated else format_number(x, 4) for x in points]
+        values = (f"{scale.exactly(y)} at {x}" for y, x in zip(middles, places, strict=True))
+        return f"The {self.subject} follows a curve in {name}: it is about {listed(values)}."
+
+    def _effect(self, name: str, change: Change, scale: str, held: Mapping[str, Any]) -> Quantity:
+        fit = self.words.fit
+        return effect_over(fit, self.population, name, [change], [held], scale, of=self.of)
+
+    def _changed(self, name: str, change: Change, held: Mapping[str, Any], ends: str = "") -> str:
+        """An amount; or where the model multiplies, a percentage or, if it is large, a factor."""
+        width, factor = self.words.width, None
+        multiplies = self.regression.measure == "ratio"
+        effect = self._effect(name, change, "lift" if multiplies else "difference", held)
+        three, rising = self.words.three(effect), effect.prob(above=0)
+        scale = Scale(100, "%") if multiplies else self.scale(abs(three[0])).of_differences
+        if multiplies and (three[2] > 2 or three[1] < -0.99):
+            factor = Scale().about(1 + three, width)
+        if three[1] < 0 < three[2]:
+            size = f"factor is {factor}" if factor else f"change is {scale.about(three, width)}"
+            return (
+                f"it is unclear whether the {self.subject} rises or falls: the {size}, and the "
+                f"probability of a {'rise' if rising >= 0.5 else 'fall'} is "
+                f"{chance(max(rising, 1 - rising))}"
+            )
+        if factor:
+            return f"the {self.subject} is multiplied by {factor}{ends}"
+        falls, three = upright(three)
+        verb = "falls" if falls else "rises"
+        return f"the {self.subject} {verb} by {scale.about(three, width)}{ends}"
+
+    def _bound(self, name: str, change: Change, new: str, old: str) -> str:
+        """For a ratio with a level that has no events, the one end that the data support."""
+        structure, predictors = self.words.fit.structure, self.regression.design.predictors
+        if self.of is not None or self.regression.measure != "ratio":
+            return ""
+        empty = {
+            predictors[one.predictor].levels[one.level]
+            for one in one_sided_levels(structure)
+            if name in _names(predictors[one.predictor])
+        }
+        if not {new, old} & empty:
+            return ""
+        if {new, old} <= empty:
+            return f"the data cannot say how the {self.subject} would change"
+        three = self.words.three(self._effect(name, change, "ratio", {}))
+        word, end = ("most", three[2]) if new in empty else ("least", three[1])
+        return (
+            f"the {self.subject} is multiplied by at {word} {Scale().exactly(end, 2)} "
+            f"({format_width((1 + self.words.width) / 2)} probability)"
+        )
+
+
+def _names(predictor: Predictor) -> tuple[str, ...]:
+    """What can be set to change it: its columns, or a condition as a whole."""
+    is_condition = predictor.levels and predictor.expression.operation != "column"
+    return (predictor.label,) if is_condition else predictor.expression.variables
+
+
+def _interactions(regression: Regression) -> list[tuple[str, ...]]:
+    design = regression.design
+    terms = (
+        dict.fromkeys(
+            name for place, _ in column.parts for name in _names(design.predictors[place])
+        )
+        for column in design.columns
+        if len(column.parts) > 1
+    )
+    return list(dict.fromkeys(tuple(term) for term in terms if len(term) > 1))[:MOST_PREDICTORS]
+
+
+def _as_it_is(condition: Predictor) -> Callable[[pd.DataFrame], Any]:
+    return lambda rows: np.array(condition.levels)[coded(condition, Scope(rows, str, ""))]
 
 
 def _step(span: float) -> float:

@@ -13,6 +13,8 @@ from plainbayes.output.words.numbers import Scale
 from plainbayes.output.words.units import per_phrase
 from plainbayes.quantity.quantity import Quantity
 
+MOST_AVERAGES = 4
+
 
 @dataclass(frozen=True)
 class Words:
@@ -103,6 +105,20 @@ class Words:
         }[kind]
         opening = f"For {where}, the" if where else "The"
         return f"{opening} {what} is {scale.about(three, self.width)}."
+
+    def averages(self, quantity: Quantity, of_rates: bool, is_effect: bool) -> list[str]:
+        """The first few. `of_rates` says that they are in the units of the outcome's mean."""
+        found = []
+        for one in quantity[:MOST_AVERAGES]:
+            three, (what, _, where) = self.three(one), one.names[0].partition("[")
+            scale = self.scale(abs(three[0])) if of_rates else Scale()
+            if what.startswith("lift"):
+                scale = Scale(100, "%")
+            elif is_effect:
+                scale = scale.of_differences
+            opening = f"For {where[:-1]}, the" if where else "The"
+            found.append(f"{opening} {what} is {scale.about(three, self.width)}.")
+        return found
 
     def contrast(self, quantity: Quantity, where: str, against: str) -> str:
         found = Scale().about(self.three(quantity[0]), self.width)
