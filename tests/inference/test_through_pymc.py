@@ -58,6 +58,11 @@ def test_raw_years_millions_and_groups_give_the_fast_paths_answer_under_default_
     one, other = slow.summary(), fast.summary()
     assert one["variable"].equals(other["variable"])
     assert ((one["mean"] - other["mean"]).abs() < Z * np.hypot(one["mcse"], other["mcse"])).all()
+    # A direction that the whitening had lost would pass the audit, with too narrow an answer.
+    for row, size in zip(other.itertuples(), one["ess_tail"], strict=True):
+        error = np.sqrt(0.05 * 0.95 * (1 / size + 1 / row.ess_tail))
+        outside = 1 - slow[row.variable].prob(above=row.lower, below=row.upper)
+        assert abs(outside - 0.05) < Z * error, row.variable
 
 
 def test_an_error_in_the_ordinary_model_fails_the_audit(uncompiled, monkeypatch):

@@ -146,7 +146,9 @@ class WhitenedOrdinary:
         coordinates, spreads = self.vector.coordinates, self.vector.spreads
         x, scale = self.vector.start(start)
         axes = np.diag(scale[:d])
-        axes[: coordinates.size, : coordinates.size] = start.frame(coordinates.order).axes
+        # Columns are put in the rows' order, so that each spread keeps an axis to itself.
+        order = coordinates.order
+        axes[: coordinates.size, : coordinates.size] = start.frame(order).axes[:, order]
         others = np.setdiff1d(np.arange(d), spreads)
         frame = Frame(x[others], axes[np.ix_(others, others)])
 
