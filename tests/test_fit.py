@@ -79,8 +79,8 @@ def test_sampling_loads_no_plotting_library_and_leaves_nutpie_whole():
     found = python(
         "import sys, plainbayes as pb; structure = pb.poisson(3).fit('nuts').structure;"
         "print('matplotlib.pyplot' in sys.modules, 'arviz' in sys.modules);"
-        "import nutpie; from plainbayes.inference.nuts import inputs, sampler, whitening;"
-        "model = sampler._nutpie_model(whitening.whiten(inputs.Layout(structure)));"
+        "import nutpie; from plainbayes.inference.nuts import coordinates, sampler, whitening;"
+        "model = sampler._nutpie_model(whitening.whiten(coordinates.Coordinates(structure)));"
         "print('posterior' in nutpie.sample(model, draws=10, progress_bar=False))"
     )
     assert found.split() == ["False", "False", "True"]

@@ -66,7 +66,7 @@ REFUSALS = [
     (lambda: pb.binomial("y", DOSES, pool=True), "needs by="),
     (lambda: pb.normal("twice ~ dose", DOSES), "fitted exactly"),
     (lambda: pb.poisson("y ~ offset(log(dose))", DOSES, exposure="dose"), "Give it once"),
-    (lambda: pb.poisson(1).fit("mcmc"), "choices are: auto, nuts, exact, grid"),
+    (lambda: pb.poisson(1).fit("mcmc"), "choices are: auto, nuts, pymc, exact, grid"),
     (lambda: pb.poisson(1).fit(seed=-1), "seed"),
     (lambda: pb.poisson(1).fit(draws=10**9), "past the limits"),
     (lambda: pb.poisson(1).fit(points=10), 'method="grid"'),

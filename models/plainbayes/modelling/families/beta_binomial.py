@@ -61,7 +61,8 @@ class BetaBinomial(Family):
     ) -> tuple[Any, dict[str, Tensor]]:
         import pymc as pm
 
-        a, b = p * concentration, (1 - p) * concentration
+        # Under a wide prior p rounds to 0 or 1, and PyMC cannot draw with a shape of 0.
+        a, b = (pm.math.maximum(share * concentration, 1e-300) for share in (p, 1 - p))
         return pm.BetaBinomial, {"n": trials.astype("int64"), "alpha": a, "beta": b}
 
     def guess_others(self, cells: Cells, strata: Strata, first: Array) -> Sequence[Array]:
