@@ -96,7 +96,16 @@ def test_names_in_any_script_work_bare(name):
         ("y ~", "missing"),
         ("y ~ x ~ z", "one ~"),
         ("~ x", "must be one column"),
-        ("log(y) ~ x", "new column"),
+        ("log(y) ~ y", "y is the outcome"),
+        ("I(y / z) ~ y + z", "y with z is the outcome"),
+        ("C(y) ~ x", "must be one column"),
+        ("y + x", "must be one column"),
+        ("log(Y) ~ x", "Did you mean 'y'"),
+        ("y ~ x[1]", "no meaning"),
+        ("y ~ bs(x, knots=[])", "knots are numbers"),
+        ("y ~ bs(x, knots=[z])", "knots are numbers"),
+        ("y ~ bs(x, knots=c(1, 1.0))", "same knot twice"),
+        ("y ~ bs(x, df=4, knots=[1])", "cannot be read"),
         ("cbind(y, n) ~ x", "trials="),
         ("y | trials(n) ~ x", "trials="),
         ("y ~ I(x - np.mean(x))", "not a function"),
@@ -124,18 +133,20 @@ def test_refusals_say_what_to_write(text, message):
 
 PIECES = [*"xxzagg0129+++--**:/^|(())~,=<&`'. ", "**", "||", "==", "'b'", "1e999", "df=", "pi"]
 PIECES += ["log(", "I(", "C(", "poly(", "bs(", "offset(", "scale(", "reference=", "(1|g)"]
+PIECES += ["knots=", "c(", "[", "]", "[1,2]"]
+FRAMES = ["y~{}", "y~I({})", "y~(1|{})", "{}~x", "y~bs(x,knots={})"]
 SOUP = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 
 
 @settings(max_examples=1000, derandomize=True, deadline=None)
-@given(st.text() | st.builds(str.format, st.sampled_from(["y~{}", "y~I({})", "y~(1|{})"]), SOUP))
+@given(st.text() | st.builds(str.format, st.sampled_from(FRAMES), SOUP))
 def test_any_text_gives_a_formula_or_a_formula_error(text):
     try:
         formula = parse_formula(text, COLUMNS)
     except FormulaError as error:
         assert str(error)
     else:
-        assert {formula.outcome, *formula.variables} <= set(COLUMNS)
+        assert {*formula.outcome_columns, *formula.variables} <= set(COLUMNS)
 
 
 def test_a_formula_without_terms_does_not_import_formulaic():

@@ -11,7 +11,8 @@ from plainbayes.modelling.families import FAMILIES
 PICTURES = ("posterior", "update", "trace", "fit", "forest", "shrinkage", "funnel", "rootogram")
 _THOUSANDS = re.compile("[1-9][0-9]{0,2}(,[0-9]{3})+")
 # The first = outside brackets: a name such as bs(x, df=4)[1] has one of its own.
-_PAIR = re.compile(r"((?:[^=(\[]|\([^)]*\)|\[[^\]]*\])+)=(.+)", re.DOTALL)
+_BRACKETED = r"\((?:[^()]|\([^()]*\))*\)|\([^)]*\)|\[[^\]]*\]"  # as in bs(log(x), df=5)[1]
+_PAIR = re.compile(rf"((?>[^=(\[]|{_BRACKETED})+)=(.+)", re.DOTALL)
 
 
 class Flag(click.Option):

@@ -47,6 +47,28 @@ def knots(values: Array, weights: Array, size: int, term: str) -> tuple[float, .
     return tuple(found.tolist())
 
 
+def with_ends(values: Array, inner: tuple[float, ...], term: str) -> tuple[float, ...]:
+    """The user's knots, in order, between the ends of the data's range."""
+    low, high = float(values.min()), float(values.max())
+    for knot in inner:
+        if not low < knot < high:
+            raise DataError(
+                f"{term}: the knot {knot:.15g} is not inside the data's range, {low:.15g} to "
+                f"{high:.15g}. Leave it out: the ends are knots already."
+            )
+    places, distinct = (low, *inner, high), np.unique(values)
+    # Each B-spline needs a value of its own where it is above 0 (Schoenberg and Whitney).
+    padded, taken = np.pad(places, 3, mode="edge"), low
+    for start, end in zip(padded[1:-5], padded[5:-1], strict=True):
+        taken = distinct[np.searchsorted(distinct, max(start, taken), side="right")]
+        if taken >= end:
+            raise DataError(
+                f"{term}: the data have too few different values from {start:.15g} to "
+                f"{end:.15g} for the knots there. Use fewer knots, or move them."
+            )
+    return places
+
+
 def spline(values: Array, places: tuple[float, ...]) -> Array:
     """Cubic B-splines with knots at `places`, less the first, whose part the intercept takes."""
     from scipy.interpolate import BSpline

@@ -3,8 +3,7 @@
 The product becomes a column of the table, so that all else treats it as it treats `exposure=`.
 """
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -17,6 +16,7 @@ from plainbayes.data.expressions import Expression, Scope, evaluate, learn
 from plainbayes.data.formula.terms import Factor, Formula
 from plainbayes.data.lazy import to_pandas
 from plainbayes.data.observations import Observations
+from plainbayes.data.queries import as_query
 from plainbayes.data.sources import Frame, Source
 from plainbayes.data.validation import Rule, row_namer
 from plainbayes.errors import DataError
@@ -25,19 +25,6 @@ from plainbayes.maths.arrays import Array
 LARGEST_LOG = 70.0  # of an exposure of 2.5e30
 WIDEST_SPAN = 30.0  # of logs: exposures that differ by a factor of 1e13
 CLEAR_GAIN = 5.0  # in log likelihood
-
-_IN_ENGINES: dict[str, Callable[..., nw.Expr]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "power": operator.pow,
-    "abs": nw.Expr.abs,
-    "exp": nw.Expr.exp,
-    "sqrt": nw.Expr.sqrt,
-    "log": nw.Expr.log,
-    "log1p": lambda x: (x + 1).log(),
-}
 
 
 def with_offsets_as_exposure(formula: Formula) -> Formula:
@@ -92,7 +79,7 @@ class Exposure:
 
     def _add(self, frame: Frame, columns: Sequence[str]) -> Frame:
         if not isinstance(frame, pd.DataFrame):
-            if (query := _in_engine(self.expression, frame.collect_schema())) is not None:
+            if (query := as_query(self.expression, frame.collect_schema())) is not None:
                 return frame.with_columns(query.alias(self.name)).select(columns)
             frame = to_pandas(frame)
         return frame.assign(**{self.name: self._values(frame)})[list(columns)]
@@ -159,22 +146,8 @@ def _gain(counts: Array, first: Array, second: Array) -> float:
     return float(counts @ np.log(one / other) / max(dispersion, 1))
 
 
-def _in_engine(expression: Expression, schema: nw.Schema) -> nw.Expr | None:
-    """The expression as a query, if it is arithmetic on numbers."""
-    if expression.operation == "number":
-        return nw.lit(expression.numbers[0], nw.Float64)
-    if expression.operation == "column":
-        numeric = schema[expression.text].is_numeric()
-        return nw.col(expression.text).cast(nw.Float64) if numeric else None
-    arguments = [_in_engine(argument, schema) for argument in expression.arguments]
-    if expression.operation not in _IN_ENGINES or any(one is None for one in arguments):
-        return None
-    return _IN_ENGINES[expression.operation](*arguments)
-
-
 def _uses(expression: Expression, *operations: str) -> bool:
-    inner = (_uses(argument, *operations) for argument in expression.arguments)
-    return expression.operation in operations or any(inner)
+    return any(part.operation in operations for part in expression.parts)
 
 
 def _name(offset: Factor | Predictor) -> str:

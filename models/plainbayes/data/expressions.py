@@ -26,7 +26,7 @@ _COMPARISONS |= {ast.GtE: "greater_equal", ast.Eq: "equal", ast.NotEq: "not_equa
 _CONNECTIVES = {ast.And: "logical_and", ast.Or: "logical_or"}
 _TESTS = (*_COMPARISONS.values(), *_CONNECTIVES.values(), "logical_not")
 _UFUNCS = {name: getattr(np, name) for name in (*_FUNCTIONS, *_ARITHMETIC.values(), *_TESTS)}
-_WHOLE_TERMS = ("C", "factor", "poly", "bs", "offset")
+WHOLE_TERMS = ("C", "factor", "poly", "bs", "offset")
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Expression:
     """An operation on its arguments.
 
     Besides NumPy's functions there are `column` (named by `text`), `number`, `is` (the argument
-    has the label `text`), and `center`, `scale`, `poly` and `bs`, which `learn` turns into
-    arithmetic, a `polynomial` or a `spline` that holds the training values in `numbers`. It also
-    puts `years` around a column of dates, or within a comparison `calendar` (in the time zone
-    `text`), and turns a quoted `date` into a number.
+    has the label `text`), and `center`, `scale`, `poly`, `bs` and `knots` (a bs with its knots
+    given), which `learn` turns into arithmetic, a `polynomial` or a `spline` that holds the
+    training values in `numbers`. It also puts `years` around a column of dates, or within a
+    comparison `calendar` (in the time zone `text`), and turns a quoted `date` into a number.
     """
 
     operation: str
@@ -51,6 +51,11 @@ class Expression:
         if self.operation == "column":
             return (self.text,)
         return tuple(dict.fromkeys(name for part in self.arguments for name in part.variables))
+
+    @property
+    def parts(self) -> tuple["Expression", ...]:
+        """Itself, and all that is inside it."""
+        return (self, *(part for argument in self.arguments for part in argument.parts))
 
     @property
     def dates(self) -> tuple[str, ...]:
@@ -122,7 +127,7 @@ def read(node: ast.expr, meanings: Mapping[str, Expression | str], term: str) ->
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords) if (
             name not in meanings
         ):
-            if name in _WHOLE_TERMS:
+            if name in WHOLE_TERMS:
                 raise FormulaError(f"{term}: {name}() cannot stand inside another function.")
             if len(arguments) != 1 or keywords:
                 raise FormulaError(f"{term}: {name}() takes one argument, as in {name}(x).")
@@ -142,7 +147,7 @@ def function_name(written: str) -> str:
     """The allowed function that is meant: `np.log` is `log`."""
     if (name := written.removeprefix("np.")) in _FUNCTIONS:
         return name
-    allowed = (*_FUNCTIONS, "I", "center", "scale", *_WHOLE_TERMS)
+    allowed = (*_FUNCTIONS, "I", "center", "scale", *WHOLE_TERMS)
     if written not in allowed:
         raise FormulaError(
             f"{written}() is not a function that formulas know. Compute it as a column of the "
@@ -273,11 +278,18 @@ def _column(expression: Expression, rows: Scope) -> Array:
     return values.to_numpy(dtype=np.float64)
 
 
-def learn(expression: Expression, rows: Scope, weights: Array) -> Expression:
-    """Fix the training values, counting each row `weights` times."""
+def learn(
+    expression: Expression, rows: Scope, weights: Array, find_text: bool = True
+) -> Expression:
+    """Fix the training values, counting each row `weights` times.
+
+    With `find_text`, text that a column is compared with must be in one of the rows.
+    """
     operation = expression.operation
     if operation == "column":
         return _learn_column(expression, rows)
+    if operation == "is" and not find_text:
+        return expression
     if operation == "is":
         labels = factorize(rows.frame, expression.variables, "")[1]
         if expression.text not in labels:
@@ -285,14 +297,19 @@ def learn(expression: Expression, rows: Scope, weights: Array) -> Expression:
                 f"{rows.term}: no row has {expression.text!r}. {choices(expression.text, labels)}"
             )
         return expression
-    arguments = tuple(learn(argument, rows, weights) for argument in expression.arguments)
+    arguments = tuple(
+        learn(argument, rows, weights, find_text) for argument in expression.arguments
+    )
     if operation in _COMPARISONS.values():
         return replace(expression, arguments=_by_calendar(arguments, rows))
-    if operation not in ("center", "scale", "poly", "bs"):
+    if operation not in ("center", "scale", "poly", "bs", "knots"):
         return replace(expression, arguments=arguments)
     values = _floats(arguments[0], rows)
     if operation == "bs":
         knots = curves.knots(values, weights, int(expression.numbers[0]), rows.term)
+        return Expression("spline", arguments, numbers=knots)
+    if operation == "knots":
+        knots = curves.with_ends(values, expression.numbers, rows.term)
         return Expression("spline", arguments, numbers=knots)
     mean = float(values @ (weights / weights.sum()))
     centred = Expression("subtract", (arguments[0], number(mean)))

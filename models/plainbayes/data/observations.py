@@ -33,12 +33,16 @@ _WAY_OUT = "Fill it in, or pass missing='drop' (--drop-missing) to leave out suc
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns that a model uses. `labels` are the keys that name groups or categories."""
+    """The columns that a model uses. `labels` are the keys that name groups or categories.
+
+    `computed_from` are the columns behind an outcome such as `log(y)`.
+    """
 
     outcome: str
     size: str | None
     keys: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
+    computed_from: tuple[str, ...] = ()
 
     @property
     def numbers(self) -> list[str]:
@@ -82,7 +86,7 @@ class Observations:
         if isinstance(frame, pd.DataFrame):
             return frame.dropna(subset=used)
         with engine_errors():
-            return frame.filter(~_any(_gaps(frame, used)))
+            return frame.filter(~any_of(gaps_in(frame, used)))
 
     def _fetch(self, frame: Lazy) -> pd.DataFrame:
         if self.count > SAMPLE_ROWS:
@@ -97,7 +101,7 @@ class Observations:
         """The first row of a cell, for an error message."""
         rows, keys = self.rows(), self.cells.keys
         if len(rows) < self.count:
-            return _by_values(keys)(position)
+            return by_values(keys)(position)
         same = np.ones(len(rows), bool)
         for name, values in keys.items():
             same &= (rows[name] == values.iloc[position]).to_numpy(bool)
@@ -192,13 +196,13 @@ def _reduce_lazily(
         if schema[name].is_nested():
             raise DataError(_compound(name))
     frame = frame.with_columns(_lazy_numbers(frame, name) for name in columns.numbers)
-    gaps = _gaps(frame, columns.used)
+    gaps = gaps_in(frame, columns.used)
     faults, dropped = [rule.broken for rule in rules], 0
     if drop_missing:
-        dropped, frame = count_rows(frame.filter(_any(gaps))), frame.filter(~_any(gaps))
+        dropped, frame = count_rows(frame.filter(any_of(gaps))), frame.filter(~any_of(gaps))
     else:
         faults = [*gaps, *faults]
-    cells = reduce_rows(frame, kind, columns.outcome, columns.size, columns.keys, _any(faults))
+    cells = reduce_rows(frame, kind, columns.outcome, columns.size, columns.keys, any_of(faults))
     if cells is None:
         _explain(frame, faults, rules)
         raise DataError(_CHANGED)
@@ -216,40 +220,40 @@ def _lazy_numbers(frame: Lazy, name: str) -> nw.Expr:
         raise durations_error(name)
     present = frame.filter(~column.is_null())
     first = to_pandas(present.head(1000))
-    as_numbers(first, name, _by_values(first))
+    as_numbers(first, name, by_values(first))
     if first.empty or not isinstance(first[name].iloc[0], str):
         return column.cast(nw.Float64)
     word = column.cast(nw.String).str.strip_chars().str.to_lowercase()
     unknown = to_pandas(present.filter(~word.is_in(list(ANSWERS))).head(1))
-    as_numbers(unknown, name, _by_values(unknown))
+    as_numbers(unknown, name, by_values(unknown))
     yes = word.is_in([answer for answer, value in ANSWERS.items() if value])
     return nw.when(~column.is_null()).then(yes.cast(nw.Float64)).alias(name)
 
 
 def _explain(frame: Lazy, faults: Sequence[nw.Expr], rules: Sequence[Rule]) -> None:
     """Fetch one row with the first fault that occurs, and refuse it as a row in memory would be."""
-    flags = {f"fault{k}": _any([fault]).cast(nw.Int64) for k, fault in enumerate(faults)}
+    flags = {f"fault{k}": any_of([fault]).cast(nw.Int64) for k, fault in enumerate(faults)}
     counts = to_pandas(frame.select(**flags).select(nw.all().sum())).to_numpy(int)[0]
     first = int(np.argmax(counts > 0))
-    row = to_pandas(frame.filter(_any([faults[first]])).head(1))
+    row = to_pandas(frame.filter(any_of([faults[first]])).head(1))
     if row.empty:
         return
-    where = _by_values(row)(0) + and_others(counts[first])
+    where = by_values(row)(0) + and_others(counts[first])
     refuse_missing(row, lambda _: where, _WAY_OUT)
     enforce(row, rules, lambda _: where)
 
 
-def _gaps(frame: Lazy, names: Sequence[str]) -> list[nw.Expr]:
+def gaps_in(frame: Lazy, names: Sequence[str]) -> list[nw.Expr]:
     """For each column, where it is null or NaN."""
     schema = frame.collect_schema()
     gaps = {name: nw.col(name).is_null() for name in names}
     for name in names:
         if schema[name].is_float():
-            gaps[name] = _any([gaps[name], nw.col(name).is_nan()])
+            gaps[name] = any_of([gaps[name], nw.col(name).is_nan()])
     return list(gaps.values())
 
 
-def _any(flags: Sequence[nw.Expr]) -> nw.Expr:
+def any_of(flags: Sequence[nw.Expr]) -> nw.Expr:
     return nw.any_horizontal(flags, ignore_nulls=True)
 
 
@@ -261,7 +265,7 @@ def _numeric(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:
     return rows
 
 
-def _by_values(frame: pd.DataFrame) -> RowNamer:
+def by_values(frame: pd.DataFrame) -> RowNamer:
     """A lazy table has no row numbers."""
 
     def name(position: int) -> str:

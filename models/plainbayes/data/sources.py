@@ -65,24 +65,34 @@ class Source:
         return self.with_derived(name, (), add)
 
     def with_derived(
-        self, name: str, inputs: Sequence[str], add: Callable[[Frame, Sequence[str]], Frame]
+        self,
+        name: str,
+        inputs: Sequence[str],
+        add: Callable[[Frame, Sequence[str]], Frame],
+        texts: Sequence[str] = (),
     ) -> "Source":
-        """The table with a column that `add(frame, wanted)` puts in a frame that has `inputs`."""
+        """The table with a column that `add(frame, wanted)` puts in a frame that has `inputs`.
+
+        A file leaves those in `texts` as text.
+        """
 
         def needs(columns: Sequence[str]) -> list[str]:
             others = [other for other in columns if other != name]
             return [*others, *inputs] if name in columns else others
 
+        def as_text(columns: Sequence[str], labels: Sequence[str]) -> Sequence[str]:
+            return [*labels, *texts] if name in columns else labels
+
         def fetch(columns: Sequence[str], labels: Sequence[str]) -> Frame:
-            frame = self.select(needs(columns), labels)
+            frame = self.select(needs(columns), as_text(columns, labels))
             return add(frame, columns) if name in columns else frame
 
         return Source(
             (*(other for other in self.columns if other != name), name),
             fetch,
-            lambda columns, labels: self.notes(needs(columns), labels),
+            lambda columns, labels: self.notes(needs(columns), as_text(columns, labels)),
             lambda other: other != name and self.needs_text(other),
-            lambda counts: self.with_counts(counts).with_derived(name, inputs, add),
+            lambda counts: self.with_counts(counts).with_derived(name, inputs, add, texts),
         )
 
 

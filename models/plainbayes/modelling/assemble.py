@@ -11,6 +11,7 @@ from plainbayes.data.exposure import Exposure
 from plainbayes.data.formula import Formula
 from plainbayes.data.labels import look_alikes
 from plainbayes.data.observations import Columns, Observations, observe
+from plainbayes.data.outcome import ComputedOutcome
 from plainbayes.data.sources import Source
 from plainbayes.data.validation import Rule
 from plainbayes.errors import DataError, FormulaError, LimitError
@@ -53,9 +54,16 @@ def assemble(request: Request, source: Source) -> Structure:
     labels += filter(source.needs_text, _only_categories(formulas.values(), request))
     if family.support.whole:
         trials = [request.size] if request.size and family.size.caps else []
-        source = source.with_counts([main.outcome, *trials])
+        source = source.with_counts(trials if main.computed else [main.outcome, *trials])
     keys = [*request.by, *(name for formula in formulas.values() for name in formula.variables)]
     columns = Columns(main.outcome, request.size, _distinct(keys), _distinct(labels))
+    notes = []
+    if main.computed:
+        others = _distinct([*keys, request.size or ""]) if request.drop_missing else ()
+        outcome = ComputedOutcome(main.outcome, main.computed, others)
+        notes = outcome.checked(source, columns.labels)
+        source = outcome.added_to(source)
+        columns = replace(columns, computed_from=main.outcome_columns)
     exposure, rules = Exposure(main.exposure_offsets), []
     if exposure.offsets:
         source, rules = exposure.added_to(source), exposure.rules()
@@ -63,7 +71,7 @@ def assemble(request: Request, source: Source) -> Structure:
     rules += row_rules(family, columns)
     observations = observe(source, columns, family.reduction, rules, request.drop_missing)
     learnt = _learn(request, formulas, observations)
-    notes = [*observations.notes, *exposure.doubts(observations)]
+    notes += [*observations.notes, *exposure.doubts(observations)]
     notes += [note for one in learnt.values() for note in empty_cell_notes(one.design)]
     return put_together(request, replace(observations, notes=_distinct(notes)), learnt)
 
@@ -72,7 +80,7 @@ def _only_categories(formulas: Iterable[Formula], request: Request) -> list[str]
     """The columns that the model uses as C(column), and never as numbers."""
     categories, others = [], {request.size}
     for formula in formulas:
-        others.add(formula.outcome)
+        others.update(formula.outcome_columns)
         for factor in (*formula.factors, *formula.offsets):
             if factor.categorical and factor.expression.operation == "column":
                 categories.append(factor.expression.text)

@@ -39,7 +39,7 @@ def read_formulas(
     formulas = {family.first.name: main}
     for name, text in (request.formulas or {}).items():
         _refuse_argument(request, family, name)
-        formulas[name] = _further_formula(name, text, main.outcome, columns)
+        formulas[name] = _further_formula(name, text, main.outcome, [*columns, main.outcome])
     _refuse_clashes(request, family, formulas)
     return request, formulas
 
@@ -91,7 +91,8 @@ def link_of(request: Request, family: Family, argument: Argument) -> Link:
 
 def _refuse_clashes(request: Request, family: Family, formulas: dict[str, Formula]) -> None:
     link_of(request, family, family.first)
-    outcome = formulas[family.first.name].outcome
+    main = formulas[family.first.name]
+    outcome = main.outcome
     has_predictors = any(formula.has_predictors for formula in formulas.values())
     term = ":".join(request.by)
     if request.pool and not request.by:
@@ -108,5 +109,7 @@ def _refuse_clashes(request: Request, family: Family, formulas: dict[str, Formul
         )
     if request.reference and not has_predictors:
         raise InputError("reference= sets a predictor's reference level, and this model has none.")
-    if outcome in (request.size, *request.by):
+    roles = {request.size, *request.by, *(x for one in formulas.values() for x in one.variables)}
+    if {*main.outcome_columns} <= roles:
+        outcome = " with ".join(main.outcome_columns)
         raise InputError(f"{outcome} is the outcome, so it cannot have a second role.")

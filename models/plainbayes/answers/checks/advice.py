@@ -55,6 +55,7 @@ class Call:
     terms: str
     table: str
     columns: tuple[tuple[str, str], ...] = ()
+    computed: bool = False  # whether the outcome is arithmetic, which takes no backticks
 
     @classmethod
     def of(cls, structure: Structure) -> "Call":
@@ -66,7 +67,8 @@ class Call:
         if parse(request.formula, structure.observations.source.columns).exposure:
             request = replace(request, size=None)  # it stays in the formula, as an offset
         terms = "" if terms == "1" else terms
-        return cls(replace(request, priors=None), outcome, terms, _table(structure))
+        computed = bool(structure.observations.columns.computed_from)
+        return cls(replace(request, priors=None), outcome, terms, _table(structure), (), computed)
 
     @property
     def title(self) -> str:
@@ -101,8 +103,9 @@ class Call:
         if self.columns and table != "data":
             table, later = f"pd.DataFrame({table})", "lambda data: "
         added = ", ".join(f"{name}={later}{code}" for name, code in self.columns)
+        formula = f"{_term(self.outcome)} ~ {self.terms}" if self.terms else self.outcome
         arguments = [
-            _code(f"{_term(self.outcome)} ~ {self.terms}" if self.terms else self.outcome),
+            _code(f"{self.outcome} ~ {self.terms or 1}" if self.computed else formula),
             f"{table}.assign({added})" if added else table,
             *(f"{name}={_code(value)}" for name, value in options.items() if value),
         ]

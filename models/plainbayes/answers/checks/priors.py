@@ -47,17 +47,20 @@ def conflict(structure: Structure, drawn: Drawn) -> tuple[Finding, str]:
     On the scale u = Φ⁻¹(F(θ)) the prior is standard Normal. If the posterior there has mean m and
     variance v, then m has variance 1 − v over the data that the prior expects.
     """
-    given = [
-        (one, prior)
-        for one in (whole.take(drawn.groups) for whole in structure.free)
-        if not one.default and one.name in drawn.values and (prior := one.distribution) is not None
-    ]
-    if not given:
+    scores, count = np.zeros((len(structure.free), len(drawn.groups))), 0
+    for row, whole in zip(scores, structure.free, strict=True):
+        given = whole.is_given_and_proper(drawn.groups)
+        if whole.name in drawn.values and given.any():
+            values = drawn.values
+            if not given.all():
+                values = {name: draws[:, given] for name, draws in values.items()}
+            row[given] = _conflict_scores(whole.take(drawn.groups[given]), values)
+            count += int(given.sum())
+    if not count:
         return Finding.skipped("No proper prior was given. Defaults are not checked."), ""
-    scores = np.array([_conflict_scores(one, prior, drawn.values) for one, prior in given])
     which, group = np.unravel_index(np.abs(scores).argmax(), scores.shape)
-    parameter, score = given[which][0], float(scores[which, group])
-    p_value = float(-special.expm1(scores.size * special.log1p(-2 * special.ndtr(-abs(score)))))
+    parameter, score = structure.free[which].take(drawn.groups), float(scores[which, group])
+    p_value = float(-special.expm1(count * special.log1p(-2 * special.ndtr(-abs(score)))))
     if p_value >= PRIOR_ALARM:
         return Finding(PASS, score, p_value, "The data lie where the priors allow."), ""
     name = _name(structure, parameter.name, drawn.groups[group])
@@ -70,8 +73,9 @@ def conflict(structure: Structure, drawn: Drawn) -> tuple[Finding, str]:
     return Finding(FAIL, score, p_value, detail), parameter.name
 
 
-def _conflict_scores(parameter: Parameter, prior: Distribution, values: Values) -> Array:
-    draws = values[parameter.name]
+def _conflict_scores(parameter: Parameter, values: Values) -> Array:
+    draws, prior = values[parameter.name], parameter.distribution
+    assert prior is not None
     if parameter.prior.per_sigma:
         centre = parameter.prior.arguments[0]
         draws = centre + (draws - centre) / values["sigma"]

@@ -48,7 +48,7 @@ def take_sample(structure: Structure, along: str | None = None, by: str | None =
     for role, name in (("along", along), ("by", by)):
         if name is not None and not isinstance(name, str):
             raise InputError(f"{role}= is the name of one column, not a {type(name).__name__}.")
-        if name == observations.columns.outcome:
+        if name == observations.columns.outcome or (name,) == observations.columns.computed_from:
             raise InputError(f"{role}={name!r} is the outcome. Name another column of the table.")
     extra = list(dict.fromkeys(name for name in (along, by) if name is not None))
     frame = observations.rows(*extra)

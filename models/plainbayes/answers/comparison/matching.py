@@ -71,7 +71,14 @@ def _order(first: str, one: Fitted, second: str, other: Fitted) -> Array:
             f"{different}: in row {ours.index[at]}, {ours.name} is {ours.iloc[at]:.15g} in one "
             f"and {theirs.name} is {theirs.iloc[at]:.15g} in the other. {_RULE}"
         )
-        if np.array_equal(np.sort(ours), np.sort(theirs)):
+        computed = any(fit.structure.observations.columns.computed_from for fit in (one, other))
+        if computed and ours.name != theirs.name:
+            message = (
+                f"{both} predict different outcomes, {ours.name} and {theirs.name}, so their "
+                f"scores are not on one scale. {_RULE} In place of a Normal model of log(y), fit "
+                f"y with pb.lognormal: it is the same model, scored on the scale of y."
+            )
+        elif np.array_equal(np.sort(ours), np.sort(theirs)):
             message += " The values are the same but for their order: fit both to one table."
         raise DataError(message)
     return np.arange(len(ours))

@@ -17,11 +17,12 @@ MOST_CALL_TOKENS = 200
 
 _PYTHON_SYMBOLS = {"^": "**", "&": "and", "|": "or"}
 _SIZES = {"poly": range(1, expressions.MOST_DEGREE + 1), "bs": range(3, 201)}
+_KEYWORDS = ("reference", "degree", "df", "knots")
 _USAGE = {
     "C": ("reference", 'C(x) or C(x, reference="b")'),
     "factor": ("reference", 'factor(x) or factor(x, reference="b")'),
     "poly": ("degree", f"poly(x, 2), with a degree from 1 to {_SIZES['poly'][-1]}"),
-    "bs": ("df", f"bs(x, df=5), with df from 3 to {_SIZES['bs'][-1]}"),
+    "bs": ("df", f"bs(x, df=5), with df from 3 to {_SIZES['bs'][-1]}, or bs(x, knots=[20, 40])"),
     "offset": ("", "offset(x) or offset(log(x))"),
 }
 
@@ -49,11 +50,11 @@ class FactorReader:
             f"The table has no column {name!r}.{self.hint} {choices(name, self.columns)}"
         )
 
-    def factor(self, token: Token) -> Factor:
-        """A column, or a function of columns."""
+    def factor(self, token: Token, written: str = "") -> Factor:
+        """A column, or a function of columns. `written` is its text, if that is not the token's."""
         if token.kind in ("name", "quoted"):
             return Factor(token.value, Expression("column", text=self.column(token.value)))
-        source = token.source
+        source = written or token.source
         if token.kind != "call":
             raise FormulaError(
                 f"{source} is not a term. Arithmetic goes inside I(), as in I(2 * x), and a "
@@ -79,10 +80,12 @@ class FactorReader:
             if token.kind in ("call", "brackets"):
                 name = expressions.function_name(token.value) if token.kind == "call" else ""
                 yield from (f"{name}(", *self.python(token.inside, meanings), ")")
+            elif token.kind == "list":
+                yield from ("[", *self.python(token.inside, meanings), "]")
             elif token.kind == "symbol":
                 yield _PYTHON_SYMBOLS.get(token.source, token.source)
             elif after.source == "=":
-                yield token.source if token.source in ("reference", "degree", "df") else "unknown"
+                yield token.source if token.source in _KEYWORDS else "unknown"
             else:
                 meanings[name := f"v{len(meanings)}"] = self.leaf(token)
                 yield name
@@ -110,10 +113,15 @@ def _read_call(
         return Factor(source, expressions.read(node, meanings, source))
     keyword, usage = _USAGE[name]
     misuse = FormulaError(f"{source} cannot be read. Write {usage}.")
+    if name == "bs" and [item.arg for item in node.keywords] == ["knots"]:
+        keyword = "knots"
     given = [*node.args[1:], *(item.value for item in node.keywords)]
     if not node.args or len(given) > bool(keyword) or any(k.arg != keyword for k in node.keywords):
         raise misuse
     subject = expressions.read(node.args[0], meanings, source)
+    if keyword == "knots":
+        knots = _read_knots(given[0], meanings, source)
+        return Factor(source, Expression("knots", (subject,), numbers=knots))
     setting: str | float | None = None
     if given and isinstance(text := meanings.get(getattr(given[0], "id", "")), str):
         setting = text
@@ -130,3 +138,15 @@ def _read_call(
     if not isinstance(setting, float) or setting not in _SIZES[name]:
         raise misuse
     return Factor(source, Expression(name, (subject,), numbers=(setting,)))
+
+
+def _read_knots(
+    node: ast.expr, meanings: dict[str, Expression | str], source: str
+) -> tuple[float, ...]:
+    listed = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
+    knots = [expressions.read(item, meanings, source) for item in listed]
+    if not knots or any(knot.operation != "number" for knot in knots):
+        raise FormulaError(f"{source}: knots are numbers, as in bs(x, knots=[20, 40]).")
+    if len(set(knots)) < len(knots):
+        raise FormulaError(f"{source} has the same knot twice. Keep one.")
+    return tuple(sorted(knot.numbers[0] for knot in knots))

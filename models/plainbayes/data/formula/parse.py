@@ -21,7 +21,7 @@ def parse_formula(text: str, columns: Sequence[str], calls: Sequence[str] = ()) 
     if len(text) > MOST_CHARACTERS:
         raise FormulaError(f"The formula is longer than {MOST_CHARACTERS:,} characters.")
     reader = Reader(text, dict.fromkeys(columns), calls)
-    outcome, right = reader.sides()
+    outcome, computed, right = reader.sides()
     terms, specials = reader.terms(right)
     groupings, offsets, claimed = [], [], []
     for token in specials:
@@ -40,9 +40,17 @@ def parse_formula(text: str, columns: Sequence[str], calls: Sequence[str] = ()) 
     plain_offsets = tuple(offset for offset in offsets if offset is not exposure)
     column = exposure.expression.variables[0] if exposure else None
     formula = Formula(
-        text, outcome, terms, tuple(groupings), plain_offsets, column, calls=tuple(claimed)
+        text,
+        outcome,
+        terms,
+        tuple(groupings),
+        plain_offsets,
+        column,
+        calls=tuple(claimed),
+        computed=computed,
     )
-    if outcome in (*formula.variables, column):
+    if {*formula.outcome_columns} <= {*formula.variables, column}:
+        outcome = " with ".join(formula.outcome_columns)
         raise FormulaError(f"{outcome} is the outcome, so it cannot also stand right of ~.")
     return formula
 

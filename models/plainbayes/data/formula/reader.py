@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from plainbayes.data.expressions import WHOLE_TERMS, Expression
 from plainbayes.data.formula.algebra import MINUS_ADVICE, OPERATORS, POWER_ADVICE, Algebra
 from plainbayes.data.formula.factors import FactorReader
 from plainbayes.data.formula.terms import Call, Factor, Grouping, Product
@@ -14,8 +15,8 @@ from plainbayes.errors import FormulaError
 
 _ONE_TILDE = "A formula has one ~, with the outcome on its left."
 _OUTCOME_ADVICE = (
-    "The outcome, left of ~, must be one column as it stands. Compute a transformed outcome as a "
-    'new column first. For successes out of trials, write "successes ~ ..." and give trials=.'
+    "The outcome, left of ~, must be one column, or arithmetic such as log(y) or I(a / b). For "
+    'successes out of trials, write "successes ~ ..." and give trials=.'
 )
 
 
@@ -29,23 +30,39 @@ class Reader(FactorReader):
     def algebra(self) -> Algebra:
         return Algebra()
 
-    def sides(self) -> tuple[str, Tokens]:
-        """The outcome, and the tokens right of ~."""
+    def sides(self) -> tuple[str, Expression | None, Tokens]:
+        """The outcome, its arithmetic unless a column has that name, and the tokens right of ~."""
         only_intercept = [Token("number", "1")]
         for whole in (self.text, self.text.strip()):
             if whole in self.columns:
-                return whole, only_intercept
+                return whole, None, only_intercept
         most = 1 + max((str(name).count("~") for name in self.columns), default=0)
         for tilde in reversed(list(re.finditer("~", self.text))[:most]):
             if (name := self.text[: tilde.start()].strip()) in self.columns:
-                return name, tokenize(self.text[tilde.end() :], self.hint)
+                return name, None, tokenize(self.text[tilde.end() :], self.hint)
         (_, left), *rest = split(tokenize(self.text, self.hint), "~")
         if len(rest) > 1:
             raise FormulaError(_ONE_TILDE)
-        if not left or any(token.inside or token.kind == "symbol" for token in left):
+        right = rest[0][1] if rest else only_intercept
+        if left and not any(token.inside or token.kind == "symbol" for token in left):
+            return self.column(" ".join(token.value for token in left)), None, right
+        # Without a ~, "a + b" is more likely a formula that has lost its outcome than a sum.
+        if not left or (len(left) > 1 and not rest):
             raise FormulaError(_OUTCOME_ADVICE + self.hint)
-        outcome = self.column(" ".join(token.value for token in left))
-        return outcome, rest[0][1] if rest else only_intercept
+        return *self.computed_outcome(left), right
+
+    def computed_outcome(self, tokens: Tokens) -> tuple[str, Expression]:
+        """The left side as it was written, and its arithmetic."""
+        end = 0
+        for token in tokens:
+            end = self.text.index(token.source, end) + len(token.source)
+            is_term = token.kind == "call" and token.value in (*WHOLE_TERMS, *self.calls, "cbind")
+            if is_term or token.source in ("|", "||", ":", ","):
+                raise FormulaError(_OUTCOME_ADVICE + self.hint)
+        written = self.text[:end].strip()
+        return written, self.factor(
+            Token("call", f"I({written})", tuple(tokens)), written
+        ).expression
 
     def terms(self, tokens: Tokens) -> tuple[tuple[Product, ...], list[Token]]:
         """A sum's terms, lower orders first, and apart from them its group terms and offsets."""

@@ -49,6 +49,7 @@ class Formula:
     """A formula that has been read. `exposure` is the x of `offset(log(x))`.
 
     `exposure_offsets` are offsets of any other form that a model of counts takes as its exposure.
+    `computed` is the arithmetic of an outcome that is not a column, and `outcome` is then its text.
     """
 
     text: str
@@ -59,6 +60,11 @@ class Formula:
     exposure: str | None = None
     exposure_offsets: tuple[Factor, ...] = ()
     calls: tuple[Call, ...] = ()
+    computed: Expression | None = None
+
+    @property
+    def outcome_columns(self) -> tuple[str, ...]:
+        return self.computed.variables if self.computed else (self.outcome,)
 
     @property
     def factors(self) -> tuple[Factor, ...]:

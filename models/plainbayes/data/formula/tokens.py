@@ -13,13 +13,16 @@ _LETTER = r"""[^\s`"'~+\-*/:^|(),<>=!&%\[\]{}@#$;?\\]"""
 _TOKEN = re.compile(
     rf"""(?P<number>(?>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)(?!{_LETTER}))
     |(?P<name>{_LETTER}+)|(?P<quoted>`(?:[^`]|``)*+`)|(?P<text>"[^"]*"|'[^']*')
-    |(?P<symbol>\*\*|\|\||[<>=!]=|[~+\-*/:^|(),<>=&])|(?P<stray>\S)""",
+    |(?P<list>\[[^\[\]]*\])|(?P<symbol>\*\*|\|\||[<>=!]=|[~+\-*/:^|(),<>=&])|(?P<stray>\S)""",
     re.VERBOSE,
 )
 
 
 class Token(NamedTuple):
-    """A word or a symbol, or a pair of brackets (`call` or `brackets`) with what is `inside`."""
+    """A word or a symbol, or a pair of brackets with what is `inside`.
+
+    The pair is a `call`, plain `brackets`, or an option's `list`: [1, 2], or R's c(1, 2).
+    """
 
     kind: str
     source: str
@@ -44,12 +47,15 @@ def tokenize(text: str, hint: str) -> Tokens:
     previous = 0
     for found in _TOKEN.finditer(text):
         kind, source = str(found.lastgroup), found.group()
+        if kind == "list" and not _awaits_value(current):
+            kind, source = "stray", "["
         if kind == "stray":
             fault = "is never closed" if source in "`'\"" else "has no meaning in a formula"
             raise FormulaError(f"The character {source} {fault}.{hint}")
         if source == "(":
             if current and current[-1].kind == "name":
-                opened.append((current[:-1], "call", previous))
+                is_list = current[-1].source == "c" and _awaits_value(current[:-1])
+                opened.append((current[:-1], "list" if is_list else "call", previous))
             else:
                 opened.append((current, "brackets", found.start()))
             current = []
@@ -61,12 +67,18 @@ def tokenize(text: str, hint: str) -> Tokens:
             outer, kind, start = opened.pop()
             outer.append(Token(kind, text[start : found.end()], tuple(current)))
             current = outer
+        elif kind == "list":
+            current.append(Token(kind, source, tuple(tokenize(source[1:-1], hint))))
         else:
             current.append(Token(kind, source))
         previous = found.start()
     if opened:
         raise FormulaError("The formula has a ( that is never closed.")
     return current
+
+
+def _awaits_value(tokens: Tokens) -> bool:
+    return bool(tokens) and tokens[-1].source == "="
 
 
 def backtick_hint(text: str, columns: Iterable[str]) -> str:

@@ -16,7 +16,14 @@ from plainbayes.maths.bounds import REAL, UNIT, Bounds
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Truncated
 from plainbayes.maths.distributions.continuous import Uniform
-from plainbayes.modelling.priors.prior import Kernel, Prior, parse_prior, prior, side_by_side
+from plainbayes.modelling.priors.prior import (
+    Kernel,
+    Prior,
+    in_general_form,
+    parse_prior,
+    prior,
+    side_by_side,
+)
 from plainbayes.quantity.table import Table
 
 type PriorText = Mapping[str, str] | str | None
@@ -56,6 +63,15 @@ class Parameter:
             for k, label in enumerate(self.labels)
         ]
 
+    def is_given_and_proper(self, groups: Array) -> Array:
+        """For each of those groups, whether the user gave its prior, and it is proper."""
+        given = np.full(len(groups), not self.default)
+        if self.default and self.named:
+            given = np.array([self.labels[k] in self.named for k in groups], bool)
+        if self.distribution is None:
+            given &= [self.prior.varies and self.take(k).distribution is not None for k in groups]
+        return given
+
     @property
     def bounds(self) -> Bounds:
         return self.range & self.prior.support
@@ -89,7 +105,8 @@ class PriorSlot:
     """A place for a prior. The user may name it, or name one of `instead`.
 
     With `labels`, a prior can also be given for each group, as `p[A]`. `default_name` is what the
-    default is on, if that is not `name`.
+    default is on, if that is not `name`. `sets` name it together with others, the smallest set
+    first, as "area" and "slopes" do for `area[B]`. A set's prior is on the `plain` form.
     """
 
     name: str
@@ -98,6 +115,8 @@ class PriorSlot:
     instead: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
     default_name: str = ""
+    sets: tuple[str, ...] = ()
+    plain: str = ""
 
 
 def readable_priors(given: PriorText) -> dict[str, Prior]:
@@ -122,6 +141,9 @@ def resolve(given: PriorText, slots: Sequence[PriorSlot]) -> dict[str, Parameter
         raise PriorError("priors must map names to text, as in priors={'p': 'beta(4, 4)'}.")
     given = given or {}
     known = dict.fromkeys(name for slot in slots for name in (*slot.instead, slot.name))
+    # A parameter's own name wins over a set's, as a gamma's shape does over a factor named shape.
+    slots = [replace(one, sets=tuple(x for x in one.sets if x not in known)) for one in slots]
+    known |= dict.fromkeys(name for slot in slots for name in slot.sets)
     if given.keys() - known.keys():
         known |= dict.fromkeys(f"{one.name}[{label}]" for one in slots for label in one.labels)
     for name in given:
@@ -134,6 +156,8 @@ def _choose(slot: PriorSlot, given: Mapping[str, str]) -> Parameter:
     named = [name for name in (slot.name, *slot.instead) if name in given]
     if len(named) > 1:
         raise PriorError(f"{named[0]} and {named[1]} are two forms of one prior. Give only one.")
+    if not named and (whole := next((name for name in slot.sets if name in given), None)):
+        return _checked(Parameter(slot.plain, slot.range, _read(whole, given[whole], slot)))
     if not named:
         if isinstance(slot.default.prior, PriorError):
             raise slot.default.prior
@@ -154,12 +178,16 @@ def _with_groups(shared: Parameter, slot: PriorSlot, given: Mapping[str, str]) -
     for k, name in enumerate(names):
         own = _read(name, given[name], slot) if name in given else shared.prior.take(k)
         priors.append(_checked(replace(shared, prior=own)).prior)
+    if side_by_side(priors) is None:
+        priors = [in_general_form(one, slot.range) for one in priors]
     if (joined := side_by_side(priors)) is None:
-        one, other = priors[0], next(p for p in priors if side_by_side([priors[0], p]) is None)
+        odd = next(k for k, one in enumerate(priors) if side_by_side([priors[0], one]) is None)
+        rest = f"the default, a {shared.prior.kind} prior" if shared.default else shared.prior
+        first, other = (f"{names[k]} has {given.get(names[k], rest)}" for k in (0, odd))
         raise PriorError(
             f"The groups' priors for {slot.name} may differ in their numbers, but not in their "
-            f"kind, range or propriety, as {one} and {other} do. Give one for every group, or "
-            f"give {slot.name} one for the groups that are not named."
+            f"kind or range: {first}, and {other}. Use one kind for all, where {slot.name!r} sets "
+            f"the prior of the groups that are not named; or fit each group by itself."
         )
     named = frozenset(k for k, name in zip(slot.labels, names, strict=True) if name in given)
     default = shared.default and len(named) < len(names)
@@ -208,6 +236,9 @@ def posterior_moments(parameter: Parameter, low: ArrayLike, high: ArrayLike) -> 
     chosen, bounds = parameter.prior, parameter.bounds
     if chosen.fixed:
         return np.full(low.shape, inf)
+    if chosen.varies and chosen.distribution is None:  # some groups' priors may be proper
+        ends = enumerate(np.broadcast(low, high, chosen.arguments[0]))
+        return np.array([posterior_moments(parameter.take(k), a, b) for k, (a, b, _) in ends])
     improper = np.zeros(low.shape, bool)
     if bounds.lower == 0 and isfinite(chosen.near_zero):
         improper |= chosen.near_zero + low <= -1

@@ -162,7 +162,7 @@ class Prior:
     def near_zero(self) -> float:
         """k such that the density goes as x^k near 0; inf if it vanishes faster than any power."""
         kernel = self.kernel or Kernel()
-        if "scale" in kernel.terms or self.kind in ("lognormal", "constant"):
+        if np.all(kernel.scale) or self.kind in ("lognormal", "constant"):
             return inf
         return float(np.min(kernel.power))
 
@@ -172,9 +172,9 @@ class Prior:
         if self.kind in ("student_t", "cauchy"):
             return -1 - (float(np.min(self.arguments[0])) if self.kind == "student_t" else 1.0)
         kernel = self.kernel
-        if kernel is None or "rate" in kernel.terms or isfinite(self.support.upper):
+        if kernel is None or isfinite(self.support.upper):
             return -inf
-        return float(np.max(kernel.power))
+        return float(np.max(np.where(kernel.rate, -inf, kernel.power)))
 
 
 _CALL = re.compile(r"\s*([A-Za-z_]+)\s*(?:\(([^()]*)\))?\s*")
@@ -238,12 +238,27 @@ def prior(kind: str, *arguments: ArrayLike) -> Prior:
     return Prior(kind, tuple(float(column.flat[0]) for column in columns))
 
 
+def in_general_form(one: Prior, within: Bounds) -> Prior:
+    """The same density over that range as a beta, a gamma or a Student-t, if it is one of them.
+
+    >>> str(in_general_form(parse_prior("uniform(0, 1)"), UNIT))
+    'beta(1, 1)'
+    """
+    if one.kind == "cauchy":
+        return prior("student_t", 1, *one.arguments)
+    kernel = one.kernel
+    if kernel is None or kernel.power < -1 or one.support & within != within:
+        return one
+    if within == UNIT and kernel.terms <= {"power", "complement"}:
+        return prior("beta", kernel.power + 1, kernel.complement + 1)
+    if within == POSITIVE and kernel.terms <= {"power", "rate"}:
+        return prior("gamma", kernel.power + 1, kernel.rate)
+    return one
+
+
 def side_by_side(priors: Sequence[Prior]) -> Prior | None:
     """One prior for each group, as one Prior. None unless they differ only in their numbers."""
-    forms = {
-        (one.kind, one.per_sigma, one.support, one.distribution is None, one.fixed and one)
-        for one in set(priors)
-    }
+    forms = {(one.kind, one.per_sigma, one.support, one.fixed and one) for one in set(priors)}
     if len(forms) > 1:
         return None
     columns = zip(*(one.arguments for one in priors), strict=True)

@@ -15,6 +15,7 @@ import pandas as pd
 
 from plainbayes.data.cells import Cells
 from plainbayes.data.design import Design, Matrices
+from plainbayes.data.design.coding import DesignColumn
 from plainbayes.errors import PriorError
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.bounds import REAL
@@ -110,11 +111,22 @@ class Fixed(Term):
                 Default(chosen, prior("flat"), note),
                 instead=tuple(name for name in forms if name != key),
                 default_name=default_name,
+                sets=self._sets(column),
+                plain=self.prefix + column.name,
             )
-            for key, forms, default_name, (chosen, note) in zip(
-                self.keys, self._forms, on, found, strict=True
+            for column, key, forms, default_name, (chosen, note) in zip(
+                self.design.columns, self.keys, self._forms, on, found, strict=True
             )
         ]
+
+    def _sets(self, column: DesignColumn) -> tuple[str, ...]:
+        """Its term and "slopes", which is neither the intercept nor the levels in its place."""
+        predictors = [self.design.predictors[number] for number, _ in column.parts]
+        names = [":".join(one.label for one in predictors)] if predictors else []
+        is_slope = column.within or not all(one.levels for one in predictors)
+        if is_slope and all(one.label != "slopes" for one in self.design.predictors):
+            names.append("slopes")
+        return tuple(self.prefix + name for name in names)
 
     def _step(self, k: int) -> float:
         """A column's sd; but on the log and logit scales, the gap of a column with two values.

@@ -31,6 +31,8 @@ def python_code(findings: Findings, title: str | None) -> str:
     columns = list(dict.fromkeys([*structure.observations.columns.used, *extra]))
     few = structure.observations.count <= MOST_TYPED_ROWS and not structure.request.drop_missing
     data = _literal(structure.observations.rows(*extra)[columns]) if few else None
+    if inputs := structure.observations.columns.computed_from:
+        columns = list(dict.fromkeys([*inputs, *columns[1:]]))
     lines = ["import plainbayes as pb", ""]
     lines.append(f"data = {data or f'...  # your table, with the columns {columns!r}'}")
     options = {} if title is None else {"title": repr(str(title))}

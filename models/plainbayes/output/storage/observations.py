@@ -59,6 +59,7 @@ def pack_observations(observations: Observations, blobs: list[Array], keep: Sequ
             "size": columns.size,
             "keys": columns.keys,
             "labels": columns.labels,
+            "computed_from": columns.computed_from,
         },
         "kind": cells.kind,
         "keys": pack_table(cells.keys, blobs),
@@ -83,6 +84,7 @@ def unpack_observations(packed: Json, blobs: Sequence[Array], named: Sequence[st
         size=roles.get("size"),
         keys=tuple(roles.get("keys", ())),
         labels=tuple(roles.get("labels", ())),
+        computed_from=tuple(roles.get("computed_from", ())),
     )
     numbers = {name: statistics[name].to_numpy(float, copy=True) for name in _STATISTICS}
     cells = Cells(kind=packed["kind"], keys=keys, **numbers)
