@@ -152,7 +152,7 @@ def test_knots_give_the_columns_of_r(knots):
 
 @pytest.mark.parametrize(
     ("knots", "message"),
-    [("[8]", "not inside the data's range, 1 to 8"), ("[2.1, 2.2, 2.3, 2.4, 2.5]", "2.1 to 2.5")],
+    [("[8]", "not inside the data's range, 1 to 8"), ("[2.1, 2.2, 2.3, 2.4, 2.5]", "1 to 2.3")],
 )
 def test_knots_need_data_about_them(knots, message, table):
     with pytest.raises(pb.DataError, match=message):

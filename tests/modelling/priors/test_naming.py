@@ -64,7 +64,7 @@ def test_a_name_of_the_model_wins_over_a_set():
 def test_one_groups_rate_beside_the_improper_default(text, shape, rate):
     model = pb.poisson([3, 5], exposure=[10, 20], by=["A", "B"], priors={"rate[B]": text})
     truth = stats.gamma([3.5, 5 + shape], scale=[1 / 10, 1 / (20 + rate)])
-    assert model.fit()["rate"].quantile(0.9) == pytest.approx(truth.ppf(0.9))
+    assert model.fit()["rate"].quantile(0.9).to_numpy() == pytest.approx(truth.ppf(0.9))
     again = pb.poisson([3, 5], exposure=[10, 20], by=["A", "B"], priors=model.priors)
     assert dict(again.priors) == dict(model.priors)
 
@@ -72,7 +72,7 @@ def test_one_groups_rate_beside_the_improper_default(text, shape, rate):
 def test_each_group_needs_only_its_own_posterior_to_be_proper():
     options = {"exposure": [10, 0], "by": ["A", "B"]}
     fit = pb.poisson([3, 0], **options, priors={"rate[B]": "gamma(4, 2)"}).fit()
-    assert fit["rate"].mean() == pytest.approx([0.35, 2])
+    assert fit["rate"].mean().to_numpy() == pytest.approx([0.35, 2])
     with pytest.raises(pb.PriorError, match="improper"):
         pb.poisson([3, 0], **options, priors={"rate[A]": "gamma(4, 2)"})
 
@@ -80,7 +80,7 @@ def test_each_group_needs_only_its_own_posterior_to_be_proper():
 def test_a_uniform_is_a_beta_and_other_kinds_are_refused():
     options = {"trials": [10, 10], "by": ["A", "B"]}
     fit = pb.binomial([3, 5], **options, priors={"p[A]": "uniform(0, 1)"}).fit()
-    assert fit["p"].mean() == pytest.approx([4 / 12, 5.5 / 11])
+    assert fit["p"].mean().to_numpy() == pytest.approx([4 / 12, 5.5 / 11])
     with pytest.raises(pb.PriorError, match=r"p\[A\] has the default.*p\[B\] has uniform"):
         pb.binomial([3, 5], **options, priors={"p[B]": "uniform(0, 0.5)"})
 
