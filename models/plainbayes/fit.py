@@ -158,7 +158,7 @@ class Fit[Model](Fitted):
         checks = check(self, along=along, by=by, statistic=statistic, seed=seed)
         return PlottableChecks.like(checks)
 
-    def plot(self, kind: str = "posterior", **options: Any) -> "Figure":
+    def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """Draw the fit and return the figure. The manual's page on pictures lists the kinds."""
         from plainbayes.output.plots import plot
 

@@ -8,7 +8,19 @@ import click
 
 from plainbayes.modelling.families import FAMILIES
 
-PICTURES = ("posterior", "update", "trace", "fit", "forest", "shrinkage", "funnel", "rootogram")
+PICTURES = (
+    "posterior",
+    "update",
+    "trace",
+    "fit",
+    "forest",
+    "shrinkage",
+    "funnel",
+    "rootogram",
+    "density",
+    "effect",
+    "pairs",
+)
 _THOUSANDS = re.compile("[1-9][0-9]{0,2}(,[0-9]{3})+")
 # The first = outside brackets: a name such as bs(x, df=4)[1] has one of its own.
 _PAIR = re.compile(r"((?:[^=(\[]|\([^)]*\)|\[[^\]]*\])+)=(.+)", re.DOTALL)
@@ -191,6 +203,11 @@ OUTPUT = TABLE_OUTPUT + _under(
 FIT_OUTPUT = OUTPUT + _under(
     "Output",
     _flag("--plot-kind " + "|".join(PICTURES), "Draw this picture instead."),
+    _flag("--plot-along COLUMN", "The predictor whose effect is drawn."),
+    _flag("--plot-by COLUMN", "Draw a line for each value of this predictor or grouping."),
+    _flag("--plot-at NAME=VALUE", "Hold a predictor, in place of averaging it.", callback=_pairs),
+    _flag("--plot-lines N", "Draw N curves in place of the band.", type=int),
+    _flag("--plot-prior", "Draw the prior in place of the posterior.", default=None),
     _flag("--report FILE.html", "Write one page with the answer, pictures and checks."),
     _flag("--title TEXT", "The report's title."),
     _flag("--save FILE.nc", "Save the fit, for predict and compare."),

@@ -20,7 +20,7 @@ SUFFIXES = {
 OWNERS = {
     "predict_sheet": "predict",
     "predict_header_row": "predict",
-    "plot_kind": "plot",
+    **{f"plot_{name}": "plot" for name in ("kind", "along", "by", "at", "lines", "prior")},
     "title": "report",
     "keep": "save",
 }
@@ -29,7 +29,7 @@ OWNERS = {
 def check_outputs(given: dict[str, Any], inputs: Iterable[str | None]) -> None:
     """Each output must be writable, and be neither an input nor another output."""
     for flag, owner in OWNERS.items():
-        if given.get(flag) not in (None, ()) and given[owner] is None:
+        if given.get(flag) not in (None, (), {}) and given[owner] is None:
             raise InputError(f"--{flag.replace('_', '-')} belongs to --{owner} FILE.")
     taken = {_identity(name): f"the input {name!r}" for name in inputs if name}
     for flag, suffixes in SUFFIXES.items():

@@ -77,7 +77,7 @@ def run_predict(saved: str, given: dict[str, Any]) -> None:
     asked.refuse_clashes(fit.structure)
     findings = Findings(fit, asked)
     shown = output.as_json(findings) if given["json"] else output.forecast_text(findings)
-    _write(findings, given)
+    _write(fit, findings, given)
     _print(findings.notes, shown)
 
 
@@ -160,7 +160,7 @@ def _deliver(
     findings = Findings(fit, asked)
     show = output.as_json if given["json"] else output.fit_text
     shown = show(findings, advise)
-    _write(findings, given)
+    _write(fit, findings, given)
     if given["report"]:
         from plainbayes.output.report.page import write_page
 
@@ -169,15 +169,22 @@ def _deliver(
     _print(findings.notes, shown)
 
 
-def _write(findings: Findings, given: dict[str, Any]) -> None:
+def _write(fit: Fit, findings: Findings, given: dict[str, Any]) -> None:
     if given["plot"]:
         import matplotlib
 
+        from plainbayes.output.plots import default_kind
         from plainbayes.output.report.pictures import draw, draw_forecast, headline
 
         matplotlib.use("agg")
-        if given.get("plot_kind"):
-            figure = draw(findings, given["plot_kind"])
+        options = {name: given.get(f"plot_{name}") for name in ("along", "by", "lines")}
+        if given.get("plot_at"):
+            options["at"] = inputs.typed_row(fit.model, given["plot_at"], given.get("decimal"))
+        options = {name: value for name, value in options.items() if value is not None}
+        prior = fit.model.sample_prior(seed=fit.seed) if given.get("plot_prior") else None
+        if given.get("plot_kind") or options or prior is not None:
+            kind = given["plot_kind"] or default_kind(fit, options)
+            figure = draw(findings, kind, prior, **options)
         elif findings.forecast is not None:
             figure = draw_forecast(findings, findings.forecast)
         else:

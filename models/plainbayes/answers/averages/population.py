@@ -53,12 +53,16 @@ class Population:
         weight = np.bincount(same, self.weight)
         return replace(self, frame=frame.iloc[firsts], weight=weight, index=self.index[firsts])
 
-    def thinned(self, most: int) -> "Population":
-        """At most about `most` rows, drawn in proportion to their weight: enough for a picture."""
+    def thinned(self, most: int, spread: Array | None = None) -> "Population":
+        """At most about `most` rows, drawn in proportion to their weight: enough for a picture.
+
+        They are spaced evenly through the values of `spread`, whose average they then keep.
+        """
         if len(self.frame) <= most:
             return self
         each = max(most // len(self), 20)
-        order = np.lexsort([np.random.default_rng(0).random(len(self.frame)), self.index])
+        noise = np.random.default_rng(0).random(len(self.frame))
+        order = np.lexsort([noise, noise if spread is None else spread, self.index])
         shares = np.cumsum((self.weight / self.totals[self.index])[order])
         places = np.searchsorted(shares, (np.arange(each * len(self)) + 0.5) / each)
         chosen, times = np.unique(order[places], return_counts=True)

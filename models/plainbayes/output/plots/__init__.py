@@ -4,7 +4,7 @@ A module here is imported only to draw, so it may import Matplotlib. `checks` an
 not, because `fit.check()` and the name `pb.plot_forecasts` need them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from importlib import import_module
 from inspect import signature
 from typing import TYPE_CHECKING, Any
@@ -21,21 +21,34 @@ KINDS = {
     "posterior": "posterior",
     "update": "update",
     "trace": "trace",
-    "fit": "bands",
+    "fit": "effect",
     "forest": "groups",
     "shrinkage": "groups",
     "funnel": "groups",
     "rootogram": "checks",
+    "density": "checks",
+    "effect": "effect",
+    "pairs": "pairs",
 }
 
 
-def plot(fit: Fitted, kind: str, **options: Any) -> "Figure":
+def plot(fit: Fitted, kind: str | None, **options: Any) -> "Figure":
     """One of the KINDS of picture of a fit."""
+    kind = default_kind(fit, options) if kind is None else kind
     known = options_of(kind)
     for name in options:
         if name not in known:
             raise InputError(f"The {kind!r} plot has no option {name!r}. {choices(name, known)}")
     return _function(kind)(fit, **options)
+
+
+def default_kind(fit: Fitted, options: Collection[str] = ()) -> str:
+    """The effect for a model with predictors, else the posterior, unless an option is the other's."""
+    regression = fit.structure.regression
+    has_predictors = regression is not None and bool(regression.design.predictors)
+    usual, other = ("effect", "posterior") if has_predictors else ("posterior", "effect")
+    foreign = {*options} - {*options_of(usual)}
+    return other if foreign and foreign & {*options_of(other)} else usual
 
 
 def options_of(kind: str) -> list[str]:

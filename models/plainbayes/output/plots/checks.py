@@ -13,6 +13,7 @@ from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.maths.arrays import Array
 from plainbayes.modelling.rows import Rows
+from plainbayes.quantity.arguments import check_whole
 from plainbayes.quantity.digits import format_number
 from plainbayes.quantity.drawing.look import BLUE, GREY, INK, PALE, RED, look, plain
 from plainbayes.quantity.drawing.panels import panel, panels
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_BARS = 40
+REPLICATES = 50
+FEWEST_ROWS = 5
 BAND = (0.025, 0.975)
 
 
@@ -35,6 +38,10 @@ class PlottableChecks(Checks):
     def rootogram(self, ax: "Axes | None" = None) -> "Figure":
         """How often each outcome was seen, against how often the model expects it."""
         return plot_rootogram(self.fit, ax=ax)
+
+    def density(self, ax: "Axes | None" = None) -> "Figure":
+        """The density of a continuous outcome, over those of tables simulated from the model."""
+        return plot_density(self.fit, ax=ax)
 
 
 @look()
@@ -117,6 +124,50 @@ def plot_rootogram(fit: Fitted, ax: "Axes | None" = None) -> "Figure":
         (_calibration if single else _rootogram)(ax, fit, rows, outcome, plain(name))
     ax.set_title("\n".join(["The data against tables simulated from the model", *sample.notes]))
     ax.legend(frameon=True, edgecolor="none", framealpha=0.85)
+    return figure
+
+
+@look()
+def plot_density(fit: Fitted, *, lines: int = REPLICATES, ax: "Axes | None" = None) -> "Figure":
+    """The data and each replicate are smoothed alike, so that any gap between them is the model's."""
+    from scipy.ndimage import gaussian_filter1d
+
+    check_whole("lines", lines, 1)
+    structure, sample = fit.structure, take_sample(fit.structure)
+    name, support = structure.response.outcome, structure.family.support
+    if support.whole:
+        raise InputError(f"{name} is a count, which has no density. Draw the rootogram.")
+    if len(seen := sample.frame[name].to_numpy(float)) < FEWEST_ROWS or not np.ptp(seen):
+        raise InputError(f"A density needs {FEWEST_ROWS} rows that vary. Draw the 'fit' picture.")
+    tables = np.vstack(
+        [seen, *predictive(fit, structure.rows(sample.frame), lines, stream(fit, None, 3))]
+    )
+    floor, ceiling = support.bounds.lower, support.bounds.upper
+    logged = floor == 0 and seen.min() > 0 and np.quantile(seen, 0.975) > 8 * np.median(seen)
+    if logged:
+        tables, floor = np.log(np.maximum(tables, 1e-300)), -np.inf
+        ceiling = np.log(ceiling)
+    spread = min(tables[0].std(), np.ptp(np.quantile(tables[0], [0.25, 0.75])) / 1.34 or np.inf)
+    bandwidth = 0.9 * spread * len(seen) ** -0.2  # Silverman's rule
+    ends = [np.quantile(x, [0.005, 0.995], method="nearest") for x in (tables[0], tables[1:])]
+    reach = 2 * np.ptp(ends[0]) + 3 * bandwidth  # wild replicates must not squash the data
+    low = max(np.min(ends) - 3 * bandwidth, ends[0][0] - reach, floor)
+    high = min(np.max(ends) + 3 * bandwidth, ends[0][1] + reach, ceiling)
+    step = (high - low) / 400
+    counts = np.array([np.histogram(table, 400, (low, high))[0] for table in tables])
+    heights = gaussian_filter1d(counts / (len(seen) * step), max(bandwidth / step, 1))
+    x = low + step * (np.arange(400) + 0.5)
+    x = np.exp(x) if logged else x
+    figure, ax = panel(ax)
+    thin = ax.plot(x, heights[1:].T, color=BLUE, linewidth=0.7, alpha=0.25, gid="replicate")
+    thin[0].set_label(f"{lines:,} replicates")
+    ax.plot(x, heights[0], color=INK, linewidth=2, label="data", gid="data")
+    if logged:
+        ax.set_xscale("log")
+    ax.set(xlabel=plain(name) + (" (log scale)" if logged else ""), yticks=[], ylim=(0, None))
+    ax.spines["left"].set_visible(False)
+    ax.set_title("\n".join(["The data against tables simulated from the model", *sample.notes]))
+    ax.legend()
     return figure
 
 

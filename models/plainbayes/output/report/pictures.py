@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from matplotlib.figure import Figure
 
+from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import ranked_factors
 from plainbayes.errors import InputError
-from plainbayes.output.plots import options_of, plot
+from plainbayes.output.plots import default_kind, options_of, plot
 from plainbayes.output.plots.checks import plot_statistics
 from plainbayes.output.plots.graph import plot_graph
 from plainbayes.output.report.findings import Findings
@@ -27,14 +28,14 @@ class Captioned:
     finding: str
 
 
-def draw(findings: Findings, kind: str, **options: object) -> Figure:
-    """A picture of the fit, in the unit of the sentences."""
+def draw(findings: Findings, kind: str, of: Fitted | None = None, **options: object) -> Figure:
+    """A picture of the fit, or `of` its prior, in the unit of the sentences."""
     structure, league = findings.fit.structure, findings.league
     if "per" in options_of(kind):
         typical = structure.response.mean if league is None else league["estimate"].median()
         per = findings.words.scale(typical).factor
         options["per"] = None if per == 1 else per
-    return plot(findings.fit, kind, **options)
+    return plot(findings.fit if of is None else of, kind, **options)
 
 
 def draw_forecast(findings: Findings, forecast: Quantity) -> Figure:
@@ -53,9 +54,10 @@ def headline(findings: Findings) -> Captioned:
     subject = findings.words.subject
     if structure.regressions:
         if any(design.predictors for design in structure.designs):
-            caption = "The data, with the model through them."
+            caption = "The average outcome that the model expects, with the data on the same basis."
+            kind = "effect" if default_kind(fit) == "effect" else "fit"
             with suppress(InputError):
-                return Captioned(draw(findings, "fit"), caption, said)
+                return Captioned(draw(findings, kind), caption, said)
         return Captioned(draw(findings, "posterior"), "The likely values of each parameter.", said)
     if len(structure.strata) > FEW_GROUPS:
         caption = f"Each group's {subject}, with the range in which it is likely to lie."
@@ -99,6 +101,9 @@ def of_checks(findings: Findings) -> Iterator[Captioned]:
     if findings.fit.structure.family.support.whole:
         caption = "The outcomes that were seen, against those that the model expects."
         yield from _if_it_suits(findings, "rootogram", caption, checks.sentence())
+    else:
+        caption = "The spread of the outcomes, against that in tables simulated from the model."
+        yield from _if_it_suits(findings, "density", caption, checks.sentence())
 
 
 def of_model(findings: Findings) -> Iterator[Captioned]:

@@ -1,0 +1,209 @@
+"""What a picture of an effect holds: its curves, its points, and what must be said of them."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from plainbayes.answers.averages.population import population_of
+from plainbayes.answers.fitted import Fitted
+from plainbayes.data.labels import label
+from plainbayes.errors import InputError
+from plainbayes.maths.arrays import Array
+from plainbayes.output.plots.curves import MOST_ROWS, Basis, Curve, bin_rows, own_rows
+from plainbayes.output.plots.places import Places
+from plainbayes.output.plots.series import Series, predictors, series_of
+
+MOST_POINTS = 3000
+MOST_LEVELS = 40
+CURVE_POINTS = 50
+
+
+class Scene:
+    """Heights are for one trial, one unit of exposure or one measurement.
+
+    `at` holds columns at one value. For those of the axis and of `by`, it has the values to show.
+    """
+
+    def __init__(
+        self, fit: Fitted, where: Places, by: str | None, at: Mapping[str, list[Any]]
+    ) -> None:
+        structure, keys = fit.structure, fit.structure.observations.columns.keys
+        self.fit, self.where, self.by = fit, where, by
+        self.along = where.columns[0] if where.columns else ""
+        self.sets = self.along in predictors(structure)
+        self.held = {x: values[0] for x, values in at.items() if x not in (self.along, by)}
+        for name in self.held:
+            if len(at[name]) > 1:
+                raise InputError(f"at: {name} has several values. Give one, or draw by={name!r}.")
+            if not self.sets:
+                raise InputError(
+                    f"Along {self.along}, each group has its own rows, so at= cannot hold {name}. "
+                    f"Use along={name!r}, by={self.along!r}."
+                )
+        self.lowest, scales = structure.family.mean_range.lower, structure.family.size.scales
+        self.size = structure.response.sizes(where.frame)
+        self.weight = self.size if scales else np.ones(len(self.size))
+        self.past = np.arange(len(where.x)) < where.observed
+        self.shown, self.range = self.weight > 0, None
+        self._notes = []
+        if empty := (~self.shown).sum():
+            self._notes.append(f"{empty:,} rows with no {structure.family.size.name} are left out.")
+        if self.along in at:
+            self.range = x = where.locate(at[self.along])
+            if not where.levels and not np.ptp(x):
+                raise InputError(f"at: the picture runs along {self.along}. Give its two ends.")
+            inside = (x.min() <= where.x) & (where.x <= x.max())
+            self.shown &= np.isin(where.x, x) if where.levels else inside
+        elif len(where.levels) > MOST_LEVELS:
+            self.shown &= (where.x < MOST_LEVELS) | ~self.past
+            self._notes.append(f"The first {MOST_LEVELS} of {len(where.levels):,} groups.")
+        if where.levels:
+            self.where = where.keeping(self.shown)
+        series, notes = series_of(structure, by, at.get(by or ""))
+        self._notes += notes
+        self.series = [Series(x.name, x.held, x.rows[self.shown[x.rows]], x.exact) for x in series]
+        if not self.sets or by in structure.groupings:
+            self.series = [one for one in self.series if len(one.rows)]
+        if not self.series:
+            raise InputError("No rows are left to draw. Widen at=, or use plot('posterior').")
+        self.averaged = [x for x in keys if x not in (*where.columns, by, *self.held)]
+        self.basis = Basis(fit, self._values(), self._between_groups())
+
+    def _values(self) -> dict[str, Array]:
+        """Fewer draws where each has many rows or variables to work through."""
+        fit, variables = self.fit, sum(map(len, self.fit.posterior.variables))
+        rows = min(len(fit.structure.cells) * CURVE_POINTS, MOST_ROWS) if self.averaged else 1
+        draws = min(max(3e7 / rows, 1000), max(2e7 / variables, 200), fit.size)
+        return fit.values(int(draws))
+
+    def _between_groups(self) -> list[str]:
+        """Groupings within which the axis does not vary: their effects are part of its noise."""
+        frame, groupings = self.where.frame[self.past], self.fit.structure.groupings
+        names = [name for name in self.averaged if name in groupings and self.sets]
+        return [x for x in names if frame.groupby(x, observed=True)[self.along].nunique().max() < 2]
+
+    @cached_property
+    def adjusted_for(self) -> list[str]:
+        """The columns whose part in the data is taken out."""
+        names = [*self.averaged, *self.held, *([] if self.series[0].exact else [str(self.by)])]
+        return [name for name in names if self.sets and name not in self.basis.unadjusted]
+
+    @cached_property
+    def is_binned(self) -> bool:
+        """Whether single rows hold too few trials or events to show anything."""
+        family, outcome = self.fit.structure.family, self.fit.structure.response.outcome
+        if family.size.caps and np.median(self.size) < (10 if self.adjusted_for else 2):
+            return bool(self.adjusted_for or self.size.max() == 1)
+        return (
+            family.support.whole and len(self.size) > 200 and self.where.frame[outcome].mean() < 1
+        )
+
+    def is_apart(self, curve: Curve) -> bool:
+        return bool(self.where.levels) or len(curve.x) < 3
+
+    @cached_property
+    def curves(self) -> list[Curve]:
+        return [self._curve(one, MOST_ROWS // len(self.series)) for one in self.series]
+
+    @cached_property
+    def overall(self) -> Curve:
+        """The average over all the lines."""
+        return self._curve(Series("", {}, np.flatnonzero(self.shown & self.past)), MOST_ROWS)
+
+    def _curve(self, one: Series, most: int) -> Curve:
+        structure, where, x = self.fit.structure, self.where, self.where.x[one.rows]
+        if not self.sets:
+            bins = bin_rows(x, MOST_LEVELS if where.levels or len(x) <= 200 else 25)
+            return self.basis.as_seen(where.frame, where.x, [one.rows[part] for part in bins])
+        is_group = bool({*one.held} & {*structure.groupings})
+        own = one.held and one.exact and len(x) and self.range is None
+        if where.levels:
+            span = x if is_group else where.x[self.shown]
+        elif own and np.ptp(x):
+            span = np.r_[x, where.x[~self.past]]
+        else:
+            span = where.x[self.shown] if self.range is None else self.range
+        grid, values = where.grid(span, CURVE_POINTS)
+        if is_group:
+            population = own_rows(structure, where.frame, [one.rows])
+        else:
+            population = population_of(structure)
+        held = {**self.held, **one.held}
+        return self.basis.setting(population, held, values, grid, max(most // len(grid), 20))
+
+    def points(self, one: Series, curve: Curve) -> tuple[Array, Array]:
+        """The rows of a series or a sample of them, or the averages of its bins."""
+        if self.is_binned:
+            count = MOST_LEVELS if self.where.levels else int(np.clip(len(one.rows) // 15, 3, 10))
+            bins = bin_rows(self.where.x[one.rows], count)
+            rows = one.rows[np.concatenate(bins)]
+            index = np.arange(len(bins)).repeat([len(part) for part in bins])
+        else:
+            most = MOST_POINTS * len(one.rows) // max(sum(len(x.rows) for x in self.series), 1)
+            rows = np.sort(np.random.default_rng(0).permutation(one.rows)[: most or 1])
+            index = np.arange(len(rows))
+        frame, weight = self.where.frame.iloc[rows], self.weight[rows]
+        total, outcome = np.bincount(index, weight), frame[self.fit.structure.response.outcome]
+        x = self.where.x[rows]
+        x = np.bincount(index, weight * x) / total if self.is_binned else x
+        y = np.bincount(index, outcome.to_numpy(float)) / total
+        return x, self.basis.adjusted(curve, frame, x, y, weight, index) if self.adjusted_for else y
+
+    @cached_property
+    def _sizes_follow(self) -> bool:
+        """Whether the rows are a short series, so that the size between two of them has a sense."""
+        return len(np.unique(self.where.x)) == len(self.where.x) <= MOST_LEVELS
+
+    def outcomes(self, curve: Curve, levels: Array) -> Array:
+        sizes, order = None, np.argsort(self.where.x)
+        if self.sets:
+            sizes = np.full(len(curve.x), np.median(self.size[self.size > 0]))
+            if self.along == self.fit.structure.response.size and not self.where.levels:
+                sizes = curve.x
+            elif self._sizes_follow:
+                order = order[self.size[order] > 0]
+                sizes = np.interp(curve.x, self.where.x[order], self.size[order])
+            sizes = np.round(sizes) if self.fit.structure.family.size.caps else sizes
+        return self.basis.outcomes(curve, levels, sizes, bool(self.adjusted_for))
+
+    def forecast(self, levels: Array) -> tuple[Array, Array] | None:
+        """The new rows' places, and the quantiles of their outcomes."""
+        if not len(rows := np.flatnonzero(self.shown & ~self.past)):
+            return None
+        x = self.where.x
+        bins = list(rows[:, None]) if len(rows) <= 200 else [rows[k] for k in bin_rows(x[rows], 25)]
+        curve = self.basis.as_seen(self.where.frame, x, bins)
+        if self.is_binned:
+            return curve.x, np.quantile(curve.means, levels, axis=0)
+        return curve.x, self.basis.outcomes(curve, levels, None, False)
+
+    def notes(self, data: bool, outcomes: bool, tail: float) -> list[str]:
+        structure, basis, notes = self.fit.structure, [], list(self._notes)
+        if self.averaged:
+            within = " in each group's rows" if self.by in structure.groupings else ""
+            within = within if self.sets else " in the rows at each place"
+            basis.append(f"averaged over {_listed(self.averaged)}{within}")
+        if self.held:
+            basis.append("at " + ", ".join(f"{x} = {label(v)}" for x, v in self.held.items()))
+        if data and self.adjusted_for:
+            nearest = "" if self.series[0].exact else ", each to its nearest line"
+            notes.insert(0, f"The data are adjusted for {_listed(self.adjusted_for)}{nearest}.")
+        if text := ", ".join(basis):
+            notes.insert(0, f"{text[0].upper()}{text[1:]}.")
+        if data and self.is_binned and not self.where.levels:
+            notes.append("Each point is the average of a bin of rows.")
+        elif data and not self.is_binned and self.where.observed > MOST_POINTS:
+            notes.append(f"Points: {MOST_POINTS:,} of {structure.observations.count:,} rows.")
+        if outcomes and self.sets and np.ptp(self.size) and not self._sizes_follow:
+            notes.append(f"A new outcome is for the median {structure.response.size}.")
+        if self.adjusted_for and not self.past.all():
+            notes.append("Forecasts are not adjusted.")
+        if any((one.means < self.lowest).mean(axis=0).max() > tail for one in self.curves):
+            notes.append("The straight line may fall below 0, where the mean cannot: it is cut.")
+        return notes
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names) if len(names) <= 3 else "the other predictors"
