@@ -111,6 +111,7 @@ def effects(world, table, fit):
 def pictures(world, table, fit):
     """The picture of the fit has a line through the true means."""
     plt.close(fit.plot())
+    plt.close(fit.plot("posterior"))
     plt.close(fit.model.plot_graph())
     if world.layout != "predictor":
         return

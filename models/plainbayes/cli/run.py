@@ -171,24 +171,9 @@ def _deliver(
 
 def _write(fit: Fit, findings: Findings, given: dict[str, Any]) -> None:
     if given["plot"]:
-        import matplotlib
+        from plainbayes.cli.picture import picture
 
-        from plainbayes.output.plots import default_kind
-        from plainbayes.output.report.pictures import draw, draw_forecast, headline
-
-        matplotlib.use("agg")
-        options = {name: given.get(f"plot_{name}") for name in ("along", "by", "lines")}
-        if given.get("plot_at"):
-            options["at"] = inputs.typed_row(fit.model, given["plot_at"], given.get("decimal"))
-        options = {name: value for name, value in options.items() if value is not None}
-        prior = fit.model.sample_prior(seed=fit.seed) if given.get("plot_prior") else None
-        if given.get("plot_kind") or options or prior is not None:
-            kind = given["plot_kind"] or default_kind(fit, options)
-            figure = draw(findings, kind, prior, **options)
-        elif findings.forecast is not None:
-            figure = draw_forecast(findings, findings.forecast)
-        else:
-            figure = headline(findings).figure
+        figure = picture(fit, findings, given)
         with atomic_path(given["plot"]) as temporary:
             figure.savefig(temporary, format=Path(given["plot"]).suffix[1:].lower(), dpi=150)
     if given["output"]:

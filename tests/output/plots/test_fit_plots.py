@@ -52,7 +52,7 @@ def test_the_posterior_has_a_panel_for_each_free_parameter(drawn, gaussian):
 def test_many_parameters_are_capped_and_the_picture_says_so():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 14))).add_prefix("x")
     fit = pb.normal("x0 ~ " + " + ".join(table.columns[1:]), table, priors="flat").fit()
-    figure = fit.plot()
+    figure = fit.plot("posterior")
     assert len(figure.axes) == 12
     assert figure.get_supxlabel().startswith("Showing 12 of 15")
     assert [ax.get_xlabel() for ax in fit.plot(variables=["sigma", "x13"]).axes] == ["sigma", "x13"]
@@ -174,6 +174,7 @@ def test_the_band_covers_a_large_table_with_other_predictors(drawn):
     y = x + 3 * (x + z) + noise
     figure = pb.normal("y ~ x + w", {"x": x, "w": x + z, "y": y}).fit(seed=1).plot("fit")
     at, lower, upper = band(drawn(figure, "outcome")[0])
+    y -= 3 * (x + z - np.mean(x + z))  # the points are adjusted for w, and so is the band
     covered = (np.interp(x, at, lower) < y) & (y < np.interp(x, at, upper))
     assert covered.mean() == pytest.approx(0.95, abs=0.015)
     assert "3,000 of 100,000 rows" in notes(figure)

@@ -43,7 +43,7 @@ def plot(fit: Fitted, kind: str | None, **options: Any) -> "Figure":
 
 
 def default_kind(fit: Fitted, options: Collection[str] = ()) -> str:
-    """The effect for a model with predictors, else the posterior, unless an option is the other's."""
+    """The effect if there are predictors, else the posterior, unless an option is the other's."""
     regression = fit.structure.regression
     has_predictors = regression is not None and bool(regression.design.predictors)
     usual, other = ("effect", "posterior") if has_predictors else ("posterior", "effect")

@@ -129,7 +129,7 @@ def plot_rootogram(fit: Fitted, ax: "Axes | None" = None) -> "Figure":
 
 @look()
 def plot_density(fit: Fitted, *, lines: int = REPLICATES, ax: "Axes | None" = None) -> "Figure":
-    """The data and each replicate are smoothed alike, so that any gap between them is the model's."""
+    """The data and each replicate are smoothed alike, so a gap between them is the model's."""
     from scipy.ndimage import gaussian_filter1d
 
     check_whole("lines", lines, 1)
@@ -143,7 +143,7 @@ def plot_density(fit: Fitted, *, lines: int = REPLICATES, ax: "Axes | None" = No
         [seen, *predictive(fit, structure.rows(sample.frame), lines, stream(fit, None, 3))]
     )
     floor, ceiling = support.bounds.lower, support.bounds.upper
-    logged = floor == 0 and seen.min() > 0 and np.quantile(seen, 0.975) > 8 * np.median(seen)
+    logged = floor == 0 and seen.min() > 0 and np.quantile(seen, 0.975) > 4 * np.median(seen)
     if logged:
         tables, floor = np.log(np.maximum(tables, 1e-300)), -np.inf
         ceiling = np.log(ceiling)

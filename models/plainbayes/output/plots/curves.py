@@ -41,15 +41,19 @@ class Basis:
     values: Values
     unadjusted: Sequence[str] = ()
 
+    def thinned(self, population: Population, settings: Mapping[str, Any], most: int) -> Population:
+        """Without the columns that are set, and in few rows that keep its average there."""
+        population = population.merged(settings)
+        if len(population.frame) <= most:
+            return population
+        frame = Scenario(self.fit, population, settings).coded()[0]
+        return population.thinned(most, self._means(frame, 5))
+
     def setting(
-        self, population: Population, held: Mapping[str, Any], along: pd.Series, x: Array, most: int
+        self, population: Population, held: Mapping[str, Any], along: pd.Series, x: Array
     ) -> Curve:
-        """The average of about `most` rows, with the column of `along` set to each of its values."""
+        """The average of some rows, with a column set to each value of `along`."""
         name = str(along.name)
-        population = population.merged([name, *held])
-        if len(population.frame) > most:
-            middle = Scenario(self.fit, population, {**held, name: along.iloc[len(along) // 2]})
-            population = population.thinned(most, self._means(middle.coded()[0], 5))
         count, means = len(population.frame), []
         for places in np.array_split(
             np.arange(len(x)), min(len(x), 1 + len(x) * count // BATCH_ROWS)
@@ -113,7 +117,7 @@ class Basis:
 
     def _means(self, frame: pd.DataFrame, draws: int) -> Array:
         structure = self.fit.structure
-        rows = structure.rows(frame.drop(columns=list(self.unadjusted)))
+        rows = structure.rows(frame.drop(columns=list(self.unadjusted), errors="ignore"))
         values = {name: x[:draws] for name, x in self.values.items()}
         return rows.mean(rows.with_new_groups(values, structure.stream(self.fit.seed, 6))).mean(0)
 
@@ -123,8 +127,8 @@ def own_rows(structure: Structure, frame: pd.DataFrame, bins: Sequence[Array]) -
     rows = frame.iloc[np.concatenate(bins)]
     weight = structure.response.sizes(rows) if structure.family.size.scales else np.ones(len(rows))
     index = np.arange(len(bins)).repeat([len(part) for part in bins])
-    keys, labels = list(structure.observations.columns.keys), tuple(map(str, range(len(bins))))
-    return Population(rows[keys], weight, index, (), labels, False, ())
+    keys = [name for name in structure.observations.columns.keys if name in rows]
+    return Population(rows[keys], weight, index, (), tuple(map(str, range(len(bins)))), False, ())
 
 
 @np.errstate(all="ignore")

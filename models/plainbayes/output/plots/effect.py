@@ -149,7 +149,8 @@ def _draw(
     else:
         handles.append(Patch(color=colour, alpha=0.42, linewidth=0, label=f"mean, {share}"))
     if banded:
-        handles.append(Patch(color=colour, alpha=0.15, linewidth=0, label=f"new outcome, {share}"))
+        label = f"{'adjusted' if scene.adjusted_for else 'new'} outcome, {share}"
+        handles.append(Patch(color=colour, alpha=0.15, linewidth=0, label=label))
     if forecast := scene.forecast(levels):
         x, (low, middle, high) = forecast[0], factor * forecast[1]
         colour = ORANGE if len(series) == 1 else INK
@@ -157,6 +158,9 @@ def _draw(
         dots: dict[str, Any] = {"color": colour, "mfc": "white", "mew": 1.5, "zorder": 5}
         handles += ax.plot(x, middle, "o", label=f"forecast, {share}", **dots)
     scene.where.label(ax)
+    if lines and scene.is_wild:
+        ax.set_yscale("log")
+        y_label += " (log scale)"
     ax.set_ylabel(plain(y_label, 44))
     if notes:
         marks.caption(
@@ -188,7 +192,7 @@ class _Pen:
         return 0.3 if self.crowd == 1 else 0.36 / self.crowd
 
     def beside(self, x: Array) -> Array:
-        return x + self.apart * 0.8 * (self.place - (self.crowd - 1) / 2) / self.crowd
+        return x + self.apart * 0.8 * (self.place % self.crowd - (self.crowd - 1) / 2) / self.crowd
 
     def scaled(self, y: Array) -> Array:
         return self.factor * np.maximum(y, self.lowest)
@@ -205,7 +209,8 @@ class _Pen:
     def mean(self, curve: Curve, levels: Array, lines: int) -> None:
         if lines:
             some = np.random.default_rng(0).permutation(len(curve.means))[:lines]
-            return self.thin(curve.x, curve.means[some], "draw")
+            self.thin(curve.x, curve.means[some], "draw")
+            return
         ends, x = np.quantile(curve.means, levels, axis=0), self.beside(curve.x)
         self.band(curve.x, ends, "mean", 0.32 if self.crowd <= 2 or self.apart else 0.16)
         style: dict[str, Any] = {"color": self.colour, "gid": "line", "zorder": 4.5}

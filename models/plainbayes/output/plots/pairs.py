@@ -42,11 +42,11 @@ def plot_pairs(fit: Fitted, *, variables: str | Sequence[str] | None = None) -> 
         ax.set_xlim(limits[column])
         ax.tick_params(labelbottom=row == count - 1, labelleft=column == 0, labelsize=8)
         if row == count - 1:
-            ax.set_xlabel(plain(names[column], 18))
+            ax.set_xlabel(plain(names[column], 23), fontsize=8.5)
         if row == column:
             ax.stairs(*np.histogram(x, 36, tuple(limits[row])), fill=True, color=PALE)
             ax.set_yticks([])
-            ax.set_title(plain(names[row], 18), fontsize=9)
+            ax.set_title(plain(names[row], 23), fontsize=8.5)
             ax.spines["left"].set_visible(False)
             continue
         ax.plot(x[some], y[some], ".", color=BLUE, ms=3, mew=0, alpha=0.25, gid="draws")
@@ -55,7 +55,7 @@ def plot_pairs(fit: Fitted, *, variables: str | Sequence[str] | None = None) -> 
         correlation = f"r = {np.corrcoef(x, y)[0, 1]:z.2f}".replace("-", "\N{MINUS SIGN}")
         ax.set_title(correlation, loc="right", fontsize=8, color=GREY, pad=2)
         if column == 0:
-            ax.set_ylabel(plain(names[row], 18))
+            ax.set_ylabel(plain(names[row], 23), fontsize=8.5)
     if len(diverged):
         note = f"× marks the {len(diverged):,} divergent draws"
         figure.suptitle(note, x=0.99, ha="right", fontsize=8.5, color=GREY)

@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from plainbayes.answers.averages.population import population_of
+from plainbayes.answers.averages.population import Population, population_of
 from plainbayes.answers.fitted import Fitted
 from plainbayes.data.labels import label
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array
+from plainbayes.maths.bounds import POSITIVE
 from plainbayes.output.plots.curves import MOST_ROWS, Basis, Curve, bin_rows, own_rows
 from plainbayes.output.plots.places import Places
 from plainbayes.output.plots.series import Series, predictors, series_of
@@ -47,7 +49,8 @@ class Scene:
         self.weight = self.size if scales else np.ones(len(self.size))
         self.past = np.arange(len(where.x)) < where.observed
         self.shown, self.range = self.weight > 0, None
-        self._notes = []
+        self._notes: list[str] = []
+        self._populations: dict[frozenset[str], Population] = {}
         if empty := (~self.shown).sum():
             self._notes.append(f"{empty:,} rows with no {structure.family.size.name} are left out.")
         if self.along in at:
@@ -69,7 +72,7 @@ class Scene:
         if not self.series:
             raise InputError("No rows are left to draw. Widen at=, or use plot('posterior').")
         self.averaged = [x for x in keys if x not in (*where.columns, by, *self.held)]
-        self.basis = Basis(fit, self._values(), self._between_groups())
+        self.basis = Basis(fit, self._values(), self._unadjusted())
 
     def _values(self) -> dict[str, Array]:
         """Fewer draws where each has many rows or variables to work through."""
@@ -78,11 +81,16 @@ class Scene:
         draws = min(max(3e7 / rows, 1000), max(2e7 / variables, 200), fit.size)
         return fit.values(int(draws))
 
-    def _between_groups(self) -> list[str]:
-        """Groupings within which the axis does not vary: their effects are part of its noise."""
-        frame, groupings = self.where.frame[self.past], self.fit.structure.groupings
-        names = [name for name in self.averaged if name in groupings and self.sets]
-        return [x for x in names if frame.groupby(x, observed=True)[self.along].nunique().max() < 2]
+    def _unadjusted(self) -> list[str]:
+        """Groupings across which the axis is balanced, or within which it is fixed."""
+        x, found = pd.Series(self.where.x[self.past]), []
+        for name in {*self.averaged} & {*self.fit.structure.groupings}:
+            between = (
+                x.groupby(self.where.frame[name].to_numpy()[self.past]).transform("mean").var()
+            )
+            if not 0.01 * x.var() < between < 0.99 * x.var():
+                found.append(name)
+        return found
 
     @cached_property
     def adjusted_for(self) -> list[str]:
@@ -99,6 +107,14 @@ class Scene:
         return (
             family.support.whole and len(self.size) > 200 and self.where.frame[outcome].mean() < 1
         )
+
+    @property
+    def is_wild(self) -> bool:
+        """Whether a few draws of a positive mean would flatten the rest, as a vague prior's do."""
+        means = np.hstack([curve.means for curve in self.curves])
+        middle, high = np.quantile(means, [0.5, 0.99], method="nearest")
+        is_open = self.fit.structure.family.mean_range == POSITIVE
+        return bool(is_open and means.min() > 0 and high > 100 * middle)
 
     def is_apart(self, curve: Curve) -> bool:
         return bool(self.where.levels) or len(curve.x) < 3
@@ -126,12 +142,18 @@ class Scene:
         else:
             span = where.x[self.shown] if self.range is None else self.range
         grid, values = where.grid(span, CURVE_POINTS)
+        held, columns = {**self.held, **one.held}, frozenset(one.held)
+        middle, most = {**held, self.along: values.iloc[len(grid) // 2]}, most // len(grid)
         if is_group:
-            population = own_rows(structure, where.frame, [one.rows])
-        else:
-            population = population_of(structure)
-        held = {**self.held, **one.held}
-        return self.basis.setting(population, held, values, grid, max(most // len(grid), 20))
+            rows = own_rows(structure, where.frame, [one.rows])
+            return self.basis.setting(
+                self.basis.thinned(rows, middle, max(most, 20)), held, values, grid
+            )
+        if columns not in self._populations:  # lines that are compared share their rows
+            self._populations[columns] = self.basis.thinned(
+                population_of(structure), middle, max(most, 60)
+            )
+        return self.basis.setting(self._populations[columns], held, values, grid)
 
     def points(self, one: Series, curve: Curve) -> tuple[Array, Array]:
         """The rows of a series or a sample of them, or the averages of its bins."""
@@ -172,9 +194,9 @@ class Scene:
         """The new rows' places, and the quantiles of their outcomes."""
         if not len(rows := np.flatnonzero(self.shown & ~self.past)):
             return None
-        x = self.where.x
-        bins = list(rows[:, None]) if len(rows) <= 200 else [rows[k] for k in bin_rows(x[rows], 25)]
-        curve = self.basis.as_seen(self.where.frame, x, bins)
+        x = self.where.x[rows]
+        bins = list(np.arange(len(x))[:, None]) if len(x) <= 200 else bin_rows(x, 25)
+        curve = self.basis.as_seen(self.where.frame.iloc[rows].dropna(axis=1), x, bins)
         if self.is_binned:
             return curve.x, np.quantile(curve.means, levels, axis=0)
         return curve.x, self.basis.outcomes(curve, levels, None, False)

@@ -158,8 +158,10 @@ def key(ax: Axes, handles: Sequence[Any]) -> None:
     )
     lines = max(one.get_label().count("\n") + 1 for one in handles)
     room = min((8 + 14 * lines * rows) / height, 0.5)
-    bottom, top = ax.get_ylim()
-    ax.set_ylim(bottom, bottom + (top - bottom) / (1 - room))
+    scale = ax.yaxis.get_transform()
+    bottom, top = scale.transform(np.array(ax.get_ylim()))
+    ends = np.array([bottom, bottom + (top - bottom) / (1 - room)])
+    ax.set_ylim(*scale.inverted().transform(ends))
 
 
 def caption(ax: Axes, text: str) -> None:
