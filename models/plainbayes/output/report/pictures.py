@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -125,7 +126,7 @@ def of_sampler(findings: Findings) -> Iterator[Captioned]:
 
 
 def _if_it_suits(
-    findings: Findings, kind: str, caption: str, finding: str, **options: str
+    findings: Findings, kind: str, caption: str, finding: str, **options: Any
 ) -> list[Captioned]:
     """A plot refuses a model that it cannot show, and the page then goes without it."""
     with suppress(InputError):
