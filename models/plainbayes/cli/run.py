@@ -78,7 +78,7 @@ def run_predict(saved: str, given: dict[str, Any]) -> None:
     asked.refuse_clashes(fit.structure)
     findings = Findings(fit, asked)
     shown = output.as_json(findings) if given["json"] else output.forecast_text(findings)
-    _write(findings, given)
+    _write(fit, findings, given)
     _print(findings.notes, shown)
 
 
@@ -171,7 +171,7 @@ def _deliver(
     findings = Findings(fit, asked)
     show = output.as_json if given["json"] else output.fit_text
     shown = show(findings, advise)
-    _write(findings, given)
+    _write(fit, findings, given)
     if given["report"]:
         from plainbayes.output.report.page import write_page
 
@@ -180,19 +180,11 @@ def _deliver(
     _print(findings.notes, shown)
 
 
-def _write(findings: Findings, given: dict[str, Any]) -> None:
+def _write(fit: Fit, findings: Findings, given: dict[str, Any]) -> None:
     if given["plot"]:
-        import matplotlib
+        from plainbayes.cli.picture import picture
 
-        from plainbayes.output.report.pictures import draw, draw_forecast, headline
-
-        matplotlib.use("agg")
-        if given.get("plot_kind"):
-            figure = draw(findings, given["plot_kind"])
-        elif findings.forecast is not None:
-            figure = draw_forecast(findings, findings.forecast)
-        else:
-            figure = headline(findings).figure
+        figure = picture(fit, findings, given)
         with atomic_path(given["plot"]) as temporary:
             figure.savefig(temporary, format=Path(given["plot"]).suffix[1:].lower(), dpi=150)
     if given["output"]:
