@@ -33,7 +33,8 @@ def _default_rate(pilot: Pilot, name: str) -> Default:
     rate, dispersed = pilot.values[name], np.isfinite(pilot.values["shape"])
     sparse = dispersed & (pilot.freedom + 1 < FEWEST_EVENTS) & ("shape" not in pilot.given)
     wide = np.clip(reach(pilot.freedom) * pilot.error / rate, 2.5, 10)
-    chosen, note = prior("lognormal", np.log(rate), np.where(dispersed & ~sparse, wide, 2.5)), ""
+    held = sparse | (pilot.freedom < 2)  # with hardly an event, the error says nothing
+    chosen, note = prior("lognormal", np.log(rate), np.where(held, 2.5, wide)), ""
     if sparse.any():
         note = (
             f"{pilot.subject(sparse)} fewer than {FEWEST_EVENTS} counts above 0, which say little "
