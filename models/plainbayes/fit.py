@@ -136,10 +136,24 @@ class Fit[Model](Fitted):
     def league(
         self, group: str | None = None, *, best: str = "highest", top: int = 1, width: float = 0.95
     ) -> Table:
-        """For each group: raw and shrunken estimate, rank interval, and P(among the top k)."""
+        """For each group: its estimate, its rank, P(among the top k), and observed / expected."""
         from plainbayes.answers.league import league
 
         return league(self, group, best=best, top=top, width=width)
+
+    def outliers(self, group: str | None = None, *, width: float = 0.998) -> Table:
+        """The funnel as a table: each group's adjusted average, its limits, and a verdict."""
+        from plainbayes.answers.outliers import outliers
+
+        return outliers(self, group, width)
+
+    def meta_analysis(
+        self, group: str | None = None, *, width: float = 0.95, ratio: bool = False
+    ) -> Table:
+        """Each study, the pooled mean and the prediction interval. `ratio` undoes a logarithm."""
+        from plainbayes.answers.studies import meta_analysis
+
+        return meta_analysis(self, group, width, ratio)
 
     # Criticism and output
 

@@ -1,18 +1,17 @@
 """A fit's groups, described alike whether they come from `by` or from a formula's group terms."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from plainbayes.answers.case_mix import parents, standardised
 from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError, LimitError, UnknownNameError, choices
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.empirical import Draws
-from plainbayes.modelling.rows import Rows
 from plainbayes.modelling.structure import Structure
-from plainbayes.modelling.terms.base import Coded
 from plainbayes.quantity.arguments import as_number, as_widths, check_option
 
 MOST_SIMULATED_GROUPS = 250_000
@@ -23,7 +22,8 @@ class Groups:
     """`index` is the group of each of the structure's cells, and `marginal` that of the mean.
 
     `pieces()` yields the same `draws` joint draws on every call, a few rows at a time.
-    `independent` says that the marginals are exact and are the whole posterior.
+    `independent` says that the marginals are exact and are the whole posterior, and
+    `is_adjusted` that the model tells the groups' rows apart by something else too.
     """
 
     fit: Fitted
@@ -34,6 +34,7 @@ class Groups:
     draws: int
     pieces: Callable[[], Iterator[Array]]
     independent: bool = False
+    is_adjusted: bool = False
     notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
@@ -59,6 +60,16 @@ class Groups:
         cells = self.fit.structure.cells
         with np.errstate(invalid="ignore"):
             return self.total(cells.weight * cells.mean) / self.weight
+
+    @property
+    def average(self) -> float:
+        """What the estimates are drawn towards; without pooling, the average of all the rows."""
+        structure = self.fit.structure
+        if structure.pooled:
+            return float(self.fit[structure.pooled.population.mean_name].quantile(0.5))
+        if structure.regression:
+            return float(np.median(np.hstack([piece.mean(axis=1) for piece in self.pieces()])))
+        return structure.response.mean
 
     def interval(self, width: float) -> Array:
         """The medians, the lower ends and the upper ends."""
@@ -110,7 +121,7 @@ def groups_of(fit: Fitted, factor: str | None = None) -> Groups:
             f"group: {factor!r} is not a grouping of this fit. {choices(factor, known)}"
         )
     if structure.regression:
-        return _standardised(fit, factor or known[0])
+        return _of_term(fit, factor or known[0])
     return _by(fit)
 
 
@@ -148,37 +159,24 @@ def _by(fit: Fitted) -> Groups:
     )
 
 
-def _standardised(fit: Fitted, factor: str) -> Groups:
-    """Each group at the table's average predictors, with the groups that it is nested in."""
-    structure, cells, family = fit.structure, fit.structure.cells, fit.structure.family
-    assert structure.regression is not None
-    grouping = next(one for one in structure.regression.groups if one.grouping.factor == factor)
-    index, labels = grouping.index, grouping.grouping.levels
-    weights = cells.weight if family.size.scales else cells.count
-    weights, included, linear = weights / weights.sum(), {}, {}
-    for name, regression in structure.regressions.items():
-        coded = []
-        for term in regression.terms:
-            averages, parent = weights @ term.coded.columns, None
-            if term.coded.index is not None:
-                parent = np.zeros(len(labels), int)
-                parent[index] = term.coded.index
-                nested = np.array_equal(parent[index], term.coded.index)
-                averages = averages * nested
-                if term in regression.groups:
-                    included[term.grouping.factor] = nested
-            coded.append(Coded(np.tile(averages, (len(labels), 1)), parent, term.coded.size))
-        offset = np.full(len(labels), weights @ regression.offset)
-        linear[name] = replace(regression.linear, offset=offset, coded=coded)
-    rows = Rows(family, np.ones(len(labels)), np.zeros(len(labels), int), linear)
-    drawn = rows.mean(fit.values())
-    parents = [name for name, nested in included.items() if nested]
-    crossed = [name for name, nested in included.items() if not nested]
-    predictors = structure.regression.design.predictors
-    conditions = ["at the table's average predictors"] if predictors else []
-    conditions += [f"with the effect of its own {name}" for name in parents if name != factor]
-    conditions += [f"in a typical {name} (effect 0)" for name in crossed]
-    note = f"Each {factor} is estimated {', '.join(conditions)}; raw is not adjusted."
+def _of_term(fit: Fitted, factor: str) -> Groups:
+    """Each group has all the table's rows, and the effects of the groups that it is nested in."""
+    structure, regression = fit.structure, fit.structure.regression
+    assert regression is not None
+    term = next(one for one in regression.groups if one.grouping.factor == factor)
+    index, labels = term.index, term.grouping.levels
+    drawn = standardised(fit, factor, index)
+    nested = [one for one in regression.groups if parents(index, one.index) is not None]
+    designs = structure.designs
+    is_adjusted = len(nested) < len(regression.groups) or any(
+        design.predictors or design.offsets for design in designs
+    )
+    outer = dict.fromkeys(one.grouping.factor for one in nested if one.grouping.factor != factor)
+    within = f", and in its {' and '.join(outer)}" if outer else ""
+    note = (
+        f"Each estimate is the average over all the table's rows, as if they were in that "
+        f"{factor}{within}; raw is not adjusted."
+    )
     return Groups(
         fit,
         factor,
@@ -187,5 +185,6 @@ def _standardised(fit: Fitted, factor: str) -> Groups:
         Draws(drawn, structure.family.mean_range, whole=False),
         fit.size,
         lambda: (drawn[part] for part in chunks(fit.size, len(labels))),
-        notes=(note,) if conditions else (),
+        is_adjusted=is_adjusted,
+        notes=(note,) if is_adjusted or outer else (),
     )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from plainbayes.answers.best import chance_and_loss
+from plainbayes.answers.expected import expected_of
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import Groups, direction, groups_of, levels, meaning_of
 from plainbayes.answers.tables import Answers
@@ -19,7 +20,8 @@ def league(
     """One row for each group, sorted by its estimate, best first.
 
     `rank` is the median of the group's rank, where 1 is the best, and `p_top` is the probability
-    that the rank is at most `top`.
+    that the rank is at most `top`. `expected` is what its own rows would give if all groups were
+    alike, and `ratio` is observed / expected.
 
     >>> import plainbayes as pb
     >>> table = pb.poisson([3, 60, 12], exposure=[1, 10, 10], by=["a", "b", "c"]).fit().league()
@@ -45,6 +47,7 @@ def league(
         "rank_lower": rank_lower,
         "rank_upper": rank_upper,
         "p_top": p_top,
+        **expected_of(groups).columns(width),
     }
     notes = [
         f"Rank 1 is the {best}, and p_top is the probability of being "

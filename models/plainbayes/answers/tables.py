@@ -19,6 +19,7 @@ INTERVALS = {
     "rank": "rank",
     "percent_change": "percent",
 }
+AGAINST_EXPECTED = ["observed", "expected", "ratio"]
 
 
 class Answers(Table):
@@ -37,8 +38,12 @@ class Answers(Table):
         shown, notes = self.to_cells()
         tables = [shown]
         too_wide = len(shown.to_string(index=self._labelled()).partition("\n")[0]) > LINE
-        if too_wide and (merged := shown.columns.isin(list(INTERVALS))).any() and not merged[0]:
-            tables = [shown.loc[:, ~merged], shown.iloc[:, [0, *np.flatnonzero(merged)]]]
+        apart = shown.columns.isin(AGAINST_EXPECTED if "expected" in shown else list(INTERVALS))
+        if too_wide and "expected" in shown and len(shown) < len(self):
+            tables = [shown.drop(columns=AGAINST_EXPECTED[:2], errors="ignore")]
+            notes.append("The columns observed and expected are not shown.")
+        elif too_wide and apart.any() and not apart[0]:
+            tables = [shown.loc[:, ~apart], shown.iloc[:, [0, *np.flatnonzero(apart)]]]
         text = "\n\n".join(table.to_string(index=self._labelled()) for table in tables)
         return "\n".join([text, *(fill(note, LINE) for note in notes)])
 

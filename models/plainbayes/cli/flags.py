@@ -169,6 +169,7 @@ GROUPS = _under(
     _flag("--best highest|lowest", "Which end wins. Default: highest."),
     _flag("--margin X", "The least difference from the baseline that counts.", type=_number),
     _flag("--top K", "Rank the groups, with each one's chance of the top K.", type=int),
+    _flag("--ratio", "Show a meta-analysis of log ratios as ratios."),
 )
 READING = _under(
     "Reading a file that is ambiguous",

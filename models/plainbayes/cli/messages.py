@@ -49,8 +49,8 @@ _RESPELLINGS = (
     (rf"\bpb\.({_FAMILIES})\b(?:\((?:\.\.\.)?\))?", r"--family \1"),
     (r"\bcontrast\(\)", "--versus"),
     (r"\bpb\.compare\b(?:\(\))?", "plainbayes compare"),
-    (r"(?:, )?\b(pool|total)=True", r" --\1"),
-    (r"(?<=[ (]) (--pool|--total)|^ (--pool|--total)", r"\1\2"),
+    (r"(?:, )?\b(pool|total|ratio)=True", r" --\1"),
+    (r"(?<=[ (]) (--pool|--total|--ratio)|^ (--pool|--total|--ratio)", r"\1\2"),
     # A keyword after a comma and inside a bracket belongs to a formula: C(x, reference="b").
     (rf"(?<![-\w'\"])(?<!\(x, )({_FLAGS})=[\"'](\w+)[\"']", r"--\1 \2"),
     (rf"(?<![-\w'\"])(?<!\(x, )({_FLAGS})={_QUOTED}", r"--\1 '\2'"),

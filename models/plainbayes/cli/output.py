@@ -91,6 +91,8 @@ def as_json(findings: Findings, advise: Callable[[str], str] = respell) -> list[
         "probabilities": findings.probabilities,
         "decisions": findings.decisions,
         "league": findings.league,
+        "outliers": findings.outliers,
+        "studies": findings.studies,
     }
     fields |= {name: value for name, value in asked.items() if value is not None}
     if checks is not None:

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,9 @@ from plainbayes.answers.averages.population import Population
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import count_draws
 from plainbayes.answers.new_rows import new_rows
+from plainbayes.answers.row_sums import weighted_means
 from plainbayes.answers.totals import shared_prior
-from plainbayes.maths.arrays import Array, Values, chunks
-from plainbayes.maths.threads import in_parallel
+from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.rows import Rows
 from plainbayes.modelling.terms.base import Coded
 
@@ -119,24 +118,6 @@ class Scenario:
         )
         found = weighted_means(rows, values, weight, index)
         return link.invert(link.apply(found) + gap(values) - usual)
-
-
-def weighted_means(rows: Rows, values: Values, weight: Array, index: Array) -> Array:
-    """Σ weight × the row's mean, for each run of the sorted `index`, a few rows at a time."""
-    draws = count_draws(values)
-    sums = np.zeros((draws, int(index[-1]) + 1))
-
-    def add_up(part: slice) -> tuple[Array, Array]:
-        present, starts = np.unique(index[part], return_index=True)
-        means = rows.mean(values, part)
-        if len(present) == 1:
-            return present, means @ weight[part, None]
-        return present, np.add.reduceat(means * weight[part], starts, axis=1)
-
-    for batch in batched(chunks(len(rows), 8 * draws), 128):
-        for present, found in in_parallel(add_up, batch):
-            sums[:, present] += found
-    return sums
 
 
 def _mean_of_groups(index: Array, groups: Array | None) -> Callable[[Array], Array]:

@@ -1,6 +1,6 @@
 """An argument with a formula: link(argument) = offset + the sum of its terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -62,7 +62,10 @@ class Linear:
     @cached_property
     def without_left_out(self) -> "Linear":
         """Without the group terms whose groups the rows do not name."""
-        kept = [k for k, coded in enumerate(self.coded) if not coded.left_out]
+        return self.only(lambda term: not self.coded[self.terms.index(term)].left_out)
+
+    def only(self, wanted: Callable[[Term], bool]) -> "Linear":
+        kept = [k for k, term in enumerate(self.terms) if wanted(term)]
         return replace(
             self, terms=[self.terms[k] for k in kept], coded=[self.coded[k] for k in kept]
         )

@@ -6,23 +6,25 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy import special
 
+from plainbayes.answers.expected import expected_of
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.groups import Groups, factors, groups_of, levels
-from plainbayes.errors import InputError
+from plainbayes.answers.groups import Groups, factors, groups_of, levels, ranked_factors
+from plainbayes.answers.outliers import WIDTH, funnel_of
+from plainbayes.answers.studies import POOLED, check_meta_analysis, is_meta_analysis, meta_analysis
 from plainbayes.maths.arrays import Array
 from plainbayes.modelling.description import mean_label
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.structure import Structure
 from plainbayes.output.words.units import Unit
-from plainbayes.quantity.digits import format_width
+from plainbayes.quantity.digits import format_interval, format_width
 from plainbayes.quantity.drawing.look import BLUE, GREY, INK, PALE, RED, SIZE, look, plain
 from plainbayes.quantity.drawing.panels import panel
 
 MOST_LABELS = 40  # past this many rows, names are left out
-FUNNELS = ((0.95, "--"), (0.998, "-"))
-_OVERALL: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "label": "overall average"}
+MOST_STUDIES = 100
+FUNNELS = ((0.95, "--"), (WIDTH, "-"))
+_REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.8}
 
 
 @look()
@@ -32,10 +34,18 @@ def plot_forest(
     *,
     width: float = 0.95,
     per: float | None = None,
+    ratio: bool = False,
     ax: Axes | None = None,
 ) -> Figure:
-    """Each group's median and interval, highest first. Without groups, a regression's slopes."""
+    """Each group's median and interval, highest first. Without groups, a regression's slopes.
+
+    A meta-analysis has each study's own interval, the pooled mean and the prediction interval.
+    """
     structure, q, unit = fit.structure, levels(width), Unit(fit, per)
+    if ratio:
+        check_meta_analysis(structure, "ratio=True")
+    if is_meta_analysis(structure):
+        return _plot_studies(fit, group, width, ratio, ax)
     if structure.regressions and group is None and not factors(structure):
         regression = next(iter(structure.regressions.values()))
         columns = zip(regression.fixed.names, regression.design.columns, strict=True)
@@ -50,8 +60,9 @@ def plot_forest(
         order = np.argsort(-ends[0], kind="stable")
         ends = ends[:, order]
         figure, ax = _rows(ax, [groups.labels[k] for k in order], groups.factor)
-        ax.axvline(_overall(unit), zorder=3, **_OVERALL)
-        ax.set_xlabel(plain(unit.label, 70))
+        average, style = _average(groups, unit)
+        ax.axvline(average, zorder=3, **style)
+        ax.set_xlabel(plain(_outcome_label(groups, unit), 70))
     places, few = np.arange(1, ends.shape[1] + 1), ends.shape[1] <= MOST_LABELS
     colour, thickness = (BLUE, 1.6) if few else (PALE, 0.8)
     label = f"{format_width(width)} interval"
@@ -65,11 +76,12 @@ def plot_forest(
 def plot_shrinkage(
     fit: Fitted, group: str | None = None, *, per: float | None = None, ax: Axes | None = None
 ) -> Figure:
-    """Each group's raw average, and the median to which the model moves it."""
+    """Each group's own average, adjusted for case mix, and the median that the model gives it."""
     groups, unit = groups_of(fit, group), Unit(fit, per)
-    raw, estimate = groups.raw * unit.factor, groups.marginal.quantile(0.5) * unit.factor
-    size = groups.size
-    outcome, few = plain(unit.label, 45), len(groups) <= MOST_LABELS
+    raw = expected_of(groups).adjusted * unit.factor
+    estimate, size = groups.marginal.quantile(0.5) * unit.factor, groups.size
+    average, style = _average(groups, unit)
+    outcome, few = plain(_outcome_label(groups, unit), 45), len(groups) <= MOST_LABELS
     dot = 5 if few else 2
     before: tuple[Array, Array]
     after: tuple[Array, Array]
@@ -79,16 +91,17 @@ def plot_shrinkage(
         places = np.arange(1, len(groups) + 1)
         before, after = (raw[order], places), (estimate[order], places)
         ax.hlines(places, raw[order], estimate[order], color=PALE)
-        ax.axvline(_overall(unit), **_OVERALL)
+        ax.axvline(average, **style)
         ax.set_xlabel(outcome)
     else:
         figure, ax = panel(ax)
         before, after = (size, raw), (size, estimate)
         ax.vlines(size, raw, estimate, color=PALE, linewidth=0.4, zorder=1)
-        ax.axhline(_overall(unit), **_OVERALL)
+        ax.axhline(average, **style)
         _size_axis(ax, size, _size_name(groups, "rows"))
         ax.set_ylabel(outcome)
-    ax.plot(*before, "o", color=GREY, mfc="white" if few else GREY, ms=dot, label="raw")
+    label = "adjusted, not pooled" if groups.is_adjusted else "raw"
+    ax.plot(*before, "o", color=GREY, mfc="white" if few else GREY, ms=dot, label=label)
     ax.plot(*after, "o", color=BLUE, ms=dot, label="estimate")
     _legend(ax)
     return figure
@@ -98,45 +111,97 @@ def plot_shrinkage(
 def plot_funnel(
     fit: Fitted, group: str | None = None, *, per: float | None = None, ax: Axes | None = None
 ) -> Figure:
-    """Raw averages against size, with the limits that chance allows if all groups are alike."""
+    """Adjusted averages against size, with limits of chance and wider ones for real variation."""
     groups, unit = groups_of(fit, group), Unit(fit, per)
-    used = np.flatnonzero(groups.weight > 0)
-    if not len(used):
-        raise InputError(
-            f"No group has any {fit.structure.family.size.name}, so there is no funnel."
-        )
-    size, raw = groups.weight[used], groups.raw[used] * unit.factor
+    funnel = funnel_of(groups)
+    table, widest = funnel.table(), FUNNELS[-1][0]
+    size, value = table["size"].to_numpy(), table["adjusted"].to_numpy() * unit.factor
     figure, ax = panel(ax)
     line = np.geomspace(size.min() / 1.2, size.max() * 1.2, 300)
     line = np.unique(np.ceil(line)) if fit.structure.family.size.caps else line
-    for width, style in FUNNELS:
-        lower, upper = _limits(unit, line, width)
-        ax.plot(line, lower, style, color=BLUE, lw=0.9, label=f"{format_width(width)} limits")
-        ax.plot(line, upper, style, color=BLUE, lw=0.9)
-    ax.axhline(_overall(unit), **_OVERALL)
-    lower, upper = _limits(unit, size, FUNNELS[-1][0])
-    excess = np.maximum(raw - upper, lower - raw) / np.maximum(upper - lower, 1e-300)
-    outside, dot = excess > 1e-9, 5 if len(used) <= MOST_LABELS else 2
-    ax.plot(size[~outside], raw[~outside], "o", color=INK, ms=dot, alpha=0.6, mew=0)
-    if outside.any():
-        label = f"{outside.sum():,} outside"
-        ax.plot(size[outside], raw[outside], "o", color=RED, ms=max(dot, 3), label=label)
+    curves = [
+        (funnel.chance(line, q), style, BLUE, f"{format_width(q)} limits") for q, style in FUNNELS
+    ]
+    curves.insert(0, (funnel.wider(line, widest), "-", RED, "with real variation"))
+    for (lower, upper), style, colour, label in curves:
+        ax.plot(line, lower * unit.factor, style, color=colour, lw=0.9, label=label)
+        ax.plot(line, upper * unit.factor, style, color=colour, lw=0.9)
+    label = POOLED if is_meta_analysis(fit.structure) else "overall average"
+    ax.axhline(funnel.centre * unit.factor, label=label, **_REFERENCE)
+    outside = (table["verdict"] != "within").to_numpy()
+    far = table["verdict"].str.startswith("very").to_numpy()
+    few = len(table) <= MOST_LABELS
+    ax.plot(size[~outside], value[~outside], "o", color=INK, ms=5 if few else 2, alpha=0.6, mew=0)
+    for chosen, face, words in ((outside, "white", "outside"), (far, RED, "outside both")):
+        if chosen.any():
+            dots: dict[str, Any] = {"color": RED, "mfc": face, "ms": 5 if few else 3}
+            ax.plot(size[chosen], value[chosen], "o", label=f"{chosen.sum():,} {words}", **dots)
     known_errors = fit.structure.response.size is not None
-    _size_axis(ax, size, _size_name(groups, "precision (1 / se²)" if known_errors else "rows"))
+    name = _size_name(groups, "precision (1 / se²)" if known_errors else "rows")
+    _size_axis(ax, size, f"effective {name}" if groups.is_adjusted else name)
     # The limits flare at the smallest sizes, and would flatten the points.
-    shown = np.r_[raw, _limits(unit, np.median(size, keepdims=True), FUNNELS[-1][0]).ravel()]
-    if margin := 0.08 * np.ptp(shown):
+    usual = funnel.wider(np.median(size, keepdims=True), widest).ravel() * unit.factor
+    if margin := 0.08 * np.ptp(shown := np.r_[value, usual]):
         ax.set_ylim(shown.min() - margin, shown.max() + margin)
-    if len(used) <= MOST_LABELS:
-        order = np.argsort(-excess)
-        _name_points(ax, [groups.labels[k] for k in used[order]], size[order], raw[order])
-    ax.set_ylabel(plain(unit.label, 45))
+    if named := len(table) if few else min(far.sum(), MOST_LABELS // 4):
+        _name_points(ax, table["group"][:named].tolist(), size[:named], value[:named])
+    ax.set_ylabel(plain(_outcome_label(groups, unit), 45))
+    _legend(ax, 3)
+    return figure
+
+
+def _plot_studies(
+    fit: Fitted, group: str | None, width: float, ratio: bool, ax: Axes | None
+) -> Figure:
+    """A square's area follows the study's precision."""
+    table, outcome = meta_analysis(fit, group, width, ratio), fit.structure.response.outcome
+    middle, lower, upper = table[["estimate", "lower", "upper"]].to_numpy().T
+    count, few = len(table) - 2, len(table) <= MOST_STUDIES
+    title = group or ranked_factors(fit.structure)[0]
+    figure, ax = _rows(ax, table["study"].tolist(), title, MOST_STUDIES)
+    places, interval = np.arange(1, count + 1), f"{format_width(width)} interval"
+    step = 1 if few else count / 25
+    pooled, new = count + step, count + 2 * step
+    ax.hlines(places, lower[:-2], upper[:-2], BLUE if few else PALE, lw=1, label=interval)
+    with np.errstate(divide="ignore"):
+        lengths = (np.log(upper / lower) if ratio else upper - lower)[:-2]
+    areas = (8 + 60 * (lengths.min() / lengths) ** 2) if few else 2
+    ax.scatter(middle[:-2], places, areas, BLUE, marker="s", linewidths=0, zorder=3)
+    ax.axvline(middle[-2], label=POOLED, ls="--", **_REFERENCE)
+    corners = [lower[-2], middle[-2], upper[-2], middle[-2]]
+    ax.fill(corners, pooled + step * np.array([0, 0.35, 0, -0.35]), color=INK, lw=0, zorder=3)
+    ax.hlines(new, lower[-1], upper[-1], RED, lw=3, label="prediction interval")
+    ticks = [*places, pooled, new] if few else [pooled, new]
+    shown = table.iloc[-len(ticks) :]
+    if not few:
+        ax.set_yticks(ticks, shown["study"])
+        ax.set_ylim(new + step, -step)
+        ax.set_ylabel(plain(f"{title}: {count:,} in the table's order"))
+    numbers = ax.secondary_yaxis("right")
+    texts = [format_interval(*row) for row in shown[["estimate", "lower", "upper"]].to_numpy()]
+    numbers.set_yticks(ticks, ["{} ({}, {})".format(*three) for three in texts], fontsize=8)
+    numbers.tick_params(length=0)
+    numbers.spines["right"].set_visible(False)
+    if ratio:
+        ax.set_xscale("log")
+    if lower.min() < float(ratio) < upper.max():  # no effect
+        ax.plot([float(ratio)] * 2, ax.get_ylim(), color=INK, lw=0.6, scaley=False)
+    ax.set_xlabel(plain(f"ratio, exp({outcome})" if ratio else outcome, 70))
     _legend(ax)
     return figure
 
 
-def _overall(unit: Unit) -> float:
-    return unit.fit.structure.response.mean * unit.factor
+def _average(groups: Groups, unit: Unit) -> tuple[float, dict[str, Any]]:
+    """The reference line beside estimates: its place and its style."""
+    structure = groups.fit.structure
+    label = (
+        "average of the groups" if structure.pooled or structure.regression else "overall average"
+    )
+    return groups.average * unit.factor, {"label": label, **_REFERENCE}
+
+
+def _outcome_label(groups: Groups, unit: Unit) -> str:
+    return f"adjusted {unit.label}" if groups.is_adjusted else unit.label
 
 
 def _linear_label(structure: Structure, regression: Regression) -> str:
@@ -148,48 +213,16 @@ def _linear_label(structure: Structure, regression: Regression) -> str:
     return label if link.is_linear else f"{link.name} of {label}"
 
 
-def _limits(unit: Unit, weight: Array, width: float) -> Array:
-    """Where the raw average of so much data falls, if its true value is the overall one."""
-    family, q = unit.fit.structure.family, levels(width)[1:, None]
-    overall = np.array([unit.fit.structure.response.mean])
-    if family.reduction == "sums":
-        return family.distribution(weight, overall).quantile(q) / weight * unit.factor
-    # Totals of the other families have no simple distribution, so these limits are Normal.
-    limits = overall + special.ndtri(q) * np.sqrt(_variance(unit.fit) / weight)
-    return np.clip(limits, family.mean_range.lower, family.mean_range.upper) * unit.factor
-
-
-def _variance(fit: Fitted) -> float:
-    """Of one trial, one unit of exposure or one measurement, at the data's overall level."""
-    structure, family, cells = fit.structure, fit.structure.family, fit.structure.cells
-    medians = {
-        name: np.atleast_2d(marginal.quantile(0.5))
-        for name, marginal in fit.posterior.marginals.items()
-    }
-
-    def in_each_cell(name: str) -> Array:
-        if name in structure.regressions:
-            return structure.regressions[name].linear.value(medians)[0]
-        return structure.strata.spread(medians[name][0]) if name in medians else np.ones(1)
-
-    later = [in_each_cell(name) for name in family.names[1:]]
-    if not family.first.is_mean:
-        typical = np.full(len(cells), structure.response.typical)
-        variance = family.distribution(1.0, typical, *later).sd() ** 2
-        return float(np.average(variance, weights=cells.weight))
-    information = family.information(cells, np.array([structure.response.mean]), *later)
-    seen = information > 0
-    return float(np.average(cells.weight[seen] / information[seen], weights=cells.weight[seen]))
-
-
-def _rows(ax: Axes | None, labels: Sequence[str], title: str) -> tuple[Figure, Axes]:
+def _rows(
+    ax: Axes | None, labels: Sequence[str], title: str, most: int = MOST_LABELS
+) -> tuple[Figure, Axes]:
     """Axes with a row for each label, the first on top. Rows are numbered from 1."""
     count = len(labels)
-    texts = [plain(label, 30) for label in labels[:MOST_LABELS]]
+    texts = [plain(label, 30) for label in labels[:most]]
     lines = 1 + max(text.count("\n") for text in texts)
-    height = 1.3 + count * (0.07 + 0.15 * lines) if count <= MOST_LABELS else 4.8
+    height = 1.3 + count * (0.07 + 0.15 * lines) if count <= most else 4.8
     figure, ax = panel(ax, (SIZE[0], max(height, 2.2)))
-    if count <= MOST_LABELS:
+    if count <= most:
         ax.set_yticks(np.arange(1, count + 1), texts)
         ax.tick_params(axis="y", length=0)
         ax.set_ylabel(plain(title, 20))
@@ -232,12 +265,12 @@ def _name_points(ax: Axes, labels: Sequence[str], x: Array, y: Array) -> None:
             )
 
 
-def _legend(ax: Axes) -> None:
-    """In one row above the axes, where it hides nothing."""
+def _legend(ax: Axes, columns: int = 4) -> None:
+    """Above the axes, where it hides nothing."""
     ax.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=4,
+        ncols=columns,
         borderaxespad=0.2,
         columnspacing=1.2,
         handlelength=1.5,

@@ -15,13 +15,15 @@ from plainbayes.answers.forecasts import predict
 from plainbayes.answers.groups import meaning_of, ranked_factors
 from plainbayes.answers.league import league
 from plainbayes.answers.new_rows import input_columns
+from plainbayes.answers.outliers import outliers
+from plainbayes.answers.studies import is_meta_analysis, meta_analysis
 from plainbayes.data.lazy import to_pandas
 from plainbayes.data.sources import as_source
 from plainbayes.modelling.description import describe
 from plainbayes.modelling.priors.parameter import Priors
 from plainbayes.output.report.questions import Questions, has_arms, main_variable
 from plainbayes.output.words.effects import of_effects
-from plainbayes.output.words.groups import of_decision, of_league
+from plainbayes.output.words.groups import of_decision, of_league, of_outliers, of_studies
 from plainbayes.output.words.numbers import cell, chance
 from plainbayes.output.words.sentences import Words
 from plainbayes.output.words.units import Unit
@@ -30,7 +32,8 @@ from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
 
 MOST_RANKED = 20_000  # past here, ranks take many seconds, and so wait to be asked for
-_IN_RATES = ("estimate", "lower", "upper", "raw", "expected_loss")
+_IN_RATES = ("estimate", "lower", "upper", "raw", "expected_loss", "adjusted")
+_IN_RATES_BY_PREFIX = ("difference", "chance_", "wider_")
 
 
 @dataclass(frozen=True)
@@ -137,9 +140,26 @@ class Findings:
         return self._table_in_unit(self._league)
 
     @cached_property
+    def outliers(self) -> Table | None:
+        """They go with the league."""
+        if self._league is None:
+            return None
+        return self._table_in_unit(outliers(self.fit, ranked_factors(self.fit.structure)[0]))
+
+    @cached_property
+    def studies(self) -> Table | None:
+        if not is_meta_analysis(self.fit.structure):
+            return None
+        return meta_analysis(self.fit, None, self.words.width, self.asked.ratio)
+
+    @cached_property
     def answer(self) -> list[str]:
         """The sentences on the fit itself."""
         words, structure, found = self.words, self.fit.structure, []
+        if self.studies is not None:
+            found += of_studies(words, self.studies, self.asked.ratio)
+            if not any(design.predictors for design in structure.designs):
+                return [*found, *self.ranking]
         if structure.regression is None and structure.copies == 1:
             found += words.level()
         for regression in structure.regressions.values():
@@ -156,7 +176,10 @@ class Findings:
     @cached_property
     def ranking(self) -> list[str]:
         """The sentences on the league table."""
-        return [] if self._league is None else of_league(self.words, self._league, self.best)
+        if self._league is None or self.outliers is None:
+            return []
+        ends = of_league(self.words, self._league, self.best)
+        return [*ends, *of_outliers(self.words, self.outliers)]
 
     @property
     def hints(self) -> list[str]:
@@ -245,7 +268,9 @@ class Findings:
         factors = ranked_factors(structure)
         many = factors and len(structure.cells) > 1 and not has_arms(self.fit.structure)
         quick = len(structure.strata) <= MOST_RANKED
-        wanted = (asked.groups and quick) or asked.best is not None
+        wanted = (
+            asked.groups and quick and not is_meta_analysis(structure)
+        ) or asked.best is not None
         if asked.top is None and not (many and wanted):
             return None
         top = 1 if asked.top is None else asked.top
@@ -257,7 +282,9 @@ class Findings:
     def _table_in_unit(self, table: Table | None) -> Table | None:
         if table is None or self.asked.per is None:
             return table
-        names = [name for name in table if name in _IN_RATES or name.startswith("difference")]
+        names = [
+            name for name in table if name in _IN_RATES or name.startswith(_IN_RATES_BY_PREFIX)
+        ]
         scaled = table.assign(**{name: table[name] * self.asked.per for name in names})
         margins = (f" more than {margin:g}." for margin in (self._margin, self.asked.margin or 0))
         natural, given = margins

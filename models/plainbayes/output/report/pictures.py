@@ -34,6 +34,8 @@ def draw(findings: Findings, kind: str, **options: object) -> Figure:
         typical = structure.response.mean if league is None else league["estimate"].median()
         per = findings.words.scale(typical).factor
         options["per"] = None if per == 1 else per
+    if findings.asked.ratio and "ratio" in options_of(kind):
+        options["ratio"] = True
     return plot(findings.fit, kind, **options)
 
 
@@ -51,6 +53,9 @@ def headline(findings: Findings) -> Captioned:
     """The one picture of the answer."""
     fit, structure, said = findings.fit, findings.fit.structure, " ".join(findings.answer)
     subject = findings.words.subject
+    if findings.studies is not None:
+        caption = "Each study with its own interval, the pooled mean, and a new study's range."
+        return Captioned(draw(findings, "forest"), caption, said)
     if structure.regressions:
         if any(design.predictors for design in structure.designs):
             caption = "The data, with the model through them."
@@ -78,7 +83,9 @@ def of_groups(findings: Findings) -> Iterator[Captioned]:
     if structure.regressions:
         caption = "Each group, with the range in which it is likely to lie."
         group = ranked_factors(structure)[0]
-        yield from _if_it_suits(findings, "forest", caption, " ".join(said), group=group)
+        yield from _if_it_suits(findings, "forest", caption, " ".join(said[:-1]), group=group)
+        caption = "Each group, adjusted, against its size. Small ones scatter more by chance alone."
+        yield from _if_it_suits(findings, "funnel", caption, said[-1], group=group)
         return
     caption = "Each group against its size. Small groups scatter more by chance alone."
     yield from _if_it_suits(findings, "funnel", caption, said[0])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from plainbayes.answers.groups import direction, ranked_factors
+from plainbayes.answers.studies import check_meta_analysis
 from plainbayes.errors import InputError
 from plainbayes.maths.bounds import UNIT
 from plainbayes.modelling.structure import Structure
@@ -52,6 +53,7 @@ class Questions:
     best: str | None = None
     margin: float | None = None
     top: int | None = None
+    ratio: bool = False
 
     @property
     def limits(self) -> dict[str, float]:
@@ -83,6 +85,8 @@ class Questions:
         for name in self.given("baseline", "margin"):
             if not structure.request.by:
                 raise InputError(f"{name}= is for comparing groups. Name their column with by=.")
+        if self.ratio:
+            check_meta_analysis(structure, "ratio=True")
         if self.top is not None and self.top < 1:
             raise InputError(f"top: {self.top} is not a place in a ranking. Give 1 or more.")
         for name in self.given("best", "top"):

@@ -11,6 +11,8 @@ from plainbayes.output.words.numbers import cell
 from plainbayes.output.words.units import per_phrase
 from plainbayes.quantity.table import Table
 
+FEW_OUTLIERS = 5  # if more are outside the limits of chance, the wider limits choose among them
+
 type Titled = list[tuple[str, Table]]
 
 
@@ -55,9 +57,12 @@ def remarks(findings: Findings) -> list[str]:
 
 
 def estimates(findings: Findings) -> Table:
-    """The summary. Where a league lists many groups, their rows here would only repeat it."""
+    """The summary. Where another table lists the groups, their rows here would only repeat it."""
     singles = [one.name for one in findings.fit.posterior.variables if not one.labels]
-    if findings.league is None or not singles or len(findings.league) <= 12:
+    listed = findings.studies is not None or (
+        findings.league is not None and len(findings.league) > 12
+    )
+    if not singles or not listed:
         return findings.summary
     return findings.summary_of(singles)
 
@@ -73,8 +78,26 @@ def comparisons(findings: Findings) -> Titled:
         alone = decisions.filter(regex="^(group|estimate|lower|upper|p_best|expected_loss)")
         alone.notes = ()
         found += [("Groups compared", alone), ("Against the baseline", against)]
-    if findings.league is not None:
-        found.append((f"Groups ranked, {findings.best} first", findings.league))
+    if findings.studies is not None:
+        found.append(("Studies", findings.studies))
+    return [*found, *_of_league(findings)]
+
+
+def _of_league(findings: Findings) -> Titled:
+    """Narrow tables. Without predictors, observed against expected would only repeat `raw`."""
+    league, outliers, structure = findings.league, findings.outliers, findings.fit.structure
+    if league is None or outliers is None:
+        return []
+    against = league.filter(regex="^(group|observed|expected|ratio)")
+    found = [(f"Groups ranked, {findings.best} first", league.drop(columns=against.columns[1:]))]
+    if structure.family.size.scales and any(design.predictors for design in structure.designs):
+        against.notes = ("Expected is what a group's own rows would give if groups were alike.",)
+        found.append(("Observed against expected", against))
+    outside = outliers[outliers["verdict"] != "within"]
+    if len(outside) > FEW_OUTLIERS:
+        outside = outside[outside["verdict"].str.startswith("very")]
+    if len(outside):
+        found.append(("Outliers", outside))
     return found
 
 

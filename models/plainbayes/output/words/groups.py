@@ -1,12 +1,14 @@
-"""Decisions and league tables in words."""
+"""Decisions, league tables, outliers and meta-analyses in words."""
 
 import numpy as np
 import pandas as pd
 
 from plainbayes.answers.groups import ranked_factors
-from plainbayes.output.words.numbers import Scale, chance, upright
+from plainbayes.output.words.numbers import Scale, chance, listed, upright
 from plainbayes.output.words.sentences import Words
 from plainbayes.quantity.digits import format_interval, format_width
+
+MOST_NAMED = 4
 
 
 def of_decision(words: Words, table: pd.DataFrame, best: str, margin: float) -> list[str]:
@@ -65,6 +67,47 @@ def of_league(words: Words, table: pd.DataFrame, best: str) -> list[str]:
         settled,
         f"The {other} is {_named(words, last['group'])}, at "
         f"{scale.about(_ends(last), words.width)}.",
+    ]
+
+
+def of_outliers(words: Words, table: pd.DataFrame) -> list[str]:
+    """Which groups of `Fit.outliers` stand out."""
+    outside = table[table["verdict"] != "within"]
+    far = outside[outside["verdict"].str.startswith("very")]
+    if outside.empty:
+        return ["No group is further from the average than chance allows."]
+
+    def named(rows: pd.DataFrame) -> str:
+        if len(rows) > MOST_NAMED:
+            return f"{len(rows):,} groups are"
+        sides = rows["verdict"].str.removeprefix("very ")
+        names = [
+            f"{_named(words, g)} ({side})" for g, side in zip(rows["group"], sides, strict=True)
+        ]
+        return f"{listed(names)} {'is' if len(rows) == 1 else 'are'}"
+
+    if far.empty:
+        return [
+            f"In the funnel, {named(outside)} outside the limits of chance, but none is outside "
+            f"the wider limits that allow for real variation between groups."
+        ]
+    found = f"In the funnel, {named(far)} outside even the limits that allow for real variation"
+    others = len(outside) - len(far)
+    more = f"; {others:,} more {'is' if others == 1 else 'are'} outside those of chance alone"
+    return [f"{found} between groups{more if others else ''}."]
+
+
+def of_studies(words: Words, table: pd.DataFrame, ratio: bool) -> list[str]:
+    """The pooled mean and the prediction interval of `Fit.meta_analysis`."""
+    structure, outcome = words.fit.structure, words.fit.structure.response.outcome
+    subject = f"ratio, exp({outcome})," if ratio else words.subject
+    at = ", at their average predictors" * any(design.predictors for design in structure.designs)
+    _, lower, upper = format_interval(*_ends(table.iloc[-1]))
+    return [
+        f"Over the {len(table) - 2:,} studies{at}, the pooled {subject} is "
+        f"{Scale().about(_ends(table.iloc[-2]), words.width)}.",
+        f"In a new study the true {'ratio' if ratio else 'value'} would lie between {lower} and "
+        f"{upper}: the {format_width(words.width)} prediction interval.",
     ]
 
 

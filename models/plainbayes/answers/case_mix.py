@@ -1,0 +1,143 @@
+"""Direct standardisation: the average over all the table's rows, as if they were in each group."""
+
+from collections.abc import Container
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.row_sums import weighted_means
+from plainbayes.maths.arrays import Array, Values
+from plainbayes.modelling.parts.regression import Linear
+from plainbayes.modelling.rows import Rows
+from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.terms.base import Coded, Term
+
+BUDGET = 50_000_000  # groups × rows × draws; past it, representative rows stand for the rest
+FEWEST_SPLITS, MOST_SPLITS = 3, 7  # each split doubles the bins of rows
+FEW_DRAWS = 32
+
+type Linears = dict[str, Linear]
+
+_KEPT: WeakKeyDictionary[Fitted, dict[str, Array]] = WeakKeyDictionary()
+
+
+def parents(inner: Array, outer: Array | None) -> Array | None:
+    """The outer group of each inner one, or None unless they are nested. Both are for cells."""
+    if outer is None:
+        return None
+    parent = np.zeros(inner.max() + 1, int)
+    parent[inner] = outer
+    return parent if np.array_equal(parent[inner], outer) else None
+
+
+def shares(structure: Structure) -> Array:
+    """Each cell's share of the table's trials, exposure or rows."""
+    cells = structure.cells
+    weight = cells.weight if structure.family.size.scales else cells.count
+    return weight / weight.sum()
+
+
+def standardised(fit: Fitted, factor: str, index: Array) -> Array:
+    """Shaped (draws, groups). `index` is each cell's group."""
+    kept = _KEPT.setdefault(fit, {})
+    if factor not in kept:
+        kept[factor] = _standardised(fit, index)
+    return kept[factor]
+
+
+def _standardised(fit: Fitted, index: Array) -> Array:
+    structure, family, count = fit.structure, fit.structure.family, int(index.max()) + 1
+    names = family.names[:1] if family.first.is_mean else family.names
+    linears = {name: one.linear for name, one in structure.regressions.items() if name in names}
+    # The terms that a row takes from the group that it is put in, and that group's level of each.
+    own = {
+        term: parent
+        for linear in linears.values()
+        for term in linear.terms
+        if (parent := parents(index, term.coded.index)) is not None
+    }
+    linears, weight = _merged(linears, shares(structure), own)
+    values, affordable = fit.values(), BUDGET / (count * fit.size)
+    if len(weight) > max(affordable, 2 * 2**FEWEST_SPLITS):
+        splits = int(np.clip(np.log2(affordable / 2), FEWEST_SPLITS, MOST_SPLITS))
+        is_linear = family.first.is_mean and linears[names[0]].link.is_linear
+        linears, weight, values = _binned(linears, weight, own, values, 0 if is_linear else splits)
+    group, row = np.divmod(np.arange(count * len(weight)), len(weight))
+    for name, linear in linears.items():
+        coded = [
+            replace(one.take(row), index=own[term][group]) if term in own else one.take(row)
+            for term, one in zip(linear.terms, linear.coded, strict=True)
+        ]
+        linears[name] = replace(linear, offset=linear.offset[row], coded=coded)
+    rows = Rows(family, np.ones(len(row)), np.zeros(len(row), int), linears)
+    return weighted_means(rows, values, weight[row], group)
+
+
+def _merged(linears: Linears, weight: Array, own: Container[Term]) -> tuple[Linears, Array]:
+    """One row for those that differ only in their group."""
+    keys = []
+    for linear in linears.values():
+        keys.append(linear.offset)
+        for term, coded in zip(linear.terms, linear.coded, strict=True):
+            keys += [*coded.columns.T]
+            if coded.index is not None and term not in own:
+                keys.append(coded.index)
+    same = pd.Series(weight).groupby(keys, sort=False).ngroup().to_numpy()
+    weight, firsts = np.bincount(same, weight), np.unique(same, return_index=True)[1]
+    used = weight > 0
+    return {name: one.take(firsts[used]) for name, one in linears.items()}, weight[used]
+
+
+def _binned(
+    linears: Linears, weight: Array, own: Container[Term], values: Values, splits: int
+) -> tuple[Linears, Array, Values]:
+    """Two rows for each bin of like rows, at the mean of its linear predictor ± its sd there."""
+    few = {name: x[:: -(-len(x) // FEW_DRAWS)] for name, x in values.items()}
+    predictors, features = {}, []
+    for name, linear in linears.items():
+        predictors[name] = linear.only(lambda term: term not in own).predictor(few)
+        features.append(predictors[name].mean(axis=0))
+        for term, coded in zip(linear.terms, linear.coded, strict=True):
+            if term in own:  # a group's own slope tells rows apart too
+                features += [*(coded.columns * [few[key].std() for key in term.names]).T]
+    bins = _split(np.column_stack(features), weight, splits)
+    mean, count, found = _averager(bins, weight), int(bins.max()) + 1, {}
+    twice, sides = np.tile(np.arange(count), 2), np.repeat([-1, 1], count)
+    for name, linear in linears.items():
+        averaged = []
+        for term, coded in zip(linear.terms, linear.coded, strict=True):
+            if coded.index is None or term in own:
+                averaged.append(Coded((mean @ coded.columns)[twice], None, coded.size))
+                continue
+            for key, column in zip(term.names, coded.columns.T, strict=True):
+                places = np.arange(len(column)), coded.index
+                design = sparse.csr_array((column, places), (len(column), coded.size))
+                values = values | {key: (mean @ design @ values[key].T).T}
+            averaged.append(Coded(np.ones((len(twice), len(term.names))), twice, count))
+        eta = predictors[name].T
+        sd = np.sqrt((mean @ (eta - (mean @ eta)[bins]) ** 2).mean(axis=1))
+        offset = (mean @ linear.offset)[twice] + sides * sd[twice]
+        found[name] = replace(linear, offset=offset, coded=averaged)
+    return found, np.bincount(bins, weight)[twice] / 2, values
+
+
+def _split(features: Array, weight: Array, times: int) -> Array:
+    """Each row's bin. Every bin is cut at the mean of the feature that varies most within it."""
+    bins = np.zeros(len(weight), int)
+    for _ in range(times):
+        mean = _averager(bins, weight)
+        centred = features - (mean @ features)[bins]
+        widest = (mean @ centred**2).argmax(axis=1)
+        above = centred[np.arange(len(bins)), widest[bins]] > 0
+        bins = np.unique(2 * bins + above, return_inverse=True)[1]
+    return bins
+
+
+def _averager(bins: Array, weight: Array) -> sparse.csr_array:
+    """The matrix that takes a weighted mean within each bin."""
+    share = weight / np.bincount(bins, weight)[bins]
+    return sparse.csr_array((share, (bins, np.arange(len(bins)))))

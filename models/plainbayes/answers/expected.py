@@ -1,0 +1,174 @@
+"""Indirect standardisation: what each group's own rows would give if all groups were alike."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from plainbayes.answers.case_mix import parents, shares
+from plainbayes.answers.groups import Groups, levels
+from plainbayes.maths.arrays import Array, Values
+from plainbayes.maths.distributions import continuous
+from plainbayes.maths.roots import solve_increasing
+from plainbayes.maths.special import quiet
+from plainbayes.modelling.parts.regression import Linear
+from plainbayes.modelling.rows import Rows
+
+
+@dataclass(frozen=True)
+class Expected:
+    """`of_cells` is each cell's mean under one common effect, and `arguments` are the family's.
+
+    Everything is for one trial, one unit of exposure or one measurement, unless it says otherwise.
+    """
+
+    groups: Groups
+    of_cells: Array
+    arguments: list[Array]
+
+    @cached_property
+    @quiet
+    def mean(self) -> Array:
+        weight = self.groups.fit.structure.cells.weight
+        return self.groups.total(weight * self.of_cells) / self.groups.weight
+
+    @cached_property
+    def level(self) -> float:
+        """The average over all the table's rows."""
+        structure = self.groups.fit.structure
+        if not self.groups.is_adjusted:
+            return structure.response.mean
+        return float(shares(structure) @ self.of_cells)
+
+    @cached_property
+    @quiet
+    def stretch(self) -> Array:
+        """What takes a group's excess to the table's case mix: level / mean, or 1 if it has no 0.
+
+        Proportions go by the rarer outcome, so deaths and survivals give the same answer.
+        """
+        allowed = self.groups.fit.structure.family.mean_range
+        if not self.groups.is_adjusted or not any(allowed.finite):
+            return np.ones(len(self.groups))
+        end = min(allowed.lower, allowed.upper, key=lambda end: abs(end - self.level))
+        return np.where(self.mean == end, 1.0, (self.level - end) / (self.mean - end))
+
+    @property
+    def adjusted(self) -> Array:
+        """Each group's raw average, moved to the table's case mix, and not shrunk."""
+        groups, allowed = self.groups, self.groups.fit.structure.family.mean_range
+        if not groups.is_adjusted:
+            return groups.raw
+        found = self.level + (groups.raw - self.mean) * self.stretch
+        return np.clip(found, allowed.lower, allowed.upper)
+
+    @quiet
+    def variance(self, times: Array | None = None) -> Array:
+        """Of each group's raw average by chance, if its mean is the expected one, or `times` it."""
+        groups, structure = self.groups, self.groups.fit.structure
+        family, cells, (first, *others) = structure.family, structure.cells, self.arguments
+        mean = self.of_cells if times is None else self.of_cells * times[groups.index]
+        is_average = cells.kind == "moments"
+        size = cells.size**-0.5 if is_average else cells.size
+        outcome = family.distribution(size, mean if family.first.is_mean else first, *others)
+        sd = outcome.sd()
+        if np.isinf(sd).any():  # tails so heavy are matched by a Normal of the same reach
+            sd = np.where(np.isinf(sd), (outcome.quantile(0.999) - outcome.quantile(0.001)) / 6, sd)
+        if not family.first.is_mean:
+            sd = sd * mean / family.mean(first, *others)
+        of_totals = cells.repeats * (sd * cells.size if is_average else sd) ** 2
+        return groups.total(np.where(cells.size > 0, of_totals, 0)) / groups.weight**2
+
+    @quiet
+    def columns(self, width: float) -> dict[str, Array]:
+        """Observed and expected, as totals if they are counts, and their ratio."""
+        groups, family = self.groups, self.groups.fit.structure.family
+        observed, expected = groups.raw, self.mean
+        known = (expected > 0) & (np.nanmin([np.inf, *observed]) >= 0)
+        ratio, lower, upper = np.where(known, [observed, *self._interval(width)] / expected, np.nan)
+        if family.size.scales:
+            observed, expected = (np.nan_to_num(x * groups.weight) for x in (observed, expected))
+        return {
+            "observed": np.rint(observed).astype(int) if family.support.whole else observed,
+            "expected": expected,
+            "ratio": ratio,
+            "ratio_lower": lower,
+            "ratio_upper": upper,
+        }
+
+    def _interval(self, width: float) -> Array:
+        """Jeffreys' for the raw average, from as many events as would give the model's variance."""
+        raw, mean, q = self.groups.raw, self.mean, levels(width)[1:, None]
+        family = self.groups.fit.structure.family
+        if not any(family.mean_range.finite):
+            return continuous.Normal(raw, np.sqrt(self.variance())).quantile(q)
+        if family.size.caps:
+            size = _usable(mean * (1 - mean) / self.variance())
+            events = np.nan_to_num(raw) * size
+            lower, upper = continuous.Beta(events + 0.5, size - events + 0.5).quantile(q)
+            return np.array([np.minimum(lower, raw), np.maximum(upper, raw)])
+        own = np.where(raw > 0, raw, mean)
+        size = _usable(own / self.variance(_usable(own / mean)))
+        lower, upper = continuous.Gamma(np.nan_to_num(raw) * size + 0.5, size).quantile(q)
+        return np.array([np.minimum(lower, raw), upper])
+
+
+@quiet
+def expected_of(groups: Groups) -> Expected:
+    """The common effect is that which makes expected and observed agree over the whole table."""
+    structure, values = groups.fit.structure, _typical_values(groups)
+    family, cells, overall = structure.family, structure.cells, structure.response.mean
+    linears = {name: _alike(one.linear, groups) for name, one in structure.regressions.items()}
+    inner = any(coded.left_out for linear in linears.values() for coded in linear.coded)
+    rows = Rows(family, np.ones(len(cells)), structure.strata.index, linears, None, inner)
+    of_cells = np.full(len(cells), overall)
+    if groups.is_adjusted:
+        name = family.first.name
+
+        def mean(shift: Array) -> Array:
+            moved = replace(linears[name], offset=linears[name].offset + shift)
+            return replace(rows, linear=linears | {name: moved}).mean(values)[0]
+
+        def excess(shift: Array, _: Array) -> tuple[Array, Array]:
+            found = cells.weight @ mean(shift) / cells.weight.sum() - overall
+            return np.array([found]), np.array([np.nan])
+
+        allowed = family.mean_range
+        of_cells = mean(solve_increasing(excess, np.zeros(1), -1e300, 1e300))
+        of_cells = np.clip(of_cells, allowed.lower, allowed.upper)
+    rows = replace(rows, linear={name: one.without_left_out for name, one in linears.items()})
+    return Expected(groups, of_cells, [x[0] for x in rows.arguments(values)])
+
+
+def _alike(linear: Linear, groups: Groups) -> Linear:
+    """Without the effects of the group and of those that it is in.
+
+    Those of the groups inside it, as of a hospital's wards, are averaged over: they are its own
+    doing, and must not excuse it.
+    """
+    linear = linear.only(lambda term: parents(groups.index, term.coded.index) is None)
+    coded = [
+        replace(one, left_out=True)
+        if one.index is not None and parents(one.index, groups.index) is not None
+        else one
+        for one in linear.coded
+    ]
+    return replace(linear, coded=coded)
+
+
+def _typical_values(groups: Groups) -> Values:
+    """Coefficients at their means, which add up as medians do not, and the rest at medians."""
+    fit, structure = groups.fit, groups.fit.structure
+    coefficients = {name for term in structure.terms for name in term.names}
+    # A mean has the common value in its place. Any other first argument is needed for its spread.
+    found = dict.fromkeys(structure.family.names, np.ones((1, 1)))
+    unused = {structure.family.mean_name, *coefficients}
+    for name, marginal in fit.posterior.marginals.items():
+        if name not in unused:
+            found[name] = np.atleast_2d(marginal.quantile(0.5))
+    return found | {name: fit.values()[name].mean(axis=0, keepdims=True) for name in coefficients}
+
+
+def _usable(x: Array) -> Array:
+    """Groups with no data get a 1, and their results are dropped later."""
+    return np.where(np.isfinite(x) & (x > 0), x, 1.0)
