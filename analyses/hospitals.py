@@ -67,6 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 f"{row['ratio_upper']:.2f}). Its raw rate is {row['raw']:.1%}, its adjusted "
                 f"estimate {row['estimate']:.1%}, and the truth {truth[name]:.1%}."
             )
+        results.text("Pooling draws an outlier's estimate towards the others, but not its ratio.")
         held = truth[rows.index].between(rows["lower"], rows["upper"]).sum()
         results.text(f"The 95% intervals hold the true rate for {held} of {len(rows)} hospitals.")
 

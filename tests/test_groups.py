@@ -85,7 +85,7 @@ def test_sleepstudy(sleep):
     league = fit.league()
     midway = fit.predict({"Subject": league["group"], "Days": 4.5}, "expected")
     assert league["estimate"].tolist() == pytest.approx(midway.quantile(0.5).tolist())
-    assert "average predictors" in repr(league)
+    assert "average over all the table's rows" in repr(league)
 
 
 def test_a_league_of_a_group_term_is_on_the_outcomes_scale(herds):
@@ -95,8 +95,8 @@ def test_a_league_of_a_group_term_is_on_the_outcomes_scale(herds):
         [totals["size"], totals["incidence"] / totals["size"]]
     )
     each = herds.predict({"herd": 1, "period": [1, 2, 3, 4]}, "rate").draws()
-    average = np.average(special.logit(each), axis=1, weights=data.groupby("period")["size"].sum())
-    assert league.loc["1", "estimate"] == pytest.approx(np.median(special.expit(average)))
+    average = np.average(each, axis=1, weights=data.groupby("period")["size"].sum())
+    assert league.loc["1", "estimate"] == pytest.approx(np.median(average))
 
 
 def test_new_groups_of_a_term_each_have_a_draw(herds):

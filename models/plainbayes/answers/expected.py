@@ -103,7 +103,7 @@ class Expected:
         if not any(family.mean_range.finite):
             return continuous.Normal(raw, np.sqrt(self.variance())).quantile(q)
         if family.size.caps:
-            size = _usable(mean * (1 - mean) / self.variance())
+            size = _usable(mean * (1 - mean) / self.variance(), _usable(self.groups.weight))
             events = np.nan_to_num(raw) * size
             lower, upper = continuous.Beta(events + 0.5, size - events + 0.5).quantile(q)
             return np.array([np.minimum(lower, raw), np.maximum(upper, raw)])
@@ -169,6 +169,6 @@ def _typical_values(groups: Groups) -> Values:
     return found | {name: fit.values()[name].mean(axis=0, keepdims=True) for name in coefficients}
 
 
-def _usable(x: Array) -> Array:
-    """Groups with no data get a 1, and their results are dropped later."""
-    return np.where(np.isfinite(x) & (x > 0), x, 1.0)
+def _usable(x: Array, otherwise: Array | float = 1.0) -> Array:
+    """A positive number, even for a group with no data or no variance."""
+    return np.where(np.isfinite(x) & (x > 0), x, otherwise)

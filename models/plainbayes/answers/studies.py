@@ -32,7 +32,7 @@ def is_meta_analysis(structure: Structure) -> bool:
 def check_meta_analysis(structure: Structure, name: str) -> None:
     if not is_meta_analysis(structure):
         raise InputError(
-            f"{name} is for a meta-analysis. Give each estimate's standard error as se=, and name "
+            f"{name} is for a meta-analysis. Give each estimate's standard error as se=, name "
             f"the studies with by=, and give pool=True."
         )
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from plainbayes.answers.expected import expected_of
 from plainbayes.answers.fitted import Fitted
@@ -183,7 +184,7 @@ def _plot_studies(
     numbers.tick_params(length=0)
     numbers.spines["right"].set_visible(False)
     if ratio:
-        ax.set_xscale("log")
+        _log_axis(ax, upper.max() / lower.min())
     if lower.min() < float(ratio) < upper.max():  # no effect
         ax.plot([float(ratio)] * 2, ax.get_ylim(), color=INK, lw=0.6, scaley=False)
     ax.set_xlabel(plain(f"ratio, exp({outcome})" if ratio else outcome, 70))
@@ -240,9 +241,17 @@ def _size_name(groups: Groups, of_measurements: str) -> str:
 
 
 def _size_axis(ax: Axes, size: Array, name: str) -> None:
-    if size.max() > 20 * size[size > 0].min():
-        ax.set_xscale("log")
+    if (span := size.max() / size[size > 0].min()) > 20:
+        _log_axis(ax, span)
     ax.set_xlabel(plain(name, 70))
+
+
+def _log_axis(ax: Axes, span: float) -> None:
+    """With plain numbers. `span` is the largest value over the smallest."""
+    ax.set_xscale("log")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 300 else (1,)))
+    ax.xaxis.set_major_formatter(lambda x, _: f"{x:,.0f}" if 1000 <= x < 1e7 else f"{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _name_points(ax: Axes, labels: Sequence[str], x: Array, y: Array) -> None:
