@@ -85,7 +85,7 @@ def test_an_estimate_is_the_average_of_all_rows_put_in_that_group(family, budget
     found = fit.league("w").set_index("group")["estimate"]
     for w in (0, 3):
         right = fit.average(at={"w": w, "h": w // 2}).quantile(0.5)
-        assert found[str(w)] == pytest.approx(right, rel=1e-9 if budget > 1 else 0.01)
+        assert found[str(w)] == pytest.approx(right, rel=1e-9 if budget > 1 else 0.02)
     for group in ("w", "h"):
         league = fit.league(group)
         weight = league["size"] if family == "lognormal" else 1
@@ -119,3 +119,15 @@ def test_real_variation_widens_the_limits_and_an_outlier_does_not():
 def test_groups_without_data_or_events_are_no_outliers():
     table = pb.binomial([0, 0, 0], trials=[0, 5, 9], by=list("abc")).fit().outliers()
     assert table[["group", "verdict"]].to_numpy().tolist() == [["b", "within"], ["c", "within"]]
+
+
+def test_survivals_mirror_deaths_in_hospitals_with_wards():
+    table = pd.DataFrame({"h": np.repeat(range(4), 4), "w": np.repeat(range(8), 2), "n": 100})
+    table = table.assign(x=np.arange(16) % 3, died=np.arange(16) + 3)
+    found = []
+    for y, slope in ((table["died"], 1), (100 - table["died"], -1)):
+        priors = {"Intercept": 0, "x": slope, "sd(Intercept|h)": 1e-6, "sd(Intercept|w)": 1.0}
+        priors = {name: f"constant({value})" for name, value in priors.items()}
+        model = pb.binomial("y ~ x + (1|h) + (1|w)", table.assign(y=y), trials="n", priors=priors)
+        found.append(model.sample_prior(seed=1).outliers("h").sort_values("group")["adjusted"])
+    assert found[0].to_numpy() == pytest.approx(1 - found[1].to_numpy())

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.row_sums import weighted_means
@@ -95,34 +95,56 @@ def _merged(linears: Linears, weight: Array, own: Container[Term]) -> tuple[Line
 def _binned(
     linears: Linears, weight: Array, own: Container[Term], values: Values, splits: int
 ) -> tuple[Linears, Array, Values]:
-    """Two rows for each bin of like rows, at the mean of its linear predictor ± its sd there."""
+    """A few rows for each bin of like rows, which keep the bin's means and covariances.
+
+    Rows differ by their linear predictors without the group, and by the columns of its own slopes.
+    """
     few = {name: x[:: -(-len(x) // FEW_DRAWS)] for name, x in values.items()}
-    predictors, features = {}, []
+    features, doubts, scales = {}, {}, {}
     for name, linear in linears.items():
-        predictors[name] = linear.only(lambda term: term not in own).predictor(few)
-        features.append(predictors[name].mean(axis=0))
+        drawn = linear.only(lambda term: term not in own).predictor(few)
+        features[name], doubts[name] = drawn.mean(axis=0), drawn - drawn.mean(axis=0)
         for term, coded in zip(linear.terms, linear.coded, strict=True):
-            if term in own:  # a group's own slope tells rows apart too
-                features += [*(coded.columns * [few[key].std() for key in term.names]).T]
-    bins = _split(np.column_stack(features), weight, splits)
-    mean, count, found = _averager(bins, weight), int(bins.max()) + 1, {}
-    twice, sides = np.tile(np.arange(count), 2), np.repeat([-1, 1], count)
+            for key, column in zip(term.names, coded.columns.T, strict=True):
+                if term in own and np.ptp(column) and (scale := few[key].std()):
+                    features[key], scales[key] = column * scale, scale
+    stacked = np.column_stack([*features.values()])
+    bins = _split(stacked, weight, splits + 1 if splits and scales else splits)
+    mean, count = _averager(bins, weight), int(bins.max()) + 1
+    centred = stacked - (mean @ stacked)[bins]
+    covariance = np.stack([mean @ (centred * one[:, None]) for one in centred.T], axis=1)
+    for k, name in enumerate(features):
+        if name in doubts:  # each draw tells a bin's rows apart more than the posterior mean does
+            eta = doubts[name].T
+            covariance[:, k, k] += (mean @ (eta - (mean @ eta)[bins]) ** 2).mean(axis=1)
+    steps = dict(zip(features, _sigma_points(covariance), strict=True))
+    of_row, found = np.repeat(np.arange(count), 2 * len(features)), {}
     for name, linear in linears.items():
         averaged = []
         for term, coded in zip(linear.terms, linear.coded, strict=True):
             if coded.index is None or term in own:
-                averaged.append(Coded((mean @ coded.columns)[twice], None, coded.size))
+                columns = (mean @ coded.columns)[of_row]
+                for k, key in enumerate(term.names):
+                    if key in scales:
+                        columns[:, k] += steps[key] / scales[key]
+                averaged.append(Coded(columns, None, coded.size))
                 continue
             for key, column in zip(term.names, coded.columns.T, strict=True):
                 places = np.arange(len(column)), coded.index
-                design = sparse.csr_array((column, places), (len(column), coded.size))
+                design = scipy.sparse.csr_array((column, places), (len(column), coded.size))
                 values = values | {key: (mean @ design @ values[key].T).T}
-            averaged.append(Coded(np.ones((len(twice), len(term.names))), twice, count))
-        eta = predictors[name].T
-        sd = np.sqrt((mean @ (eta - (mean @ eta)[bins]) ** 2).mean(axis=1))
-        offset = (mean @ linear.offset)[twice] + sides * sd[twice]
+            averaged.append(Coded(np.ones((len(of_row), len(term.names))), of_row, count))
+        offset = (mean @ linear.offset)[of_row] + steps[name]
         found[name] = replace(linear, offset=offset, coded=averaged)
-    return found, np.bincount(bins, weight)[twice] / 2, values
+    return found, np.bincount(bins, weight)[of_row] / (2 * len(features)), values
+
+
+def _sigma_points(covariance: Array) -> Array:
+    """For each (k, k) matrix in turn, 2k points about 0 that have it. Shaped (k, all points)."""
+    variances, axes = np.linalg.eigh(covariance)
+    count = variances.shape[1]
+    steps = axes * np.sqrt(count * np.maximum(variances, 0))[:, None]
+    return np.concatenate([steps, -steps], axis=2).transpose(1, 0, 2).reshape(count, -1)
 
 
 def _split(features: Array, weight: Array, times: int) -> Array:
@@ -137,7 +159,7 @@ def _split(features: Array, weight: Array, times: int) -> Array:
     return bins
 
 
-def _averager(bins: Array, weight: Array) -> sparse.csr_array:
+def _averager(bins: Array, weight: Array) -> "scipy.sparse.csr_array":
     """The matrix that takes a weighted mean within each bin."""
     share = weight / np.bincount(bins, weight)[bins]
-    return sparse.csr_array((share, (bins, np.arange(len(bins)))))
+    return scipy.sparse.csr_array((share, (bins, np.arange(len(bins)))))

@@ -11,6 +11,7 @@ from plainbayes.answers.groups import Groups, groups_of, levels, ranked_factors
 from plainbayes.data.labels import locate
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array, chunks
+from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Mixture
 from plainbayes.maths.distributions.continuous import Normal
 from plainbayes.modelling.families.populations import MEAN
@@ -76,6 +77,7 @@ def meta_analysis(
 def _population(fit: Fitted, q: Array) -> tuple[Array, Array]:
     """Quantiles of the mean, and of a new study: a mixture of Normals over the posterior."""
     structure = fit.structure
+    new: Distribution
     if regression := structure.regression:
         values, share, linear = fit.values(), shares(structure), regression.linear
         coded = [
