@@ -52,8 +52,8 @@ _RESPELLINGS = (
     (r"\baverage\(\)", "--average"),
     (r"\bplot\('(\w+)'\)", r"--plot-kind \1"),
     (r"\bpb\.compare\b(?:\(\))?", "plainbayes compare"),
-    (r"(?:, )?\b(pool|total)=True", r" --\1"),
-    (r"(?<=[ (]) (--pool|--total)|^ (--pool|--total)", r"\1\2"),
+    (r"(?:, )?\b(pool|total|ratio)=True", r" --\1"),
+    (r"(?<=[ (]) (--pool|--total|--ratio)|^ (--pool|--total|--ratio)", r"\1\2"),
     # A keyword after a comma and inside a bracket belongs to a formula: C(x, reference="b").
     (rf"(?<![-\w'\"])(?<!\(x, )({_FLAGS})=[\"'](\w+)[\"']", r"--\1 \2"),
     (rf"(?<![-\w'\"])(?<!\(x, )({_FLAGS})={_QUOTED}", r"--\1 '\2'"),
