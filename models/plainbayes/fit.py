@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
+from plainbayes.answers.closed_forms import closed_forms
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecasts import posterior_predictive, predict
 from plainbayes.errors import InputError
@@ -118,6 +119,52 @@ class Fit[Model](Fitted):
 
         return average_effect(self, variable, scale, by, over, total, weights, at, baseline, step)
 
+    # For teaching
+
+    def r2(self) -> Quantity:
+        """The Bayesian R²: the share of the outcome's variance that the model explains."""
+        from plainbayes.answers.r2 import r2
+
+        return r2(self)
+
+    def bayes_factor(self, name: str, value: float) -> float:
+        """The evidence for `name` = `value`, against the proper prior that was stated for it."""
+        from plainbayes.answers.bayes_factor import bayes_factor
+
+        return bayes_factor(self, name, value)
+
+    def update(
+        self,
+        more: object,
+        *,
+        trials: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        se: ArrayLike | None = None,
+        by: object = None,
+        **settings: Any,
+    ) -> "Fit[Model]":
+        """The fit of these rows and `more`, under the same priors, defaults included.
+
+        `more` is a table, or plain outcomes. The method, seed and draws stay as they were, unless
+        `settings` gives others, as `Model.fit` takes them.
+
+        >>> import plainbayes as pb
+        >>> fit = pb.binomial(6, trials=9, priors={"p": "beta(1, 1)"}).fit()
+        >>> round(fit.update(3, trials=4)["p"].mean(), 4)
+        0.6667
+        """
+        from plainbayes.modelling.updating import updated
+
+        if not self.is_posterior:
+            raise InputError("Only a posterior can be updated. Start from model.fit().")
+        given = {"trials": trials, "exposure": exposure, "se": se, "by": by}
+        structure = updated(self.structure, more, {k: x for k, x in given.items() if x is not None})
+        before = dict(vars(self.settings))
+        if settings.get("method", before["method"]) != "grid":
+            before |= {"points": None, "limits": None}
+        model: Any = self.model
+        return type(model)(structure).fit(**before | settings)
+
     # Groups
 
     def decide(
@@ -196,7 +243,8 @@ class Fit[Model](Fitted):
         return f"{describe(self.structure)} By {self.posterior.route}."
 
     def _footing(self) -> list[str]:
-        return [*reference_note(self.structure), *(self.audit.findings() if self.audit else [])]
+        audit = self.audit.findings() if self.audit else []
+        return [*closed_forms(self), *reference_note(self.structure), *audit]
 
     def __copy__(self) -> Self:
         """It never changes, so it is its own copy. `__reduce__` would lose the unused columns."""

@@ -71,7 +71,7 @@ def contrast(
     name = f"{WORDS[scale]} {forecast.name}"
     names = [name] if len(frame) == 1 else [f"{name}[{row}]" for row in frame.index]
     if scale == "lift":
-        return Contrast(forecast, against, "ratio").quantity(names, name) - 1
+        return replace(Contrast(forecast, against, "ratio").quantity(names, name) - 1, spelling=str)
     return Contrast(forecast, against, scale).quantity(names, name)
 
 
@@ -90,12 +90,13 @@ class Contrast:
             self._refuse_doubtful_baselines()
         joint = forecast.joint(self._simulator)
         if exact := self._integrated() or self._linear():
-            return Quantity(names, exact, joint, label, forecast.notes("contrast", simulated=False))
+            notes = forecast.notes("contrast", simulated=False)
+            return Quantity(names, exact, joint, label, notes, origin=forecast.origin)
         even = forecast.can_use_even_points(len(names))
         draws = self._simulated(forecast.points(even))
         tails = Tails(partial(self._unsettled, even=even), forecast.further(self._simulator))
         notes = forecast.notes("contrast", simulated=not even)
-        return Quantity(names, draws, joint, label, notes, tails=tails)
+        return Quantity(names, draws, joint, label, notes, tails=tails, origin=forecast.origin)
 
     def _linear(self) -> Distribution | None:
         if self.scale != "difference":

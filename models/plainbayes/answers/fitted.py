@@ -1,8 +1,8 @@
 """A structure with its posterior: what every answer is a function of."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,19 @@ from numpy.typing import ArrayLike
 
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.inference.audit import Audit
-from plainbayes.inference.posterior import Posterior, Settings, draw_few_groups, within_limit
-from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values
+from plainbayes.inference.posterior import (
+    FEW_GROUPS,
+    Posterior,
+    Settings,
+    draw_few_groups,
+    within_limit,
+)
+from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.description import mean_label
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.variables import Variable
 from plainbayes.quantity.arguments import Seed, as_seed, check_whole
+from plainbayes.quantity.origin import Origin
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
 
@@ -142,6 +149,36 @@ class Fitted:
         rng = self.structure.stream(self.seed if seed is None else seed, 0)
         return self.posterior.sample(n or self.size, rng)
 
+    def joint_values(self, n: int | None, seed: int | None, groups: Array | None = None) -> Values:
+        """The draws behind every quantity. Among very many groups, they hold only `groups`.
+
+        A group's draws do not depend on which others are asked for, so any two quantities combine.
+        """
+        groups = np.arange(len(self.structure.strata)) if groups is None else groups
+        chosen = n or self.size, self.seed if seed is None else seed
+        if few := draw_few_groups(self.structure, self.posterior, groups, *chosen, most=np.inf):
+            return few
+        return self._latest_values(n) if n and seed is None else self.values(n, seed)
+
+    def origin(self, work: int = 0) -> Origin:
+        """For a quantity of this fit that takes `work` numbers a draw, beside the parameters."""
+        variables = self.posterior.variables
+        drawn_apart = self.posterior.some_groups or self.posterior.population
+        work += sum(
+            min(len(one), FEW_GROUPS // 4) if drawn_apart else len(one) for one in variables
+        )
+        return Origin(self.posterior, self.size, work, self.posterior.chains and self._diagnose)
+
+    def _diagnose(self, values: Array) -> pd.DataFrame:
+        from plainbayes.inference.nuts.diagnostics import diagnose
+
+        return diagnose(values, self.settings.chains)
+
+    @cached_property
+    def _latest_values(self) -> Callable[[int], Values]:
+        """The steps of one expression ask for the same draws again and again."""
+        return lru_cache(maxsize=1)(self.values)
+
     @cached_property
     def _fitted_values(self) -> Values:
         chains = self.posterior.chains
@@ -153,14 +190,11 @@ class Fitted:
 
     def _quantity(self, variable: Variable) -> Quantity:
         def joint(index: Array, n: int | None, seed: int | None) -> Array:
-            count, source = n or self.size, self.seed if seed is None else seed
-            groups = index if variable.labels else index[:0]
-            if few := draw_few_groups(self.structure, self.posterior, groups, count, source):
-                return few[variable.name]
-            some = self.posterior.some_groups
-            if some and len(index) < len(variable) > 10 * CHUNK_ELEMENTS // count:
-                return some(index)(count, self.structure.stream(source, 1, *index))[variable.name]
-            return self.values(n, seed)[variable.name][:, index]
+            if not variable.labels or not self.structure.request.by:
+                return self.joint_values(n, seed, index[:0])[variable.name][:, index]
+            groups, places = np.unique(index, return_inverse=True)
+            drawn = self.joint_values(n, seed, groups)[variable.name]
+            return drawn[:, index if drawn.shape[1] == len(variable) else places]
 
         if variable.name not in self._quantities:
             chains, label = self.posterior.chains, variable.name
@@ -169,6 +203,12 @@ class Fitted:
             diagnostics = chains.diagnostics[variable.name].take if chains else None
             marginal = self.posterior.marginals[variable.name]
             self._quantities[variable.name] = Quantity(
-                variable.names, marginal, joint, label, self.notes, diagnostics
+                variable.names,
+                marginal,
+                joint,
+                label,
+                self.notes,
+                diagnostics,
+                origin=self.origin(),
             )
         return self._quantities[variable.name]

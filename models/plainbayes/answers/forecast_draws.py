@@ -18,6 +18,7 @@ from plainbayes.maths.bounds import Bounds
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.empirical import Draws, Simulated
 from plainbayes.modelling.rows import Rows
+from plainbayes.quantity.origin import Origin
 from plainbayes.quantity.quantity import Joint
 from plainbayes.quantity.tails import POINTS
 
@@ -164,9 +165,13 @@ class Forecast:
 
         def draws(index: Array, n: int | None, seed: int | None) -> Array:
             within_limit(n or self.fit.size, len(index))
-            return simulator(self.values(n, seed), seed)(index)
+            return simulator(self.fit.joint_values(n, seed, self.known_groups), seed)(index)
 
         return draws
+
+    @property
+    def origin(self) -> Origin:
+        return self.fit.origin(len(self.rows))
 
     def further(self, simulator: Simulator) -> Callable[[Array], tuple[Array, Array]] | None:
         """For an exact fit, what `simulator` gives at many more points, and their weights."""

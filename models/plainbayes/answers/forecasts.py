@@ -79,7 +79,7 @@ def _each_row(forecast: Forecast) -> Quantity:
     tails = Tails(partial(unsettled_means, forecast, even=even, weighted=exact), further)
     joint = forecast.joint(forecast.simulator)
     notes = forecast.notes("forecast", simulated=not (exact or even))
-    return Quantity(names, distribution, joint, label, notes, tails=tails)
+    return Quantity(names, distribution, joint, label, notes, tails=tails, origin=forecast.origin)
 
 
 def _each_total(forecast: Forecast, index: Array, labels: Sequence[str]) -> Quantity:

@@ -1,6 +1,7 @@
 """Sums of a forecast's rows, which share one draw of the parameters."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import batched
@@ -11,7 +12,7 @@ import pandas as pd
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import Forecast, Simulate, count_draws
 from plainbayes.answers.moments import forecast_moments, unsettled_means
-from plainbayes.inference.posterior import LATTICE, Sampler, within_limit
+from plainbayes.inference.posterior import LATTICE, within_limit
 from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
 from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.maths.threads import in_parallel
@@ -24,6 +25,8 @@ SHARED = (
     "A total counts the default prior's half an event once, and not once in each group, so it is "
     "a little below the sum of the groups' own estimates."
 )
+
+type Sampler = Callable[[int, np.random.Generator, int | None], Values]
 
 
 def totals(forecast: Forecast, index: Array, names: list[str], label: str) -> Quantity:
@@ -47,11 +50,13 @@ def totals(forecast: Forecast, index: Array, names: list[str], label: str) -> Qu
 
     joint = forecast.joint(simulator)
     if exact := forecast.linear(means, np.sqrt(np.bincount(index, rows.size**2))):
-        return Quantity(names, exact, joint, label, forecast.notes("forecast", simulated=False))
+        notes = forecast.notes("forecast", simulated=False)
+        return Quantity(names, exact, joint, label, notes, origin=forecast.origin)
     moments = least(forecast_moments(forecast))
     draws = Draws(joint(everyone, None, None), forecast.bounds, moments, forecast.whole)
     tails = Tails(unsettled, forecast.further(simulator))
-    return Quantity(names, draws, joint, label, forecast.notes("forecast", True), tails=tails)
+    notes = forecast.notes("forecast", simulated=True)
+    return Quantity(names, draws, joint, label, notes, tails=tails, origin=forecast.origin)
 
 
 def shared_prior(fit: Fitted, rows: Rows, index: Array) -> tuple[Rows, Sampler] | None:
@@ -73,7 +78,15 @@ def shared_prior(fit: Fitted, rows: Rows, index: Array) -> tuple[Rows, Sampler] 
     cells = structure.cells.take(pairs[:, 1])
     conjugate = structure.family.conjugate(cells, replace(parameter, prior=shared))
     assert conjugate is not None
-    return replace(rows, groups=groups), conjugate.sample
+
+    def sample(n: int, rng: np.random.Generator, seed: int | None) -> Values:
+        """Ranked as the fit's own draws of each group are, so that the two can be combined."""
+        own = fit[parameter.name].joint_draws(pairs[:, 1], n, seed)
+        drawn = np.sort(conjugate.sample(n, rng)[parameter.name], axis=0)
+        np.put_along_axis(own, np.argsort(own, axis=0), drawn, axis=0)
+        return {parameter.name: own}
+
+    return replace(rows, groups=groups), sample
 
 
 def _under_one_prior(
@@ -87,12 +100,12 @@ def _under_one_prior(
         n = n or fit.size
         within_limit(n, int(rows.groups.max()) + 1)
         rng = structure.stream(fit.seed if seed is None else seed, 9, salt)
-        return _sums(apart.simulator(sample(n, rng), seed), index, chosen, n)
+        return _sums(apart.simulator(sample(n, rng, seed), seed), index, chosen, n)
 
     n = LATTICE if LATTICE * len(rows) <= CHUNK_ELEMENTS else fit.size
     draws = Draws(joint(np.arange(len(names)), n, None), forecast.bounds, whole=forecast.whole)
     notes = (*fit.notes, SHARED, f"This forecast is from {n:,} simulated draws.")
-    return Quantity(names, draws, joint, label, notes)
+    return Quantity(names, draws, joint, label, notes, origin=forecast.origin)
 
 
 def _sums(simulate: Simulate, index: Array, chosen: Array, n: int) -> Array:

@@ -1,4 +1,4 @@
-"""The four commands and their help. The work is imported only once a command runs."""
+"""The commands and their help. The work is imported only once a command runs."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ def commands() -> None:
     short_help="Fit a model to a table, or to typed counts.",
     params=[
         *(flags.MODEL + flags.FITTING + flags.SUMMARY + flags.NEW_FILE + flags.FORECAST),
-        *(flags.CHECKS + flags.GROUPS + flags.READING + flags.FIT_OUTPUT),
+        *(flags.DERIVED + flags.CHECKS + flags.GROUPS + flags.READING + flags.FIT_OUTPUT),
     ],
 )
 @click.argument("words", nargs=-1, metavar="FILE FORMULA | COUNTS...")
@@ -58,7 +58,35 @@ def fit(typed: list[str], words: tuple[str, ...], **given: Any) -> None:
     run_fit(words, given, typed)
 
 
-@commands.command(cls=Command, params=flags.FORECAST + flags.SUMMARY + flags.READING + flags.OUTPUT)
+@commands.command(
+    cls=Command,
+    params=[
+        *(flags.FITTING + flags.SUMMARY + flags.DERIVED + flags.CHECKS + flags.GROUPS),
+        *(flags.READING + flags.FIT_OUTPUT),
+    ],
+)
+@click.argument("saved", metavar="FIT")
+@click.argument("words", nargs=-1, metavar="FILE | COUNTS...")
+@click.pass_obj
+def update(typed: list[str], saved: str, words: tuple[str, ...], **given: Any) -> None:
+    """Add rows to a saved fit, under the same priors.
+
+    FIT was written by fit --save. FILE has the new rows only.
+
+    \b
+    Examples:
+      plainbayes update cards.nc "3 of 4"
+      plainbayes update trend.nc this_year.csv --save trend2.nc
+    """
+    from plainbayes.cli.run import run_update
+
+    run_update(saved, words, given, typed)
+
+
+@commands.command(
+    cls=Command,
+    params=flags.FORECAST + flags.SUMMARY + flags.DERIVED + flags.READING + flags.OUTPUT,
+)
 @click.argument("saved", metavar="FIT")
 @click.argument("predict", metavar="[FILE]", required=False)
 def predict(saved: str, **given: Any) -> None:

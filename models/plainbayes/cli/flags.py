@@ -70,6 +70,10 @@ def _numbers(context: click.Context, flag: click.Parameter, given: tuple[str, ..
     return [_number(part) for text in given for part in text.split(",")] or None
 
 
+def _values(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
+    return {name: _number(text) for name, text in _pairs(context, flag, given).items()}
+
+
 def _limits(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
     pairs = _pairs(context, flag, given).items()
     return {name: _numbers(context, flag, (ends,)) for name, ends in pairs} or None
@@ -142,6 +146,12 @@ SUMMARY = _under(
     _flag("--above X", "The probability that the answer or forecast is above X.", type=_number),
     _flag("--below X", "The same for below X; with --above, for between.", type=_number),
     _flag("--of NAME", "The variable that --above and --below speak of."),
+)
+DERIVED = _under(
+    "Derived from the parameters",
+    _flag("--derive [NAME=]EXPRESSION", "As 'ld50=-Intercept/dose'. Repeatable.", multiple=True),
+    _flag("--r2", "The share of the variance that the model explains."),
+    _flag("--bayes-factor NAME=VALUE", "For that value, against its --prior.", callback=_values),
 )
 NEW_FILE = _under(
     "Forecasts",

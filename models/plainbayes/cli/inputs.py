@@ -100,6 +100,27 @@ def model_of_counts(counts: Sequence[re.Match[str]], given: dict[str, Any]) -> M
     return build(family.name, outcome, table, by=by, **{role: size}, **shared)
 
 
+def more_counts(
+    model: Model, counts: Sequence[re.Match[str]], decimal: str | None
+) -> dict[str, Any]:
+    """Typed counts as the arguments of `Fit.update`."""
+    structure, labels = model.structure, [count["label"] for count in counts]
+    size = structure.family.size
+    if not size.scales:
+        raise InputError(f"A {structure.family.title} model needs a file of new measurements.")
+    if all(labels) != bool(structure.request.by) or any(labels) != all(labels):
+        rule = (
+            'its group, as in "A: 3 of 4"'
+            if structure.request.by
+            else "no label: there are no groups"
+        )
+        raise InputError(f"For this fit, give each count {rule}.")
+    columns = {name: [count[name] for count in counts] for name in ("outcome", "size")}
+    table = typed_table(columns, decimal or ("." if size.caps else None)).select([*columns])
+    outcomes, sizes = (table[name].to_numpy() for name in columns)
+    return {"more": outcomes, size.name: sizes, "by": labels if all(labels) else None}
+
+
 def labels_of(counts: Sequence[re.Match[str]]) -> list[str]:
     """Counts without a label are A, B, C and so on."""
     return [count["label"] or _letter(place) for place, count in enumerate(counts)]

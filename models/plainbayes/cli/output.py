@@ -89,6 +89,8 @@ def as_json(findings: Findings, advise: Callable[[str], str] = respell) -> list[
         "per": findings.asked.per,
         "predictions": findings.predictions,
         "probabilities": findings.probabilities,
+        "derived": findings.derived_summary,
+        "bayes_factors": findings.bayes_factors,
         "decisions": findings.decisions,
         "league": findings.league,
     }

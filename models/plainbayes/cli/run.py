@@ -35,7 +35,7 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     model = inputs.model_of_counts(counts, given) if counts else inputs.model_of_file(words, given)
     new = None if given["predict"] is None else inputs.second_file(given)
     for_people = not given["json"] or given["report"] is not None
-    options = flags.take(given, flags.SUMMARY + flags.CHECKS + flags.GROUPS)
+    options = flags.take(given, flags.SUMMARY + flags.DERIVED + flags.CHECKS + flags.GROUPS)
     options.setdefault("check", for_people or bool({"along", "check_by"} & {*options}))
     if (labels := inputs.labels_of(counts)) != sorted(labels):
         options.setdefault("baseline", labels[usual_baseline(labels)])
@@ -63,6 +63,31 @@ def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
     _deliver(_fitted(model, {"seed": 1}), asked, given, typed, respell)
 
 
+def run_update(
+    saved: str, words: Sequence[str], given: dict[str, Any], typed: Sequence[str]
+) -> None:
+    from plainbayes.loading import load
+
+    counts = inputs.typed_counts(words)
+    if not counts and len(words) != 1:
+        raise InputError('After the saved fit, give one file of new rows, or counts, as "3 of 4".')
+    check_outputs(given, [saved, None if counts else words[0]])
+    fit = load(saved)
+    if counts:
+        more = inputs.more_counts(fit.model, counts, given["decimal"])
+    else:
+        more = {"more": open_table(words[0], **flags.take(given, flags.READING))}
+    options = flags.take(given, flags.SUMMARY + flags.DERIVED + flags.CHECKS + flags.GROUPS)
+    options.setdefault(
+        "check", not given["json"] or bool(given["report"] or {"along", "check_by"} & {*options})
+    )
+    asked = Questions(**options)
+    with warnings.catch_warnings(action="ignore", category=PlainbayesWarning):
+        fit = fit.update(**more, **flags.take(given, flags.FITTING))
+    asked.refuse_clashes(fit.structure)
+    _deliver(fit, asked, given, typed, respell)
+
+
 def run_predict(saved: str, given: dict[str, Any]) -> None:
     from plainbayes.loading import load
 
@@ -70,8 +95,9 @@ def run_predict(saved: str, given: dict[str, Any]) -> None:
     fit = load(saved)
     reading = flags.take(given, flags.READING)
     new = None if given["predict"] is None else open_table(given["predict"], **reading)
-    options = flags.take(given, flags.SUMMARY) | _forecast(fit.model, new, given)
-    if options["versus"] is None:
+    options = flags.take(given, flags.SUMMARY + flags.DERIVED) | _forecast(fit.model, new, given)
+    only_derived = options["predict"] is None and flags.take(given, flags.DERIVED)
+    if options["versus"] is None and not only_derived:
         options.setdefault("kind", "outcome")
     asked = Questions(check=False, groups=False, **options)
     asked.refuse_clashes(fit.structure)

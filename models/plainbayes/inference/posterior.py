@@ -106,15 +106,21 @@ def as_draws(variable: Variable, values: Values) -> Draws:
 
 
 def draw_few_groups(
-    structure: Structure, posterior: Posterior, groups: Array, n: int, seed: int
+    structure: Structure,
+    posterior: Posterior,
+    groups: Array,
+    n: int,
+    seed: int,
+    most: float = FEW_GROUPS,
 ) -> Values | None:
     """Joint draws of a few groups of `by` among very many, or None if all are to be drawn.
 
     Each group has a stream of its own, so its draws do not depend on which others are asked for.
     """
     many = len(structure.strata) > max(10 * CHUNK_ELEMENTS // n, FEW_GROUPS)
-    if not many or len(groups) > FEW_GROUPS:
+    if not many or len(groups) > most:
         return None
+    within_limit(n, len(groups))
     streams = [([group], structure.stream(seed, 1, group)) for group in groups.tolist()]
     if (pooled := structure.pooled) and posterior.population is not None:
         values = posterior.population(n, structure.stream(seed, 0))

@@ -45,6 +45,15 @@ class Learnt(NamedTuple):
 
 
 def assemble(request: Request, source: Source) -> Structure:
+    request, formulas, observations = read_rows(request, source)
+    learnt = _learn(request, formulas, observations)
+    empty = [note for one in learnt.values() for note in empty_cell_notes(one.design)]
+    notes = _distinct([*observations.notes, *empty])
+    return put_together(request, replace(observations, notes=notes), learnt)
+
+
+def read_rows(request: Request, source: Source) -> tuple[Request, dict[str, Formula], Observations]:
+    """The request with its size settled, its formulas, and the validated rows."""
     family: Family = family_named(request.family)
     request, formulas = read_formulas(request, family, source.columns)
     main = formulas[family.first.name]
@@ -62,10 +71,8 @@ def assemble(request: Request, source: Source) -> Structure:
         columns = replace(columns, size=exposure.name)
     rules += row_rules(family, columns)
     observations = observe(source, columns, family.reduction, rules, request.drop_missing)
-    learnt = _learn(request, formulas, observations)
     notes = [*observations.notes, *exposure.doubts(observations)]
-    notes += [note for one in learnt.values() for note in empty_cell_notes(one.design)]
-    return put_together(request, replace(observations, notes=_distinct(notes)), learnt)
+    return request, formulas, replace(observations, notes=_distinct(notes))
 
 
 def _only_categories(formulas: Iterable[Formula], request: Request) -> list[str]:

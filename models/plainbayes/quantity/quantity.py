@@ -24,8 +24,11 @@ from plainbayes.quantity.arguments import (
     check_option,
     check_whole,
 )
+from plainbayes.quantity.combining import SIMULATED, Combination
 from plainbayes.quantity.drawing.plot import plot_quantity
 from plainbayes.quantity.foreign import read_draws
+from plainbayes.quantity.naming import with_label, written
+from plainbayes.quantity.origin import Origin
 from plainbayes.quantity.probability import cuts, probability
 from plainbayes.quantity.summary import INTERVALS, POINTS, summarise
 from plainbayes.quantity.table import Table
@@ -33,6 +36,10 @@ from plainbayes.quantity.tails import Tails
 
 DEFAULT_DRAWS = 4000
 UNSETTLED = "A mean or sd of NaN depends on a tail too far out to compute. The interval does not."
+
+# Other spellings of a power. Its exponent says which moments are left.
+_POWERS = {"sqrt": 0.5, "square": 2.0, "reciprocal": -1.0}
+_COMPARED = "A quantity is uncertain, so compare it by probability: q.prob(above=0)."
 
 type Joint = Callable[[Array, int | None, int | None], Array]
 type Diagnostics = Callable[[Array], pd.DataFrame]
@@ -45,6 +52,10 @@ class Quantity:
     `joint(index, n, seed)` gives draws aligned with a fit's other quantities, and
     `diagnostics(index)` the sampler's columns of the summary. `label` names a plot's axis, and
     `notes` are shown beside every summary. `tails` serves a distribution that is made of points.
+
+    Quantities with one `origin` combine, by arithmetic and NumPy's functions. The result is
+    `derived`, and named by its expression. Any other keeps its names when it is only scaled or
+    shifted, and `spelling` then remembers how.
 
     >>> from plainbayes.maths.distributions.continuous import Beta
     >>> p = Quantity(["p"], Beta(10, 7))
@@ -63,9 +74,9 @@ class Quantity:
     notes: Sequence[str] = ()
     diagnostics: Diagnostics | None = None
     tails: Tails | None = None
-
-    # Makes NumPy's numbers defer to the arithmetic below.
-    __array_ufunc__ = None
+    origin: Origin | None = None
+    derived: bool = False
+    spelling: Callable[[str], str] = str
 
     def __post_init__(self) -> None:
         shape = self.distribution.shape
@@ -147,17 +158,18 @@ class Quantity:
     def draws(self, n: int | None = None, seed: Seed = None) -> Array:
         """Draws shaped (n,), or (n, k) for k variables. By default, those of the fit."""
         check_whole("n", n, 1)
-        seed = as_seed(seed)
-        source, everyone = self.distribution, np.arange(len(self))
-        rng = np.random.default_rng(seed)
-        if self.joint is not None:
-            values = self.joint(everyone, n, seed)
-        elif isinstance(source, Draws):
-            rows = slice(None) if n is None else rng.choice(source.n, n, replace=n > source.n)
-            values = source.values[rows]
-        else:
-            values = source.sample(n or DEFAULT_DRAWS, rng)
+        values = self.joint_draws(np.arange(len(self)), n, as_seed(seed))
         return values.reshape(-1) if len(self) == 1 else values
+
+    def joint_draws(self, index: Array, n: int | None, seed: int | None) -> Array:
+        """Draws of the variables at some positions, shaped (n, len(index))."""
+        if self.joint is not None:
+            return self.joint(index, n, seed)
+        source, rng = self.distribution, np.random.default_rng(seed)
+        if isinstance(source, Draws):
+            rows = slice(None) if n is None else rng.choice(source.n, n, replace=n > source.n)
+            return source.values[rows][:, index]
+        return source.sample(n or DEFAULT_DRAWS, rng).reshape(-1, len(self))[:, index]
 
     def plot(self, **options: Any) -> Any:
         """Draw the distribution with its intervals, and return the figure."""
@@ -170,36 +182,67 @@ class Quantity:
             transforms.exp,
             lambda index: transforms.exp(take(self.distribution, index).quantile(0.5)),
         )
-        names = [f"exp({name})" for name in self.names]
-        return replace(changed, names=names, label=self.label and f"exp({self.label})")
+        names = [f"exp({name})" for name in self._written]
+        label = self.label and f"exp({self.spelling(self.label)})"
+        return replace(changed, names=names, label=label, derived=True, spelling=str)
 
-    def __mul__(self, number: float) -> "Quantity":
-        return self._affine(_factor(number), 0)
+    def named(self, name: str) -> "Quantity":
+        """The same under another name. Many variables keep their own in brackets after it."""
+        if not isinstance(name, str) or not name:
+            raise InputError(f"named: {name!r} is not a name. Give text, such as 'LD50'.")
+        names = [name] if len(self) == 1 else [f"{name}[{own}]" for own in self._written]
+        return replace(self, names=names, label=name, derived=True, spelling=str)
 
-    def __truediv__(self, number: float) -> "Quantity":
-        return self * (1 / _factor(number))
+    def __array_ufunc__(self, function: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
+        if all(types.endswith(("?", "O")) for types in function.types):
+            raise InputError(_COMPARED)
+        if method != "__call__" or options or function.nout > 1 or function.signature:
+            raise InputError(
+                f"numpy.{function.__name__} can only be taken of a quantity variable by variable, "
+                f"and with no options. Apply it to q.draws(), and give that to pb.median_qi."
+            )
+        return _apply(function, *given)
 
-    def __add__(self, number: float) -> "Quantity":
-        return self._affine(1, _operand(number))
+    def __add__(self, other: "Quantity | float") -> "Quantity":
+        return _apply(np.add, self, other)
 
-    def __sub__(self, number: float) -> "Quantity":
-        return self._affine(1, -_operand(number))
+    def __sub__(self, other: "Quantity | float") -> "Quantity":
+        return _apply(np.subtract, self, other)
+
+    def __mul__(self, other: "Quantity | float") -> "Quantity":
+        return _apply(np.multiply, self, other)
+
+    def __truediv__(self, other: "Quantity | float") -> "Quantity":
+        return _apply(np.divide, self, other)
+
+    def __pow__(self, other: "Quantity | float") -> "Quantity":
+        return _apply(np.power, self, other)
+
+    def __radd__(self, number: float) -> "Quantity":
+        return _apply(np.add, number, self)
 
     def __rsub__(self, number: float) -> "Quantity":
-        return self._affine(-1, _operand(number))
+        return _apply(np.subtract, number, self)
+
+    def __rmul__(self, number: float) -> "Quantity":
+        return _apply(np.multiply, number, self)
+
+    def __rtruediv__(self, number: float) -> "Quantity":
+        return _apply(np.divide, number, self)
+
+    def __rpow__(self, number: float) -> "Quantity":
+        return _apply(np.power, number, self)
 
     def __neg__(self) -> "Quantity":
-        return self._affine(-1, 0)
+        return _apply(np.negative, self)
 
-    def __rtruediv__(self, number: float) -> NoReturn:
-        raise InputError("A number cannot be divided by a quantity. Use median_qi(1 / q.draws()).")
+    def __abs__(self) -> "Quantity":
+        return _apply(np.absolute, self)
 
     def __gt__(self, other: object) -> NoReturn:
-        raise InputError("A quantity is uncertain, so compare it by probability: q.prob(above=0).")
+        raise InputError(_COMPARED)
 
     __lt__ = __le__ = __ge__ = __gt__
-    __rmul__ = __mul__
-    __radd__ = __add__
 
     def __len__(self) -> int:
         return len(self.names)
@@ -239,6 +282,17 @@ class Quantity:
     def _index(self) -> pd.Index:
         return pd.Index(self.names, dtype=str, name="variable")
 
+    @property
+    def _written(self) -> list[str]:
+        return [self.spelling(name) for name in self.names]
+
+    @property
+    def _subject(self) -> str:
+        """What stands for all the variables on an axis."""
+        if len(self) == 1:
+            return self._written[0]
+        return self.label if self.derived else self.spelling(self.names[0].partition("[")[0])
+
     @cached_property
     def _far_moments(self) -> tuple[Array, Array] | None:
         return self.tails.moments(len(self)) if self.tails else None
@@ -254,7 +308,7 @@ class Quantity:
         """A bare label, such as "blue", stands for the one variable that has it: "p[blue]"."""
         if not isinstance(key, str) or key in self:
             return key
-        found = [name for name in self.names if name.endswith(f"[{key}]")]
+        found = with_label(self.names, key)
         return found[0] if len(found) == 1 else key
 
     def _positions(self, key: object) -> Sequence[int]:
@@ -321,18 +375,80 @@ def _quantities(draws: Any) -> list[Quantity]:
     return [Quantity(names, values) for names, values in read_draws(draws)]
 
 
-def _operand(number: object) -> float:
-    if isinstance(number, Quantity):
+def _apply(function: np.ufunc, *given: object) -> Quantity:
+    """A function of quantities and numbers, named by its expression."""
+    operands = [one if isinstance(one, Quantity) else _number(one) for one in given]
+    quantities = [one for one in operands if isinstance(one, Quantity)]
+    first, count, name = quantities[0], max(map(len, quantities)), function.__name__
+    if any(len(one) not in (1, count) for one in quantities):
         raise InputError(
-            "Two quantities cannot be combined directly, because they may depend on each other. "
-            "Combine draws from one fit instead: median_qi(a.draws() - b.draws())."
+            f"Quantities of {' and '.join(str(len(one)) for one in quantities)} variables cannot "
+            f"be paired. Choose the same number of each, or one against many, as in q['A']."
         )
+    if function is np.exp and not first.distribution.discrete:
+        return first.exp()
+
+    def write(*texts: str) -> str:
+        own = iter(texts)
+        return written(name, [f"{x:.12g}" if isinstance(x, float) else next(own) for x in operands])
+
+    line = _as_line(name, operands)
+    if line and not first.derived:
+        return replace(first._affine(*line), spelling=lambda text: write(first.spelling(text)))
+    columns = [one._written * (count // len(one)) for one in quantities]
+    names = [write(*texts) for texts in zip(*columns, strict=True)]
+    label = write(*(one._subject for one in quantities))
+    if line:
+        return replace(first._affine(*line), names=names, label=label)
+    if name in _POWERS:
+        found = Combination(np.power, [first, _POWERS[name]], names)
+    else:
+        found = Combination(function, operands, names)
+    origin = found.origin
+    # An operand's count of draws is not the result's.
+    notes = [note for one in quantities for note in one.notes]
+    if any(note.endswith(SIMULATED) for note in found.notes):
+        notes = [note for note in notes if not note.endswith(SIMULATED)]
+    return Quantity(
+        names,
+        found.distribution,
+        found.joint if first.joint else None,
+        label,
+        tuple(dict.fromkeys([*notes, *found.notes])),
+        found.diagnostics if origin and origin.diagnose else None,
+        found.tails,
+        origin,
+        derived=True,
+    )
+
+
+def _as_line(function: str, operands: Sequence[Quantity | float]) -> tuple[float, float] | None:
+    """The scale and the shift, if that is all that the function does to one quantity."""
+    match function, operands:
+        case "negative", _:
+            return -1, 0
+        case "add", [_, float(number)] | [float(number), _]:
+            return 1, number
+        case "subtract", [_, float(number)]:
+            return 1, -number
+        case "subtract", [float(number), _]:
+            return -1, number
+        case "multiply", [_, float(number)] | [float(number), _]:
+            return _factor(number), 0
+        case "divide", [_, float(number)]:
+            return 1 / _factor(number), 0
+    return None
+
+
+def _number(number: object) -> float:
+    if isinstance(number, np.ndarray) and number.ndim == 0:
+        number = number.item()
     if not isfinite(value := as_number("arithmetic on a quantity", number)):
         raise InputError(f"arithmetic on a quantity: {value} is not a finite number.")
-    return value
+    return float(value)
 
 
-def _factor(number: object) -> float:
-    if (value := _operand(number)) == 0:
+def _factor(value: float) -> float:
+    if value == 0:
         raise InputError("A quantity cannot be multiplied or divided by 0. Check the factor.")
     return value

@@ -131,7 +131,7 @@ def average_effect(
     is_ratio = scale != "difference"
     bounds = structure.family.support.bounds if is_ratio else REAL
     found = _quantity([*news, *olds], compute, names, name, notes, bounds, is_ratio)
-    return replace(found - 1, names=names, label=name) if scale == "lift" else found
+    return replace(found - 1, spelling=str) if scale == "lift" else found
 
 
 def _refuse_options(fit: Fitted, scale: str, total: object) -> None:
@@ -179,14 +179,15 @@ def _quantity(
     @lru_cache(maxsize=1)
     def drawn(n: int | None, seed: int | None) -> Array:
         within_limit(n or fit.size, len(names))
-        return compute(fit.values(n, seed), fit.seed if seed is None else seed)
+        return compute(fit.joint_values(n, seed), fit.seed if seed is None else seed)
 
     def joint(index: Array, n: int | None, seed: int | None) -> Array:
         return drawn(n, seed)[:, index]
 
+    origin = fit.origin(len(population.frame) * len(scenarios) // 4 + len(fit.structure.strata))
     if posterior.linear and not is_ratio:
         exact = posterior.linear(lambda values: compute(values, fit.seed), 0.0)
-        return Quantity(names, exact, joint, axis, notes)
+        return Quantity(names, exact, joint, axis, notes, origin=origin)
     if posterior.evenly:
         few = len(population.frame) * len(scenarios) <= FEW_ROWS
         points = compute(posterior.evenly(LATTICE if few else 4096), fit.seed)
@@ -198,7 +199,9 @@ def _quantity(
     if is_ratio:  # a baseline that can be negative passes through 0, which leaves no moments
         signed = not any(fit.structure.family.mean_range.finite)
         order = 0.0 if signed else np.minimum(moments, tail_order(points))
-    return Quantity(names, Draws(points, bounds, order, whole=False), joint, axis, notes)
+    return Quantity(
+        names, Draws(points, bounds, order, whole=False), joint, axis, notes, origin=origin
+    )
 
 
 def _stacked(scenarios: Sequence[Scenario]) -> pd.DataFrame:

@@ -64,7 +64,8 @@ class Scenario:
         if len(rows) > len(population) and (shared := shared_prior(fit, rows, population.index)):
             rows, sample = shared
             rng = fit.structure.stream(seed, 10, _checksum(self.settings))
-            return weighted_means(rows, sample(count_draws(values), rng), weight, population.index)
+            values = sample(count_draws(values), rng, seed)
+            return weighted_means(rows, values, weight, population.index)
         values = self._with_new_groups(rows, values, seed)
         if not self.sampled:
             return weighted_means(rows, values, weight, population.index)

@@ -104,10 +104,11 @@ class Regression(Part):
         text, offset = training.formula.text, training.matrices.offset
         return cls(training.argument, text, training.link, training.design, offset, tuple(terms))
 
-    def saved_form(self) -> dict[str, list[Any]]:
+    def saved_form(self, anchored: bool = False) -> dict[str, list[Any]]:
+        """`anchored` is for a model of more rows under the same priors."""
         saved: dict[str, list[Any]] = {}
         for term in self.terms:
-            if (form := term.saved_form()) is not None:
+            if (form := term.anchored_form() if anchored else term.saved_form()) is not None:
                 saved.setdefault(term.name, []).append(form)
         return saved
 

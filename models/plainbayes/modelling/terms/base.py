@@ -135,6 +135,10 @@ class Term(ABC):
         """As JSON, what it has learnt beyond the design, which is saved too."""
         return None
 
+    def anchored_form(self) -> Any:
+        """A saved form under which its priors keep their meaning when rows are added."""
+        return self.saved_form()
+
     @abstractmethod
     def code(self, frame: pd.DataFrame, matrices: Matrices) -> Coded:
         """For any rows."""

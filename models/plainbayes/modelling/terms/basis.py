@@ -39,8 +39,16 @@ class Basis:
         return bool(self.centring[column, column + 1 :].any())
 
 
-def centre(compressed: Array, within: Sequence[Sequence[int]], names: Sequence[str]) -> Basis:
+def centre(
+    compressed: Array,
+    within: Sequence[Sequence[int]],
+    names: Sequence[str],
+    earlier: Sequence[Sequence[float]] | None = None,
+) -> Basis:
+    """`earlier` is a centring to keep, which was found from some of these rows."""
     _refuse_collinear(compressed, names)
+    if earlier:
+        return Basis(np.array(earlier), np.linalg.solve(np.transpose(earlier), compressed.T).T)
     centring, rows = np.eye(len(names)), compressed.copy()
     for column, marginal in enumerate(map(list, within)):
         if marginal:

@@ -42,6 +42,7 @@ class Fixed(Term):
     compressed: Array
     centred: Basis
     empty: list[EmptyLevel]
+    anchor: Mapping[str, Any] | None = None  # what the priors were on before rows were added
 
     @classmethod
     def learn(cls, training: Training, saved: Any = None) -> list[Self]:
@@ -53,7 +54,8 @@ class Fixed(Term):
         )
         outcome = response.family.statistic(cells) if measured else 0.0
         compressed = compress([*matrices.fixed.T, outcome - matrices.offset], cells.weight)
-        centred, empty = centre(compressed[:, :-1], design.within, names), []
+        anchor, empty = saved[0] if saved else None, []
+        centred = centre(compressed[:, :-1], design.within, names, anchor and anchor["centring"])
         if training.is_first and not training.link.is_linear:
             empty = empty_levels(design, matrices.fixed, compressed[:, :-1], cells, response.ends)
         term = cls(
@@ -65,8 +67,17 @@ class Fixed(Term):
             compressed=compressed,
             centred=centred,
             empty=empty,
+            anchor=anchor,
         )
         return [term]
+
+    def saved_form(self) -> Any:
+        return self.anchor
+
+    def anchored_form(self) -> Any:
+        forms = zip(self._forms, self.stated, strict=True)
+        rows = [{one.name: form[one.name].tolist()} for form, one in forms]
+        return {"centring": self.centred.centring.tolist(), "forms": rows}
 
     def code(self, frame: pd.DataFrame, matrices: Matrices) -> Coded:
         return Coded(matrices.fixed)
@@ -89,6 +100,8 @@ class Fixed(Term):
             forms.append({centred: self.centred.centring[k]})
         for level in self.empty:
             forms[level.column][f"{self.names[level.column]} (level)"] = level.mean
+        for k, earlier in enumerate(self.anchor["forms"] if self.anchor else ()):
+            forms[k] |= {name: np.array(row) for name, row in earlier.items()}
         return [{name: identity[k]} | forms[k] for k, name in enumerate(self.names)]
 
     @cached_property

@@ -54,15 +54,18 @@ class Group(Term):
     centred: Basis
     in_units: bool
     at_means: bool = False
+    anchored: bool = False  # its centring is from before rows were added
 
     @classmethod
     def learn(cls, training: Training, saved: Any = None) -> list[Self]:
         """Terms with fewer groups come first."""
-        terms = [cls._of(training, place) for place in range(len(training.design.groups))]
+        earlier = {one["place"]: one["centring"] for one in saved or ()}
+        places = range(len(training.design.groups))
+        terms = [cls._of(training, place, earlier.get(place)) for place in places]
         return sorted(terms, key=lambda term: term.coded.size)
 
     @classmethod
-    def _of(cls, training: Training, place: int) -> Self:
+    def _of(cls, training: Training, place: int, centring: Any) -> Self:
         grouping, matrix = training.design.groups[place], training.matrices.groups[place]
         if len(grouping.names) > MOST_EFFECTS:
             raise LimitError(
@@ -71,7 +74,7 @@ class Group(Term):
             )
         names = [f"{training.prefix}{name}|{grouping.factor}" for name in grouping.names]
         compressed = compress(list(matrix.columns.T), training.response.cells.weight)
-        centred = centre(compressed, grouping.within, names)
+        centred = centre(compressed, grouping.within, names, centring)
         fields: dict[str, Any] = {
             "coded": Coded(matrix.columns, matrix.index, matrix.size),
             "grouping": grouping,
@@ -79,11 +82,18 @@ class Group(Term):
             "prefix": training.prefix,
             "centred": centred,
             "in_units": training.link.is_linear,
+            "anchored": centring is not None,
         }
         at_zero = cls(**fields)
         moved = [name for k, name in enumerate(at_zero.sd_names) if centred.is_centred(k)]
         named = training.given & {*moved, at_zero.correlation_key}
         return cls(**fields, at_means=bool(moved) and not named)
+
+    def saved_form(self) -> Any:
+        return self.anchored_form() if self.anchored else None
+
+    def anchored_form(self) -> Any:
+        return {"place": self.place, "centring": self.centred.centring.tolist()}
 
     def code(self, frame: pd.DataFrame, matrices: Matrices) -> Coded:
         matrix = matrices.groups[self.place]

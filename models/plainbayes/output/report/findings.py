@@ -6,15 +6,18 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from plainbayes.answers.bayes_factor import bayes_factor
 from plainbayes.answers.checks import Checks, check
 from plainbayes.answers.contrast import contrast
 from plainbayes.answers.decisions import decide
+from plainbayes.answers.derived import derive
 from plainbayes.answers.effects import effects
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecasts import predict
 from plainbayes.answers.groups import meaning_of, ranked_factors
 from plainbayes.answers.league import league
 from plainbayes.answers.new_rows import input_columns
+from plainbayes.answers.r2 import r2
 from plainbayes.data.lazy import to_pandas
 from plainbayes.data.sources import as_source
 from plainbayes.modelling.description import describe
@@ -26,6 +29,7 @@ from plainbayes.output.words.numbers import cell, chance
 from plainbayes.output.words.sentences import Words
 from plainbayes.output.words.units import Unit
 from plainbayes.quantity.arguments import as_widths
+from plainbayes.quantity.digits import format_number
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
 
@@ -68,7 +72,8 @@ class Findings:
     @property
     def notes(self) -> list[str]:
         forecast = () if self._forecast is None else self._forecast.notes
-        found = [*self.fit.notes, *forecast, *self.new_rows.attrs.get("notes", ())]
+        derived = [note for one in self.derived for note in one.notes]
+        found = [*self.fit.notes, *forecast, *derived, *self.new_rows.attrs.get("notes", ())]
         return list(dict.fromkeys(found))
 
     @cached_property
@@ -101,12 +106,16 @@ class Findings:
 
     @cached_property
     def probabilities(self) -> Table | None:
-        """Of the variable `of`; else of the forecast; else of the mean or the slopes."""
+        """Of the variable `of`; else of the forecast, what is derived, the mean or the slopes."""
         asked, structure = self.asked, self.fit.structure
         if not asked.limits:
             return None
         if asked.of is None and self.forecast is not None:
             chosen = [self.forecast]
+        elif asked.of is None and asked.derive:
+            chosen = self.derived[: len(asked.derive)]
+        elif named := [one[asked.of] for one in self.derived if asked.of in one]:
+            chosen = named
         elif asked.of is None and structure.regression:
             names = structure.regression.fixed.names
             slopes = [name for name in names if name != "Intercept"]
@@ -116,6 +125,24 @@ class Findings:
         found = [np.atleast_1d(one.prob(above=asked.above, below=asked.below)) for one in chosen]
         names = [name for one in chosen for name in one.names]
         return Table({"variable": names, **asked.limits, "probability": np.hstack([[], *found])})
+
+    @cached_property
+    def derived(self) -> list[Quantity]:
+        found = [derive(self.fit, text) for text in self.asked.derive]
+        return [*found, r2(self.fit)] if self.asked.r2 else found
+
+    @cached_property
+    def derived_summary(self) -> Table | None:
+        parts = [self._summary(one) for one in self.derived]
+        return Table(pd.concat(parts, ignore_index=True)) if parts else None
+
+    @cached_property
+    def bayes_factors(self) -> Table | None:
+        rows = [
+            (name, value, bayes_factor(self.fit, name, value))
+            for name, value in (self.asked.bayes_factor or {}).items()
+        ]
+        return Table(rows, columns=["variable", "value", "bayes_factor"]) if rows else None
 
     @cached_property
     def effects(self) -> Table | None:
@@ -183,6 +210,8 @@ class Findings:
             elif forecast is not None and self.asked.of is None:
                 name = "it"
             found.append(f"The probability that {name} is {limits} is {p}.")
+        for name, value, factor in () if self.bayes_factors is None else self.bayes_factors.values:
+            found.append(_of_bayes_factor(name, value, factor))
         return found
 
     def _where(self, forecast: Quantity) -> str:
@@ -263,6 +292,13 @@ class Findings:
         natural, given = margins
         scaled.notes = tuple(note.replace(natural, given) for note in table.notes)
         return scaled
+
+
+def _of_bayes_factor(name: str, value: float, factor: float) -> str:
+    sides = [f"if {name} is {value:.12g}", f"under the prior for {name}"]
+    likelier, other = sides if factor >= 1 else sides[::-1]
+    times = format_number(max(factor, 1 / factor), 3) if factor > 1e-300 else "over 1e300"
+    return f"The data are {times} times as likely {likelier} as {other}."
 
 
 def _first_row(rows: pd.DataFrame) -> str:

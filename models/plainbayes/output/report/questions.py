@@ -1,6 +1,6 @@
 """What can be asked of a fit from the command line or a report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
@@ -52,6 +52,9 @@ class Questions:
     best: str | None = None
     margin: float | None = None
     top: int | None = None
+    r2: bool = False
+    derive: Sequence[str] = ()
+    bayes_factor: Mapping[str, float] | None = None
 
     @property
     def limits(self) -> dict[str, float]:
@@ -90,6 +93,8 @@ class Questions:
                 raise InputError(f"{name}= is for ranking groups. Name their column with by=.")
 
     def _refuse_percentages(self, structure: Structure) -> None:
+        if self.of is None and self.derive and not self.given("predict", "kind"):
+            return
         if self.of is None and self.given("predict", "kind"):
             of_level = self.kind == "rate" and self.versus is None
         else:

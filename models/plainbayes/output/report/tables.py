@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from plainbayes.answers.closed_forms import closed_forms
 from plainbayes.modelling.description import reference_note
 from plainbayes.output.report.findings import Findings
 from plainbayes.output.words.numbers import cell
@@ -48,7 +49,7 @@ def unshared_notes(table: Table, findings: Findings) -> list[str]:
 
 def remarks(findings: Findings) -> list[str]:
     """What a reader needs to read the tables aright."""
-    found = reference_note(findings.fit.structure)
+    found = [*closed_forms(findings.fit), *reference_note(findings.fit.structure)]
     if per := findings.asked.per:
         found.append(f"Rates in the tables are {per_phrase(findings.fit.structure, per)}.")
     return found
@@ -85,6 +86,10 @@ def forecasts(findings: Findings) -> Titled:
         inputs = {name: table[name].map(cell) for name in table if name not in predictions}
         title = "Forecast" if findings.asked.versus is None else "Contrast"
         found.append((title, table.assign(**inputs)))
+    if findings.derived_summary is not None:
+        found.append(("Derived", findings.derived_summary))
+    if findings.bayes_factors is not None:
+        found.append(("Bayes factor", findings.bayes_factors))
     if findings.probabilities is not None:
         found.append(("Probability", findings.probabilities))
     return found
