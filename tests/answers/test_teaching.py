@@ -82,7 +82,8 @@ def test_updating_with_plain_numbers_and_closed_forms_by_name():
 
 def test_an_update_is_the_old_posterior_times_the_new_likelihood(tmp_path):
     priors = {"Intercept (centred)": "normal(0, 0.3)", "sigma": "constant(1)"}
-    old = pb.normal("y ~ scale(x)", LINE[:20], priors=priors).fit(seed=1)
+    scaled = {"Intercept": "normal(0, 0.3)", "sigma": "constant(1)"}
+    old = pb.normal("y ~ scale(x)", LINE[:20], priors=scaled).fit(seed=1)
     new = pb.load(old.save(tmp_path / "old.nc")).update(LINE[20:])
     assert dict(new.model.priors) == dict(old.model.priors)
     plain = pb.normal("y ~ x", LINE[:20], priors=priors).fit(seed=1)

@@ -101,6 +101,7 @@ def test_names():
     assert ((1 - a) / (a + b) * 100).names == ["(1 - rate[A]) / (rate[A] + rate[B]) * 100"]
     assert np.maximum(RATES["rate"][:2], a).names[1] == "maximum(rate[B], rate[A])"
     assert (100 * a).names == ["rate[A]"]
+    assert (1 - 100 * RATES["rate"])["rate[B]"].names == ["1 - 100 * rate[B]"]
 
 
 def test_a_grid_stays_a_grid():

@@ -71,7 +71,8 @@ def contrast(
     name = f"{WORDS[scale]} {forecast.name}"
     names = [name] if len(frame) == 1 else [f"{name}[{row}]" for row in frame.index]
     if scale == "lift":
-        return replace(Contrast(forecast, against, "ratio").quantity(names, name) - 1, spelling=str)
+        ratio = Contrast(forecast, against, "ratio").quantity(names, name)
+        return replace(ratio - 1, names=names, label=name, derived=False)
     return Contrast(forecast, against, scale).quantity(names, name)
 
 

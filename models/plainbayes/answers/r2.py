@@ -45,7 +45,9 @@ def r2(fit: Fitted) -> Quantity:
         return drawn(n, seed)[:, index]
 
     points, diagnose = drawn(origin.draws, None), origin.diagnose
-    notes = [_meaning(structure), *structure.observations.sample_note("These figures")]
+    notes, observations = [_meaning(structure)], structure.observations
+    if (count := len(observations.rows())) < observations.count:
+        notes.append(f"It is over a sample of {count:,} of the {observations.count:,} rows.")
     if infinite:
         notes.append("The model's own variance can be infinite, so that of the residuals is used.")
     if not diagnose:
@@ -65,11 +67,8 @@ class _Spread:
     """The fitted rows, with those that are alike but for their outcomes taken together."""
 
     def __init__(self, structure: Structure) -> None:
-        frame, response, size = (
-            structure.observations.rows(),
-            structure.response,
-            structure.family.size,
-        )
+        response, size = structure.response, structure.family.size
+        frame = structure.observations.rows()
         sizes = response.sizes(frame)
         weight = sizes if size.scales else np.ones(len(frame))
         frame, sizes, weight = frame[weight > 0], sizes[weight > 0], weight[weight > 0]

@@ -1,6 +1,7 @@
 """A model of its own rows and more, under the priors that were in force."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,6 @@ from plainbayes.data.design import Design
 from plainbayes.data.labels import factorize, label, locate
 from plainbayes.data.observations import Observations, observe
 from plainbayes.data.sources import Source, as_source
-from plainbayes.data.validation import as_numbers, row_namer
 from plainbayes.errors import DataError, InputError, LimitError
 from plainbayes.modelling.assemble import Learnt, put_together, read_rows
 from plainbayes.modelling.formulas import parse
@@ -108,7 +108,7 @@ def _joined(structure: Structure, new: Observations) -> Observations:
         before, after = old.rows(*extra), new.rows(*extra)
         if columns.size and not old.columns.size:
             before = before.assign(**{columns.size: 1.0})
-        found = {name: _stacked(before[name], after, name in columns.keys) for name in wanted}
+        found = {name: _stacked(before[name], after[name], name in columns.keys) for name in wanted}
         return pd.DataFrame(found)
 
     source = Source(tuple(names), fetch)
@@ -118,10 +118,8 @@ def _joined(structure: Structure, new: Observations) -> Observations:
     return replace(found, notes=(*(note for note in old.notes if note not in dropped), *notes))
 
 
-def _stacked(old: pd.Series, new_rows: pd.DataFrame, is_key: bool) -> pd.Series:
+def _stacked(old: pd.Series, new: pd.Series, is_key: bool) -> pd.Series:
     """A file's "1" and a table's 1 are one label. Categories keep their order."""
-    name = str(old.name)
-    new = new_rows[name]
     if is_key and old.dtype.kind == "M":
         new = as_dates(new)
         new = new.dt.tz_convert(old.dt.tz) if new.dt.tz else new.dt.tz_localize(old.dt.tz)
@@ -130,7 +128,8 @@ def _stacked(old: pd.Series, new_rows: pd.DataFrame, is_key: bool) -> pd.Series:
         is_text = pd.api.types.infer_dtype(list(spelt.values())) == "string"
         new = new.astype(object).map(lambda x: spelt.get(label(x), label(x) if is_text else x))
         if old.dtype.kind in "iuf" and new.dtype.kind not in "iuf":
-            new = as_numbers(new_rows, name, row_namer(new_rows))
+            with suppress(ValueError):
+                new = pd.to_numeric(new)
     if not isinstance(old.dtype, pd.CategoricalDtype):
         return pd.concat([old, new], ignore_index=True)
     both = pd.concat([old.astype(object), new.astype(object)], ignore_index=True)

@@ -35,10 +35,19 @@ def _bracketed(text: str, least: int, signed: bool) -> str:
 def with_label(names: Sequence[str], label: str) -> list[str]:
     """The names that a bare label may stand for: those that end in it, or else that hold it.
 
+    A variable's own name also finds an expression of it.
+
     >>> with_label(["y[arm=A, old]", "y[arm=B, old]", "y[arm=AB, old]"], "B")
     ['y[arm=B, old]']
     """
     if found := [name for name in names if name.endswith(f"[{label}]")]:
         return found
     part = re.compile(rf"(?:\[|=|, ){re.escape(label)}(?:\]|, | vs )")
-    return [name for name in names if part.search(name)]
+    operand = re.compile(rf"(?:^|[-( ]){re.escape(label)}(?:$|[), ])")
+    return list(filter(part.search, names)) or [
+        name for name in names if operand.search(name) and _is_expression(name)
+    ]
+
+
+def _is_expression(name: str) -> bool:
+    return name.startswith("-") or any(word in _BINDING for word in name.split())

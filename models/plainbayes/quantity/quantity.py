@@ -1,5 +1,6 @@
 """An uncertain quantity: a parameter, a forecast or a contrast."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -54,8 +55,8 @@ class Quantity:
     `notes` are shown beside every summary. `tails` serves a distribution that is made of points.
 
     Quantities with one `origin` combine, by arithmetic and NumPy's functions. The result is
-    `derived`, and named by its expression. Any other keeps its names when it is only scaled or
-    shifted, and `spelling` then remembers how.
+    `derived`, and named by its expression. Any other keeps its names in a change of units, and
+    `spelling` then remembers the factor.
 
     >>> from plainbayes.maths.distributions.continuous import Beta
     >>> p = Quantity(["p"], Beta(10, 7))
@@ -184,7 +185,7 @@ class Quantity:
         )
         names = [f"exp({name})" for name in self._written]
         label = self.label and f"exp({self.spelling(self.label)})"
-        return replace(changed, names=names, label=label, derived=True, spelling=str)
+        return replace(changed, names=names, label=label, spelling=str)
 
     def named(self, name: str) -> "Quantity":
         """The same under another name. Many variables keep their own in brackets after it."""
@@ -291,7 +292,7 @@ class Quantity:
         """What stands for all the variables on an axis."""
         if len(self) == 1:
             return self._written[0]
-        return self.label if self.derived else self.spelling(self.names[0].partition("[")[0])
+        return self.label if self.derived else self.spelling(re.sub(r"\[.*\]", "", self.names[0]))
 
     @cached_property
     def _far_moments(self) -> tuple[Array, Array] | None:
@@ -393,13 +394,13 @@ def _apply(function: np.ufunc, *given: object) -> Quantity:
         return written(name, [f"{x:.12g}" if isinstance(x, float) else next(own) for x in operands])
 
     line = _as_line(name, operands)
-    if line and not first.derived:
+    if line and line[0] > 0 and not line[1] and not first.derived:
         return replace(first._affine(*line), spelling=lambda text: write(first.spelling(text)))
     columns = [one._written * (count // len(one)) for one in quantities]
     names = [write(*texts) for texts in zip(*columns, strict=True)]
     label = write(*(one._subject for one in quantities))
     if line:
-        return replace(first._affine(*line), names=names, label=label)
+        return replace(first._affine(*line), names=names, label=label, derived=True, spelling=str)
     if name in _POWERS:
         found = Combination(np.power, [first, _POWERS[name]], names)
     else:

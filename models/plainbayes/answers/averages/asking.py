@@ -131,7 +131,9 @@ def average_effect(
     is_ratio = scale != "difference"
     bounds = structure.family.support.bounds if is_ratio else REAL
     found = _quantity([*news, *olds], compute, names, name, notes, bounds, is_ratio)
-    return replace(found - 1, spelling=str) if scale == "lift" else found
+    if scale == "lift":
+        return replace(found - 1, names=names, label=name, derived=False)
+    return found
 
 
 def _refuse_options(fit: Fitted, scale: str, total: object) -> None:
