@@ -56,6 +56,8 @@ def test_bayes_factors_that_are_refused():
         pb.poisson(3, priors="flat").fit().bayes_factor("rate", 1)
     with pytest.raises(InputError, match="inside the prior's range"):
         CARDS.bayes_factor("p", 50)
+    with pytest.raises(InputError, match="is below"):
+        pb.binomial(60, trials=90, priors={"p": "normal(0.5, 0.2)"}).fit().bayes_factor("p", 0.1)
     with pytest.raises(InputError, match="grid"):
         CARDS.model.fit("grid").bayes_factor("p", 0.5)
 

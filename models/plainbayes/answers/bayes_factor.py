@@ -13,6 +13,7 @@ from plainbayes.quantity.arguments import as_number
 from plainbayes.quantity.quantity import Quantity
 
 FEWEST_BEYOND = 30  # independent draws on each side of the value
+DEEPEST = 27  # how far below the median's log density quadrature is still accurate
 WIDTHS = (0.4, 0.2)  # of two kernels, in sds; their estimates must agree
 AGREEMENT = 0.2  # in the logarithm
 
@@ -42,6 +43,12 @@ def bayes_factor(fit: Fitted, name: str, value: float) -> float:
         after = _from_draws(quantity, quantity.distribution, value)
     else:
         after = quantity.distribution.log_density(value).item()
+        least = np.log(quantity.density(quantity.quantile(0.5))) - DEEPEST
+        if fit.posterior.route != "closed form" and not after > least:
+            raise InputError(
+                f"The data all but rule out {name} = {value:g}: its Bayes factor is below "
+                f"{np.exp(least - before):.0e}, too far into the tail to compute. Report that."
+            )
     return float(np.exp(after - before))
 
 

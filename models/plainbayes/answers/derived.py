@@ -3,6 +3,7 @@
 import ast
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -16,7 +17,7 @@ FUNCTIONS = {
     **{name: getattr(np, name) for name in ("abs", "exp", "log", "log2", "log10", "sqrt")},
     **{"logit": special.logit, "expit": special.expit, "min": np.minimum, "max": np.maximum},
 }
-_OPERATORS = {
+_OPERATORS: dict[type, Any] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,

@@ -158,16 +158,14 @@ class Fitted:
         chosen = n or self.size, self.seed if seed is None else seed
         if few := draw_few_groups(self.structure, self.posterior, groups, *chosen, most=np.inf):
             return few
-        return self._latest_values(n) if n and seed is None else self.values(n, seed)
+        return self.values() if n is None and seed is None else self._latest_values(n, seed)
 
     def origin(self, work: int = 0) -> Origin:
         """For a quantity of this fit that takes `work` numbers a draw, beside the parameters."""
-        variables = self.posterior.variables
-        drawn_apart = self.posterior.some_groups or self.posterior.population
-        work += sum(
-            min(len(one), FEW_GROUPS // 4) if drawn_apart else len(one) for one in variables
-        )
-        return Origin(self.posterior, self.size, work, self.posterior.chains and self._diagnose)
+        posterior, many = self.posterior, len(self.structure.strata) > FEW_GROUPS
+        drawn_apart = many and (posterior.some_groups or posterior.population)
+        work += sum(1 if drawn_apart else len(one) for one in posterior.variables)
+        return Origin(self.posterior, self.size, work, self._diagnose if posterior.chains else None)
 
     def _diagnose(self, values: Array) -> pd.DataFrame:
         from plainbayes.inference.nuts.diagnostics import diagnose
@@ -175,7 +173,7 @@ class Fitted:
         return diagnose(values, self.settings.chains)
 
     @cached_property
-    def _latest_values(self) -> Callable[[int], Values]:
+    def _latest_values(self) -> Callable[[int | None, int | None], Values]:
         """The steps of one expression ask for the same draws again and again."""
         return lru_cache(maxsize=1)(self.values)
 

@@ -81,10 +81,12 @@ def shared_prior(fit: Fitted, rows: Rows, index: Array) -> tuple[Rows, Sampler] 
 
     def sample(n: int, rng: np.random.Generator, seed: int | None) -> Values:
         """Ranked as the fit's own draws of each group are, so that the two can be combined."""
-        own = fit[parameter.name].joint_draws(pairs[:, 1], n, seed)
-        drawn = np.sort(conjugate.sample(n, rng)[parameter.name], axis=0)
-        np.put_along_axis(own, np.argsort(own, axis=0), drawn, axis=0)
-        return {parameter.name: own}
+        drawn = conjugate.sample(n, rng)[parameter.name]
+        for part in chunks(drawn.shape[1], n):
+            own = fit[parameter.name].joint_draws(pairs[part, 1], n, seed)
+            order, ranked = np.argsort(own.T.copy()), np.sort(drawn[:, part].T.copy())
+            np.put_along_axis(drawn[:, part].T, order, ranked, axis=1)
+        return {parameter.name: drawn}
 
     return replace(rows, groups=groups), sample
 

@@ -62,7 +62,7 @@ def fit(typed: list[str], words: tuple[str, ...], **given: Any) -> None:
     cls=Command,
     params=[
         *(flags.FITTING + flags.SUMMARY + flags.DERIVED + flags.CHECKS + flags.GROUPS),
-        *(flags.READING + flags.FIT_OUTPUT),
+        *(flags.NEW_SIZES + flags.READING + flags.FIT_OUTPUT),
     ],
 )
 @click.argument("saved", metavar="FIT")

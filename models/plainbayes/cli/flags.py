@@ -128,6 +128,13 @@ MODEL = _under(
     _flag("--reference COLUMN=LEVEL", "A predictor's reference level.", callback=_pairs),
     _flag("--drop-missing", "Leave out rows with missing values, and count them."),
 )
+NEW_SIZES = _under(
+    "The new rows",
+    *(
+        _flag(f"--{name} N", "One number for every row, if no column has it.", type=_round_number)
+        for name in ("trials", "exposure", "se")
+    ),
+)
 FITTING = _under(
     "Fitting",
     _flag("--method auto|exact|nuts|pymc|grid", "auto, the default, is exact where that exists."),

@@ -73,6 +73,9 @@ def run_update(
         raise InputError('After the saved fit, give one file of new rows, or counts, as "3 of 4".')
     check_outputs(given, [saved, None if counts else words[0]])
     fit = load(saved)
+    sizes = flags.take(given, flags.NEW_SIZES)
+    for name in sizes if counts else ():
+        raise InputError(f"--{name} is for a file, and these are counts.")
     if counts:
         more = inputs.more_counts(fit.model, counts, given["decimal"])
     else:
@@ -83,7 +86,7 @@ def run_update(
     )
     asked = Questions(**options)
     with warnings.catch_warnings(action="ignore", category=PlainbayesWarning):
-        fit = fit.update(**more, **flags.take(given, flags.FITTING))
+        fit = fit.update(**more, **sizes, **flags.take(given, flags.FITTING))
     asked.refuse_clashes(fit.structure)
     _deliver(fit, asked, given, typed, respell)
 

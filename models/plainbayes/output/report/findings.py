@@ -72,7 +72,8 @@ class Findings:
     @property
     def notes(self) -> list[str]:
         forecast = () if self._forecast is None else self._forecast.notes
-        derived = [note for one in self.derived for note in one.notes]
+        usual = self.fit.notes
+        derived = [f"{one.label}: {x}" for one in self.derived for x in one.notes if x not in usual]
         found = [*self.fit.notes, *forecast, *derived, *self.new_rows.attrs.get("notes", ())]
         return list(dict.fromkeys(found))
 
