@@ -96,6 +96,16 @@ def test_draws_are_joint_among_very_many_groups(monkeypatch, pool):
     assert (fit.predict({"group": [9, 7]}, "rate")[1] - fit["rate[7]"]).sd() == 0
 
 
+def test_forecasts_share_a_new_group():
+    fit = pb.poisson([3, 9, 20], exposure=2, by=list("abc"), pool=True).fit(seed=1)
+    one, two, other = (
+        fit.predict({"group": group}, "expected", exposure=size)
+        for group, size in (("x", 1), ("x", 2), ("y", 1))
+    )
+    assert two.draws() == pytest.approx(2 * one.draws())
+    assert np.mean(one.draws() == other.draws()) < 0.1
+
+
 def test_names():
     a, b = RATES["rate[A]"], RATES["rate[B]"]
     assert ((1 - a) / (a + b) * 100).names == ["(1 - rate[A]) / (rate[A] + rate[B]) * 100"]

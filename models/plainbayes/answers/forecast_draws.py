@@ -124,10 +124,11 @@ class Forecast:
     def simulator(self, values: Values, seed: int | None) -> Simulate:
         """Draws for any rows. A row's draws do not depend on which others are asked for."""
         fit, rows = self.fit, self._rows_for(values)
-        stream = partial(fit.structure.stream, fit.seed if seed is None else seed, 2, self._salt)
+        source = partial(fit.structure.stream, fit.seed if seed is None else seed, 2)
+        stream = partial(source, self._salt)
         if rows.left_out and self.kind == "outcome":
             within_limit(count_draws(values), len(rows))
-        values = rows.with_new_groups(values, stream(0), self.kind == "outcome")
+        values = rows.with_new_groups(values, source(self._group_salt, 0), self.kind == "outcome")
         if self.kind != "outcome":
             function = rows.mean if self.kind == "rate" else rows.expected
             return lambda index: np.maximum(function(values, index), self.bounds.lower)
@@ -157,6 +158,15 @@ class Forecast:
         if not len(self.frame.columns):
             return len(self.frame)
         return int(pd.util.hash_pandas_object(self.frame, index=False).sum()) % 2**63
+
+    @cached_property
+    def _group_salt(self) -> int:
+        """Forecasts that name the same new groups share their draws, whatever their other rows."""
+        named = self.fit.structure.groupings
+        if self.rows.left_out or not named or not self.rows.unseen.any():
+            return self._salt
+        labels = self.frame[named][self.rows.unseen].astype(str).drop_duplicates()
+        return int(pd.util.hash_pandas_object(labels, index=False).sum()) % 2**63
 
     # The rows, or variables that another `simulator` makes from them
 
