@@ -90,6 +90,8 @@ def as_json(findings: Findings, advise: Callable[[str], str] = respell) -> list[
         "predictions": findings.predictions,
         "averages": findings.averages,
         "probabilities": findings.probabilities,
+        "derived": findings.derived_summary,
+        "bayes_factors": findings.bayes_factors,
         "decisions": findings.decisions,
         "league": findings.league,
         "outliers": findings.outliers,

@@ -34,8 +34,11 @@ class ComputedOutcome:
         """The table with the outcome as one more column."""
         return source.with_derived(self.name, self._needs, self._add, self._texts)
 
-    def checked(self, source: Source, labels: Sequence[str]) -> list[str]:
-        """Notes on the outcome. A lazy table's bad rows are refused here, as a query cannot."""
+    def checked(self, source: Source, labels: Sequence[str], partial: bool = False) -> list[str]:
+        """Notes on the outcome. A lazy table's bad rows are refused here, as a query cannot.
+
+        A `partial` table need not hold every label that the outcome names.
+        """
         frame = source.select(self._needs, [*labels, *self._texts])
         if not isinstance(frame, pd.DataFrame):
             with engine_errors():
@@ -47,7 +50,7 @@ class ComputedOutcome:
                 column.drop_duplicates() if isinstance(column, pd.DataFrame) else column.unique()
             )
             distinct = to_pandas(values).dropna().astype(object).infer_objects()
-            if len(distinct):
+            if len(distinct) and not partial:
                 learn(test, Scope(distinct, by_values(distinct), self.name), np.ones(len(distinct)))
             notes += look_alikes(distinct)
         return notes

@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.averages.population import Population
-from plainbayes.answers.averages.scenarios import Scenario, weighted_means
+from plainbayes.answers.averages.scenarios import Scenario
 from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.row_sums import weighted_means
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.bounds import Bounds
 from plainbayes.modelling.structure import Structure

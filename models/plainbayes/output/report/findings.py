@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.averages import average, average_effect
+from plainbayes.answers.bayes_factor import bayes_factor
 from plainbayes.answers.checks import Checks, check
 from plainbayes.answers.contrast import contrast
 from plainbayes.answers.decisions import decide
+from plainbayes.answers.derived import derive
 from plainbayes.answers.effects import effects
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecasts import predict
@@ -17,6 +19,7 @@ from plainbayes.answers.groups import meaning_of, ranked_factors
 from plainbayes.answers.league import league
 from plainbayes.answers.new_rows import input_columns
 from plainbayes.answers.outliers import outliers
+from plainbayes.answers.r2 import r2
 from plainbayes.answers.studies import is_meta_analysis, meta_analysis
 from plainbayes.data.lazy import to_pandas
 from plainbayes.data.sources import as_source
@@ -29,6 +32,7 @@ from plainbayes.output.words.numbers import cell, chance
 from plainbayes.output.words.sentences import Words
 from plainbayes.output.words.units import Unit
 from plainbayes.quantity.arguments import as_widths
+from plainbayes.quantity.digits import format_number
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
 
@@ -72,7 +76,9 @@ class Findings:
     @property
     def notes(self) -> list[str]:
         forecast = () if self._forecast is None else self._forecast.notes
-        found = [*self.fit.notes, *forecast, *self.new_rows.attrs.get("notes", ())]
+        usual = self.fit.notes
+        derived = [f"{one.label}: {x}" for one in self.derived for x in one.notes if x not in usual]
+        found = [*self.fit.notes, *forecast, *derived, *self.new_rows.attrs.get("notes", ())]
         return list(dict.fromkeys(found))
 
     @cached_property
@@ -99,14 +105,12 @@ class Findings:
         asked = self.asked
         if not asked.averages:
             return None
-        rows = {"by": asked.average_by, "over": asked.over, "weights": asked.over_weights}
+        by, over, weights = asked.average_by, asked.over, asked.over_weights
         if asked.effect is None:
-            return average(self.fit, asked.set, **rows)
-        change = {"at": asked.set, "baseline": asked.baseline, "step": asked.step}
-        scale = asked.scale or "difference"
-        return average_effect(
-            self.fit, asked.effect, scale, total=bool(asked.total), **rows, **change
-        )
+            return average(self.fit, asked.set, by, over, weights)
+        scale, total = asked.scale or "difference", bool(asked.total)
+        change = asked.set, asked.baseline, asked.step
+        return average_effect(self.fit, asked.effect, scale, by, over, total, weights, *change)
 
     @cached_property
     def _average_in_unit(self) -> Quantity | None:
@@ -135,7 +139,7 @@ class Findings:
 
     @cached_property
     def probabilities(self) -> Table | None:
-        """Of the variable `of`; else of the forecast; else of the mean or the slopes."""
+        """Of the variable `of`; else of the forecast, what is derived, the mean or the slopes."""
         asked, structure = self.asked, self.fit.structure
         if not asked.limits:
             return None
@@ -143,6 +147,10 @@ class Findings:
             chosen = [self._average_in_unit]
         elif asked.of is None and self.forecast is not None:
             chosen = [self.forecast]
+        elif asked.of is None and asked.derive:
+            chosen = self.derived[: len(asked.derive)]
+        elif named := [one[asked.of] for one in self.derived if asked.of in one]:
+            chosen = named
         elif asked.of is None and structure.regression:
             names = structure.regression.fixed.names
             slopes = [name for name in names if name != "Intercept"]
@@ -152,6 +160,24 @@ class Findings:
         found = [np.atleast_1d(one.prob(above=asked.above, below=asked.below)) for one in chosen]
         names = [name for one in chosen for name in one.names]
         return Table({"variable": names, **asked.limits, "probability": np.hstack([[], *found])})
+
+    @cached_property
+    def derived(self) -> list[Quantity]:
+        found = [derive(self.fit, text) for text in self.asked.derive]
+        return [*found, r2(self.fit)] if self.asked.r2 else found
+
+    @cached_property
+    def derived_summary(self) -> Table | None:
+        parts = [self._summary(one) for one in self.derived]
+        return Table(pd.concat(parts, ignore_index=True)) if parts else None
+
+    @cached_property
+    def bayes_factors(self) -> Table | None:
+        rows = [
+            (name, value, bayes_factor(self.fit, name, value))
+            for name, value in (self.asked.bayes_factor or {}).items()
+        ]
+        return Table(rows, columns=["variable", "value", "bayes_factor"]) if rows else None
 
     @cached_property
     def effects(self) -> Table | None:
@@ -242,6 +268,8 @@ class Findings:
             elif (forecast or self.average) and self.asked.of is None:
                 name = "it"
             found.append(f"The probability that {name} is {limits} is {p}.")
+        for name, value, factor in () if self.bayes_factors is None else self.bayes_factors.values:
+            found.append(_of_bayes_factor(name, value, factor))
         return found
 
     def _where(self, forecast: Quantity) -> str:
@@ -327,6 +355,13 @@ class Findings:
         natural, given = margins
         scaled.notes = tuple(note.replace(natural, given) for note in table.notes)
         return scaled
+
+
+def _of_bayes_factor(name: str, value: float, factor: float) -> str:
+    sides = [f"if {name} is {value:.12g}", f"under the prior for {name}"]
+    likelier, other = sides if factor >= 1 else sides[::-1]
+    times = format_number(max(factor, 1 / factor), 3) if factor > 1e-300 else "over 1e300"
+    return f"The data are {times} times as likely {likelier} as {other}."
 
 
 def _first_row(rows: pd.DataFrame) -> str:

@@ -63,6 +63,9 @@ class Questions:
     margin: float | None = None
     top: int | None = None
     ratio: bool = False
+    r2: bool = False
+    derive: Sequence[str] = ()
+    bayes_factor: Mapping[str, float] | None = None
 
     @property
     def limits(self) -> dict[str, float]:
@@ -115,6 +118,8 @@ class Questions:
                 raise InputError(f"{name}= is for ranking groups. Name their column with by=.")
 
     def _refuse_percentages(self, structure: Structure) -> None:
+        if self.of is None and self.derive and not self.given("predict", "kind"):
+            return
         if self.of is None and self.averages:
             of_level = self.effect is None
         elif self.of is None and self.given("predict", "kind"):

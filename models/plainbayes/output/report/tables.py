@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from plainbayes.answers.closed_forms import closed_forms
 from plainbayes.modelling.description import reference_note
 from plainbayes.output.report.findings import Findings
 from plainbayes.output.words.numbers import cell
@@ -50,7 +51,7 @@ def unshared_notes(table: Table, findings: Findings) -> list[str]:
 
 def remarks(findings: Findings) -> list[str]:
     """What a reader needs to read the tables aright."""
-    found = reference_note(findings.fit.structure)
+    found = [*closed_forms(findings.fit), *reference_note(findings.fit.structure)]
     if per := findings.asked.per:
         found.append(f"Rates in the tables are {per_phrase(findings.fit.structure, per)}.")
     return found
@@ -110,6 +111,10 @@ def forecasts(findings: Findings) -> Titled:
         found.append((title, table.assign(**inputs)))
     if findings.averages is not None:
         found.append(("Average effect" if findings.asked.effect else "Average", findings.averages))
+    if findings.derived_summary is not None:
+        found.append(("Derived", findings.derived_summary))
+    if findings.bayes_factors is not None:
+        found.append(("Bayes factor", findings.bayes_factors))
     if findings.probabilities is not None:
         found.append(("Probability", findings.probabilities))
     return found
