@@ -83,3 +83,9 @@ def test_by_with_one_group_is_checked_as_if_there_were_none():
     )
     assert list(named["verdict"]) == list(alone["verdict"])
     assert "pull rate[a] down" in named.set_index("check").loc["prior conflict", "detail"]
+
+
+def test_a_spreads_wide_default_is_not_said_to_matter():
+    means = [-0.9, -1.6, -1.3, -1.4, -0.2, -0.8, -1.6, 0.0, -0.5, -1.4]
+    checks = pb.normal(means, se=0.2, by=list("abcdefghij"), pool=True).fit().check()
+    assert checks.set_index("check").loc["prior sensitivity", "observed"] < 0.1

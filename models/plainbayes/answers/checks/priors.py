@@ -112,11 +112,14 @@ def sensitivity(structure: Structure, drawn: Drawn) -> Finding:
     Importance weights prior^(α − 1) give d E[z] / dα = Cov(z, log prior) at α = 1. z is each
     parameter's normal score, so the shift is in standard deviations and exists under any tails.
     The density is that on the log or logit scale, so that α = 2 turns beta(4, 4) into beta(8, 8).
+    A spread's default stands in for a prior that is flat on its own scale, and is taken there.
     """
     # The partial correlations of group effects are not among the draws.
     values = {one.name: np.array(0.5) for one in structure.free} | drawn.values
     log_prior = np.atleast_2d(structure.log_prior(values, drawn.groups))
     for one in structure.free:
+        if one.default and one.prior.kind == "student_t":
+            continue
         for end in filter(np.isfinite, (one.bounds.lower, one.bounds.upper)):
             log_prior = log_prior + np.log(np.abs(values[one.name] - end))
     finite = np.isfinite(log_prior)

@@ -75,7 +75,7 @@ def of_outliers(words: Words, table: pd.DataFrame) -> list[str]:
     outside = table[table["verdict"] != "within"]
     far = outside[outside["verdict"].str.startswith("very")]
     if outside.empty:
-        return ["No group is further from the average than chance allows."]
+        return ["No one group is outside the funnel's 99.8% limits of chance."]
 
     def named(rows: pd.DataFrame) -> str:
         if len(rows) > MOST_NAMED:
