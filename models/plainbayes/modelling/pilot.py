@@ -152,7 +152,8 @@ def reach(freedom: ArrayLike = inf) -> Array:
     >>> reach([2, 10, inf]).round()
     array([71., 14., 10.])
     """
-    return 10 * (special.stdtrit(np.clip(freedom, 1, 1e9), 0.975) / 1.96) ** 2.5
+    errors = np.where(np.less(freedom, 2), 20, 10)  # two values leave a Cauchy's tails
+    return errors * (special.stdtrit(np.clip(freedom, 1, 1e9), 0.975) / 1.96) ** 2.5
 
 
 @np.errstate(all="ignore")
