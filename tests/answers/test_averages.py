@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 from dataclasses import replace
 
@@ -186,3 +187,45 @@ def test_from_the_command_line_and_a_saved_fit(births, tmp_path, capsys):
     assert main(["predict", saved, "--effect", "smoke"]) == 0
     printed = capsys.readouterr().out
     assert "percentage points" in printed and "Over the 189 fitted rows." in printed
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [("Reaction ~ (1 | Subject)", {}), ("Reaction", {"by": "Subject", "pool": True})],
+)
+def test_subgroups_differ_no_more_surely_than_their_groups_do(formula, options):
+    table = data("lme4", "sleepstudy")
+    table = table.assign(site=np.where(table["Subject"] % 2, "u", "v"), copy=table["Subject"])
+    means = table.groupby(["site", "Subject"])["Reaction"].mean().groupby("site")
+    fit = pb.normal(formula, table, **options).fit(seed=1)
+    sites = fit.average(by="site")
+    error = np.sqrt((means.var() / means.size()).sum())
+    assert (sites["u"] - sites["v"]).sd() == pytest.approx(error, rel=0.2)
+    assert "does not have site" in " ".join(sites.notes)
+    assert fit.average(by="copy").sd().tolist() == fit.average(by="Subject").sd().tolist()
+
+
+def test_a_total_needs_the_exposure_of_other_rows(trend):
+    with pytest.raises(pb.DataError, match="needs the column 'miles'"):
+        trend.average_effect("year", over={"year": [1986]}, total=True)
+    assert "each counts equally" in " ".join(trend.average(over={"year": [1980, 1986]}).notes)
+
+
+def test_a_series_of_weights_goes_by_its_index(trend, airline):
+    backwards = airline[::-1]
+    found = trend.average(over=backwards, weights=airline["deaths"])
+    assert found.mean() == pytest.approx(trend.average(weights="deaths").mean(), rel=1e-9)
+
+
+def test_a_step_up_a_trend_does_not_cross_a_jump(airline):
+    fit = pb.normal("accidents ~ year + I(year >= 1981)", airline).fit()
+    assert fit.average_effect("year").mean() == pytest.approx(fit["year"].mean())
+
+
+def test_logarithms_have_no_ratio(airline):
+    fit = pb.normal("log(deaths) ~ year", airline).fit()
+    with pytest.raises(pb.InputError, match="depend on its units"):
+        fit.average_effect("year", "ratio")
+    arms = pb.normal("log(y)", {"y": [20, 30, 25, 50, 60, 45], "g": [*"AAABBB"]}, by="g").fit()
+    arms = pickle.loads(pickle.dumps(arms))
+    assert arms.decide()["lift"].isna().all() and arms.league()["ratio"].isna().all()

@@ -21,6 +21,7 @@ from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Affine
 from plainbayes.maths.distributions.empirical import tail_order
 from plainbayes.maths.special import quiet
+from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.tails import Tails
@@ -48,6 +49,7 @@ def contrast(
     """
     check_option("scale", scale, SCALES)
     check_option("kind", kind, KINDS)
+    refuse_ratio_of_logs(fit.structure, scale)
     structure = fit.structure
     if scale == "odds_ratio":
         if structure.family.mean_range != UNIT or kind == "outcome":
@@ -74,6 +76,14 @@ def contrast(
         ratio = Contrast(forecast, against, "ratio").quantity(names, name)
         return replace(ratio - 1, names=names, label=name, derived=False)
     return Contrast(forecast, against, scale).quantity(names, name)
+
+
+def refuse_ratio_of_logs(structure: Structure, scale: str) -> None:
+    if scale != "difference" and structure.is_logged:
+        raise InputError(
+            f"A ratio of {structure.response.outcome} would depend on its units. Take the "
+            f"difference and undo the logarithm, or fit the amount itself with pb.lognormal."
+        )
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ def decide(
         )
     base = _position(groups, baseline)
     has_ratio = bool(groups.marginal.take(np.array([base])).cdf(-1e-300)[0] <= PLAUSIBLE)
+    has_ratio = has_ratio and not fit.structure.is_logged
     compare = _integrated if groups.independent else _simulated
     found = compare(groups, base, direction(best), margin, levels(width), has_ratio)
     found.difference[:, base], found.p_better[base] = 0, np.nan
@@ -89,7 +90,12 @@ def decide(
         f"p_better is the probability of beating the baseline{by_margin}.",
     ]
     if not has_ratio:
-        notes.append("There is no ratio or lift, because the baseline may be negative.")
+        reason = (
+            "the outcome is a logarithm"
+            if fit.structure.is_logged
+            else "the baseline may be negative"
+        )
+        notes.append(f"There is no ratio or lift, because {reason}.")
     if groups.independent:
         notes.append("Found by integration, with no sampling noise.")
     else:

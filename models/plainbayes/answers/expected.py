@@ -84,7 +84,8 @@ class Expected:
         """Observed and expected, as totals if they are counts, and their ratio."""
         groups, family = self.groups, self.groups.fit.structure.family
         observed, expected = groups.raw, self.mean
-        known = (expected > 0) & (np.nanmin([np.inf, *observed]) >= 0)
+        has_zero = np.nanmin([np.inf, *observed]) >= 0 and not groups.fit.structure.is_logged
+        known = (expected > 0) & has_zero
         ratio, lower, upper = np.where(known, [observed, *self._interval(width)] / expected, np.nan)
         if family.size.scales:
             observed, expected = (np.nan_to_num(x * groups.weight) for x in (observed, expected))

@@ -17,6 +17,7 @@ from plainbayes.data.validation import RowNamer, row_namer
 from plainbayes.errors import DataError, choices
 from plainbayes.maths.arrays import Array, Index, Values
 from plainbayes.modelling.families.base import Conjugate, Family
+from plainbayes.modelling.formulas import parse
 from plainbayes.modelling.parts.base import Part
 from plainbayes.modelling.parts.constant import Constant
 from plainbayes.modelling.parts.pooled import Pooled
@@ -115,6 +116,15 @@ class Structure:
         needed = {name for item in predictors for name in item.expression.variables}
         pooled = self.strata.columns if self.pooled else ()
         return [name for name in dict.fromkeys([*named, *pooled]) if name not in needed]
+
+    @cached_property
+    def is_logged(self) -> bool:
+        """Whether the formula takes the outcome's logarithm, whose zero depends on the units."""
+        columns = self.observations.columns
+        if not columns.computed_from:
+            return False
+        computed = parse(columns.outcome, columns.computed_from).computed
+        return computed is not None and computed.operation in ("log", "log2", "log10", "log1p")
 
     @property
     def is_plain(self) -> bool:

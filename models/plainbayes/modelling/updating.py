@@ -118,7 +118,8 @@ def _joined(structure: Structure, new: Observations) -> Observations:
     found = observe(source, columns, structure.family.reduction, [], drop_missing=False)
     dropped = [note for note in old.notes if note.startswith("Dropped")]
     notes = [*(f"Earlier rows: {note}" for note in dropped), *new.notes]
-    return replace(found, notes=(*(note for note in old.notes if note not in dropped), *notes))
+    kept_notes = [note for note in old.notes if note not in dropped]
+    return replace(found, notes=tuple(dict.fromkeys([*kept_notes, *notes])))
 
 
 def _stacked(old: pd.Series, new: pd.Series, is_key: bool) -> pd.Series:

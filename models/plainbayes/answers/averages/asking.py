@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from plainbayes.answers.averages.changes import Change, changes_of, check_column
+from plainbayes.answers.averages.changes import Change, changes_of, check_column, held_conditions
 from plainbayes.answers.averages.population import Population, population_of
 from plainbayes.answers.averages.scenarios import Scenario
-from plainbayes.answers.contrast import SCALES, WORDS, contrast
+from plainbayes.answers.contrast import SCALES, WORDS, contrast, refuse_ratio_of_logs
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import PLAUSIBLE, Forecast
 from plainbayes.answers.forecasts import predict
@@ -103,7 +103,7 @@ def average_effect(
     if variable in settings[0]:
         raise InputError(f"at= cannot set {variable}, whose effect is asked for. Use average().")
     supplied = [*settings[0], *([] if changes[0].step else [variable])]
-    population = population_of(fit.structure, by, over, weights, supplied)
+    population = population_of(fit.structure, by, over, weights, supplied, total)
     return effect_over(fit, population, variable, changes, settings, scale, bool(total))
 
 
@@ -118,7 +118,10 @@ def effect_over(
     of: Argument | None = None,
 ) -> Quantity:
     """For changes from one baseline, under each of some settings of other columns."""
-    structure, cases = fit.structure, list(product(changes, settings))
+    structure = fit.structure
+    if changes[0].step:
+        settings = [{**held_conditions(structure, variable), **one} for one in settings]
+    cases = list(product(changes, settings))
     population = population.merged(_replaced({**settings[0], variable: changes[0].old}))
 
     def scenario(value: object, held: Mapping[str, Any]) -> Scenario:
@@ -156,6 +159,7 @@ def effect_over(
 
 def _refuse_options(fit: Fitted, scale: str, total: object) -> None:
     check_option("scale", scale, SCALES)
+    refuse_ratio_of_logs(fit.structure, scale)
     if not isinstance(total, bool | np.bool_):
         raise InputError(f"total must be True or False, not {total!r}. For subgroups, give by=.")
     if scale == "odds_ratio" and (total or fit.structure.family.mean_range != UNIT):
@@ -172,6 +176,8 @@ def _combinations(fit: Fitted, at: Mapping[str, Any] | None) -> list[dict[str, A
     for name, values in (at or {}).items():
         check_column(fit.structure, "at", name)
         options[name] = list(values) if pd.api.types.is_list_like(values) else [values]
+        if name in fit.structure.cells.keys.select_dtypes(bool):
+            options[name] = [bool(x) if x in (0, 1) else x for x in options[name]]
         if not options[name]:
             raise InputError(f"at: {name} has no values. Give at least one.")
     return [dict(zip(options, values, strict=True)) for values in product(*options.values())]
@@ -238,13 +244,15 @@ def _parts(settings: Mapping[str, Any]) -> list[str]:
 
 
 def _names(name: str, cases: Sequence[list[str]], population: Population) -> list[str]:
-    column = f"{population.by[0]}=" if len(population.by) == 1 and any(cases) else ""
+    column = f"{population.by[0]}=" if len(population.by) == 1 else ""
     subgroups = [[column + text] for text in population.labels] or [[]]
     inside = [SEPARATOR.join([*case, *subgroup]) for case, subgroup in product(cases, subgroups)]
     return [f"{name}[{text}]" if text else name for text in inside]
 
 
 def _notes(scenario: Scenario, subject: str) -> tuple[str, ...]:
+    if scenario.fit.method == "prior":
+        return (*scenario.population.notes, "This is from the prior alone.")
     if not scenario.sampled:
         return scenario.population.notes
     groups = " and ".join(scenario.sampled)

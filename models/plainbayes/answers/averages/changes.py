@@ -1,5 +1,6 @@
 """What an effect compares: two settings of one column."""
 
+from collections.abc import Callable
 from math import isfinite
 from typing import Any, NamedTuple
 
@@ -8,7 +9,8 @@ import pandas as pd
 
 from plainbayes.answers.decisions import usual_baseline
 from plainbayes.data.dates import as_dates
-from plainbayes.data.design.coding import Predictor
+from plainbayes.data.design.coding import Predictor, coded
+from plainbayes.data.expressions import Scope
 from plainbayes.data.labels import factorize, label
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.modelling.structure import Structure
@@ -28,6 +30,18 @@ def conditions(structure: Structure) -> dict[str, Predictor]:
     """Categories that a formula works out, such as I(year >= 1983). They can be set too."""
     found = (one for design in structure.designs for one in design.predictors)
     return {one.label: one for one in found if one.levels and one.expression.operation != "column"}
+
+
+def held_conditions(structure: Structure, name: str) -> dict[str, Callable[[pd.DataFrame], Any]]:
+    """Settings that keep each row on its side of a jump, if the column also has a trend."""
+
+    def as_it_is(one: Predictor) -> Callable[[pd.DataFrame], Any]:
+        return lambda rows: np.array(one.levels)[coded(one, Scope(rows, str, ""))]
+
+    own = predictors_of(structure, name)
+    if all(one.levels for one in own):
+        return {}
+    return {key: as_it_is(one) for key, one in conditions(structure).items() if one in own}
 
 
 def check_column(structure: Structure, option: str, name: object) -> None:

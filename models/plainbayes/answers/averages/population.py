@@ -80,15 +80,29 @@ def population_of(
     over: object = None,
     weights: str | ArrayLike | None = None,
     supplied: Collection[str] = (),
+    total: bool = False,
 ) -> Population:
-    """The fitted rows, or those of `over`, which need not have the `supplied` columns."""
+    """The fitted rows, or those of `over`, which need not have the `supplied` columns.
+
+    For a `total` they need their trials or exposure, or else `weights`.
+    """
     by = () if by is None else (by,) if isinstance(by, str) else tuple(dict.fromkeys(by))
     extra = [*by, *([weights] if isinstance(weights, str) else [])]
     if over is None:
         frame, size, count, notes = _fitted_rows(structure, extra, weights is not None)
     else:
         frame, size, notes = *_other_rows(structure, over, extra, supplied), ()
-        count = len(frame)
+        count, column = len(frame), structure.response.size
+        if column and structure.family.size.scales and weights is None and column not in frame:
+            if total:
+                raise DataError(f"A total needs the column {column!r} in over=, or weights=.")
+            notes = (f"They have no column {column}, so each counts equally.",)
+    if unused := [name for name in by if name not in structure.observations.columns.keys]:
+        notes = (
+            *notes,
+            f"The model does not have {' or '.join(unused)}, so the subgroups differ only through "
+            f"the columns that it has. To see their own differences, add it to the formula.",
+        )
     refuse_missing(frame[extra], row_namer(frame), "Fill it in, or give other rows as over=.")
     weight = size if weights is None else _as_weights(frame, weights)
     index, labels = factorize(frame, by, SEPARATOR) if by else (np.zeros(len(frame), int), ())
@@ -141,6 +155,9 @@ def _other_rows(
 
 def _as_weights(frame: pd.DataFrame, weights: str | ArrayLike) -> Array:
     name, name_row = weights if isinstance(weights, str) else "weights", row_namer(frame)
+    if isinstance(weights, pd.Series) and weights.index.is_unique:
+        by_label = len(weights) == len(frame) and frame.index.isin(weights.index).all()
+        weights = weights.loc[frame.index] if by_label else weights
     if not isinstance(weights, str):
         if len(column := as_column(name, weights)) != len(frame):
             raise DataError(f"weights has {len(column):,} values, for {len(frame):,} rows.")

@@ -57,8 +57,10 @@ class Scenario:
         """The grouping columns whose fitted groups stand for a population."""
         if self.total or not (self.population.fitted and self.fit.is_posterior):
             return []
-        held = {*self.settings, *self.population.by}
-        return [name for name in self.fit.structure.groupings if name not in held]
+        frame, index = self.population.frame, self.population.index
+        free = [name for name in self.fit.structure.groupings if name not in self.settings]
+        # A subgroup of one group is that very group, whatever column it is asked for by.
+        return [name for name in free if frame[name].groupby(index).nunique().max() > 1]
 
     @property
     def is_one_row_each(self) -> bool:
@@ -88,9 +90,9 @@ class Scenario:
             return weighted_means(rows, values, weight, population.index)
         values = self._with_new_groups(rows, values, seed)
         if self.sampled and fit.structure.pooled:
-            return self._of_pooled(rows, values, weight)
+            return self._of_pooled(rows, values, weight, seed)
         if self.sampled:
-            rows, values = self._of_group_terms(rows, values)
+            rows, values = self._of_group_terms(rows, values, seed)
         return weighted_means(rows, values, weight, population.index, self.of)
 
     def _with_new_groups(self, rows: Rows, values: Values, seed: int) -> Values:
@@ -99,14 +101,16 @@ class Scenario:
         named = {name: x for name, x in self.settings.items() if name in structure.groupings}
         return rows.with_new_groups(values, structure.stream(seed, 11, _checksum(named)))
 
-    def _of_group_terms(self, rows: Rows, values: Values) -> tuple[Rows, Values]:
+    def _of_group_terms(self, rows: Rows, values: Values, seed: int) -> tuple[Rows, Values]:
         """The fitted groups, with the uncertainty of the population that they came from.
 
         The data fix the sum of a coefficient and the mean of its group effects far better than the
         coefficient, which is the population's. So each draw of that mean is moved to its posterior
         mean: the estimate stays that of the fitted rows, and the interval becomes the population's.
+        A subgroup is a smaller sample, and also gets the gap that fresh groups leave by chance.
         """
         index, linear = self.population.index, dict(rows.linear)
+        rng = self.fit.structure.stream(seed, 12)
         usual = self._with_new_groups(rows, self.fit.values(), self.fit.seed)
         for argument, regression in self.fit.structure.regressions.items():
             terms, coded = [*linear[argument].terms], [*linear[argument].coded]
@@ -114,32 +118,43 @@ class Scenario:
                 if not {*term.grouping.variables} & {*self.sampled}:
                     continue
                 own, shift = coded[terms.index(term)], replace(term, prefix=f"mean {term.prefix}")
-                mean = _mean_of_groups(index, own.index)
-                values = values | {
-                    moved: mean(usual[name]).mean(axis=0) - mean(values[name])
-                    for name, moved in zip(term.names, shift.names, strict=True)
-                }
+                assert own.index is not None
+                mean = _mean_of_groups(0 * index, own.index)
+                fresh = term.draw(values, rng) if len(self.population) > 1 else {}
+                for name, moved in zip(term.names, shift.names, strict=True):
+                    found = mean(usual[name]).mean(axis=0) - mean(values[name])
+                    if fresh:
+                        found = found + self._by_chance(fresh[name], own.index)
+                    values = values | {moved: found}
                 terms.append(shift)
                 coded.append(Coded(own.columns, index, len(self.population)))
             linear[argument] = replace(linear[argument], terms=terms, coded=coded)
         return replace(rows, linear=linear), values
 
     @np.errstate(divide="ignore")
-    def _of_pooled(self, rows: Rows, values: Values, weight: Array) -> Array:
+    def _of_pooled(self, rows: Rows, values: Values, weight: Array, seed: int) -> Array:
         """The same for pooled groups, on the link's scale."""
         pooled, index = self.fit.structure.pooled, self.population.index
         assert pooled is not None
-        link, mean = pooled.argument.links[0], _mean_of_groups(index, rows.groups)
+        link, mean = pooled.argument.links[0], _mean_of_groups(0 * index, rows.groups)
 
         def gap(drawn: Values) -> Array:
             of_sample = mean(drawn[pooled.argument.name])
             return link.apply(drawn[pooled.population.mean_name]) - link.apply(of_sample)
 
-        usual = np.median(
-            gap(self._with_new_groups(rows, self.fit.values(), self.fit.seed)), axis=0
-        )
-        found = weighted_means(rows, values, weight, index)
-        return link.invert(link.apply(found) + gap(values) - usual)
+        shift = gap(values) - np.median(gap(self.fit.values()))
+        if len(self.population) > 1:
+            fresh = pooled.draw_groups(values, self.fit.structure.stream(seed, 12), observed=False)
+            shift = shift + self._by_chance(fresh[pooled.argument.name], rows.groups, link.apply)
+        return link.invert(link.apply(weighted_means(rows, values, weight, index)) + shift)
+
+    def _by_chance(
+        self, fresh: Array, groups: Array, scale: Callable[[Array], Array] = np.asarray
+    ) -> Array:
+        """How far each subgroup's mean of some fresh groups is from the mean of them all."""
+        index, groups = self.population.index, groups % fresh.shape[1]
+        own, whole = (_mean_of_groups(one, groups)(fresh) for one in (index, 0 * index))
+        return scale(own) - scale(whole)
 
 
 def _reading(structure: Structure, labels: Collection[str]) -> Structure:
@@ -156,7 +171,7 @@ def _reading(structure: Structure, labels: Collection[str]) -> Structure:
     return replace(structure, parts=parts)
 
 
-def _mean_of_groups(index: Array, groups: Array | None) -> Callable[[Array], Array]:
+def _mean_of_groups(index: Array, groups: Array) -> Callable[[Array], Array]:
     """From draws of each group to their mean in each subgroup, where every group counts once."""
     subgroups, members = np.unique([index, groups], axis=1)
     _, starts, counts = np.unique(subgroups, return_index=True, return_counts=True)

@@ -1,20 +1,26 @@
 """A regression in words: for each predictor, how the average outcome changes with it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import floor, isfinite, log10
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from plainbayes.answers.averages.asking import average_over, effect_over
-from plainbayes.answers.averages.changes import Change, changes_of, conditions, is_date, levels_of
+from plainbayes.answers.averages.changes import (
+    Change,
+    changes_of,
+    conditions,
+    held_conditions,
+    is_date,
+    levels_of,
+)
 from plainbayes.answers.averages.population import Population, population_of
 from plainbayes.answers.effects import one_sided_levels
 from plainbayes.data.dates import as_dates, in_years
-from plainbayes.data.design.coding import Predictor, coded
-from plainbayes.data.expressions import Scope, degrees
+from plainbayes.data.design.coding import Predictor
+from plainbayes.data.expressions import degrees
 from plainbayes.data.labels import label
 from plainbayes.errors import DataError
 from plainbayes.modelling.families.base import Argument
@@ -115,8 +121,15 @@ class _Story:
             ends = (
                 f"{replace(scale, unit='').exactly(middles[old])} to {scale.exactly(middles[new])}"
             )
-            found.append(f"{opening}, {self._changed(name, change, {}, f': from {ends}')}.")
+            ends = "" if self._is_tied(name) else f": from {ends}"
+            found.append(f"{opening}, {self._changed(name, change, ends)}.")
         return found
+
+    def _is_tied(self, name: str) -> bool:
+        """Whether two conditions read one column, so that setting one can make impossible rows."""
+        found = conditions(self.words.fit.structure)
+        own = {*found[name].expression.variables} if name in found else set()
+        return any(own & {*one.expression.variables} for key, one in found.items() if key != name)
 
     def _of_many_levels(self, name: str, levels: Mapping[str, Any]) -> str:
         if len(levels) > MOST_RANKED:
@@ -144,10 +157,8 @@ class _Story:
         opening = f"For each increase of {amount(step)} in {name}"
         if dated:
             opening = f"For each {'year' if step == 1 else f'{amount(step)} years'} of {name}"
-        # A step such as I(year >= 1983) has its own sentence, so each row stays on its own side.
-        held = {key: _as_it_is(one) for key, one in conditions(structure).items()}
         (change,) = changes_of(structure, name, step=step)
-        return f"{opening}, {self._changed(name, change, held)}."
+        return f"{opening}, {self._changed(name, change)}."
 
     def _of_curve(self, name: str) -> str:
         structure = self.words.fit.structure
@@ -156,7 +167,7 @@ class _Story:
         order = column.argsort().to_numpy()
         shares = np.cumsum(self.population.weight[order]) / self.population.weight.sum()
         points = column.iloc[order[np.searchsorted(shares, [0.1, 0.5, 0.9])]].drop_duplicates()
-        held = {key: _as_it_is(one) for key, one in conditions(structure).items()}
+        held = held_conditions(structure, name)
         settings = [{**held, name: x} for x in points]
         middles = np.atleast_1d(self.averages(settings).quantile(0.5))
         scale = self.scale(float(np.median(middles)))
@@ -164,15 +175,15 @@ class _Story:
         values = (f"{scale.exactly(y)} at {x}" for y, x in zip(middles, places, strict=True))
         return f"The {self.subject} follows a curve in {name}: it is about {listed(values)}."
 
-    def _effect(self, name: str, change: Change, scale: str, held: Mapping[str, Any]) -> Quantity:
+    def _effect(self, name: str, change: Change, scale: str) -> Quantity:
         fit = self.words.fit
-        return effect_over(fit, self.population, name, [change], [held], scale, of=self.of)
+        return effect_over(fit, self.population, name, [change], scale=scale, of=self.of)
 
-    def _changed(self, name: str, change: Change, held: Mapping[str, Any], ends: str = "") -> str:
+    def _changed(self, name: str, change: Change, ends: str = "") -> str:
         """An amount; or where the model multiplies, a percentage or, if it is large, a factor."""
         width, factor = self.words.width, None
         multiplies = self.regression.measure == "ratio"
-        effect = self._effect(name, change, "lift" if multiplies else "difference", held)
+        effect = self._effect(name, change, "lift" if multiplies else "difference")
         three, rising = self.words.three(effect), effect.prob(above=0)
         scale = Scale(100, "%") if multiplies else self.scale(abs(three[0])).of_differences
         if multiplies and (three[2] > 2 or three[1] < -0.99):
@@ -204,7 +215,7 @@ class _Story:
             return ""
         if {new, old} <= empty:
             return f"the data cannot say how the {self.subject} would change"
-        three = self.words.three(self._effect(name, change, "ratio", {}))
+        three = self.words.three(self._effect(name, change, "ratio"))
         word, end = ("most", three[2]) if new in empty else ("least", three[1])
         return (
             f"the {self.subject} is multiplied by at {word} {Scale().exactly(end, 2)} "
@@ -228,10 +239,6 @@ def _interactions(regression: Regression) -> list[tuple[str, ...]]:
         if len(column.parts) > 1
     )
     return list(dict.fromkeys(tuple(term) for term in terms if len(term) > 1))[:MOST_PREDICTORS]
-
-
-def _as_it_is(condition: Predictor) -> Callable[[pd.DataFrame], Any]:
-    return lambda rows: np.array(condition.levels)[coded(condition, Scope(rows, str, ""))]
 
 
 def _step(span: float) -> float:
