@@ -74,16 +74,16 @@ def test_an_exact_answer_needs_no_heavy_library():
     assert loaded == "[]"
 
 
-def test_sampling_loads_no_plotting_library_and_leaves_nutpie_whole():
+def test_sampling_from_the_cache_needs_no_pymc_and_leaves_arviz_and_nutpie_whole():
     sampled(1)  # compiling needs PyMC, and so everything else
     found = python(
         "import sys, plainbayes as pb; structure = pb.poisson(3).fit('nuts').structure;"
-        "print('matplotlib.pyplot' in sys.modules, 'arviz' in sys.modules);"
+        "print('pymc' in sys.modules, hasattr(sys.modules['arviz'], 'summary'));"
         "import nutpie; from plainbayes.inference.nuts import coordinates, sampler, whitening;"
         "model = sampler._nutpie_model(whitening.whiten(coordinates.Coordinates(structure)));"
         "print('posterior' in nutpie.sample(model, draws=10, progress_bar=False))"
     )
-    assert found.split() == ["False", "False", "True"]
+    assert found.split() == ["False", "True", "True"]
 
 
 def sampled(seed):

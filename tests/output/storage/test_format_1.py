@@ -4,8 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from matplotlib import pyplot
+from monte_carlo import Z
 
 import plainbayes as pb
 
@@ -27,7 +29,20 @@ def assert_answers(fit, recorded):
     assert fit.model.priors.table()["source"].tolist() == recorded["sources"]
     assert_close(fit.summary(), recorded["summary"], 1e-5)
     for kind in ("expected", "outcome"):
-        assert_close(fit.predict(recorded["new"], kind).summary(), recorded[kind], 1e-4)
+        forecast = fit.predict(recorded["new"], kind)
+        is_new = fit.structure.rows(pd.DataFrame(recorded["new"])).unseen
+        for one, row, new in zip(forecast, recorded[kind], is_new, strict=True):
+            if new:
+                assert_same_but_for_noise(one, row)
+            else:
+                assert_close(one.summary(), [row], 1e-4)
+
+
+def assert_same_but_for_noise(forecast, recorded):
+    """A new group is not in the file. Both its recorded figures and these are from 4,000 draws."""
+    for level, value in zip((0.5, 0.025, 0.975), recorded[1:4], strict=True):
+        error = Z * (2 * level * (1 - level) / 4000) ** 0.5
+        assert forecast.prob(below=value) - error < level < forecast.prob(at_most=value) + error
 
 
 @pytest.mark.parametrize("name", ANSWERS)
