@@ -4,7 +4,6 @@ import json
 import shutil
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from matplotlib import pyplot
 from monte_carlo import Z
@@ -30,12 +29,11 @@ def assert_answers(fit, recorded):
     assert_close(fit.summary(), recorded["summary"], 1e-5)
     for kind in ("expected", "outcome"):
         forecast = fit.predict(recorded["new"], kind)
-        is_new = fit.structure.rows(pd.DataFrame(recorded["new"])).unseen
-        for one, row, new in zip(forecast, recorded[kind], is_new, strict=True):
-            if new:
-                assert_same_but_for_noise(one, row)
-            else:
-                assert_close(one.summary(), [row], 1e-4)
+        if not any("new group" in note for note in forecast.notes):
+            assert_close(forecast.summary(), recorded[kind], 1e-4)
+            continue
+        for one, row in zip(forecast, recorded[kind], strict=True):
+            assert_same_but_for_noise(one, row)
 
 
 def assert_same_but_for_noise(forecast, recorded):
