@@ -44,7 +44,7 @@ SAVED = {
     "mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "utf-16 unmarked": CLEAN.encode("utf-16-le"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "declared": "sep=;\n" + GERMAN,
     "title": "Accidents, worldwide, by year\n\n" + GERMAN,
     "long title": "Accidents, worldwide, by year, all carriers\n\n" + CLEAN,
@@ -138,7 +138,7 @@ def test_cells_are_typed_as_people_mean_them(cells, values):
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not text"),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"PAR1 cut short", "damaged"),
-        (gzip.compress(CLEAN.encode())[:40], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:40], "cannot be read"),
     ],
 )
 def test_refusals_name_the_cause(text, message):
