@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecast_draws import PLAUSIBLE, Forecast, Simulate, count_draws, from_draws
+from plainbayes.answers.forecast_draws import PLAUSIBLE, Forecast, Simulate, from_draws
 from plainbayes.answers.forecasts import KINDS
 from plainbayes.answers.groups import is_independent
 from plainbayes.answers.moments import forecast_moments, unsettled, unsettled_means
 from plainbayes.answers.new_rows import needs_size, new_rows
 from plainbayes.answers.scales import Difference, OddsRatio, Ratio, order_at
 from plainbayes.errors import InputError
+from plainbayes.inference.posterior import count_draws
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.bounds import REAL, UNIT, Bounds
 from plainbayes.maths.distributions.base import Distribution

@@ -12,7 +12,7 @@ from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.new_groups import new_group_notes
 from plainbayes.data.validation import row_namer
 from plainbayes.errors import DataError
-from plainbayes.inference.posterior import LATTICE, draw_few_groups, within_limit
+from plainbayes.inference.posterior import LATTICE, count_draws, draw_few_groups, within_limit
 from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
 from plainbayes.maths.bounds import Bounds
 from plainbayes.maths.distributions.base import Distribution
@@ -209,10 +209,6 @@ class Forecast:
         """
         linear = self.fit.posterior.linear
         return linear(means, errors if self.kind == "outcome" else 0.0) if linear else None
-
-
-def count_draws(values: Values) -> int:
-    return len(next(iter(values.values())))
 
 
 def from_draws(

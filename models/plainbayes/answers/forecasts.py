@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecast_draws import Forecast, count_draws, from_draws
+from plainbayes.answers.forecast_draws import Forecast, from_draws
 from plainbayes.answers.moments import forecast_moments, unsettled_means
 from plainbayes.answers.new_rows import input_columns, needs_size, new_rows
 from plainbayes.answers.totals import totals
 from plainbayes.data.labels import factorize
 from plainbayes.errors import InputError
-from plainbayes.inference.posterior import LATTICE
+from plainbayes.inference.posterior import LATTICE, count_draws
 from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Affine, Mixture

@@ -7,7 +7,8 @@ from math import inf
 import numpy as np
 
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecast_draws import Forecast, Simulator, count_draws
+from plainbayes.answers.forecast_draws import Forecast, Simulator
+from plainbayes.inference.posterior import count_draws
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.rows import Rows

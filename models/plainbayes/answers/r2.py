@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecast_draws import count_draws
+from plainbayes.inference.posterior import count_draws
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.bounds import UNIT
 from plainbayes.maths.distributions.empirical import Draws

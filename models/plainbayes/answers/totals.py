@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecast_draws import Forecast, Simulate, count_draws
+from plainbayes.answers.forecast_draws import Forecast, Simulate
 from plainbayes.answers.moments import forecast_moments, unsettled_means
-from plainbayes.inference.posterior import LATTICE, within_limit
+from plainbayes.inference.posterior import LATTICE, count_draws, within_limit
 from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
 from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.maths.threads import in_parallel

@@ -70,6 +70,10 @@ class Expression:
         return self.operation in (*_TESTS, "is")
 
     @property
+    def is_logarithm(self) -> bool:
+        return self.operation in ("log", "log2", "log10", "log1p")
+
+    @property
     def width(self) -> int:
         """How many columns it gives, once learnt."""
         size = len(self.numbers)

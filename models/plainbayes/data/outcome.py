@@ -70,7 +70,7 @@ class ComputedOutcome:
         return [test.variables[0] for test in self._tests if test.text not in ("True", "False")]
 
     def _on_scale(self) -> list[str]:
-        if self.expression.operation not in ("log", "log2", "log10", "log1p"):
+        if not self.expression.is_logarithm:
             return []
         note = f"The outcome is {self.name}, so estimates and forecasts are on the log scale."
         if self.expression.operation == "log1p":

@@ -7,7 +7,7 @@ import numpy as np
 
 from plainbayes.errors import InputError, LimitError, choices
 from plainbayes.inference.exact import exact_posterior
-from plainbayes.inference.posterior import Nodes, Posterior, Settings
+from plainbayes.inference.posterior import Nodes, Posterior, Settings, count_draws
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.distributions.empirical import Atoms
 from plainbayes.modelling.priors.parameter import Parameter
@@ -146,7 +146,7 @@ def _off_poles(parameter: Parameter, values: Array, line: Array) -> Array:
 
 def _log_likelihood(structure: Structure, values: Values) -> Array:
     """The reduced likelihood, scaled to be the probability of the user's rows."""
-    size = len(next(iter(values.values())))
+    size = count_draws(values)
     reduced = np.concatenate(
         [
             structure.log_likelihood({name: value[part] for name, value in values.items()})[:, 0]

@@ -134,6 +134,10 @@ def draw_few_groups(
     return {name: np.hstack([part[name] for part in parts]) for name in parts[0]}
 
 
+def count_draws(values: Values) -> int:
+    return len(next(iter(values.values())))
+
+
 def within_limit(draws: int, variables: int) -> int:
     if draws * variables > MOST_VALUES:
         raise LimitError(

@@ -124,7 +124,7 @@ class Structure:
         if not columns.computed_from:
             return False
         computed = parse(columns.outcome, columns.computed_from).computed
-        return computed is not None and computed.operation in ("log", "log2", "log10", "log1p")
+        return computed is not None and computed.is_logarithm
 
     @property
     def is_plain(self) -> bool:

@@ -29,7 +29,7 @@ class Change(NamedTuple):
 def conditions(structure: Structure) -> dict[str, Predictor]:
     """Categories that a formula works out, such as I(year >= 1983). They can be set too."""
     found = (one for design in structure.designs for one in design.predictors)
-    return {one.label: one for one in found if one.levels and one.expression.operation != "column"}
+    return {one.label: one for one in found if one.is_condition}
 
 
 def held_conditions(structure: Structure, name: str) -> dict[str, Callable[[pd.DataFrame], Any]]:

@@ -12,11 +12,11 @@ import pandas as pd
 from plainbayes.answers.averages.changes import conditions
 from plainbayes.answers.averages.population import Population
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecast_draws import count_draws
 from plainbayes.answers.new_rows import new_rows
 from plainbayes.answers.row_sums import weighted_means
 from plainbayes.answers.totals import shared_prior
 from plainbayes.data.expressions import Expression
+from plainbayes.inference.posterior import count_draws
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.rows import Rows

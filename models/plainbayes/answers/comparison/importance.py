@@ -3,8 +3,7 @@
 import numpy as np
 
 from plainbayes.answers.comparison.cases import Cases, Scores
-from plainbayes.answers.forecast_draws import count_draws
-from plainbayes.inference.posterior import Posterior
+from plainbayes.inference.posterior import Posterior, count_draws
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.threads import in_parallel
 

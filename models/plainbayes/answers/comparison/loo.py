@@ -9,10 +9,10 @@ from plainbayes.answers.comparison.closed import conjugate_scores, normal_linear
 from plainbayes.answers.comparison.importance import DRAWS, draws_of, importance_scores
 from plainbayes.answers.comparison.refit import refitted_score
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecast_draws import count_draws
 from plainbayes.errors import InputError
 from plainbayes.inference.exact import exact_posterior
 from plainbayes.inference.normal_linear import has_normal_coefficients
+from plainbayes.inference.posterior import count_draws
 from plainbayes.maths.arrays import Array, Values
 
 MOST_REFITS = 50

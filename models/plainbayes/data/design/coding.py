@@ -29,6 +29,11 @@ class Predictor:
     def width(self) -> int:
         return len(self.levels) or self.expression.width
 
+    @property
+    def is_condition(self) -> bool:
+        """Whether it is a category that the formula works out, such as I(year >= 1983)."""
+        return bool(self.levels) and self.expression.operation != "column"
+
 
 @dataclass(frozen=True)
 class DesignColumn:

@@ -7,6 +7,7 @@ term, a Jacobian or a reduction of the rows shows here, whether or not there is 
 import numpy as np
 
 from plainbayes.inference.audit import DensityCheck
+from plainbayes.inference.posterior import count_draws
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.modelling.structure import Structure
 
@@ -29,7 +30,7 @@ def compare(
     It is a density of the free parameters and the terms' standard variables, with any pooled groups
     integrated out unless `pooled_sampled`.
     """
-    chosen = checked_draws(len(next(iter(values.values()))))
+    chosen = checked_draws(count_draws(values))
     at = {name: value[chosen] for name, value in values.items()}
     reference = log_density(structure, at, pooled_sampled)
     # A draw that rounds to the end of its range has no density on SciPy's side.
@@ -53,7 +54,7 @@ def compare(
 
 def log_density(structure: Structure, values: Values, pooled_sampled: bool = False) -> Array:
     """On SciPy, up to a constant, for each draw."""
-    count = len(next(iter(values.values())))
+    count = count_draws(values)
     total = (structure.log_prior(values) + np.zeros((count, 1))).sum(axis=1)
     for term in structure.terms:
         total = total - term.distance(values) / 2

@@ -225,8 +225,7 @@ class _Story:
 
 def _names(predictor: Predictor) -> tuple[str, ...]:
     """What can be set to change it: its columns, or a condition as a whole."""
-    is_condition = predictor.levels and predictor.expression.operation != "column"
-    return (predictor.label,) if is_condition else predictor.expression.variables
+    return (predictor.label,) if predictor.is_condition else predictor.expression.variables
 
 
 def _interactions(regression: Regression) -> list[tuple[str, ...]]:
