@@ -13,6 +13,7 @@ from plainbayes.data.design.coding import Predictor
 from plainbayes.data.labels import label, locate
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array, Values
+from plainbayes.maths.bounds import UNIT
 from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.modelling.description import reference_note
 from plainbayes.modelling.parts.regression import Regression
@@ -22,13 +23,20 @@ from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
 
 ENDS = ["estimate", "lower", "upper"]
+MEANINGS = {
+    "odds ratio": "Percent changes are in the odds, not in the probability.",
+    "hazard ratio": "Percent changes are in the hazard, −log(1 − p), not in the probability.",
+    "probit difference": (
+        "Differences are on the probit scale. average_effect() gives those in the probability."
+    ),
+}
 
 
 @np.errstate(over="ignore")
 def effects(fit: Fitted, widths: ArrayLike = 0.95) -> Table:
     """One row for each coefficient and width: what one unit more, or another level, does.
 
-    Under a log or logit link the estimate is exp(β), and the percent change 100 (exp(β) − 1).
+    Where the measure is a ratio the estimate is exp(β), and the percent change 100 (exp(β) − 1).
     `p_positive` is P(β > 0).
 
     >>> import plainbayes as pb
@@ -51,7 +59,7 @@ def effects(fit: Fitted, widths: ArrayLike = 0.95) -> Table:
         quantity.summary(widths).assign(p_positive=quantity.prob(above=0), measure=measure)
         for quantity, measure in found
     )
-    linked, is_ratio = rows[ENDS].to_numpy().T, (rows["measure"] != "difference").to_numpy()
+    linked, is_ratio = rows[ENDS].to_numpy().T, rows["measure"].str.endswith("ratio").to_numpy(bool)
     percents = np.where(is_ratio, 100 * np.expm1(linked), np.nan)
     columns = {
         "variable": rows["variable"].array,
@@ -70,8 +78,10 @@ def _measure(structure: Structure, regression: Regression) -> str:
     """A ratio is named for what it is a ratio of."""
     if regression.measure != "ratio":
         return regression.measure
-    if not regression.argument.is_log:
-        return f"{regression.argument.name} ratio"
+    if (argument := regression.argument).is_mean:
+        return "risk ratio" if argument.range == UNIT else f"{argument.meaning} ratio"
+    if not argument.is_log:
+        return f"{argument.name} ratio"
     # A factor on a typical value is one on the mean too, unless the spread changes with it.
     return "mean ratio" if len(structure.regressions) == 1 else "median ratio"
 
@@ -95,7 +105,7 @@ def one_sided_levels(structure: Structure) -> list[OneSided]:
         if not (predictor.levels and predictor.expression.operation == "column"):
             continue
         index = locate(cells.keys, predictor.expression.variables, "", predictor.levels)
-        for side, end, what in ((-1, 0, "events"), (1, family.mean_range.upper, "failures")):
+        for side, end, what in ((-1, 0, "events"), (1, regression.link.range.upper, "failures")):
             elsewhere = np.bincount(index, (cells.mean != end) & (cells.weight > 0))
             for level in np.flatnonzero(elsewhere == 0).tolist():
                 note = (
@@ -162,8 +172,8 @@ def _notes(regression: Regression) -> Iterator[str]:
         yield "A numeric predictor's effect is that of one unit more."
     if design.dates:
         yield "Dates count in years."
-    if regression.measure == "odds ratio":
-        yield "Percent changes are in the odds, not in the probability."
+    if regression.measure in MEANINGS:
+        yield MEANINGS[regression.measure]
     if regression.groups and not regression.link.is_linear:
         groups = " and ".join(dict.fromkeys(term.grouping.factor for term in regression.groups))
         yield f"These are effects within one {groups}. average_effect() gives the population's."

@@ -22,6 +22,8 @@ from plainbayes.quantity.origin import Origin
 from plainbayes.quantity.quantity import Joint
 from plainbayes.quantity.tails import POINTS
 
+NEGATIVE = "the straight line makes the mean negative", "a count's mean", "positive", "log"
+ABOVE_ONE = "the log link puts p above 1", "a probability", "below 1", "logit"
 PLAUSIBLE = 0.005  # the chance of a negative mean past which a forecast is refused
 MOST_EVEN = 1000  # variables for which even points are worth their time
 MOST_FURTHER = 200  # outcomes, or parameters, that are simulated again for a small probability
@@ -74,26 +76,30 @@ class Forecast:
         return tuple(notes)
 
     def refuse_negative_means(self) -> None:
+        """And probabilities above 1."""
         regression = self.fit.structure.regression
-        if not regression or regression.link.range.lower >= regression.argument.range.lower:
+        if not regression or not regression.link.can_leave(allowed := regression.argument.range):
             return
         evenly = self.fit.posterior.evenly
         values = self.rows.with_new_groups(
             evenly(4096) if evenly else self.fit.values(), np.random.default_rng(0)
         )
+        linear = self.rows.linear[regression.argument.name].without_left_out
+        fault, rule, kept, link = NEGATIVE if regression.link.is_linear else ABOVE_ONE
         for part in chunks(len(self.rows), 4096):
-            chance = (self.rows.mean(values, part) < 0).mean(axis=0)
+            eta = linear.predictor(values, part)
+            chance = (regression.link.within(eta, allowed) != eta).mean(axis=0)
             if (chance > PLAUSIBLE).any():
                 position = int(np.argmax(chance > PLAUSIBLE))
                 remedy = (
-                    "Give priors that keep it positive"
+                    f"Give priors that keep it {kept}"
                     if self.fit.method == "prior"
                     else "Forecast nearer to the data"
                 )
                 raise DataError(
-                    f"{row_namer(self.frame)(part.start + position)}: the straight line makes the "
-                    f"mean negative there, with probability {chance[position]:.1%}, and a count's "
-                    f"mean cannot be. {remedy}, or use the log link."
+                    f"{row_namer(self.frame)(part.start + position)}: {fault} there, with "
+                    f"probability {chance[position]:.1%}, and {rule} cannot be. {remedy}, or use "
+                    f"the {link} link."
                 )
 
     # The parameters

@@ -80,7 +80,7 @@ def _under_loose_priors(fit: Fitted, regression: Regression, rows: Rows) -> Arra
     """
     structure, fixed, order = fit.structure, regression.fixed, np.full(len(rows), inf)
     loose = np.array([one.prior.far_out > -inf for one in fixed.stated], bool)
-    if regression.measure != "ratio" or not loose.any():
+    if regression.measure != "ratio" or not loose.any() or structure.family.size.caps:
         return order
     family, cells = structure.family, structure.cells
     if family.reduction != "sums":

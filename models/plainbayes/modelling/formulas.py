@@ -11,7 +11,7 @@ from plainbayes.data.formula.terms import Factor
 from plainbayes.errors import FormulaError, InputError, choices
 from plainbayes.modelling.families.base import Argument, Family
 from plainbayes.modelling.families.populations import POPULATIONS
-from plainbayes.modelling.links import LOG, Link
+from plainbayes.modelling.links import CLOGLOG, LOG, Link
 from plainbayes.modelling.request import Request
 from plainbayes.modelling.terms import TERMS
 
@@ -24,7 +24,7 @@ def read_formulas(
     has_exposure = family.size.scales and not family.size.caps
     if has_exposure and request.size is None and link_of(request, family, family.first) == LOG:
         main = with_offsets_as_exposure(main)
-    if not has_exposure and link_of(request, family, family.first) == LOG:
+    if not has_exposure and link_of(request, family, family.first) in (LOG, CLOGLOG):
         main = _without_exposure(main)
     if main.exposure is not None:
         offset = f"offset(log({main.exposure}))"

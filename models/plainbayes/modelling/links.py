@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from plainbayes.maths.arrays import Array, Tensor
 from plainbayes.maths.bounds import POSITIVE, REAL, UNIT, Bounds
+from plainbayes.maths.distributions.linked import Logs
+from plainbayes.maths.special import LOG_TWO_PI, quiet
 from plainbayes.modelling.symbolic import Symbol
 
 
@@ -15,18 +18,22 @@ from plainbayes.modelling.symbolic import Symbol
 class Link:
     """`invert` takes a linear predictor to a value within `range`, as `symbolic` does in PyTensor.
 
+    `logs(predictor)` gives log value and log(1 − value), precise where the value rounds to 0 or 1.
     `slope(value)` is d value / d predictor, and `bend(value)` the derivative of its logarithm.
-    `measure` is what a coefficient is, once it is taken off the link's scale.
+    `measure` is what a coefficient is, once it is taken off the link's scale. `step` is the
+    longest step in the predictor at which a trapezoid rule follows the value.
     """
 
     name: str
     range: Bounds
     apply: Callable[[Array], Array]
     invert: Callable[[Array], Array]
+    logs: Logs
     slope: Callable[[Array], Array]
     bend: Callable[[Array], Array]
     symbolic: Callable[[Tensor], Symbol]
     measure: str
+    step: float = 1.6
 
     def __repr__(self) -> str:
         return self.name
@@ -34,20 +41,124 @@ class Link:
     @property
     def is_linear(self) -> bool:
         """Whether the predictor is in the argument's own units."""
-        return self.range == REAL
+        return self.name == "identity"
+
+    def value(self, predictor: Array) -> Array:
+        """As `invert`, but the values keep their predictor."""
+        if self.is_linear:
+            return self.invert(predictor)
+        values = np.asarray(self.invert(predictor)).view(Linked)
+        values.origin = predictor, self.logs
+        return values
+
+    @quiet
+    def within(self, predictor: Array, allowed: Bounds) -> Array:
+        """The nearest predictor whose value is in a range."""
+        if not self.can_leave(allowed):
+            return predictor
+        both = self.range & allowed
+        return np.clip(predictor, *self.apply(np.array([both.lower, both.upper])))
+
+    def can_leave(self, allowed: Bounds) -> bool:
+        """Whether some predictors give a value outside a range."""
+        return self.range & allowed != self.range
+
+    def open_ends(self, ends: Array) -> Array:
+        """`Response.ends`, less a top that a finite predictor reaches, as 1 is under the log."""
+        return ends if self.range.finite[1] else np.minimum(ends, 0)
+
+
+class Linked(np.ndarray):
+    """Values that keep their predictor and their link's `logs`: NumPy's twin of a `Symbol`.
+
+    Whatever is computed or taken from them keeps neither.
+
+    >>> p = PROBIT.value(np.array([40.0]))
+    >>> predictor, logs = Linked.origin_of(p)
+    >>> p.item(), round(logs(predictor)[1].item(), 2), Linked.origin_of(1 - p)
+    (1.0, -804.61, None)
+    """
+
+    origin: tuple[Array, Logs] | None = None
+
+    @classmethod
+    def origin_of(cls, values: Array) -> tuple[Array, Logs] | None:
+        return values.origin if isinstance(values, cls) else None
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()] if return_scalar else np.asarray(array)
+
+
+@quiet
+def _logs_of_identity(x: Array) -> tuple[Array, Array]:
+    return np.log(x), np.log1p(-x)
+
+
+@quiet
+def _logs_of_log(eta: Array) -> tuple[Array, Array]:
+    return eta, np.where(eta < -1, np.log1p(-np.exp(eta)), np.log(-np.expm1(eta)))
+
+
+@quiet
+def _logs_of_cloglog(eta: Array) -> tuple[Array, Array]:
+    log_complement, log = _logs_of_log(-np.exp(eta))
+    return np.where(eta < -40, eta, log), log_complement
 
 
 IDENTITY = Link(
-    "identity", REAL, np.asarray, np.asarray, np.ones_like, np.zeros_like, Symbol.of, "difference"
+    name="identity",
+    range=REAL,
+    apply=np.asarray,
+    invert=np.asarray,
+    logs=_logs_of_identity,
+    slope=np.ones_like,
+    bend=np.zeros_like,
+    symbolic=Symbol.of,
+    measure="difference",
 )
-LOG = Link("log", POSITIVE, np.log, np.exp, np.asarray, np.ones_like, Symbol.of_log, "ratio")
+LOG = Link(
+    name="log",
+    range=POSITIVE,
+    apply=np.log,
+    invert=np.exp,
+    logs=_logs_of_log,
+    slope=np.asarray,
+    bend=np.ones_like,
+    symbolic=Symbol.of_log,
+    measure="ratio",
+)
 LOGIT = Link(
-    "logit",
-    UNIT,
-    special.logit,
-    special.expit,
-    lambda p: p * (1 - p),
-    lambda p: 1 - 2 * p,
-    Symbol.of_logit,
-    "odds ratio",
+    name="logit",
+    range=UNIT,
+    apply=special.logit,
+    invert=special.expit,
+    logs=lambda eta: (special.log_expit(eta), special.log_expit(-eta)),
+    slope=lambda p: p * (1 - p),
+    bend=lambda p: 1 - 2 * p,
+    symbolic=Symbol.of_logit,
+    measure="odds ratio",
+)
+PROBIT = Link(
+    name="probit",
+    range=UNIT,
+    apply=special.ndtri,
+    invert=special.ndtr,
+    logs=lambda eta: (special.log_ndtr(eta), special.log_ndtr(-eta)),
+    slope=lambda p: np.exp(-(special.ndtri(p) ** 2 + LOG_TWO_PI) / 2),
+    bend=lambda p: -special.ndtri(p),
+    symbolic=Symbol.of_probit,
+    measure="probit difference",
+    step=0.8,
+)
+CLOGLOG = Link(
+    name="cloglog",
+    range=UNIT,
+    apply=quiet(lambda p: np.log(-np.log1p(-p))),
+    invert=quiet(lambda eta: -np.expm1(-np.exp(eta))),
+    logs=_logs_of_cloglog,
+    slope=lambda p: -special.xlog1py(1 - p, -p),
+    bend=lambda p: 1 + np.log1p(-p),
+    symbolic=Symbol.of_cloglog,
+    measure="hazard ratio",
+    step=0.8,
 )

@@ -8,18 +8,18 @@ from math import inf
 import numpy as np
 
 from plainbayes.data.cells import Cells
+from plainbayes.errors import DataError
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.families.base import Argument, Family
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.pilot import Pilot, finite, reach
 from plainbayes.modelling.priors.prior import Prior
 from plainbayes.modelling.response import Response
-from plainbayes.modelling.scoring import Scoring
+from plainbayes.modelling.scoring import NOT_POSITIVE, Scoring, limits_of, unit_of, with_half_events
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.terms.base import RoughFit
 
 ROUNDS = 3  # of the first argument given the others, and of those given the first
-FAR = 30.0  # on the log or logit scale, past which a cell has no weight
 UNMEASURED = (
     "The data set no limit to {}, as when a group has one value or no extra spread. It rests on "
     "the default prior."
@@ -165,6 +165,8 @@ class PilotFit:
     def _first_regression(self, regression: Regression) -> tuple[Pilot, RoughFit]:
         response, link, fixed = self.response, regression.link, regression.fixed
         typical = np.array([response.typical])
+        if response.typical <= link.range.lower:
+            raise DataError(NOT_POSITIVE.format(response.outcome, response.typical, ""))
         level = float(link.apply(typical)[0]) - self._mean_offset(regression)
         fit = self._least_squares if link.is_linear else self._scored
         pilot, rough = fit(regression, level)
@@ -202,36 +204,43 @@ class PilotFit:
     def _scored(self, regression: Regression, level: float) -> tuple[Pilot, RoughFit]:
         family, cells, fixed = self.family, self.cells, regression.fixed
         whitening, typical = _whitening(regression), np.array([self.response.typical])
-        outcome = cells.outcome.copy()
-        for empty in fixed.empty:  # half an event in each
-            half = 0.5 / (cells.weight[empty.cells].sum() + family.size.caps)
-            outcome[empty.cells] -= empty.end * half * cells.size[empty.cells]
-        middle = float(regression.link.apply(typical)[0])
-        bounded = all(regression.link.range.finite)
+        link, bounded = regression.link, all(regression.link.range.finite)
         scoring = Scoring(
             family,
-            replace(cells, outcome=outcome),
+            with_half_events(self.response, regression),
             family.first,
-            regression.link,
+            link,
             fixed.coded.columns @ whitening,
             regression.offset,
-            (min(middle, 0) - 2 * FAR, FAR) if bounded else (middle - 3 * FAR, middle + 3 * FAR),
+            limits_of(self.response, link),
         )
-        found = start = _flat_line(regression, whitening, level)
+        capped = link.can_leave(family.first.range)
+        highest = regression.offset.max() - self._mean_offset(regression) if capped else 0.0
+        found = start = _flat_line(regression, whitening, level - highest)
         held = dict.fromkeys(family.names[1:], np.array([1e30 if family.support.whole else 1.0]))
+        if family.scale:
+            held = self._given_first(scoring.value(found), len(fixed.names), typical).of_cells
         for _ in range(ROUNDS if held else 1):
             found, root, weights = scoring.fit(found, held)
             pilot = self._given_first(scoring.value(found), len(fixed.names), typical)
             held = pilot.of_cells
+        if link.range.lower > family.first.range.lower:
+            scoring.refuse_vanishing_means(found, root, self.response)
         firth = None
         separable = bounded and scoring.bias(found, root, weights) > 0.4
         if separable or (weights[cells.weight > 0].min() < 1e-6 and np.linalg.norm(root) > 3):
             adjusted, adjusted_root, _ = replace(scoring, cells=cells).fit(start, held, firth=True)
             firth = whitening @ adjusted, whitening @ adjusted_root
         spread = partial(self._spread_on_link, regression, scoring.value(found))
-        return pilot, RoughFit(
-            level, 1.0, whitening @ found, whitening @ root, weights, spread, firth=firth
+        unit = unit_of(link, self.response.typical)
+        rough = RoughFit(
+            level, unit, whitening @ found, whitening @ root, weights, spread, firth=firth
         )
+        if capped:  # the search must start where every probability is below 1
+            inverse = np.linalg.inv(whitening)
+            inside = scoring.inside(start, *(inverse @ part for part in rough.finite))
+            rough = replace(rough, start=whitening @ inside)
+        return pilot, rough
 
     def _other_regression(
         self, regression: Regression, pilot: Pilot, held: Values
@@ -283,11 +292,11 @@ class PilotFit:
         cells, family = self.cells, self.family
         size, half = np.bincount(index, cells.weight), 0.5 * family.support.whole
         seen, expected = (
-            regression.link.apply(
-                (np.bincount(index, cells.weight * one) + half) / (size + 2 * half)
-            )
+            (np.bincount(index, cells.weight * one) + half) / (size + 2 * half)
             for one in (cells.mean, fitted)
         )
+        seen = np.where(seen > regression.link.range.lower, seen, expected / 10)
+        seen, expected = regression.link.apply(seen), regression.link.apply(expected)
         return _sd((seen - expected)[size > 0])
 
     def _with_groups(self, name: str, rough: RoughFit) -> RoughFit:

@@ -17,6 +17,7 @@ from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.priors.parameter import Parameter, posterior_moments
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.terms.basis import compress
 from plainbayes.modelling.variables import Role, Variable
 
 FAR = 1e10, 1e12  # times the pilot's value: the slope of the log likelihood is taken between them
@@ -73,6 +74,8 @@ def _exponents(structure: Structure) -> dict[str, Exponents]:
                 found[argument.name] = constant.exponents(pair)
             continue
         pair = by_formula[k] if by_formula else _of_coefficient(structure, strata, argument)
+        if structure.regressions[argument.name].link.range.lower > argument.range.lower:
+            pair = 0, 0  # the likelihood levels off as the mean falls to 0
         ends = structure.response.ends * (k == 0)
         found |= structure.regressions[argument.name].exponents(ends, cells.weight, pair)
     return found
@@ -95,8 +98,11 @@ def _by_formula(structure: Structure, strata: Strata) -> Sequence[Exponents] | N
 def _collapse(structure: Structure, regression: Regression) -> float:
     """The likelihood's exponent as a scale goes to 0: finite only if the fit is perfect."""
     cells, compressed = structure.cells, regression.fixed.compressed
-    if cells.squares.any() or not regression.link.is_linear:
+    if cells.squares.any() or (cells.mean <= regression.link.range.lower).any():
         return inf
+    if not regression.link.is_linear:
+        linked = regression.link.apply(cells.mean) - regression.offset
+        compressed = compress([*regression.fixed.coded.columns.T, linked], cells.weight)
     for term in regression.groups:
         level = np.zeros(term.coded.size)
         level[term.index] = cells.mean

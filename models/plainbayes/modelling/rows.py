@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from plainbayes.maths.arrays import Array, Index, Values
+from plainbayes.maths.bounds import Bounds
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.modelling.families.base import Argument, Family
 from plainbayes.modelling.links import Link
@@ -54,22 +55,32 @@ class Rows:
         return values
 
     def argument(self, argument: Argument, values: Values, index: Index = slice(None)) -> Array:
-        """It may have one column for all the rows. A straight line can take it out of its range."""
+        """It may have one column for all the rows. Its link can take it out of its range."""
         if argument.name in self.linear:
-            return self.linear[argument.name].value(values, index)
+            return np.asarray(self.linear[argument.name].value(values, index))
         return of_strata(values[argument.name], self.groups[index])
 
     def arguments(self, values: Values, index: Index = slice(None)) -> list[Array]:
         """In the family's order, and within their ranges. The first has a column for each row."""
-        first, *others = (self.argument(one, values, index) for one in self.family.arguments)
-        return [self._each(np.maximum(first, self.family.first.range.lower), index), *others]
+        return [self._within(one, values, index) for one in self.family.arguments]
+
+    @np.errstate(over="ignore")
+    def _within(self, argument: Argument, values: Values, index: Index) -> Array:
+        if linear := self.linear.get(argument.name):
+            link = linear.link
+            return link.value(link.within(linear.predictor(values, index), argument.range))
+        found = self.argument(argument, values, index)
+        return self._each(found, index) if argument == self.family.first else found
 
     def mean(self, values: Values, index: Index = slice(None)) -> Array:
-        """For one trial, one unit of exposure or one measurement."""
+        """For one trial, one unit of exposure or one measurement. A probability is held at 1."""
         if self.left_out:
             return self._each(self._over_groups(values, index), index)
-        if self.family.first.is_mean:
-            return self._each(self.argument(self.family.first, values, index), index)
+        if (first := self.family.first).is_mean:
+            found = self.argument(first, values, index)
+            if first.name in self.linear and first.range.finite[1]:
+                found = np.minimum(found, first.range.upper)
+            return self._each(found, index)
         return self.family.mean(*self.arguments(values, index))
 
     def expected(self, values: Values, index: Index = slice(None)) -> Array:
@@ -90,7 +101,7 @@ class Rows:
                 spread = linear.spread(values, index)
                 if linear.link.is_linear and argument.is_mean:
                     return centre
-                rules.append(partial(_across, linear.link, centre, spread))
+                rules.append(partial(_across, linear.link, argument.range, centre, spread))
             else:
                 rules.append(partial(iter, [(self.argument(argument, values, index), 1.0)]))
 
@@ -105,15 +116,20 @@ class Rows:
         return np.broadcast_to(found, (len(found), len(self.size[index])))
 
 
-def _across(link: Link, centre: Array, spread: Array) -> Iterator[tuple[Array, float]]:
+def _across(
+    link: Link, allowed: Bounds, centre: Array, spread: Array
+) -> Iterator[tuple[Array, float]]:
     """A trapezoid rule for link⁻¹(centre + spread × a standard Normal): values and weights.
 
     A wide spread needs short steps under the logit link, and a long reach under the log link.
+    Where the values are held within `allowed`, the corner needs shorter steps still.
     """
     wide = min(float(np.quantile(spread, 0.99)), 10.0)
-    step = min(1.0, 1.6 / wide) if wide else np.inf
-    count = int((5.5 + wide * np.isinf(link.range.upper)) / step)
+    step = min(1.0, link.step / wide) if wide else np.inf
+    if link.can_leave(allowed):
+        step /= 4
+    count = int((5.5 + wide * np.isinf((link.range & allowed).upper)) / step)
     nodes = np.arange(-count, count + 1) * min(step, 1.0)
     weights = np.exp(-(nodes**2) / 2)
     for node, weight in zip(nodes, weights / weights.sum(), strict=True):
-        yield link.invert(centre + spread * node), weight
+        yield link.invert(link.within(centre + spread * node, allowed)), weight

@@ -1,15 +1,63 @@
 """Fisher scoring: the pilot's fit of one argument's linear predictor, with the others held."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from plainbayes.data.cells import Cells
+from plainbayes.data.labels import label
+from plainbayes.errors import DataError
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.modelling.families.base import Argument, Family
 from plainbayes.modelling.links import Link
+from plainbayes.modelling.parts.regression import Regression
+from plainbayes.modelling.response import Response
 
 STEP = 1e-3  # of a finite difference, on the link's scale
+FAR = 30.0  # on the log or logit scale, past which a cell has no weight
+NOT_POSITIVE = (
+    "{} has a mean of {:.3g}{}, and under the log link every mean is above 0. Single values can "
+    "be 0 or less. Check the column, or use the identity link."
+)
+
+
+def limits_of(response: Response, link: Link) -> tuple[float, float]:
+    """The first argument's linear predictors, past which a cell has no weight."""
+    typical = np.array(response.typical)
+    if all(link.range.finite):
+        ends = np.array([min(special.logit(typical), 0) - 2 * FAR, FAR])
+        low, high = link.apply(special.expit(ends))
+        return low, high
+    middle, top = (
+        float(link.apply(typical)),
+        link.apply(np.array(response.family.first.range.upper)),
+    )
+    return middle - 3 * FAR, min(middle + 3 * FAR, float(top) - 1e-13)
+
+
+def unit_of(link: Link, typical: float) -> float:
+    """A large change in a linear predictor: for a probability, what 1 is on the logit scale."""
+    if not all(link.range.finite):
+        return 1.0
+    return typical * (1 - typical) / float(link.slope(np.array(typical)))
+
+
+def with_half_events(response: Response, regression: Regression) -> Cells:
+    """Half an event, or half a failure, in each level that has none.
+
+    Where the link can take a probability past 1, the cells without failures share half of one,
+    which holds the fit back from there.
+    """
+    cells, family = response.cells, response.family
+    sets = [(empty.cells, empty.end) for empty in regression.fixed.empty]
+    if regression.link.can_leave(family.first.range):
+        sets.append((response.ends == 1, 1))
+    outcome = cells.outcome.copy()
+    for chosen, end in sets:
+        half = 0.5 / (cells.weight[chosen].sum() + family.size.caps)
+        outcome[chosen] -= end * half * cells.size[chosen]
+    return replace(cells, outcome=outcome)
 
 
 def working(
@@ -101,6 +149,28 @@ class Scoring:
         return float(
             np.linalg.norm(leverage * self.link.bend(self.value(coefficients)) / 2 @ standard)
         )
+
+    def inside(self, start: Array, coefficients: Array, root: Array) -> Array:
+        """On the way from `start` to `coefficients`, the last point that is clear of the top limit.
+
+        Clear means by a standard error, or by a tenth of the distance that `start` has.
+        """
+        room = self.limits[1] - (self.columns @ start + self.offset)
+        margin = np.clip(np.linalg.norm(self.columns @ root, axis=1), room / 10, room / 2)
+        rise = (self.columns @ (coefficients - start) / (room - margin))[self.cells.weight > 0]
+        return start + (coefficients - start) / max(np.nanmax(rise), 1.0)
+
+    def refuse_vanishing_means(self, coefficients: Array, root: Array, response: Response) -> None:
+        """Measurements whose mean is 0 or less draw their linear predictor down without end."""
+        errors = np.linalg.norm(self.columns @ root, axis=1)
+        lost = (errors > 1e3) & (self.value(coefficients) < 1e-3 * response.typical)
+        if lost.any():
+            weight, first = self.cells.weight[lost], int(np.argmax(lost))
+            mean = weight @ self.cells.mean[lost] / weight.sum()
+            keys = ", ".join(f"{k} is {label(x.iloc[first])}" for k, x in self.cells.keys.items())
+            raise DataError(
+                NOT_POSITIVE.format(response.outcome, mean, f" in rows like that where {keys}")
+            )
 
     def _gram(self, weight: Array) -> Array:
         gram = np.zeros((self.columns.shape[1],) * 2)

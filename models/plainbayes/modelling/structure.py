@@ -246,11 +246,13 @@ class Structure:
             linear[name].value(values) if name in linear else strata.spread(values[name])
             for name in family.names
         )
-        lowest = family.first.range.lower
-        if family.first.name not in linear or linear[family.first.name].link.range.lower >= lowest:
+        allowed = family.first.range
+        if not (self.regression and self.regression.link.can_leave(allowed)):
             return strata.total(family.log_likelihood(cells, first, *others))
-        terms = family.log_likelihood(cells, np.maximum(first, lowest), *others)
-        return strata.total(np.where(first < lowest, -inf, terms))
+        link, eta = self.regression.link, linear[family.first.name].predictor(values)
+        inside = link.within(eta, allowed)
+        terms = family.log_likelihood(cells, link.value(inside), *others)
+        return strata.total(np.where(inside == eta, terms, -inf))
 
     def log_prior(self, values: Values, groups: Index = slice(None)) -> Array:
         """Of the free parameters, up to a constant."""

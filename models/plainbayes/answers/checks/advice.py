@@ -217,7 +217,7 @@ def _for_groups(structure: Structure, sample: Sample, sizes_matter: bool) -> str
     if not structure.regressions and not call.request.by and call.request.family in POPULATIONS:
         return f"Use the pooled model: {call.changed(by=(by,), pool=True)}"
     remedy = f"Give each {by} a pooled effect"
-    if structure.family.size.caps:
+    if structure.family.size.caps and call.request.link in (None, "logit"):
         # An odds ratio within a unit is further from 1 than that of the whole population.
         remedy += f", which makes the odds ratios those within one {by}"
     return f"{remedy}: {call.plus(f'(1 | {_term(by)})')}"

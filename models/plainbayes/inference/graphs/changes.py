@@ -1,4 +1,4 @@
-"""Changes of variables that take the funnels out of a model with group terms.
+"""Changes of variables that take the funnels out of a model with group terms, and walls out of any.
 
 Each returns the model's variables and its log Jacobian. They are only changes of variables: a poor
 approximation in them costs time, never accuracy.
@@ -67,3 +67,12 @@ def stretch(
     along = MatrixVector()(data["inverse"], free - data["anchor"])
     moved = data["anchor"] + MatrixVector()(data["axes"], pt.sqrt(squared) * along)
     return moved, pt.sum(pt.log(squared)) / 2
+
+
+def lower(eta: Tensor, sharpness: Tensor) -> tuple[Tensor, Tensor]:
+    """The shift of all the linear predictors that keeps the largest below 0.
+
+    The largest, m, becomes −softplus(−k m) / k, which is m itself where it is well below 0.
+    """
+    log_jacobian = -pt.softplus(sharpness * eta[pt.argmax(eta)])
+    return log_jacobian / sharpness, log_jacobian

@@ -73,7 +73,25 @@ class _Graph:
                 for k in numbers
             ]
             eta = linear_predictor(self.data[f"offset.{name}"], terms, MatrixVector())
+            if self._has_ceiling(numbers[0]):
+                eta = self._lowered(numbers[0], parameters[numbers[0]], eta)
             self.arguments[name] = link.symbolic(eta)
+
+    def _has_ceiling(self, term: int) -> bool:
+        """Whether it has the first argument's fixed coefficients, which must keep it below 1."""
+        return term == 0 and "ceiling.direction" in self.data
+
+    def _lowered(self, term: int, parameters: dict[str, Tensor], eta: Tensor) -> Tensor:
+        """The term's priors are added here, as they are on the coefficients once lowered."""
+        shift, log_jacobian = changes.lower(eta, self.data["ceiling.sharpness"])
+        pm.Potential("ceiling", log_jacobian)
+        lowered = parameters["coefficients"] + shift * self.data["ceiling.direction"]
+        start = 0
+        for number in self._slots_of(term):
+            stop = start + self.data[f"length{number}"]
+            self._parameter(number, lowered[start:stop])
+            start = stop
+        return eta + shift
 
     def _slots_of(self, term: int | None) -> list[int]:
         return [k for k, slot in enumerate(self.signature.slots) if slot.term == term]
@@ -117,6 +135,8 @@ class _Graph:
                 stop = start + self.data[f"length{number}"]
                 free[number] = moved if len(free) == 1 else moved[start:stop]
                 self.moved[f"slot{number}"], start = free[number], stop
+        if self._has_ceiling(term):
+            return {"coefficients": _joined([*free.values()])}
         parts: dict[str, list[Tensor]] = {}
         for number, variable in free.items():
             role = self.signature.slots[number].role

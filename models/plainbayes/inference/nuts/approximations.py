@@ -23,7 +23,9 @@ def first_predictors(structure: Structure) -> Values:
         assert regression.rough is not None
         found[name] = linear[name].offset + regression.rough.level
         if regression.argument == family.first:
-            found[name] = regression.link.apply(family.smoothed(cells, structure.response.typical))
+            own = family.smoothed(cells, typical := structure.response.typical)
+            inside = np.where(own > regression.link.range.lower, own, typical)
+            found[name] = regression.link.apply(inside)
     return found
 
 

@@ -15,7 +15,9 @@ import pytensor.tensor as pt
 from pytensor.graph import graph_replace
 from scipy import optimize
 
+from plainbayes.inference.graphs import changes
 from plainbayes.inference.graphs.ordinary import free_variable, ordinary_model
+from plainbayes.inference.nuts.ceiling import ceiling_inputs, lower
 from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.inference.nuts.peaks import MOST_DENSE, derivatives_at_origin, heaviest, log_mass
 from plainbayes.maths.arrays import Array, Tensor, Values
@@ -120,10 +122,12 @@ class WhitenedOrdinary:
         found, self.split = starts(structure), False
         self.centre, scale = vector.start(found[0])
         self.axes, self.scale = np.empty((0, 0)), scale[d:]
+        self._log_p = getattr(vector.model.observed_RVs[0].tag, "log_p", None)
+        self._ceiling = {} if self._log_p is None else ceiling_inputs(vector.coordinates)
         log_density = vector.model.logp()
         if d:
             x = pt.tensor("x", dtype="float64", shape=(size,))
-            height = vector.at(log_density, x)
+            height = self._at(log_density, x)
             self._density = pytensor.function([x], [height, pt.grad(height, x)])
             peaks, heights = zip(*(self._peak(start, d) for start in found), strict=True)
             best, self.split = heaviest(peaks, heights)
@@ -131,11 +135,25 @@ class WhitenedOrdinary:
         with pm.Model(model=None) as self.model:
             v = pm.Flat("v", shape=size)
             turned = pt.concatenate([self.axes @ v[:d], self.scale * v[d:]]) if d else scale * v
-            pm.Potential("posterior", vector.at(log_density, self.centre + turned))
+            pm.Potential("posterior", self._at(log_density, self.centre + turned))
 
-    def unwhiten(self, v: Array) -> Array:
+    def _at(self, log_density: Tensor, x: Tensor) -> Tensor:
+        """With any probabilities under the log link lowered to below 1."""
+        vector, ceiling = self.vector, self._ceiling
+        if not ceiling:
+            return vector.at(log_density, x)
+        log_p = vector.at(vector.model.replace_rvs_by_values([self._log_p])[0], x)
+        shift, log_jacobian = changes.lower(log_p, ceiling["ceiling.sharpness"])
+        lowered = x[vector.coordinates.places(0)].inc(shift * ceiling["ceiling.direction"])
+        return vector.at(log_density, lowered) + log_jacobian
+
+    def values(self, v: Array) -> tuple[Values, Array]:
+        """As `Unconstrained.values`, from rows of v."""
         d = len(self.axes)
-        return self.centre + np.hstack([v[:, :d] @ self.axes.T, v[:, d:] * self.scale])
+        x = self.centre + np.hstack([v[:, :d] @ self.axes.T, v[:, d:] * self.scale])
+        lowering = lower(self.vector.coordinates, self._ceiling, x)
+        values, log_jacobian = self.vector.values(x)
+        return values, log_jacobian + lowering
 
     def _peak(self, start: Start, d: int) -> tuple[Frame, float]:
         """For the first d of x.

@@ -59,6 +59,6 @@ def run_chains(
         raise KeyboardInterrupt
     kept = trace.posterior["v"].to_numpy()[:, :: effort.thin].reshape(chains * draws, -1)
     statistics = effort.thinned({name: trace.sample_stats[name].to_numpy() for name in STATISTICS})
-    values, log_jacobian = state.vector.values(state.unwhiten(kept))
+    values, log_jacobian = state.values(kept)
     density = (statistics["lp"].ravel() - log_jacobian)[checked_draws(len(kept))]
     return Run(values, statistics, density, state.split, pooled_sampled=True)

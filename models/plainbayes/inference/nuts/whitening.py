@@ -13,6 +13,7 @@ from plainbayes.inference.nuts.approximations import (
     first_predictors,
     stretching_inputs,
 )
+from plainbayes.inference.nuts.ceiling import ceiling_inputs, lower
 from plainbayes.inference.nuts.compiled import Program
 from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.inference.nuts.peaks import MOST_DENSE, derivatives_at_origin, heaviest
@@ -61,7 +62,8 @@ class Whitened:
 
     def values(self, v: Array) -> Values:
         """The parameters and the terms' coefficients at each row of v, which is overwritten."""
-        return self.coordinates.values(self._unconstrained(v))
+        lower(self.coordinates, self.inputs, x := self._unconstrained(v))
+        return self.coordinates.values(x)
 
     def log_jacobian(self, v: Array) -> Array:
         """From the sampler's vector to the parameters and standard variables, up to a constant.
@@ -69,7 +71,8 @@ class Whitened:
         That of centring and stretching is measured by differences, so that it owes nothing to the
         formula in the sampled density. Both are linear in what they move, and groups move apart.
         """
-        total = self.coordinates.log_jacobian(self._unconstrained(v.copy()))
+        free = self._unconstrained(v.copy())
+        total = self.coordinates.log_jacobian(free) + lower(self.coordinates, self.inputs, free)
         if not self._has_moves:
             return total
         size = len(self.centre)
@@ -109,7 +112,7 @@ def whiten(coordinates: Coordinates) -> Whitened:
             part[:, coordinates.order].T.ravel() for part in (found[0].centre, found[0].scale)
         )
         return Whitened(coordinates, coordinates.inputs, centre, np.empty((0, 0)), scale)
-    inputs = coordinates.inputs | stretching_inputs(coordinates)
+    inputs = coordinates.inputs | stretching_inputs(coordinates) | ceiling_inputs(coordinates)
     peaks = [_peak(coordinates, inputs, start.frame(coordinates.order)) for start in found]
     frames = [Frame(peak.centre[: len(peak.axes)], peak.axes) for peak in peaks]
     best, split = heaviest(frames, [peak.height() for peak in peaks])

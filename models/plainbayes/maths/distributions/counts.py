@@ -106,18 +106,22 @@ class Binomial(Counts):
     def _most(self) -> Array:
         return self.trials
 
+    @property
+    def _q(self) -> Array:
+        return 1 - self.p
+
     def support(self) -> tuple[Array, Array]:
-        return np.where(self.p == 1, self.trials, 0.0), np.where(self.p == 0, 0.0, self.trials)
+        return np.where(self._q == 0, self.trials, 0.0), np.where(self.p == 0, 0.0, self.trials)
 
     def _log_probability(self, k: Array) -> Array:
-        n, p, q = self.trials, self.p, 1 - self.p
+        n, p, q = self.trials, self.p, self._q
         excess = k * q - (n - k) * p
         deviance = x_log_ratio(k, n * p, excess) + x_log_ratio(n - k, n * q, -excess)
         return _log_choose_rest(n, k) - deviance
 
     def _tail(self, k: Array, upper: bool) -> Array:
-        a, b, p = k + 1, self.trials - k, self.p
-        return beta_cdf(a, b, p, 1 - p) if upper else beta_cdf(b, a, 1 - p, p)
+        a, b, p, q = k + 1, self.trials - k, self.p, self._q
+        return beta_cdf(a, b, p, q) if upper else beta_cdf(b, a, q, p)
 
     def _skew(self) -> Array:
         return 1 - 2 * self.p
@@ -126,7 +130,7 @@ class Binomial(Counts):
         return self.trials * self.p
 
     def sd(self) -> Array:
-        return np.sqrt(self.trials * self.p * (1 - self.p))
+        return np.sqrt(self.trials * self.p * self._q)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         return _draw_binomial(self.trials, self.p, (n, *self.shape), rng)

@@ -14,10 +14,12 @@ from plainbayes.maths.arrays import Array, Tensor, Values
 from plainbayes.maths.bounds import POSITIVE
 from plainbayes.maths.distributions import counts
 from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.linked import LOG_LEAST, LinkedBetaBinomial
 from plainbayes.modelling.families.base import Argument, Exponents, Family
 from plainbayes.modelling.families.binomial import P, smoothed_share
+from plainbayes.modelling.families.linked_pymc import FromLogs
 from plainbayes.modelling.families.overdispersion import log_rising, tally
-from plainbayes.modelling.links import LOG
+from plainbayes.modelling.links import LOG, Linked
 from plainbayes.modelling.pilot import Pilot
 from plainbayes.modelling.priors.parameter import Default, Parameter
 from plainbayes.modelling.priors.prior import prior
@@ -53,6 +55,8 @@ class BetaBinomial(Family):
     )
 
     def distribution(self, trials: Array, p: Array, concentration: Array) -> Distribution:
+        if origin := Linked.origin_of(p):
+            return LinkedBetaBinomial.of(trials, p, concentration, *origin)
         a, b = p * concentration, (1 - p) * concentration
         return counts.BetaBinomial(trials, np.maximum(a, 1e-300), np.maximum(b, 1e-300))
 
@@ -61,9 +65,11 @@ class BetaBinomial(Family):
     ) -> tuple[Any, dict[str, Tensor]]:
         import pymc as pm
 
-        # Under a wide prior p rounds to 0 or 1, and PyMC cannot draw with a shape of 0.
-        a, b = (pm.math.maximum(share * concentration, 1e-300) for share in (p, 1 - p))
-        return pm.BetaBinomial, {"n": trials.astype("int64"), "alpha": a, "beta": b}
+        n = trials.astype("int64")
+        if logs := Symbol.logs_of(p):
+            keywords = {"n": n, "logs": logs, "others": [concentration]}
+            return FromLogs("BetaBinomial", _draw, _kernel), keywords
+        return pm.BetaBinomial, {"n": n, **_shapes(p, 1 - p, concentration)}
 
     def guess_others(self, cells: Cells, strata: Strata, first: Array) -> Sequence[Array]:
         variance = cells.size * first * (1 - first)
@@ -100,11 +106,43 @@ class BetaBinomial(Family):
         import pytensor.tensor as pt
 
         def part(name: str, log_share: Tensor) -> Tensor:
-            a = pt.exp(log_share) * concentration.x
-            terms = log_rising(a, data[name]) + data[name] * log_share
+            terms = _rising(data[name], log_share, concentration.x)
             return pt.sum(data[f"{name}_frequency"] * terms)
 
-        return part("wins", p.log) + part("losses", p.log_complement) - part("trials", 0.0)
+        return part("wins", p.log) + part("losses", p.log_complement) - part("trials", pt.zeros(()))
 
 
 FAMILY = BetaBinomial()
+
+
+def _rising(count: Tensor, log_share: Tensor, concentration: Tensor) -> Tensor:
+    """log Γ(a + count) − log Γ(a) − count × log concentration, for a = share × concentration.
+
+    A share that could underflow is held up, and counts just once for the rest of its logarithm.
+    """
+    import pytensor.tensor as pt
+
+    held = pt.switch(log_share < LOG_LEAST, LOG_LEAST, log_share)
+    lost = (count > 0) * (log_share - held)
+    return log_rising(pt.exp(held) * concentration, count) + count * held + lost
+
+
+def _kernel(
+    successes: Tensor, failures: Tensor, log_p: Tensor, log_q: Tensor, concentration: Tensor
+) -> Tensor:
+    both = _rising(successes, log_p, concentration) + _rising(failures, log_q, concentration)
+    return both - log_rising(concentration, successes + failures)
+
+
+def _shapes(p: Tensor, q: Tensor, concentration: Tensor) -> dict[str, Tensor]:
+    """Under a wide prior p rounds to 0 or 1, and PyMC cannot draw with a shape of 0."""
+    import pytensor.tensor as pt
+
+    a, b = (pt.maximum(share * concentration, 1e-300) for share in (p, q))
+    return {"alpha": a, "beta": b}
+
+
+def _draw(n: Tensor, p: Tensor, q: Tensor, concentration: Tensor, size: Tensor) -> Tensor:
+    import pymc as pm
+
+    return pm.BetaBinomial.dist(n=n, **_shapes(p, q, concentration), size=size)

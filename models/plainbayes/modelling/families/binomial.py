@@ -14,8 +14,10 @@ from plainbayes.maths.arrays import Array, Tensor, Values
 from plainbayes.maths.bounds import UNIT
 from plainbayes.maths.distributions import continuous, counts
 from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.linked import LinkedBinomial
 from plainbayes.modelling.families.base import Argument, Conjugate, Exponents, Family
-from plainbayes.modelling.links import LOGIT
+from plainbayes.modelling.families.linked_pymc import FromLogs
+from plainbayes.modelling.links import CLOGLOG, LOG, LOGIT, PROBIT, Linked
 from plainbayes.modelling.pilot import Pilot
 from plainbayes.modelling.priors.parameter import Default, Parameter
 from plainbayes.modelling.priors.prior import prior
@@ -28,7 +30,7 @@ def _jeffreys(pilot: Pilot, name: str) -> Default:
     return Default(prior("beta", 0.5, 0.5), jeffreys=prior("beta", 0.5, 0.5))
 
 
-P = Argument("p", UNIT, _jeffreys, (LOGIT,), "probability", is_mean=True)
+P = Argument("p", UNIT, _jeffreys, (LOGIT, PROBIT, CLOGLOG, LOG), "probability", is_mean=True)
 
 
 def smoothed_share(cells: Cells, typical: float) -> Array:
@@ -52,12 +54,17 @@ class Binomial(Family):
     wider = "beta_binomial"
 
     def distribution(self, trials: Array, p: Array) -> Distribution:
+        if origin := Linked.origin_of(p):
+            return LinkedBinomial(trials, p, *origin)
         return counts.Binomial(trials, p)
 
     def pymc(self, trials: Tensor, p: Tensor) -> tuple[Any, dict[str, Tensor]]:
         import pymc as pm
 
-        return pm.Binomial, {"n": trials.astype("int64"), "p": p}
+        n = trials.astype("int64")
+        if logs := Symbol.logs_of(p):
+            return FromLogs(self.title, _draw, _kernel), {"n": n, "logs": logs}
+        return pm.Binomial, {"n": n, "p": p}
 
     def conjugate(self, cells: Cells, p: Parameter) -> Conjugate | None:
         kernel = p.prior.kernel
@@ -90,3 +97,13 @@ class Binomial(Family):
 
 
 FAMILY = Binomial()
+
+
+def _draw(n: Tensor, p: Tensor, q: Tensor, size: Tensor) -> Tensor:
+    import pymc as pm
+
+    return pm.Binomial.dist(n, p, size=size)
+
+
+def _kernel(successes: Tensor, failures: Tensor, log_p: Tensor, log_q: Tensor) -> Tensor:
+    return successes * log_p + failures * log_q

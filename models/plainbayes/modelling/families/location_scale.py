@@ -5,6 +5,7 @@ mu is that of the t interval.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 from typing import Any
 
@@ -38,6 +39,7 @@ def default_sigma(pilot: Pilot, name: str) -> Default:
 
 
 MU = Argument("mu", REAL, _default_mu, (IDENTITY,), "mean", is_mean=True)
+MEAN = replace(MU, links=(IDENTITY, LOG))
 SIGMA = Argument(
     "sigma",
     POSITIVE,

@@ -17,7 +17,7 @@ from plainbayes.maths.distributions import continuous
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Power
 from plainbayes.modelling.families.base import Argument, Conjugate
-from plainbayes.modelling.families.location_scale import MU, SIGMA, LocationScale, power_of
+from plainbayes.modelling.families.location_scale import MEAN, SIGMA, LocationScale, power_of
 from plainbayes.modelling.priors.parameter import Parameter
 from plainbayes.modelling.priors.prior import Prior
 from plainbayes.modelling.support import MEASUREMENTS, STANDARD_ERROR
@@ -36,7 +36,7 @@ class Normal(LocationScale):
     title = "Normal"
     support = MEASUREMENTS
     size = STANDARD_ERROR
-    arguments: ClassVar[tuple[Argument, ...]] = (MU, SIGMA)
+    arguments: ClassVar[tuple[Argument, ...]] = (MEAN, SIGMA)
     reduction: ClassVar[Reduction] = "moments"
     wider = "student_t"
 

@@ -17,7 +17,7 @@ from plainbayes.maths.distributions import continuous
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.modelling.families.base import Argument, Exponents
 from plainbayes.modelling.families.location_scale import (
-    MU,
+    MEAN,
     SIGMA,
     LocationScale,
     default_sigma,
@@ -55,7 +55,7 @@ class StudentT(LocationScale):
     title = "Student-t"
     support = MEASUREMENTS
     arguments = (
-        MU,
+        MEAN,
         replace(SIGMA, default=_default_sigma, meaning="scale"),
         Argument("nu", Bounds(1.0), _default_nu, meaning="degrees of freedom"),
     )

@@ -48,7 +48,7 @@ class Linear:
 
     @np.errstate(over="ignore")
     def value(self, values: Values, index: Index = slice(None)) -> Array:
-        return self.link.invert(self.predictor(values, index))
+        return self.link.value(self.predictor(values, index))
 
     @property
     def unseen(self) -> Array:
@@ -132,7 +132,7 @@ class Regression(Part):
 
     @property
     def measure(self) -> str:
-        """What a coefficient is, off the linear scale: a "difference", "ratio" or "odds ratio"."""
+        """What a coefficient is, off the linear scale, such as a "difference" or a "ratio"."""
         return "ratio" if self.argument.is_log else self.link.measure
 
     @cached_property

@@ -58,7 +58,8 @@ class Fixed(Term):
         anchor, empty = saved[0] if saved else None, []
         centred = centre(compressed[:, :-1], design.within, names, anchor and anchor["centring"])
         if training.is_first and not training.link.is_linear:
-            empty = empty_levels(design, matrices.fixed, compressed[:, :-1], cells, response.ends)
+            ends = training.link.open_ends(response.ends)
+            empty = empty_levels(design, matrices.fixed, compressed[:, :-1], cells, ends)
         term = cls(
             coded=Coded(matrices.fixed),
             design=design,
@@ -235,7 +236,9 @@ class Fixed(Term):
             return []
         columns = (self.coded.columns @ self.basis[:, chosen])[weight > 0]
         names = np.array(self.names)[self.is_free][chosen]
-        return [str(name) for name in names[separating(columns, ends[weight > 0])]]
+        return [
+            str(name) for name in names[separating(columns, self.link.open_ends(ends)[weight > 0])]
+        ]
 
     def exponents(self, limits: Limits) -> dict[str, Exponents]:
         if names := self.separated(self.is_flat, limits.ends, limits.weight):

@@ -48,7 +48,7 @@ def default_priors(
     widths = np.where(is_intercept, 5, 2.5) * np.hypot(rough.unit, rough.level * missed) / steps
     is_empty = np.zeros(len(centres), bool)
     is_empty[[level.column for level in empty]] = True
-    centres[is_empty], widths[is_empty] = rough.level, 2.5
+    centres[is_empty], widths[is_empty] = rough.level, 2.5 * rough.unit
     separated, note = _undetermined(rough, meaning)
     separated &= ~is_empty
     needed = _needed(rough, meaning, centres, is_empty, separated)
