@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from plainbayes.data.labels import factorize
+from plainbayes.data.censoring import Censoring, Limit
+from plainbayes.data.labels import factorize, label
 from plainbayes.data.sources import as_source
 from plainbayes.errors import DataError, InputError, choices
 from plainbayes.model import Model
@@ -17,7 +18,7 @@ from plainbayes.modelling.assemble import assemble
 from plainbayes.modelling.families import FAMILIES, family_named
 from plainbayes.modelling.families.base import Family
 from plainbayes.modelling.request import Request
-from plainbayes.quantity.arguments import check_option
+from plainbayes.quantity.arguments import as_number, check_option
 
 type Outcome = str | ArrayLike
 
@@ -36,8 +37,19 @@ pool: draw the groups of `by` from one population.
 formulas: predictors for other arguments of the family, such as {"sigma": "arm"}.
 link: one of the family's links.
 reference: the reference level of each categorical predictor.
-missing: "error", or "drop" to leave out rows with missing values."""
-_OPTIONS = ("priors", "by", "pool", "formulas", "link", "reference", "missing")
+missing: "error", or "drop" to leave out rows with missing values.
+weights: how many rows each row stands for.
+
+Those that suit the outcome take these too.
+
+zeros: "inflated" or "hurdle", for zeros from a process of their own.
+levels: the outcome's categories, in order.
+event: a column that is false where the outcome is only a lower limit.
+censored: a column that holds left, right or none.
+upper: a column of upper limits, where the outcome is the lower. A blank is none.
+truncated: (low, high), outside which no row could be seen. Each is a number, a column or None."""
+_OPTIONS = ("priors", "by", "pool", "formulas", "link", "reference", "missing", "weights")
+_CENSORING = ("event", "censored", "upper")
 
 
 @cache
@@ -61,7 +73,12 @@ def builder(name: str) -> Callable[..., Model]:
 
 
 def _options(family: Family) -> list[str]:
-    return [*filter(None, [family.size.name]), *_OPTIONS]
+    support, options = family.support, [*filter(None, [family.size.name]), *_OPTIONS]
+    if support.zeros:
+        options.append("zeros")
+    if support.labelled:
+        options.append("levels")
+    return [*options, *_CENSORING, "truncated"] if support.ordered else options
 
 
 def build(family: str, outcome: Outcome, data: object = None, **options: Any) -> Model:
@@ -72,8 +89,12 @@ def build(family: str, outcome: Outcome, data: object = None, **options: Any) ->
     role, known = chosen.size.name, _options(chosen)
     for name in options.keys() - set(known):
         raise InputError(f"{family} takes no option {name!r}. {choices(name, known)}")
-    size, by = options.get(role), options.get("by")
-    if size is None and chosen.size.needed:
+    by, truncated = options.get("by"), _truncation(options.get("truncated", (None, None)))
+    if zeros := options.get("zeros"):
+        check_option("zeros", zeros, chosen.support.zeros)
+    if len(given := [name for name in _CENSORING if name in options]) > 1:
+        raise InputError(f"{given[0]}= and {given[1]}= both say what is censored. Give one.")
+    if role not in options and chosen.size.needed:
         raise InputError(chosen.size.needed)
     check_option("missing", missing := options.get("missing", "error"), ("error", "drop"))
     if not isinstance(pool := options.get("pool", False), bool | np.bool_):
@@ -83,23 +104,27 @@ def build(family: str, outcome: Outcome, data: object = None, **options: Any) ->
     formulas = options.get("formulas", {})
     if not isinstance(formulas, Mapping) or not all(isinstance(x, str) for x in formulas.values()):
         raise InputError("formulas must map arguments to text, as in formulas={'sigma': 'arm'}.")
+    columns = {name: options[name] for name in (role, "weights", *_CENSORING) if name in options}
     if data is None:
-        data, outcome, size, by = _as_table(outcome, {role: size, "group": _as_typed(by)})
+        data, outcome, *names, by = _as_table(outcome, {**columns, "group": _as_typed(by)})
+        columns = dict(zip(columns, names, strict=True))
     source = as_source(data)
     if not isinstance(outcome, str):
         raise InputError(
             f"With a table, the outcome is a column's name or a formula. Without one, give "
             f"{role or 'the options'} by name."
         )
-    if size is not None and not isinstance(size, str):
-        name = role if role not in source.columns else f"{role} (given)"
-        source, size = source.with_column(name, size), name
+    for option, values in columns.items():
+        if not isinstance(values, str):
+            columns[option] = option if option not in source.columns else f"{option} (given)"
+            source = source.with_column(columns[option], values)
+    censoring = Censoring(*map(columns.get, _CENSORING), truncated=truncated)  # type: ignore[misc]
     by = () if by is None else tuple(by) if pd.api.types.is_list_like(by) else (by,)
     priors = options.get("priors")
     request = Request(
         family=family,
         formula=outcome,
-        size=size,
+        size=columns.get(role),
         by=tuple(dict.fromkeys(map(str, by))),
         pool=bool(pool),
         link=options.get("link"),
@@ -107,8 +132,35 @@ def build(family: str, outcome: Outcome, data: object = None, **options: Any) ->
         priors=dict(priors) if isinstance(priors, Mapping) else priors,
         drop_missing=missing == "drop",
         formulas=dict(formulas) or None,
+        zeros=zeros or None,
+        weights=columns.get("weights"),
+        censoring=censoring if censoring != Censoring() else None,
+        levels=_levels(options.get("levels", ())),
     )
     return Model(assemble(request, source))
+
+
+def _truncation(given: Any) -> tuple[Limit, Limit]:
+    def limit(end: object) -> Limit:
+        if end is None or isinstance(end, str):
+            return end
+        return number if np.isfinite(number := as_number("truncated", end)) else None
+
+    if not isinstance(given, list | tuple) or len(given) != 2:
+        raise InputError("truncated is (low, high), each a number, a column's name or None.")
+    low, high = map(limit, given)
+    if isinstance(low, float) and isinstance(high, float) and low >= high:
+        raise InputError(f"truncated: the low limit, {low:g}, is not below the high one, {high:g}.")
+    return low, high
+
+
+def _levels(given: Any) -> tuple[str, ...]:
+    if not pd.api.types.is_list_like(given) or isinstance(given, set | Mapping):
+        raise InputError("levels lists the categories in order, as in levels=['low', 'high'].")
+    levels = tuple(map(label, given))
+    if len(set(levels)) < len(levels):
+        raise InputError(f"levels has a category twice: {', '.join(levels)}.")
+    return levels
 
 
 def _as_typed(labels: Any) -> Any:

@@ -17,6 +17,14 @@ class DataError(InputError):
     """A table or a file breaks a rule."""
 
 
+class CensoredCellError(DataError):
+    """A cell of `column` is a limit, such as <5, where a number is needed."""
+
+    def __init__(self, message: str, column: str = "") -> None:
+        super().__init__(message)
+        self.column = column
+
+
 class FormulaError(InputError):
     """A formula cannot be read, or does not suit the table."""
 

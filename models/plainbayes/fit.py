@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from plainbayes.answers.closed_forms import closed_forms
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecasts import posterior_predictive, predict
+from plainbayes.answers.measures import across, on_average, views
 from plainbayes.errors import InputError
 from plainbayes.inference.posterior import Chains, Settings, from_chains
 from plainbayes.inference.solve import solve
@@ -39,8 +40,9 @@ class Fit[Model](Fitted):
     def predict(
         self,
         new: object = None,
-        kind: str = "outcome",
+        kind: str | None = None,
         *,
+        at: ArrayLike | None = None,
         trials: ArrayLike | None = None,
         exposure: ArrayLike | None = None,
         se: ArrayLike | None = None,
@@ -49,8 +51,10 @@ class Fit[Model](Fitted):
         """A forecast for each row of `new`, or with `total=True` for their sum.
 
         `total="hospital"` gives a sum for each value of that column, or of several.
-        `kind` is "outcome" (a future observation), "expected" (its mean) or "rate" (for one trial
-        or one unit of exposure).
+        `kind` is "outcome" (a future observation, and the default), "expected" (its mean), "rate"
+        (for one trial or one unit of exposure), "median", "quantile" (`at` some levels), "survival"
+        (the chance of a value above each of `at`) or "probability" (of each category, and the
+        default for those with no order).
 
         >>> import plainbayes as pb
         >>> fit = pb.poisson(3, exposure=2).fit()
@@ -59,11 +63,13 @@ class Fit[Model](Fitted):
         """
         given = {"trials": trials, "exposure": exposure, "se": se}
         sizes = {role: value for role, value in given.items() if value is not None}
-        return predict(self, new, kind, sizes, total)
+        return predict(self, new, kind, sizes, total, at)
 
-    def posterior_predictive(self, kind: str = "outcome") -> Quantity:
+    def posterior_predictive(
+        self, kind: str | None = None, *, at: ArrayLike | None = None
+    ) -> Quantity:
         """The forecast for each of the rows that were fitted."""
-        return posterior_predictive(self, kind)
+        return posterior_predictive(self, kind, at)
 
     def effects(self, widths: ArrayLike = 0.95) -> Table:
         """Coefficients as rate ratios, odds ratios or differences, with the percent change."""
@@ -77,7 +83,12 @@ class Fit[Model](Fitted):
         """Scenario `new` against `baseline`: "difference", "ratio", "lift" or "odds_ratio"."""
         from plainbayes.answers.contrast import contrast
 
-        return contrast(self, new, baseline, scale=scale, kind=kind)
+        kind = kind if self.structure.family.support.ordered else "probability"
+        if kind not in ("median", "probability"):
+            return contrast(self, new, baseline, scale, kind)
+        return across(
+            views(self, kind), lambda view: contrast(view, new, baseline, scale, "rate"), kind
+        )
 
     # Averages
 
@@ -87,15 +98,19 @@ class Fit[Model](Fitted):
         by: str | Sequence[str] | None = None,
         over: object = None,
         weights: str | ArrayLike | None = None,
+        *,
+        above: ArrayLike | None = None,
     ) -> Quantity:
         """The mean outcome for one trial, one unit of exposure or one measurement, over rows.
 
         The rows are the fitted ones, or the table `over`, each weighted by its trials or exposure,
         or by `weights`. `at` first sets columns in every row, and `by` averages subgroups apart.
+        Categories give each one's share. With `above`, it is the share of outcomes above each of
+        those values, such as of patients who live past 365 days.
         """
         from plainbayes.answers.averages import average
 
-        return average(self, at, by, over, weights)
+        return on_average(self, above, lambda view: average(view, at, by, over, weights))
 
     def average_effect(
         self,
@@ -109,6 +124,7 @@ class Fit[Model](Fitted):
         at: Mapping[str, Any] | None = None,
         baseline: object = None,
         step: float | None = None,
+        above: ArrayLike | None = None,
     ) -> Quantity:
         """How the average changes with one column: "difference", "ratio", "lift" or "odds_ratio".
 
@@ -117,7 +133,8 @@ class Fit[Model](Fitted):
         """
         from plainbayes.answers.averages import average_effect
 
-        return average_effect(self, variable, scale, by, over, total, weights, at, baseline, step)
+        options = variable, scale, by, over, total, weights, at, baseline, step
+        return on_average(self, above, lambda view: average_effect(view, *options))
 
     # For teaching
 

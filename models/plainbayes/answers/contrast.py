@@ -17,7 +17,7 @@ from plainbayes.answers.scales import Difference, OddsRatio, Ratio, order_at
 from plainbayes.errors import InputError
 from plainbayes.inference.posterior import count_draws
 from plainbayes.maths.arrays import Array, Values, chunks
-from plainbayes.maths.bounds import REAL, UNIT, Bounds
+from plainbayes.maths.bounds import POSITIVE, REAL, UNIT, Bounds
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Affine
 from plainbayes.maths.distributions.empirical import tail_order
@@ -143,6 +143,8 @@ class Contrast:
     def _integrated(self) -> Distribution | None:
         fit, rows, kind = self.forecast.fit, self.forecast.rows, self.forecast.kind
         groups, sizes = rows.groups[self._sides], self.forecast.multiplier[self._sides]
+        if not rows.family.is_proportional:
+            return None
         if kind == "outcome" or not is_independent(fit) or self._same.any() or not sizes.all():
             return None
         first, second = map(fit.posterior.marginals[rows.family.mean_name].take, groups)
@@ -158,7 +160,8 @@ class Contrast:
         simulate, count, n = self._simulator(values, None), len(self.against), count_draws(values)
         if self.scale != "difference":
             moments = self._ratio_moments(simulate, n)
-            return from_draws(simulate, count, n, family.support.bounds, moments, whole=False)
+            bounds = POSITIVE if family.mean_range.lower >= 0 else REAL
+            return from_draws(simulate, count, n, bounds, moments, whole=False)
         bounds = Bounds(-1, 1) if forecast.bounds == UNIT else REAL
         moments = forecast_moments(forecast)[self._sides].min(axis=0)
         return from_draws(simulate, count, n, bounds, moments, forecast.whole)
@@ -201,7 +204,7 @@ class Contrast:
         family, regression = structure.family, structure.regression
         if not any(family.mean_range.finite):
             return np.where(self._same & (not regression), inf, 0.0)
-        if not regression and family.support.whole:
+        if not regression and family.support.whole and family.is_glm:
             return np.where(self._same, inf, self._orders())
         groups = [term for one in structure.regressions.values() for term in one.groups]
         if regression:

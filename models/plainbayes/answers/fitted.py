@@ -12,6 +12,7 @@ from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.inference.audit import Audit
 from plainbayes.inference.posterior import (
     FEW_GROUPS,
+    Linear,
     Posterior,
     Settings,
     draw_few_groups,
@@ -24,6 +25,7 @@ from plainbayes.modelling.variables import Variable
 from plainbayes.quantity.arguments import Seed, as_seed, check_whole
 from plainbayes.quantity.origin import Origin
 from plainbayes.quantity.quantity import Quantity
+from plainbayes.quantity.stacking import stack
 from plainbayes.quantity.table import Table
 
 
@@ -73,6 +75,11 @@ class Fitted:
         return (*self.structure.notes, *self.posterior.notes, *trouble)
 
     @property
+    def linear(self) -> Linear | None:
+        """The exact distribution of anything linear in rows' means, where those are linear too."""
+        return self.posterior.linear if self.structure.family.first.is_mean else None
+
+    @property
     def grid(self) -> Table:
         """The prior, likelihood and posterior at each point of a grid fit."""
         if self.posterior.grid is None:
@@ -83,18 +90,27 @@ class Fitted:
 
     @property
     def variables(self) -> list[str]:
-        return [name for variable in self.posterior.variables for name in variable.names]
+        return [name for variable in self.shown for name in variable.names]
+
+    @property
+    def shown(self) -> list[Variable]:
+        """What a summary lists."""
+        return [variable for variable in self.posterior.variables if variable.shown]
 
     def __getitem__(self, name: str) -> Quantity:
-        """A variable such as "p[A]", or with "p" all the groups together."""
+        """A variable such as "p[A]", or with "p" all the groups or categories together."""
         variables = self.posterior.variables
         for variable in variables:
             if variable.name == name:
                 return self._quantity(variable)
         for variable in variables:
-            if str(name).startswith(f"{variable.name}[") and name in self._quantity(variable):
+            if str(name).startswith(variable.name[:-1]) and name in self._quantity(variable):
                 return self._quantity(variable)[name]
-        known = dict.fromkeys([*(variable.name for variable in variables), *self.variables])
+        if levels := [
+            one for one in self.shown if one.name.startswith(f"{name}[") and one.name.endswith("]")
+        ]:
+            return stack([*map(self._quantity, levels)], name)
+        known = dict.fromkeys([*(variable.name for variable in self.shown), *self.variables])
         raise UnknownNameError(f"This fit has no variable {name!r}. {choices(name, known)}")
 
     def __contains__(self, name: object) -> bool:
@@ -107,8 +123,7 @@ class Fitted:
     ) -> Table:
         """One row for each variable and width. NUTS adds r_hat, ess_bulk, ess_tail and mcse."""
         parts = [
-            self._quantity(variable).summary(widths, point, interval)
-            for variable in self.posterior.variables
+            self._quantity(variable).summary(widths, point, interval) for variable in self.shown
         ]
         return Table(pd.concat(parts, ignore_index=True), notes=self.notes)
 
@@ -127,7 +142,7 @@ class Fitted:
     ) -> pd.DataFrame:
         """Joint draws as a long table: chain, draw, variable, value."""
         if variables is None:
-            variables = [variable.name for variable in self.posterior.variables]
+            variables = [variable.name for variable in self.shown]
         chosen = [self[name] for name in ([variables] if isinstance(variables, str) else variables)]
         labels = [name for one in chosen for name in one.names]
         check_whole("n", n, 1)

@@ -10,6 +10,8 @@ import pandas as pd
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.new_groups import new_group_notes
+from plainbayes.data.categories import scores_of
+from plainbayes.data.labels import label
 from plainbayes.data.validation import row_namer
 from plainbayes.errors import DataError
 from plainbayes.inference.posterior import LATTICE, count_draws, draw_few_groups, within_limit
@@ -17,6 +19,7 @@ from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
 from plainbayes.maths.bounds import Bounds
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.empirical import Draws, Simulated
+from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.rows import Rows
 from plainbayes.quantity.origin import Origin
 from plainbayes.quantity.quantity import Joint
@@ -71,6 +74,11 @@ class Forecast:
         notes = list(self.fit.notes)
         if self.rows.unseen.any():
             notes += new_group_notes(self.fit.structure, self.frame)
+        levels = self.rows.family.levels
+        if levels and not isinstance(self.rows.family, Measured):
+            scores = [*map(label, scores_of(levels))]
+            if scores != [*levels]:
+                notes.append(f"Here {', '.join(map('{} is {}'.format, levels, scores))}.")
         if simulated and self.fit.method in ("exact", "grid"):
             notes.append(f"This {subject} is from {self.fit.size:,} simulated draws.")
         return tuple(notes)
@@ -213,7 +221,7 @@ class Forecast:
 
         `means` gives their means from the parameters, and `errors` is their noise in sigmas.
         """
-        linear = self.fit.posterior.linear
+        linear = self.fit.linear
         return linear(means, errors if self.kind == "outcome" else 0.0) if linear else None
 
 

@@ -1,6 +1,6 @@
 """Forecasts: a future outcome, its expected value, or the rate behind it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import Forecast, from_draws
+from plainbayes.answers.measures import MEASURES, across, views
 from plainbayes.answers.moments import forecast_moments, unsettled_means
 from plainbayes.answers.new_rows import input_columns, needs_size, new_rows
 from plainbayes.answers.totals import totals
@@ -18,6 +19,7 @@ from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Affine, Mixture
 from plainbayes.maths.distributions.empirical import Draws
+from plainbayes.maths.distributions.zeros import ZeroInflated
 from plainbayes.modelling.description import mean_label
 from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.quantity import transforms
@@ -29,10 +31,17 @@ KINDS = ("outcome", "expected", "rate")
 
 
 def predict(
-    fit: Fitted, new: object, kind: str, sizes: Mapping[str, object], total: object
+    fit: Fitted,
+    new: object,
+    kind: str | None,
+    sizes: Mapping[str, object],
+    total: object,
+    at: object = None,
 ) -> Quantity:
     """A forecast for each new row, for their sum, or for a sum for each value of some columns."""
-    check_option("kind", kind, KINDS)
+    kind = _kind(fit, kind)
+    if kind in MEASURES or at is not None:
+        return _measured(fit, kind, at, lambda view: predict(view, new, "rate", sizes, total))
     structure, by = fit.structure, _total_columns(total)
     frame, rows = new_rows(structure, new, sizes, needs_size(structure, kind), by or ())
     unused = [name for name in by or () if name not in input_columns(structure)]
@@ -44,11 +53,25 @@ def predict(
     return _each_total(forecast, *factorize(frame, by, SEPARATOR))
 
 
-def posterior_predictive(fit: Fitted, kind: str) -> Quantity:
+def posterior_predictive(fit: Fitted, kind: str | None, at: object = None) -> Quantity:
     """The forecast for each of the rows that were fitted."""
-    check_option("kind", kind, KINDS)
-    frame = fit.structure.observations.rows()
+    kind = _kind(fit, kind)
+    if kind in MEASURES or at is not None:
+        return _measured(fit, kind, at, partial(posterior_predictive, kind="rate"))
+    frame = fit.structure.observations.table()
     return _each_row(Forecast(fit, frame, fit.structure.rows(frame), kind))
+
+
+def _kind(fit: Fitted, kind: str | None) -> str:
+    """A category with no order is not a number, so its forecast is each one's probability."""
+    if kind is None:
+        return "outcome" if fit.structure.family.support.ordered else "probability"
+    check_option("kind", kind, (*KINDS, *MEASURES))
+    return kind
+
+
+def _measured(fit: Fitted, kind: str, at: object, answer: Callable[[Fitted], Quantity]) -> Quantity:
+    return across(views(fit, kind, at), answer, f"{kind} of {fit.structure.response.outcome}")
 
 
 def _total_columns(total: object) -> tuple[str, ...] | None:
@@ -84,7 +107,9 @@ def _each_row(forecast: Forecast) -> Quantity:
 
 def _each_total(forecast: Forecast, index: Array, labels: Sequence[str]) -> Quantity:
     if forecast.kind == "rate":
-        raise InputError("Rates do not add up. Ask for the total of kind='outcome' or 'expected'.")
+        raise InputError(
+            "Rates, shares and medians do not add up. Ask for the total of kind='outcome' or 'expected'."
+        )
     name, structure, rows = f"total {forecast.name}", forecast.fit.structure, forecast.rows
     names = [f"{name}[{label}]" for label in labels] or [name]
     firsts = np.unique(index, return_index=True)[1]
@@ -102,7 +127,7 @@ def _exact(forecast: Forecast) -> Distribution | None:
     posterior, rows = forecast.fit.posterior, forecast.rows
     if posterior.predictive and forecast.kind == "outcome":
         return posterior.predictive(rows.groups, rows.size)
-    if posterior.linear:
+    if forecast.fit.linear:
         return forecast.linear(rows.mean, rows.size)
     if posterior.chains is not None or rows.unseen.any():
         return None
@@ -116,7 +141,9 @@ def _mixture(forecast: Forecast) -> Distribution | None:
     values, weights = nodes()
     if len(weights) * len(rows) > CHUNK_ELEMENTS:
         return None
-    return Mixture(rows.outcome(values), weights, forecast_moments(forecast).min())
+    if isinstance(outcome := rows.outcome(values), ZeroInflated) and not outcome.discrete:
+        return None  # it has both a lump and a density
+    return Mixture(outcome, weights, forecast_moments(forecast).min())
 
 
 def _scaled_marginal(forecast: Forecast) -> Distribution | None:
@@ -125,6 +152,8 @@ def _scaled_marginal(forecast: Forecast) -> Distribution | None:
         return None  # each row would get a copy of its group's mixture
     marginal = forecast.fit.posterior.marginals.get(structure.family.mean_name)
     if not marginal or not marginal.shape or structure.regression or not scale.all():
+        return None
+    if not structure.family.is_proportional and (rows.size != 1).any():
         return None
     chosen = marginal.take(rows.groups)
     if np.ptp(scale):

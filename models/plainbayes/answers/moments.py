@@ -10,6 +10,7 @@ from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import Forecast, Simulator
 from plainbayes.inference.posterior import count_draws
 from plainbayes.maths.arrays import Array, chunks
+from plainbayes.maths.bounds import POSITIVE
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.rows import Rows
 from plainbayes.quantity.tails import fewest_points, unsettled_order
@@ -105,8 +106,9 @@ def _under_loose_priors(fit: Fitted, regression: Regression, rows: Rows) -> Arra
 
 def unsettled_means(forecast: Forecast, index: Array, even: bool, weighted: bool = False) -> Array:
     """`unsettled` for the means of some rows. Only an exponential stretches their tails."""
-    regression = forecast.fit.structure.regression
-    if forecast.rows.family.first.is_mean and not (regression and regression.measure == "ratio"):
+    regression, family = forecast.fit.structure.regression, forecast.rows.family
+    stretched = not family.first.is_mean or (regression and regression.measure == "ratio")
+    if not stretched or (not family.first.is_mean and family.mean_range != POSITIVE):
         return np.full(len(index), inf)
     return unsettled(forecast, replace(forecast, kind="rate").simulator, index, even, weighted)
 

@@ -32,7 +32,8 @@ class Cells:
     rows      y               its trials or exposure   0
     ========  ==============  =======================  =====================
 
-    `count` is the number of rows, and `keys` holds their predictors and group labels.
+    `count` is the number of rows, and `keys` holds their predictors and group labels. A censored
+    or truncated outcome is kept as rows, with the `limits` that `Censoring.limits` describes.
     """
 
     kind: Reduction
@@ -41,6 +42,7 @@ class Cells:
     size: Array
     count: Array
     squares: Array
+    limits: Array | None = None
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -64,7 +66,16 @@ class Cells:
 
     def take(self, index: Array | slice) -> "Cells":
         columns = (self.outcome, self.size, self.count, self.squares)
-        return Cells(self.kind, self.keys.iloc[index], *(column[index] for column in columns))
+        outcome, size, count, squares = (column[index] for column in columns)
+        limits = None if self.limits is None else self.limits[index]
+        return Cells(self.kind, self.keys.iloc[index], outcome, size, count, squares, limits)
+
+    def as_kind(self, kind: Reduction) -> "Cells":
+        """Rows without standard errors, in the form of another reduction. None are merged."""
+        if kind == "rows":
+            return self
+        outcome = self.outcome * self.count if kind == "sums" else self.outcome
+        return Cells(kind, self.keys, outcome, self.weight, self.count, self.squares)
 
 
 def reduce_rows(
@@ -75,10 +86,12 @@ def reduce_rows(
     keys: Sequence[str],
     suspect: nw.Expr | None = None,
     merge: bool = True,
+    weights: str | None = None,
 ) -> Cells | None:
     """The cells of a table, sorted by their keys. None if `suspect` is true of any row.
 
-    Without `merge`, each row of a pandas table is a cell, in the table's order.
+    Without `merge`, each row of a pandas table is a cell, in the table's order. `weights` is the
+    column that says how many rows each stands for.
     """
     # Fresh names, so that no column of the user's can clash with a statistic.
     by = [f"key{number}" for number in range(len(keys))]
@@ -86,9 +99,14 @@ def reduce_rows(
     if isinstance(frame, pd.DataFrame):
         table = nw.from_native(frame.reset_index(drop=True))
     units = nw.col(size) if size else nw.lit(1.0, nw.Float64)
+    value, units = nw.col(outcome), 1 / (units * units) if kind == "moments" and size else units
+    if weights and kind != "rows":
+        units = units * nw.col(weights)
+        value = value * nw.col(weights) if kind == "sums" else value
     table = table.select(
-        outcome=nw.col(outcome),
-        size=1 / (units * units) if kind == "moments" and size else units,
+        outcome=value,
+        size=units,
+        count=nw.col(weights) if weights else nw.lit(1.0, nw.Float64),
         suspect=(nw.lit(False) if suspect is None else suspect).cast(nw.Int8),
         **{name: nw.col(key) for name, key in zip(by, keys, strict=True)},
     )
@@ -98,7 +116,7 @@ def reduce_rows(
             found = _grouped(table, kind, [*by, "outcome", "size"] if kind == "rows" else by)
         else:
             _within_limit(len(table))
-            found = table.to_native().assign(count=1.0)
+            found = table.to_native()
         found["squares"] = found.get("squares", 0.0)
     if found["suspect"].any():
         return None
@@ -122,7 +140,7 @@ def worth_merging(frame: pd.DataFrame, columns: Sequence[str]) -> bool:
 def _grouped(table: Any, kind: Reduction, by: list[str]) -> pd.DataFrame:
     if not by:
         table, by = table.with_columns(everything=nw.lit(0, nw.Int8)), ["everything"]
-    statistics = {"count": nw.len(), "suspect": nw.col("suspect").max()}
+    statistics = {"count": nw.col("count").sum(), "suspect": nw.col("suspect").max()}
     if kind != "rows":
         statistics["size"] = nw.col("size").sum()
     if kind == "sums":

@@ -2,14 +2,16 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
 from plainbayes.data.cells import Cells, Reduction, reduce_rows, worth_merging
+from plainbayes.data.censoring import Censoring
 from plainbayes.data.labels import label
 from plainbayes.data.lazy import Lazy, checksum, count_rows, engine_errors, sample_rows, to_pandas
 from plainbayes.data.sources import Frame, Source
@@ -19,6 +21,7 @@ from plainbayes.data.validation import (
     Rule,
     and_others,
     as_numbers,
+    counts,
     durations_error,
     enforce,
     refuse_missing,
@@ -27,6 +30,7 @@ from plainbayes.data.validation import (
 from plainbayes.errors import DataError
 
 SAMPLE_ROWS = 200_000
+MOST_REPEATED = 2_000_000  # rows that frequency weights are written out as
 _CHANGED = "The table changed after it was first read. Build the model again."
 _WAY_OUT = "Fill it in, or pass missing='drop' (--drop-missing) to leave out such rows."
 
@@ -35,7 +39,8 @@ _WAY_OUT = "Fill it in, or pass missing='drop' (--drop-missing) to leave out suc
 class Columns:
     """The columns that a model uses. `labels` are the keys that name groups or categories.
 
-    `computed_from` are the columns behind an outcome such as `log(y)`.
+    `computed_from` are the columns behind an outcome such as `log(y)`, and `weights` says
+    how many rows each row stands for.
     """
 
     outcome: str
@@ -43,19 +48,28 @@ class Columns:
     keys: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
     computed_from: tuple[str, ...] = ()
+    weights: str | None = None
+    censoring: Censoring | None = None
 
     @property
     def numbers(self) -> list[str]:
-        return [self.outcome, self.size] if self.size else [self.outcome]
+        limits = self.censoring.numbers if self.censoring else []
+        return list(dict.fromkeys(filter(None, [self.outcome, self.size, self.weights, *limits])))
+
+    @property
+    def distinguishing(self) -> list[str]:
+        """The keys, and the other columns that keep rows from being merged."""
+        limits = self.censoring.columns if self.censoring else []
+        return list(dict.fromkeys([*self.keys, *limits]))
 
     @property
     def used(self) -> list[str]:
-        return list(dict.fromkeys([*self.numbers, *self.keys]))
+        return list(dict.fromkeys([*self.numbers, *self.distinguishing]))
 
 
 @dataclass(frozen=True)
 class Observations:
-    """`cells` cover every row. `rows()` gives the rows themselves, or a sample of a lazy table."""
+    """`cells` cover every row. `rows()` gives the rows themselves, or a sample if they are many."""
 
     columns: Columns
     cells: Cells
@@ -68,6 +82,26 @@ class Observations:
         return int(self.cells.count.sum())
 
     def rows(self, *extra: str) -> pd.DataFrame:
+        """`table`, with each row as often as its weight says; past MOST_REPEATED, in proportion."""
+        table = self.table(*extra)
+        if not self.columns.weights:
+            return table
+        reached = table[self.columns.weights].cumsum().to_numpy()
+        most = reached[-1] if reached[-1] <= MOST_REPEATED else SAMPLE_ROWS
+        places = np.searchsorted(reached, (np.arange(most) + 0.5) * (reached[-1] / most))
+        return table.iloc[places].assign(**{self.columns.weights: 1.0})
+
+    def weights(self, frame: pd.DataFrame) -> np.ndarray:
+        """How many rows each stands for."""
+        name = self.columns.weights
+        return frame[name].to_numpy(float) if name else np.ones(len(frame))
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether `table` has every row."""
+        return bool(self.weights(self.table()).sum() >= self.count)
+
+    def table(self, *extra: str) -> pd.DataFrame:
         """The columns that the model uses, and any `extra` ones of the same table.
 
         A lazy table of more than SAMPLE_ROWS rows gives about that many, the same ones each time.
@@ -77,7 +111,7 @@ class Observations:
             frame = self._complete(*extra)
             if not isinstance(frame, pd.DataFrame):
                 frame = self._fetch(frame)
-            self._fetched[extra] = _numeric(frame, self.columns)
+            self._fetched[extra] = _weighty(_numeric(frame, self.columns), self.columns)
         return self._fetched[extra]
 
     def _complete(self, *extra: str) -> Frame:
@@ -89,18 +123,19 @@ class Observations:
             return frame.filter(~any_of(gaps_in(frame, used)))
 
     def _fetch(self, frame: Lazy) -> pd.DataFrame:
-        if self.count > SAMPLE_ROWS:
+        length = count_rows(frame) if self.columns.weights else self.count
+        if length > SAMPLE_ROWS:
             with engine_errors():
-                return sample_rows(frame, SAMPLE_ROWS / self.count)
-        rows = to_pandas(frame.head(self.count + 1))
-        if len(rows) != self.count:
+                return sample_rows(frame, SAMPLE_ROWS / length)
+        rows = to_pandas(frame.head(length + 1))
+        if self.weights(rows).sum() != self.count:
             raise DataError(_CHANGED)
         return rows
 
     def name_cell(self, position: int) -> str:
         """The first row of a cell, for an error message."""
-        rows, keys = self.rows(), self.cells.keys
-        if len(rows) < self.count:
+        rows, keys = self.table(), self.cells.keys
+        if not self.is_whole:
             return by_values(keys)(position)
         same = np.ones(len(rows), bool)
         for name, values in keys.items():
@@ -114,8 +149,8 @@ class Observations:
         Sums of floats stay out of it, since their last digits depend on the engine's threads.
         """
         digest = hashlib.sha256(repr((self.columns.used, self.count)).encode())
-        unfetched = self.count > SAMPLE_ROWS and len(self._fetched.get((), ())) < self.count
-        frame = self._complete() if unfetched else self.rows()
+        unfetched = self.count > SAMPLE_ROWS and not (() in self._fetched and self.is_whole)
+        frame = self._complete() if unfetched else self.table()
         if not isinstance(frame, pd.DataFrame):
             with engine_errors():
                 digest.update(str(checksum(frame.select(self.columns.used))).encode())
@@ -145,13 +180,22 @@ def observe(
     frame = source.select(columns.used, columns.labels)
     notes = [*source.notes(columns.used, columns.labels)]
     fetched: dict[tuple[str, ...], pd.DataFrame] = {}
+    if columns.weights:
+        advice = "weights= counts rows; for sampling weights, use survey_weights=."
+        rules = [*counts(columns.weights, advice), *rules]
     if isinstance(frame, pd.DataFrame):
-        rows = fetched[()] = _valid(frame, columns, rules, drop_missing)
-        cells, dropped = _reduce(rows, columns, kind), len(frame) - len(rows)
+        valid = _valid(frame, columns, rules, drop_missing)
+        rows = fetched[()] = _weighty(valid, columns)
+        if rows.empty:
+            raise DataError(_no_rows(len(frame) - len(valid), columns))
+        cells, dropped = _reduce(rows, columns, kind), len(frame) - len(valid)
         notes += frame.attrs.get("notes", ())
     else:
         with engine_errors():
             cells, dropped = _reduce_lazily(frame, columns, kind, rules, drop_missing)
+    if columns.censoring:
+        limits = columns.censoring.limits(cells.keys, cells.outcome)
+        cells = replace(cells, keys=cells.keys[list(columns.keys)], limits=limits)
     if dropped:
         count = "1 row" if dropped == 1 else f"{dropped:,} rows"
         notes.append(f"Dropped {count} with missing values.")
@@ -167,9 +211,16 @@ def _valid(
     else:
         refuse_missing(rows, row_namer(rows), _WAY_OUT)
     enforce(rows, rules, row_namer(rows))
-    if rows.empty:
-        raise DataError(_no_rows(len(frame)))
     return rows
+
+
+def _weighty[Table: Frame](frame: Table, columns: Columns) -> Table:
+    """Without the rows that stand for none."""
+    if not columns.weights:
+        return frame
+    if isinstance(frame, pd.DataFrame):
+        return frame[frame[columns.weights] != 0]
+    return frame.filter((nw.col(columns.weights) != 0).fill_null(True))
 
 
 def _reduce(rows: pd.DataFrame, columns: Columns, kind: Reduction) -> Cells:
@@ -180,11 +231,16 @@ def _reduce(rows: pd.DataFrame, columns: Columns, kind: Reduction) -> Cells:
     groups = kind != "rows" and set(columns.keys) <= set(columns.labels)
     try:
         merge = groups or worth_merging(rows, columns.used if kind == "rows" else columns.keys)
-        cells = reduce_rows(rows, kind, columns.outcome, columns.size, columns.keys, merge=merge)
+        cells = _cells(rows, columns, kind, merge=merge)
     except TypeError as error:  # a list further down
         raise DataError(_compound(" or ".join(columns.keys))) from error
     assert cells is not None
     return cells
+
+
+def _cells(frame: Frame, columns: Columns, kind: Reduction, **options: Any) -> Cells | None:
+    keys, weights = columns.distinguishing, columns.weights
+    return reduce_rows(frame, kind, columns.outcome, columns.size, keys, weights=weights, **options)
 
 
 def _reduce_lazily(
@@ -202,12 +258,12 @@ def _reduce_lazily(
         dropped, frame = count_rows(frame.filter(any_of(gaps))), frame.filter(~any_of(gaps))
     else:
         faults = [*gaps, *faults]
-    cells = reduce_rows(frame, kind, columns.outcome, columns.size, columns.keys, any_of(faults))
+    cells = _cells(_weighty(frame, columns), columns, kind, suspect=any_of(faults))
     if cells is None:
         _explain(frame, faults, rules)
         raise DataError(_CHANGED)
     if not cells.count.sum():
-        raise DataError(_no_rows(dropped))
+        raise DataError(_no_rows(dropped, columns))
     return cells, dropped
 
 
@@ -279,7 +335,9 @@ def _compound(name: str) -> str:
     return f"{name} holds lists or other compound values. Give each row one number or label."
 
 
-def _no_rows(dropped: int) -> str:
+def _no_rows(dropped: int, columns: Columns) -> str:
     if dropped:
         return f"No rows are left: all {dropped:,} have missing values."
+    if columns.weights:
+        return f"No row has {columns.weights} above 0, so there is nothing to fit."
     return "The data are empty: there are no rows to fit."

@@ -28,6 +28,7 @@ class Source:
     A table in memory gives pandas, and a lazy one stays lazy. `notes(columns, labels)` says what
     was passed over in reading a file. `needs_text(column)` is true if a file's categories would be
     merged or refused as numbers, and `counting(columns)` is a file told that these hold counts.
+    `unmarked(column)` is a file that reads a cell such as <5 as 5 there.
     """
 
     columns: tuple[str, ...]
@@ -35,6 +36,7 @@ class Source:
     notes: Callable[[Sequence[str], Sequence[str]], Sequence[str]] = lambda columns, labels: ()
     needs_text: Callable[[str], bool] = lambda column: False
     counting: Callable[[Sequence[str]], "Source"] | None = None
+    unmarked: Callable[[str], "Source"] | None = None
 
     def with_counts(self, columns: Sequence[str]) -> "Source":
         """The table, knowing that a file's 1,200 in these columns cannot be 1.2."""
@@ -87,12 +89,14 @@ class Source:
             frame = self.select(needs(columns), as_text(columns, labels))
             return add(frame, columns) if name in columns else frame
 
+        unmarked = self.unmarked
         return Source(
             (*(other for other in self.columns if other != name), name),
             fetch,
             lambda columns, labels: self.notes(needs(columns), as_text(columns, labels)),
             lambda other: other != name and self.needs_text(other),
             lambda counts: self.with_counts(counts).with_derived(name, inputs, add, texts),
+            unmarked and (lambda other: unmarked(other).with_derived(name, inputs, add, texts)),
         )
 
 
@@ -130,9 +134,12 @@ def as_source(table: object) -> Source:
         return _project(nw.from_native(found), names)
 
     def counting(counts: Sequence[str]) -> Source:
-        return as_source(replace(file, counts=tuple(counts)))
+        return as_source(replace(file, counts=(*file.counts, *counts)))
 
-    return Source(tuple(file.columns), fetch, file.notes_on, file.needs_text, counting)
+    def unmarked(column: str) -> Source:
+        return as_source(replace(file, unmarked=column))
+
+    return Source(tuple(file.columns), fetch, file.notes_on, file.needs_text, counting, unmarked)
 
 
 def as_column(name: str, values: object) -> pd.Series:

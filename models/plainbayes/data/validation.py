@@ -10,7 +10,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from plainbayes.errors import DataError
+from plainbayes.errors import CensoredCellError, DataError
 
 LARGEST_COUNT = 1e15
 LARGEST_NUMBER = 1e100
@@ -40,7 +40,7 @@ def finite(column: str) -> list[Rule]:
 def counts(column: str, advice: str) -> list[Rule]:
     value = nw.col(column)
     return [
-        Rule(column, value < 0, "is negative, and a count cannot be."),
+        Rule(column, value < 0, "is negative, and a count cannot be. For a change, use pb.normal."),
         Rule(column, value > LARGEST_COUNT, "is past the limit of 1e15 for a count."),
         Rule(column, value != value.floor(), f"is not a whole number. {advice}"),
     ]
@@ -92,7 +92,7 @@ def _refuse_limits(values: pd.Series, text: np.ndarray, column: str, name_row: R
 
     for position in map(int, np.flatnonzero(text)):
         if is_limit(cell := str(values.iloc[position])):
-            raise DataError(f"{column}, {name_row(position)}: {cell!r} {CENSORED}")
+            raise CensoredCellError(f"{column}, {name_row(position)}: {cell!r} {CENSORED}", column)
 
 
 def refuse_missing(frame: pd.DataFrame, name_row: RowNamer, way_out: str) -> None:
@@ -120,8 +120,8 @@ def enforce(frame: pd.DataFrame, rules: Sequence[Rule], name_row: RowNamer) -> N
             raise DataError(f"{where}: {value} {reason}")
 
 
-def _exactly(value: float) -> str:
-    return repr(float(value)).removesuffix(".0")
+def _exactly(value: float | str) -> str:
+    return repr(value) if isinstance(value, str) else repr(float(value)).removesuffix(".0")
 
 
 def and_others(count: int) -> str:

@@ -39,6 +39,10 @@ def exact_posterior(structure: Structure) -> Posterior:
         )
     if (conjugate := structure.conjugate()) is not None:
         return _closed_form(structure, conjugate)
+    if structure.is_plain:
+        parameters = (part.parameter for part in structure.constants.values())
+        if closed := structure.family.closed_form(structure.cells, structure.strata, *parameters):
+            return _with_the_rest(structure, closed)
     if has_normal_coefficients(structure):
         return normal_linear(structure)
     if len(structure.free) > 3:
@@ -69,6 +73,20 @@ def _closed_form(structure: Structure, conjugate: Conjugate) -> Posterior:
         conjugate.predictive,
         some_groups=some_groups,
     )
+
+
+def _with_the_rest(structure: Structure, closed: Conjugate) -> Posterior:
+    """The closed form draws the parameters alone, and may lack the marginal of the mean."""
+
+    def sample(n: int, rng: np.random.Generator) -> Values:
+        within_limit(n, sum(map(len, structure.variables)))
+        return structure.with_mean(structure.derive(closed.sample(n, rng)))
+
+    marginals = _with_derived(
+        structure, dict(closed.marginals), lambda n: sample(4 * n, np.random.default_rng(0))
+    )
+    variables = structure.variables
+    return Posterior("exact", "closed form", variables, marginals, sample, closed.predictive)
 
 
 def _quadrature(structure: Structure) -> Posterior:

@@ -18,9 +18,9 @@ def maximum_likelihood(structure: Structure) -> pd.Series:
     """Fixed parameters stay fixed. No other prior counts, nor any range that a prior sets."""
     if structure.latent_terms:
         raise InputError("Maximum likelihood is for formulas without group terms.")
-    if regression := structure.regression:
-        every, ends = np.ones(len(regression.fixed.free), bool), structure.response.ends
-        if names := regression.fixed.separated(every, ends, structure.cells.weight):
+    for regression in structure.regressions.values():
+        every = np.ones(len(regression.fixed.free), bool)
+        if names := regression.fixed.separated(every, structure.cells.weight):
             raise PriorError(
                 f"There is no maximum: the data are separated along {', '.join(names)}."
             )
@@ -32,7 +32,9 @@ def maximum_likelihood(structure: Structure) -> pd.Series:
         each = [_by_search(structure, group) for group in range(structure.copies)]
         values = {name: np.concatenate([np.ravel(one[name]) for one in each]) for name in each[0]}
     values = structure.with_mean(values)
-    variables = [variable for variable in structure.variables if variable.name in values]
+    variables = [
+        variable for variable in structure.variables if variable.shown and variable.name in values
+    ]
     names = pd.Index([name for one in variables for name in one.names], name="variable")
     found = [np.broadcast_to(np.ravel(values[one.name]), len(one)) for one in variables]
     return pd.Series(np.concatenate(found), names, name="estimate")

@@ -25,6 +25,7 @@ FEW_GROUPS = 100
 ROUTES = {"nuts": "NUTS", "pymc": "NUTS, through PyMC"}
 
 type Sampler = Callable[[int, np.random.Generator], Values]
+type Linear = Callable[[Callable[[Values], Array], Array | float], Distribution]
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Posterior:
     marginals: Mapping[str, Distribution]
     sample: Sampler
     predictive: Callable[[Array, Array], Distribution] | None = None
-    linear: Callable[[Callable[[Values], Array], Array | float], Distribution] | None = None
+    linear: Linear | None = None
     nodes: Callable[[], Nodes] | None = None
     evenly: Callable[[int], Values] | None = None
     some_groups: Callable[[Array], Sampler] | None = None

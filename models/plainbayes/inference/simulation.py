@@ -63,7 +63,7 @@ def prior_as_posterior(structure: Structure, draws: int, seed: int) -> Posterior
 def _prior_variables(structure: Structure) -> list[Variable]:
     """With the moments of the prior, which is the posterior of a likelihood that is level."""
     slots = (key for key, one in structure.stated.items() if one.prior.kind != "lkj")
-    found = propriety.variables(structure, dict.fromkeys(slots, (0, 0)))
+    found = propriety.variables(structure, dict.fromkeys([*slots, *structure.constants], (0, 0)))
     orders = {variable.name: variable.moments for variable in found}
     for parameter in structure.parameters:
         if parameter.prior.per_sigma:
@@ -82,7 +82,7 @@ def fixed_as_posterior(structure: Structure, given: Mapping[str, ArrayLike]) -> 
     wanted = {
         one.name: one
         for one in structure.variables
-        if one.role not in (Role.EFFECT, Role.MEAN) and one.name not in second_forms
+        if one.shown and one.role not in (Role.EFFECT, Role.MEAN) and one.name not in second_forms
     }
     known: dict[str, Array] = {
         one.name: np.array(one.prior.arguments) for one in structure.parameters if one.prior.fixed
@@ -98,6 +98,7 @@ def fixed_as_posterior(structure: Structure, given: Mapping[str, ArrayLike]) -> 
         raise InputError(
             f"To simulate, give a value for every parameter. Missing: {', '.join(missing)}."
         )
+    known |= structure.family.from_derived(known)
 
     def repeated(n: int) -> Values:
         return {name: np.broadcast_to(x, (n, structure.copies)) for name, x in known.items()}

@@ -28,8 +28,10 @@ def solve(structure: Structure, settings: Settings) -> Posterior:
         if not must_sample:
             return exact
         reference = dict(exact.marginals)
-        if structure.pooled or structure.reports_mean:  # what both routes draw is no reference
-            reference = {one.name: reference[one.name] for one in structure.free}
+        # What both routes draw is no reference.
+        if structure.pooled or structure.reports_mean or structure.family.derived:
+            names = (structure.stand_ins.get(one.name, one.name) for one in structure.free)
+            reference = {name: reference[name] for name in names}
     from plainbayes.inference.nuts.route import sample_posterior
 
     return sample_posterior(structure, settings, reference)

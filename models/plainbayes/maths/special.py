@@ -52,3 +52,17 @@ def log1p_cubic(t: Array) -> Array:
     for power in range(17, 2, -1):
         total = total * t + 2 * (-1) ** power / power
     return total
+
+
+@quiet
+def log_complement(log: Array) -> Array:
+    """log(1 − p), from log p."""
+    return np.where(log < -1, np.log1p(-np.exp(log)), np.log(-np.expm1(log)))
+
+
+@quiet
+def log_between(lower: tuple[Array, Array], upper: tuple[Array, Array]) -> Array:
+    """log P(a < X ≤ b), from log P(X ≤ x) and log P(X > x) at each end, by the smaller tails."""
+    is_low = upper[0] < lower[1]
+    whole, part = np.where(is_low, upper[0], lower[1]), np.where(is_low, lower[0], upper[1])
+    return np.where(part < whole, whole + log_complement(part - whole), -np.inf)

@@ -1,33 +1,31 @@
 """From a request and a table to a structure, refusing whatever does not fit together."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from plainbayes.data.design import Design, empty_cell_notes, learn_design
-from plainbayes.data.exposure import Exposure
 from plainbayes.data.formula import Formula
 from plainbayes.data.labels import look_alikes
-from plainbayes.data.observations import Columns, Observations, observe
-from plainbayes.data.outcome import ComputedOutcome
+from plainbayes.data.observations import Observations
 from plainbayes.data.sources import Source
-from plainbayes.data.validation import Rule
 from plainbayes.errors import DataError, FormulaError, LimitError
 from plainbayes.maths.threads import one_blas_thread
 from plainbayes.modelling.families import family_named
-from plainbayes.modelling.families.base import Family
 from plainbayes.modelling.families.populations import POPULATIONS
-from plainbayes.modelling.formulas import link_of, read_formulas
+from plainbayes.modelling.formulas import family_of, link_of
 from plainbayes.modelling.parts.base import Part
 from plainbayes.modelling.parts.constant import Constant
 from plainbayes.modelling.parts.pooled import Pooled
 from plainbayes.modelling.parts.regression import Regression
+from plainbayes.modelling.parts.share import Share
 from plainbayes.modelling.pilot import ONLY_A_LIMIT, Pilot, few_groups
 from plainbayes.modelling.pilot_fit import PilotFit
 from plainbayes.modelling.priors.parameter import Parameter, PriorSlot, readable_priors, resolve
 from plainbayes.modelling.propriety import checked
+from plainbayes.modelling.reading import distinct, read_rows
 from plainbayes.modelling.request import Request
 from plainbayes.modelling.response import Response
 from plainbayes.modelling.strata import Strata
@@ -49,61 +47,8 @@ def assemble(request: Request, source: Source) -> Structure:
     request, formulas, observations = read_rows(request, source)
     learnt = _learn(request, formulas, observations)
     empty = [note for one in learnt.values() for note in empty_cell_notes(one.design)]
-    notes = _distinct([*observations.notes, *empty])
+    notes = distinct([*observations.notes, *empty])
     return put_together(request, replace(observations, notes=notes), learnt)
-
-
-def read_rows(
-    request: Request, source: Source, partial: bool = False
-) -> tuple[Request, dict[str, Formula], Observations]:
-    """The request with its size settled, its formulas, and the validated rows.
-
-    `partial` rows are to be added to others.
-    """
-    family: Family = family_named(request.family)
-    request, formulas = read_formulas(request, family, source.columns)
-    main = formulas[family.first.name]
-    groupings = [group for formula in formulas.values() for group in formula.groupings]
-    labels = [*request.by, *(name for group in groupings for name in group.variables)]
-    labels += filter(source.needs_text, _only_categories(formulas.values(), request))
-    if family.support.whole:
-        trials = [request.size] if request.size and family.size.caps else []
-        source = source.with_counts(trials if main.computed else [main.outcome, *trials])
-    keys = [*request.by, *(name for formula in formulas.values() for name in formula.variables)]
-    columns = Columns(main.outcome, request.size, _distinct(keys), _distinct(labels))
-    notes = []
-    if main.computed:
-        others = _distinct([*keys, request.size or ""]) if request.drop_missing else ()
-        outcome = ComputedOutcome(main.outcome, main.computed, others)
-        notes = outcome.checked(source, columns.labels, partial)
-        source = outcome.added_to(source)
-        columns = replace(columns, computed_from=main.outcome_columns)
-    exposure, rules = Exposure(main.exposure_offsets), []
-    if exposure.offsets:
-        source, rules = exposure.added_to(source), exposure.rules()
-        columns = replace(columns, size=exposure.name)
-    rules += row_rules(family, columns)
-    observations = observe(source, columns, family.reduction, rules, request.drop_missing)
-    notes += [*observations.notes, *exposure.doubts(observations)]
-    return request, formulas, replace(observations, notes=_distinct(notes))
-
-
-def _only_categories(formulas: Iterable[Formula], request: Request) -> list[str]:
-    """The columns that the model uses as C(column), and never as numbers."""
-    categories, others = [], {request.size}
-    for formula in formulas:
-        others.update(formula.outcome_columns)
-        for factor in (*formula.factors, *formula.offsets):
-            if factor.categorical and factor.expression.operation == "column":
-                categories.append(factor.expression.text)
-            else:
-                others.update(factor.expression.variables)
-    return [name for name in categories if name not in others]
-
-
-def row_rules(family: Family, columns: Columns) -> list[Rule]:
-    sizes = family.size.rules(columns.size) if columns.size else []
-    return [*sizes, *family.support.rules(columns.outcome, columns.size)]
 
 
 def _learn(
@@ -134,7 +79,8 @@ def put_together(
     `stated` gives priors that were in force before, which then stand in place of the defaults.
     """
     strata, cells = Strata.of(observations.cells, request.by)
-    response = Response(family_named(request.family), observations, cells)
+    request = family_named(request.family).settled(request, cells)
+    response = Response(family_of(request, bool(learnt)), observations, cells)
     _refuse_unusable_groups(request, response, strata)
     if not learnt:
         return _put_together(request, response, strata, {}, stated)
@@ -158,14 +104,14 @@ def _put_together(
     given = readable_priors(request.priors)
     pilot, rough = PilotFit(response, population or family, apart, regressions, given).run()
     parts: dict[str, Part] = {}
-    for argument in (population or family).arguments:
-        name = argument.name
+    for place, argument in enumerate((population or family).arguments):
+        name, groups = argument.name, (apart.name or None, apart.labels)
         if name in regressions:
             parts[name] = replace(regressions[name], rough=rough[name])
+        elif argument.shares:
+            parts[name] = Share(argument, *groups, place=place, levels=family.levels)
         else:
-            parts[name] = Constant(
-                argument, apart.name or None, apart.labels, name == response.known
-            )
+            parts[name] = Constant(argument, *groups, name == response.known)
     if population:
         parts[family.first.name] = Pooled(family.first, population, strata, response.cells)
     slots = [slot for part in parts.values() for slot in part.slots(pilot)]
@@ -180,7 +126,7 @@ def _put_together(
 def _regression(request: Request, response: Response, name: str, learnt: Learnt) -> Regression:
     family = response.family
     argument = next(one for one in family.arguments if one.name == name)
-    if argument == family.first:
+    if argument == family.first and not argument.prefix:
         forms = [one.second_form.name for one in family.arguments if one.second_form]
         for clash in {*learnt.design.names} & {*family.names[1:], *forms}:
             raise FormulaError(f"{clash} is also a parameter of this family. Rename the column.")
@@ -191,7 +137,7 @@ def _regression(request: Request, response: Response, name: str, learnt: Learnt)
         response,
         argument,
         link_of(request, family, argument),
-        "" if argument == family.first else f"{name}~",
+        argument.prefix or ("" if argument == family.first else f"{name}~"),
         frozenset(request.priors if isinstance(request.priors, Mapping) else ()),
     )
     return Regression.learn(training, learnt.terms)
@@ -234,9 +180,9 @@ def _held_by_defaults(structure: Structure, apart: Strata, slots: Sequence[Prior
             f"one can be. The top of the interval for their mean rests on the default prior."
         )
         notes[first] = sparse if notes[first] and not few else ""
-    if first in notes and structure.family.support.whole:
+    if first in notes and structure.family.support.whole and structure.family.is_glm:
         notes[first] = _at_an_end(structure.response, apart, structure.pilot) or notes[first]
-    return list(_distinct([note for key, note in notes.items() if structure.stated[key].default]))
+    return list(distinct([note for key, note in notes.items() if structure.stated[key].default]))
 
 
 def _at_an_end(response: Response, strata: Strata, pilot: Pilot) -> str:
@@ -252,7 +198,3 @@ def _at_an_end(response: Response, strata: Strata, pilot: Pilot) -> str:
         for noun, flagged in flags.items()
         if flagged.any()
     )
-
-
-def _distinct(items: Sequence[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, items)))

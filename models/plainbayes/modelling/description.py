@@ -1,5 +1,7 @@
 """A model in words."""
 
+from plainbayes.data.labels import label
+from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.structure import Structure
 
 
@@ -10,6 +12,11 @@ def describe(structure: Structure) -> str:
     parts += [f"{name} ~ {text}" for name, text in (request.formulas or {}).items()]
     if request.size:
         parts.append(f"with {role}" if request.size == role else f"with {role} {request.size}")
+    if request.weights:
+        parts.append(f"with weights {request.weights}")
+    if request.censoring and request.censoring.truncated != (None, None):
+        ends = zip(("below", "above"), request.censoring.truncated, strict=True)
+        parts += [f"truncated {side} at {label(end)}" for side, end in ends if end is not None]
     if request.by:
         by = f"by {structure.strata.name} ({len(structure.strata):,} groups)"
         parts.append(f"partly pooled {by}" if request.pool else by)
@@ -26,6 +33,8 @@ def mean_label(structure: Structure) -> str:
         structure.response.size,
         structure.family.size,
     )
+    if isinstance(structure.family, Measured):
+        return structure.family.label
     if not size.scales:
         return f"mean {outcome}"
     if not column:

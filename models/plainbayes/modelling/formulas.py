@@ -9,8 +9,11 @@ from plainbayes.data.expressions import Expression
 from plainbayes.data.formula import Formula, parse_formula
 from plainbayes.data.formula.terms import Factor
 from plainbayes.errors import FormulaError, InputError, choices
+from plainbayes.modelling.families import family_named
 from plainbayes.modelling.families.base import Argument, Family
+from plainbayes.modelling.families.censored import Censored
 from plainbayes.modelling.families.populations import POPULATIONS
+from plainbayes.modelling.families.zeros import Zeros
 from plainbayes.modelling.links import CLOGLOG, LOG, Link
 from plainbayes.modelling.request import Request
 from plainbayes.modelling.terms import TERMS
@@ -36,12 +39,24 @@ def read_formulas(
         if request.size is not None:
             raise FormulaError(f"{offset} and exposure= both give the exposure. Give it once.")
         request = replace(request, size=main.exposure)
-    formulas = {family.first.name: main}
+    formulas = {one.name: main for one in family.arguments if one.prefix or one == family.first}
+    if {*family.stood_in_for} and () not in main.terms:
+        raise FormulaError(
+            "The cuts take the intercept's place, so leave out the formula's 0 or -1."
+        )
     for name, text in (request.formulas or {}).items():
         _refuse_argument(request, family, name)
         formulas[name] = _further_formula(name, text, main.outcome, [*columns, main.outcome])
     _refuse_clashes(request, family, formulas)
     return request, formulas
+
+
+def family_of(request: Request, has_predictors: bool) -> Family:
+    """The named family, with any extra zeros, as it was seen."""
+    family = family_named(request.family).as_asked(request, has_predictors)
+    if request.zeros:
+        family = Zeros(family, request.zeros == "hurdle")
+    return Censored(family) if request.censoring else family
 
 
 def parse(text: str, columns: Sequence[str]) -> Formula:
@@ -67,7 +82,11 @@ def _without_exposure(formula: Formula) -> Formula:
 
 
 def _refuse_argument(request: Request, family: Family, name: str) -> None:
-    allowed = [argument.name for argument in family.arguments[1:] if argument.links]
+    allowed = [
+        argument.name
+        for argument in family.arguments[1:]
+        if argument.links and argument.shown and not argument.prefix
+    ]
     if name == family.first.name:
         raise InputError(f"formulas: the predictors of {name} go in the model's own formula.")
     if name not in allowed:
@@ -91,6 +110,15 @@ def link_of(request: Request, family: Family, argument: Argument) -> Link:
 
 def _refuse_clashes(request: Request, family: Family, formulas: dict[str, Formula]) -> None:
     link_of(request, family, family.first)
+    if request.size and request.censoring and not family.size.scales:
+        raise InputError(f"{family.size.name}= cannot go with censoring or truncation.")
+    if request.zeros and family.size.caps and not request.size:
+        raise InputError("zeros= needs trials=: in single trials, an extra zero is just a failure.")
+    if request.pool and (request.zeros or request.censoring):
+        raise InputError(
+            f"pool=True cannot go with extra zeros, censoring or truncation. To pool the groups, "
+            f"add (1 | {':'.join(request.by) or 'group'}) to the formula."
+        )
     main = formulas[family.first.name]
     outcome = main.outcome
     has_predictors = any(formula.has_predictors for formula in formulas.values())
@@ -109,7 +137,12 @@ def _refuse_clashes(request: Request, family: Family, formulas: dict[str, Formul
         )
     if request.reference and not has_predictors:
         raise InputError("reference= sets a predictor's reference level, and this model has none.")
-    roles = {request.size, *request.by, *(x for one in formulas.values() for x in one.variables)}
+    roles = {
+        request.size,
+        request.weights,
+        *request.by,
+        *(x for one in formulas.values() for x in one.variables),
+    }
     if {*main.outcome_columns} <= roles:
         outcome = " with ".join(main.outcome_columns)
         raise InputError(f"{outcome} is the outcome, so it cannot have a second role.")

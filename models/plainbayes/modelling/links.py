@@ -1,7 +1,7 @@
 """Link functions, from a family's argument to its linear predictor."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy import special
 from plainbayes.maths.arrays import Array, Tensor
 from plainbayes.maths.bounds import POSITIVE, REAL, UNIT, Bounds
 from plainbayes.maths.distributions.linked import Logs
-from plainbayes.maths.special import LOG_TWO_PI, quiet
+from plainbayes.maths.special import LOG_TWO_PI, log_complement, quiet
 from plainbayes.modelling.symbolic import Symbol
 
 
@@ -43,9 +43,13 @@ class Link:
         """Whether the predictor is in the argument's own units."""
         return self.name == "identity"
 
+    def left_undone(self) -> "Link":
+        """For an argument that is itself the linear predictor, on this link's scale."""
+        return replace(IDENTITY, name=self.name, measure=self.measure, step=self.step)
+
     def value(self, predictor: Array) -> Array:
         """As `invert`, but the values keep their predictor."""
-        if self.is_linear:
+        if self.range == REAL:
             return self.invert(predictor)
         values = np.asarray(self.invert(predictor)).view(Linked)
         values.origin = predictor, self.logs
@@ -62,10 +66,6 @@ class Link:
     def can_leave(self, allowed: Bounds) -> bool:
         """Whether some predictors give a value outside a range."""
         return self.range & allowed != self.range
-
-    def open_ends(self, ends: Array) -> Array:
-        """`Response.ends`, less a top that a finite predictor reaches, as 1 is under the log."""
-        return ends if self.range.finite[1] else np.minimum(ends, 0)
 
 
 class Linked(np.ndarray):
@@ -96,13 +96,13 @@ def _logs_of_identity(x: Array) -> tuple[Array, Array]:
 
 @quiet
 def _logs_of_log(eta: Array) -> tuple[Array, Array]:
-    return eta, np.where(eta < -1, np.log1p(-np.exp(eta)), np.log(-np.expm1(eta)))
+    return eta, log_complement(eta)
 
 
 @quiet
 def _logs_of_cloglog(eta: Array) -> tuple[Array, Array]:
-    log_complement, log = _logs_of_log(-np.exp(eta))
-    return np.where(eta < -40, eta, log), log_complement
+    hazard = np.exp(eta)
+    return np.where(eta < -40, eta, log_complement(-hazard)), -hazard
 
 
 IDENTITY = Link(

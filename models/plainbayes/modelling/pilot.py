@@ -5,7 +5,7 @@ factor of about two.
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 
 import numpy as np
@@ -35,7 +35,8 @@ class Pilot:
 
     `freedom` counts the rows that measure the spread; for counts, those with events. Where they
     have none (`flat`), it is borrowed. With `loose`, it is known only to be no larger. `given`
-    names the priors that the user stated, which may hold the fit away from the data.
+    names the priors that the user stated, which may hold the fit away from the data. `runaway`
+    flags the arguments to which the data set no limit, and whose `values` a weak prior holds.
     """
 
     outcome: str
@@ -50,6 +51,7 @@ class Pilot:
     given: Collection[str] = ()
     labels: tuple[str, ...] = ()
     constant: float | None = None  # the outcome's one value, if it has no other
+    runaway: Values = field(default_factory=dict)
 
     def left_to_default(self, name: str, flagged: Array) -> Array:
         """The flagged groups, less those that the user gave their own prior for `name`."""
@@ -101,6 +103,17 @@ class Pilot:
         return (
             f"{self.subject(lent)} one value, or no spread. The default prior lends a spread "
             f"from the other groups, and the interval rests on that."
+        )
+
+    def ran_away(self, name: str, meaning: str) -> str:
+        """The note for an argument that the data do not bound."""
+        if not (
+            flagged := self.left_to_default(name, self.runaway.get(name, np.zeros(1, bool)))
+        ).any():
+            return ""
+        return (
+            f"{self.subject(flagged)} too little to bound the {meaning} on both sides. Its "
+            f"estimate, and the far end of its interval, rest on the default prior."
         )
 
     def unlimited(self, name: str, reason: str) -> str:

@@ -13,6 +13,7 @@ from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.families.base import Argument, Family
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.pilot import Pilot, finite, reach
+from plainbayes.modelling.pilot_search import PilotSearch
 from plainbayes.modelling.priors.prior import Prior
 from plainbayes.modelling.response import Response
 from plainbayes.modelling.scoring import NOT_POSITIVE, Scoring, limits_of, unit_of, with_half_events
@@ -38,6 +39,11 @@ class PilotFit:
 
     @np.errstate(all="ignore")
     def run(self) -> tuple[Pilot, dict[str, RoughFit]]:
+        search = PilotSearch(self.response, self.strata, self.regressions, self.given)
+        pilot, rough = self._by_scoring() if self.family.is_glm else search.run()
+        return pilot, {name: self._with_groups(name, one) for name, one in rough.items()}
+
+    def _by_scoring(self) -> tuple[Pilot, dict[str, RoughFit]]:
         first, rough = self.family.first.name, {}
         if (regression := self.regressions.get(first)) is None:
             pilot = self._level()
@@ -49,8 +55,7 @@ class PilotFit:
                 rough[name], held[name] = self._other_regression(other, pilot, held)
         if regression and len(self.regressions) > 1:
             rough[first] = self._reweighed(regression, rough[first], held)
-        pilot = replace(pilot, of_cells=held)
-        return pilot, {name: self._with_groups(name, one) for name, one in rough.items()}
+        return replace(pilot, of_cells=held), rough
 
     @property
     def cells(self) -> Cells:
@@ -303,8 +308,9 @@ class PilotFit:
         """Differences between groups leave the coefficients less sure than the rows suggest."""
         regression, root = self.regressions[name], rough.finite[1]
         columns = regression.fixed.coded.columns.T
-        ends = self.response.ends * (name == self.family.first.name)
-        rough = replace(rough, telling=partial(_telling_groups, columns, ends, self.cells.weight))
+        ends = self.family.ends(self.cells, regression.argument)
+        telling = partial(_telling_groups, columns, ends, self.cells.weight)
+        rough = replace(rough, telling=telling, lacking=regression.argument.lacking)
         parts = []
         for term in regression.groups if len(root) else ():
             index = term.index

@@ -30,7 +30,8 @@ def checked(structure: Structure) -> Structure:
     for key in sorted(
         exponents, key=lambda key: key != getattr(structure.family.scale, "name", "")
     ):
-        _refuse_improper(structure, key, exponents[key])
+        if key in structure.stated:
+            _refuse_improper(structure, key, exponents[key])
     return replace(structure, variables=variables(structure, exponents))
 
 
@@ -38,9 +39,19 @@ def variables(structure: Structure, exponents: Mapping[str, Exponents]) -> tuple
     found: list[Variable] = []
     for part in structure.parts.values():
         found += part.variables(exponents, found)
+    family, like = structure.family, replace(found[0], shown=True)
+    moments = (
+        min(np.min(one.moments) for one in found if one.role <= Role.ARGUMENT)
+        if family.derived
+        else inf
+    )
+    found = [replace(one, shown=False) if one.name in family.stood_in_for else one for one in found]
+    for name, bounds in family.derived.items():
+        found.append(replace(like, name=name, role=Role.ARGUMENT, bounds=bounds, moments=moments))
     if structure.reports_mean:
-        name, bounds = structure.family.mean_name, structure.family.mean_range
-        found.append(replace(found[0], name=name, role=Role.MEAN, bounds=bounds, moments=nan))
+        name, bounds = family.mean_name, family.mean_range
+        moments = inf if all(bounds.finite) else nan
+        found.append(replace(like, name=name, role=Role.MEAN, bounds=bounds, moments=moments))
     return tuple(sorted(found, key=lambda variable: variable.role))
 
 
@@ -76,7 +87,7 @@ def _exponents(structure: Structure) -> dict[str, Exponents]:
         pair = by_formula[k] if by_formula else _of_coefficient(structure, strata, argument)
         if structure.regressions[argument.name].link.range.lower > argument.range.lower:
             pair = 0, 0  # the likelihood levels off as the mean falls to 0
-        ends = structure.response.ends * (k == 0)
+        ends = structure.regressions[argument.name].fixed.ends
         found |= structure.regressions[argument.name].exponents(ends, cells.weight, pair)
     return found
 

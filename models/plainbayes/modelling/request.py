@@ -4,12 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from plainbayes.data.censoring import Censoring
 from plainbayes.modelling.priors.parameter import PriorText
 
 
 @dataclass(frozen=True)
 class Request:
-    """`size` names the trials, exposure or se column. `formulas` are for further arguments."""
+    """`size` names the trials, exposure or se column. `formulas` are for further arguments.
+
+    `levels` are the categories of an outcome of labels, and `knots` the times at which a baseline
+    hazard bends. They are filled in once the rows are read.
+    """
 
     family: str
     formula: str
@@ -21,3 +26,8 @@ class Request:
     priors: PriorText = None
     drop_missing: bool = False
     formulas: Mapping[str, str] | None = None
+    zeros: str | None = None
+    weights: str | None = None
+    censoring: Censoring | None = None
+    levels: tuple[str, ...] = ()
+    knots: tuple[float, ...] = ()

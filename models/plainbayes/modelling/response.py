@@ -1,18 +1,19 @@
 """What was seen, and how: it turns a family's distribution into a likelihood."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import batched
 
 import numpy as np
 import pandas as pd
 
 from plainbayes.data.cells import Cells
 from plainbayes.data.observations import Observations
-from plainbayes.maths.arrays import Array, Index, Tensor, Values
+from plainbayes.maths.arrays import Array, Index, Tensor
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.modelling.families.base import Family
+from plainbayes.modelling.families.censored import Censored
 from plainbayes.modelling.symbolic import Symbol
 
 
@@ -73,9 +74,8 @@ class Response:
 
     @cached_property
     def ends(self) -> Array:
-        """-1 for a cell with no events, 1 for one with no failures, and otherwise 0."""
-        cells, allowed = self.cells, self.family.mean_range
-        return (cells.mean >= allowed.upper).astype(int) - (cells.mean <= allowed.lower)
+        """-1 for a cell that only pushes the first argument down, as one with no events does."""
+        return self.family.ends(self.cells, self.family.first)
 
     def _average(self, values: Array) -> float:
         """Taken about one of the values, which keeps the digits of measurements near 1e9."""
@@ -90,30 +90,37 @@ class Response:
         self, outcome: Distribution, frame: pd.DataFrame, index: Index = slice(None)
     ) -> Array:
         """Of what was seen in some rows, on SciPy."""
-        return outcome.log_density(frame[self.outcome].to_numpy(float)[index])
+        seen = frame[self.outcome].to_numpy(float)[index]
+        if (censoring := self.observations.columns.censoring) is None:
+            return outcome.log_density(seen)
+        assert isinstance(self.family, Censored)
+        rows = frame.iloc[index]
+        return self.family.log_seen(outcome, censoring.limits(rows, seen), self.sizes(rows))
 
     def observe(
-        self, name: str, frame: pd.DataFrame, size: Tensor, arguments: Sequence[Tensor], dims: str
+        self, name: str, frame: pd.DataFrame, size: Tensor, symbols: Sequence[Symbol], dims: str
     ) -> Tensor:
         """The rows, as the observed variable of an ordinary PyMC model."""
-        kind, keywords = self.family.pymc(size, *arguments)
-        return kind(name, **keywords, observed=frame[self.outcome].to_numpy(), dims=dims)
+        import pymc as pm
+        import pytensor.tensor as pt
 
+        family, seen = self.family, frame[self.outcome].to_numpy()
+        kind, keywords = family.pymc(size, *(symbol.x for symbol in symbols))
+        if kind is not None:
+            return kind(name, **keywords, observed=seen, dims=dims)
+        censoring, ones = self.observations.columns.censoring, np.ones(len(frame))
+        limits = censoring.limits(frame, seen) if censoring else None
+        cells = Cells("rows", frame[[]], seen, self.sizes(frame), ones, 0 * ones, limits)
+        data = {key: pt.constant(value) for key, value in family.row_inputs(cells).items()}
 
-def likelihood_inputs(family: Family, cells: Cells, shared: Container[str]) -> tuple[Values, bool]:
-    """The data for `symbolic_log_likelihood`, and whether they are for the family's fast form."""
-    if (fast := family.fast_inputs(cells, shared)) is not None:
-        return fast, True
-    return {"outcome": cells.outcome, "size": cells.size, "repeats": cells.repeats}, False
+        def logp(value: Tensor, size: Tensor, *forms: Tensor) -> Tensor:
+            own = (Symbol(x.copy(), *logs) for x, *logs in batched(forms, len(Symbol._fields)))
+            return family.symbolic_rows(data, len(frame), *own)
 
+        def draw(size: Tensor, *forms: Tensor) -> Tensor:
+            drawn = family.symbolic_draw(size, forms[: -1 : len(Symbol._fields)], forms[-1])
+            return drawn.astype("float64")
 
-def symbolic_log_likelihood(
-    family: Family, fast: bool, data: Mapping[str, Any], arguments: Sequence[Symbol]
-) -> Tensor:
-    """Of the cells, in PyTensor."""
-    import pymc as pm
-
-    if fast:
-        return family.fast_log_likelihood(data, *arguments)
-    kind, keywords = family.pymc(data["size"], *(argument.x for argument in arguments))
-    return (data["repeats"] * pm.logp(kind.dist(**keywords), data["outcome"])).sum()
+        forms = (form for symbol in symbols for form in symbol)
+        options = {"class_name": family.title.title().replace(" ", ""), "dims": dims}
+        return pm.CustomDist(name, size, *forms, dist=draw, logp=logp, observed=seen, **options)

@@ -81,7 +81,7 @@ class Rows:
             if first.name in self.linear and first.range.finite[1]:
                 found = np.minimum(found, first.range.upper)
             return self._each(found, index)
-        return self.family.mean(*self.arguments(values, index))
+        return self.family.mean(*self.arguments(values, index), size=self.size[index])
 
     def expected(self, values: Values, index: Index = slice(None)) -> Array:
         return self.mean(values, index) * (self.size[index] if self.family.size.scales else 1.0)
@@ -107,7 +107,7 @@ class Rows:
 
         def average(given: list[Array], weight: float) -> Array | float:
             if len(given) == len(rules):
-                return weight * family.mean(*given)
+                return weight * family.mean(*given, size=self.size[index])
             return sum(average([*given, x], weight * w) for x, w in rules[len(given)]())
 
         return np.asarray(average([], 1.0))

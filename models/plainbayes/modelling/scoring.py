@@ -14,7 +14,7 @@ from plainbayes.modelling.links import Link
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.response import Response
 
-STEP = 1e-3  # of a finite difference, on the link's scale
+STEP = 1e-3  # of a finite difference, as a share of a large change in the linear predictor
 FAR = 30.0  # on the log or logit scale, past which a cell has no weight
 NOT_POSITIVE = (
     "{} has a mean of {:.3g}{}, and under the log link every mean is above 0. Single values can "
@@ -61,22 +61,29 @@ def with_half_events(response: Response, regression: Regression) -> Cells:
 
 
 def working(
-    family: Family, cells: Cells, held: Values, argument: Argument, link: Link, eta: Array
+    family: Family,
+    cells: Cells,
+    held: Values,
+    argument: Argument,
+    link: Link,
+    eta: Array,
+    unit: float = 1.0,
 ) -> tuple[Array, Array]:
     """Each cell's score and precision for its linear predictor. `held` has the other arguments."""
 
     def arguments(at: Array) -> list[Array]:
         return family.in_order(held | {argument.name: link.invert(at)})
 
-    if argument == family.first:
+    if argument == family.first and family.is_glm:
         value = link.invert(eta)
         slope = link.slope(value)
         precision = family.information(cells, *arguments(eta)) * slope
         return precision * (family.statistic(cells) - value), precision * slope
+    step = STEP * unit
     below, at, above = (
-        family.log_likelihood(cells, *arguments(eta + k * STEP)) for k in (-1, 0, 1)
+        family.log_likelihood(cells, *arguments(eta + k * step)) for k in (-1, 0, 1)
     )
-    return (above - below) / (2 * STEP), np.abs(2 * at - above - below) / STEP**2
+    return (above - below) / (2 * step), np.abs(2 * at - above - below) / step**2
 
 
 @dataclass(frozen=True)

@@ -166,7 +166,7 @@ class Structure:
         found = dict(values)
         for part in self.parts.values():
             found |= part.derive(found)
-        return found
+        return found | self.family.derive(found)
 
     def complete(self, free: Values) -> Values:
         """The free parameters with the fixed and the derived ones, broadcast together."""
@@ -181,7 +181,7 @@ class Structure:
     @property
     def reports_mean(self) -> bool:
         """Whether the outcome's mean is a variable of its own, beside the family's arguments."""
-        return self.is_plain and not self.family.first.is_mean
+        return self.is_plain and not self.family.first.is_mean and self.family.support.ordered
 
     def finish(self, values: Values, rng: np.random.Generator, observed: bool = True) -> Values:
         """Add the variables that the engines leave out: groups, and the outcome's mean.

@@ -1,5 +1,6 @@
 """A family's argument as a PyTensor variable, with the logarithms that keep its digits."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from plainbayes.maths.arrays import Tensor
@@ -75,3 +76,27 @@ class Symbol(NamedTuple):
 
     def take(self, index: Tensor) -> "Symbol":
         return Symbol(*(form[index] for form in self))
+
+
+def taken(symbols: Sequence[Symbol], index: Tensor) -> list[Symbol]:
+    """For some rows. A single number serves them all."""
+    return [symbol.take(index) if symbol.x.ndim else symbol for symbol in symbols]
+
+
+def log_between(lower: tuple[Tensor, Tensor], upper: tuple[Tensor, Tensor]) -> Tensor:
+    """log P(a < X ≤ b), from log P(X ≤ x) and log P(X > x) at each end, by the smaller tails."""
+    import pytensor.tensor as pt
+
+    is_low = upper[0] < lower[1]
+    whole, part = pt.switch(is_low, upper[0], lower[1]), pt.switch(is_low, lower[0], upper[1])
+    return whole + pt.log1mexp(pt.maximum(part - whole, -700.0))
+
+
+def within[T](inputs: Mapping[str, T], owner: str) -> dict[str, T]:
+    """The inputs that are named `owner.name`, by their own names."""
+    start = f"{owner}."
+    return {name.removeprefix(start): x for name, x in inputs.items() if name.startswith(start)}
+
+
+def owned[T](owner: str, inputs: Mapping[str, T]) -> dict[str, T]:
+    return {f"{owner}.{name}": value for name, value in inputs.items()}

@@ -13,10 +13,11 @@ from plainbayes.data.labels import factorize, label, locate
 from plainbayes.data.observations import Observations, observe
 from plainbayes.data.sources import Source, as_source
 from plainbayes.errors import DataError, InputError, LimitError
-from plainbayes.modelling.assemble import Learnt, put_together, read_rows
+from plainbayes.modelling.assemble import Learnt, put_together
 from plainbayes.modelling.formulas import parse
 from plainbayes.modelling.priors.parameter import Parameter
 from plainbayes.modelling.priors.prior import prior
+from plainbayes.modelling.reading import read_rows
 from plainbayes.modelling.request import Request
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.structure import Structure
@@ -98,7 +99,7 @@ def _joined(structure: Structure, new: Observations) -> Observations:
     old = structure.observations
     columns = replace(old.columns, size=new.columns.size)
     for whose, one in (("this fit", old), ("the new table", new)):
-        if len(one.rows()) < one.count:
+        if not one.is_whole:
             raise LimitError(
                 f"Only a sample of the {one.count:,} rows of {whose} is in memory. {_AFRESH}, "
                 f"with priors=dict(fit.model.priors)."
@@ -108,7 +109,7 @@ def _joined(structure: Structure, new: Observations) -> Observations:
 
     def fetch(wanted: Sequence[str], labels: Sequence[str]) -> pd.DataFrame:
         extra = [name for name in wanted if name not in columns.used]
-        before, after = old.rows(*extra), new.rows(*extra)
+        before, after = old.table(*extra), new.table(*extra)
         if columns.size and not old.columns.size:
             before = before.assign(**{columns.size: 1.0})
         found = {name: _stacked(before[name], after[name], name in columns.keys) for name in wanted}

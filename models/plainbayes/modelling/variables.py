@@ -24,6 +24,7 @@ class Variable:
     """One number, or one for each of `labels` along `dimension`.
 
     Its posterior has moments of the orders below `moments`. NaN leaves that to be read from draws.
+    One that is not `shown` is kept in draws and saved fits, and left out of summaries.
     """
 
     name: str
@@ -32,10 +33,12 @@ class Variable:
     moments: Array | float = inf
     dimension: str | None = None
     labels: tuple[str, ...] = ()
+    shown: bool = True
 
     def __len__(self) -> int:
         return len(self.labels) or 1
 
     @cached_property
     def names(self) -> list[str]:
-        return [f"{self.name}[{label}]" for label in self.labels] or [self.name]
+        start = f"{self.name[:-1]}, " if self.name.endswith("]") else f"{self.name}["
+        return [f"{start}{label}]" for label in self.labels] or [self.name]

@@ -23,12 +23,14 @@ from plainbayes.data.labels import label
 from plainbayes.errors import InputError
 from plainbayes.inference.posterior import LATTICE, within_limit
 from plainbayes.maths.arrays import Array, Values
-from plainbayes.maths.bounds import REAL, UNIT, Bounds
+from plainbayes.maths.bounds import POSITIVE, REAL, UNIT, Bounds
 from plainbayes.maths.distributions.empirical import Draws, tail_order
 from plainbayes.maths.special import quiet
 from plainbayes.modelling.description import mean_label
 from plainbayes.modelling.families.base import Argument
+from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.strata import SEPARATOR
+from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
 
@@ -65,7 +67,7 @@ def average_over(
     """For each of some settings of the same columns."""
     structure, population = fit.structure, population.merged(_replaced(settings[0]))
     scenarios = [Scenario(fit, population, one, of=of) for one in settings]
-    name = f"average {structure.response.outcome}"
+    name = f"average {_subject(structure)}"
     names = _names(name, [_parts(one) for one in settings], population)
     notes = _notes(scenarios[0], "average")
     if scenarios[0].is_one_row_each:
@@ -129,7 +131,7 @@ def effect_over(
 
     news = [scenario(change.new, held) for change, held in cases]
     olds = [scenario(changes[0].old, held) for held in settings]
-    name = f"{WORDS[scale]} {'total' if total else 'average'} {structure.response.outcome}"
+    name = f"{WORDS[scale]} {'total' if total else 'average'} {_subject(structure)}"
     names = _names(name, [[change.name, *_parts(held)] for change, held in cases], population)
     notes = _notes(news[0], "effect")
     if news[0].is_one_row_each:
@@ -150,11 +152,17 @@ def effect_over(
         return new / old * ((1 - old) / (1 - new) if scale == "odds_ratio" else 1)
 
     is_ratio = scale != "difference"
-    bounds = structure.family.support.bounds if is_ratio else REAL
+    bounds = POSITIVE if is_ratio and structure.family.mean_range.lower >= 0 else REAL
     found = _quantity([*news, *olds], compute, names, name, notes, bounds, is_ratio)
     if scale == "lift":
         return replace(found - 1, names=names, label=name, derived=False)
     return found
+
+
+def _subject(structure: Structure) -> str:
+    family = structure.family
+    is_own = family.levels or not isinstance(family, Measured)
+    return structure.response.outcome if is_own else family.mean_name
 
 
 def _refuse_options(fit: Fitted, scale: str, total: object) -> None:
@@ -211,8 +219,8 @@ def _quantity(
         return drawn(n, seed)[:, index]
 
     origin = fit.origin(len(population.frame) * len(scenarios) // 4 + len(fit.structure.strata))
-    if posterior.linear and not is_ratio:
-        exact = posterior.linear(lambda values: compute(values, fit.seed), 0.0)
+    if fit.linear and not is_ratio:
+        exact = fit.linear(lambda values: compute(values, fit.seed), 0.0)
         return Quantity(names, exact, joint, axis, notes, origin=origin)
     if posterior.evenly:
         few = len(population.frame) * len(scenarios) <= FEW_ROWS

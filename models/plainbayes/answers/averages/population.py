@@ -105,12 +105,16 @@ def population_of(
         )
     refuse_missing(frame[extra], row_namer(frame), "Fill it in, or give other rows as over=.")
     weight = size if weights is None else _as_weights(frame, weights)
+    if over is None and weights is not None and not _is_frequency(structure, weights):
+        weight = weight * structure.observations.weights(frame)
     index, labels = factorize(frame, by, SEPARATOR) if by else (np.zeros(len(frame), int), ())
     for empty in np.flatnonzero(np.bincount(index, weight) <= 0):
         rows = f"the rows of {labels[empty]!r}" if by else "the rows"
         raise DataError(f"The weights of {rows} add up to 0, so they have no average.")
     order = np.argsort(index, kind="stable")
-    keys = [name for name in structure.observations.columns.keys if name in frame]
+    columns = structure.observations.columns
+    needed = columns.keys if structure.family.is_proportional else (*columns.keys, columns.size)
+    keys = [name for name in dict.fromkeys(needed) if name in frame]
     note = _described(structure, count, over is None, weights)
     return Population(
         frame[keys].iloc[order],
@@ -123,18 +127,32 @@ def population_of(
     )
 
 
+def _is_frequency(structure: Structure, weights: object) -> bool:
+    return isinstance(weights, str) and weights == structure.observations.columns.weights
+
+
 def _fitted_rows(
     structure: Structure, extra: Sequence[str], weighted: bool
 ) -> tuple[pd.DataFrame, Array, int, tuple[str, ...]]:
     """Cells serve unless other columns are wanted. They cover all of a lazy table."""
     observations, scales = structure.observations, structure.family.size.scales
     cells = observations.cells
-    if not weighted and {*extra} <= {*observations.columns.keys}:
+    if (
+        not weighted
+        and {*extra} <= {*observations.columns.keys}
+        and structure.family.is_proportional
+    ):
         return cells.keys, cells.weight if scales else cells.count, observations.count, ()
-    frame = observations.rows(*extra)
+    frame = observations.table(*extra)
     size = structure.response.sizes(frame) if scales else np.ones(len(frame))
     count, note = observations.count, f"A sample of {len(frame):,} rows stands for them."
-    return frame, size * count / len(frame), count, (note,) if len(frame) < count else ()
+    repeats = observations.weights(frame)
+    return (
+        frame,
+        size * repeats * count / repeats.sum(),
+        count,
+        () if observations.is_whole else (note,),
+    )
 
 
 def _other_rows(

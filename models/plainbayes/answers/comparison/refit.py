@@ -86,6 +86,9 @@ def _cells_without(cases: Cases, case: int) -> tuple[Cells, int]:
     matches = (cells.keys == row).all(axis=1).to_numpy()
     alone = matches & (cells.outcome == cases.outcome[case])
     alone &= np.isclose(cells.size, cases.weight[case], rtol=1e-12, atol=0)
+    if censoring := cases.structure.observations.columns.censoring:
+        limits = censoring.limits(cases.frame.iloc[[case]], cases.outcome[[case]])
+        alone &= (cells.limits == limits).all(axis=1)
     outcome, size, count, squares = columns = [
         column.copy() for column in (cells.outcome, cells.size, cells.count, cells.squares)
     ]
@@ -98,7 +101,7 @@ def _cells_without(cases: Cases, case: int) -> tuple[Cells, int]:
         rest = cases.remainders((cases.frame[keys] == row).all(axis=1).to_numpy(int))
         outcome[position], size[position] = rest.outcome[case], rest.size[case]
         squares[position] = rest.squares[case]
-    return Cells(cells.kind, cells.keys, *columns), position
+    return Cells(cells.kind, cells.keys, *columns, cells.limits), position
 
 
 def _refuse_unknown_coefficients(whole: Structure, rest: Structure) -> None:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from plainbayes.data.files import spelling
 from plainbayes.data.files.options import spelt
 from plainbayes.data.files.raw import ArrowArray, RawTable, flags, matches
-from plainbayes.errors import DataError
+from plainbayes.errors import CensoredCellError, DataError
 
 SAMPLE_ROWS = 1000
 IF_MISSING = (
@@ -137,7 +137,7 @@ def type_column(
             f"`pb.read_table(..., labels=[{name!r}])` or group by it (`by=`, `--by`)."
         )
         if (limits := matches(distinct, spelling.LIMIT)[codes]).any():
-            raise refuse(limits, f"{spelling.CENSORED} {if_labels}")
+            raise CensoredCellError(str(refuse(limits, f"{spelling.CENSORED} {if_labels}")), name)
         header = (
             f" If this row has the column names, give {spelt('header_row', str(body.rows[0]))}."
         )

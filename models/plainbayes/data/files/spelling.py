@@ -25,10 +25,21 @@ LIMIT = (
     r"(?:[<>≤≥＜＞]|(?:below|above|under|over|less than|more than) ) ?[^<>]+|"
     r"[0-9.,]+ ?(?:\+|or more|or less)|n\.?d\.?|not detected|bdl|blq|bql|l?lo[dq]|trace"
 )
+# The marks of such a value: less than, at most, more than, and at least.
+MARKS = (
+    r"^(?:[<＜]|below |under |less than )",
+    r"^(?:<=|≤)|or less$",
+    r"^(?:[>＞]|above |over |more than )",
+    r"^(?:>=|≥)|[0-9] ?\+$|or more$",
+)
+ANY_MARK = (
+    r"(?i)^(?:[<>]=?|[≤≥＜＞]|(?:below|above|under|over|less than|more than) ) *|"
+    r" *(?:\+|or more|or less)$"
+)
 CENSORED = (
-    "is a censored value: a limit, not a measurement. Censoring is not modelled yet, and these "
-    "rows must stay in, or the answer is biased. Make a column that says for every row whether it "
-    "is beyond the limit, and use that instead, as in a binomial model of being below the limit."
+    "is a limit, not a measurement. Only the outcome can be censored, and its limit must be a "
+    "number, as in <0.5. Keep such rows in, or the answer is biased. For log(y), fit y with "
+    "pb.lognormal. In a file of over 100 MB, give the limit alone, and its side with censored=."
 )
 
 _MONTHS = (

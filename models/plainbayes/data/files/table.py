@@ -19,7 +19,7 @@ from plainbayes.data.files.layout import Layout, find_table
 from plainbayes.data.files.options import Codes, Options, declared_note
 from plainbayes.data.files.raw import RawTable, matches
 from plainbayes.data.files.source import PARQUET, WORKBOOKS, FileBytes, Origin, decode, load
-from plainbayes.data.files.spelling import code_pattern
+from plainbayes.data.files.spelling import ANY_MARK, code_pattern
 from plainbayes.data.files.summaries import holds_its_sum
 from plainbayes.data.files.totals import SHORT_ROWS, without_totals
 from plainbayes.data.files.workbook import read_sheet
@@ -31,7 +31,8 @@ class FileTable(ABC):
     """A table whose columns are known by name, but not yet typed.
 
     `notes` says what was passed over in finding it. `counts` names the columns whose values a
-    model needs whole, which settles a cell such as 1,200.
+    model needs whole, which settles a cell such as 1,200. In the column `unmarked`, a cell such as
+    <5 is read as 5.
     """
 
     name: str
@@ -39,6 +40,7 @@ class FileTable(ABC):
     notes: list[str]
     options: Options = field(repr=False)
     counts: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
+    unmarked: str | None = field(default=None, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if isinstance(self.options.na_values, Mapping):
@@ -152,6 +154,9 @@ class _TextTable(FileTable):
                 if not self.large:
                     notes += declared_note(name, columns[where].filter(coded))
                 columns[where] = pc.if_else(coded, "", columns[where])
+            if name == self.unmarked and not self.large:
+                where = self.layout.places[place]
+                columns[where] = pc.replace_substring_regex(columns[where], ANY_MARK, "")
         return replace(self.layout.body, columns=columns), notes
 
     def _typed(self, body: RawTable, name: str, place: int, is_label: bool) -> TypedColumn:

@@ -15,6 +15,7 @@ from plainbayes.modelling.names import Names
 from plainbayes.modelling.parts.regression import Linear
 from plainbayes.modelling.starts import starts
 from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.symbolic import Symbol
 from plainbayes.modelling.terms.base import Term
 
 
@@ -23,8 +24,8 @@ def ordinary_model(structure: Structure) -> Any:
     frame = observations.rows()
     if len(frame) < observations.count:
         raise LimitError(
-            f"The ordinary PyMC model needs every row, and this lazy table has "
-            f"{observations.count:,}. Load it into a pandas table first."
+            f"The ordinary PyMC model needs every row, and of these {observations.count:,} only a "
+            f"sample is in memory. Load them into a pandas table first, one row for each."
         )
     rows = structure.rows(frame)
     coords = {**names.coordinates, names.row: np.arange(len(frame))}
@@ -38,7 +39,8 @@ def ordinary_model(structure: Structure) -> Any:
             if name in rows.linear:
                 arguments.append(_regression(rows.linear[name], names, values))
             else:
-                arguments.append(values[name][rows.groups] if values[name].ndim else values[name])
+                value = values[name][rows.groups] if values[name].ndim else values[name]
+                arguments.append(Symbol.of(value))
         size = pm.Data(names.size, rows.size, dims=names.row) if names.size else pt.constant(1.0)
         structure.response.observe(names.outcome, frame, size, arguments, names.row)
     return model
@@ -81,13 +83,13 @@ def _parameters(structure: Structure, names: Names) -> dict[str, Tensor]:
     return derived
 
 
-def _regression(linear: Linear, names: Names, values: dict[str, Tensor]) -> Tensor:
+def _regression(linear: Linear, names: Names, values: dict[str, Tensor]) -> Symbol:
     terms: list[tuple[dict[str, Tensor], Coefficients]] = []
     for term, coded in zip(linear.terms, linear.coded, strict=True):
         data = {name: pt.constant(value) for name, value in column_inputs(coded).items()}
         found = _coefficients(term, names, values)
         terms.append((data, lambda eta, found=found: found))  # type: ignore[misc]
-    return linear.link.symbolic(linear_predictor(pt.constant(linear.offset), terms, pt.dot)).x
+    return linear.link.symbolic(linear_predictor(pt.constant(linear.offset), terms, pt.dot))
 
 
 def _coefficients(term: Term, names: Names, values: dict[str, Tensor]) -> Sequence[Tensor]:

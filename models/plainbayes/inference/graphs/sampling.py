@@ -15,11 +15,10 @@ from pytensor.scalar import get_scalar_type
 from plainbayes.inference.graphs import changes
 from plainbayes.inference.graphs.linear import linear_predictor
 from plainbayes.inference.graphs.priors import constrain, log_prior
-from plainbayes.inference.graphs.signature import Signature, within
+from plainbayes.inference.graphs.signature import Signature
 from plainbayes.inference.graphs.vectorising import MatrixVector, vectorised
 from plainbayes.maths.arrays import Tensor
-from plainbayes.modelling.response import symbolic_log_likelihood
-from plainbayes.modelling.symbolic import Symbol
+from plainbayes.modelling.symbolic import Symbol, within
 
 
 def sampling_model(signature: Signature) -> tuple[Any, dict[str, Tensor], list[Tensor]]:
@@ -31,8 +30,7 @@ def sampling_model(signature: Signature) -> tuple[Any, dict[str, Tensor], list[T
         graph.add_arguments()
         graph.add_regressions()
         arguments = signature.family.in_order(graph.arguments)
-        cells = within(data, "cells")
-        likelihood = symbolic_log_likelihood(signature.family, signature.fast, cells, arguments)
+        likelihood = signature.family.fast_log_likelihood(within(data, "cells"), *arguments)
         pm.Potential("likelihood", likelihood)
     return model, data, [graph.moved[name] for name in signature.moved]
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import sys
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -60,10 +59,9 @@ class TermShape:
 
 @dataclass(frozen=True)
 class Signature:
-    """`fast` takes the family's own likelihood. `inputs` has names, types and ranks."""
+    """`inputs` has names, types and ranks."""
 
     family: Family
-    fast: bool
     links: tuple[tuple[str, Link], ...]
     slots: tuple[Slot, ...]
     terms: tuple[TermShape, ...]
@@ -86,16 +84,6 @@ class Signature:
             if slot.term is not None and self.terms[slot.term].stretched
         ]
         return free + [f"z{k}_{i}" for k, term in terms if term.centred for i in range(term.latent)]
-
-
-def within[T](inputs: Mapping[str, T], owner: str) -> dict[str, T]:
-    """The inputs that are named `owner.name`, by their own names."""
-    start = f"{owner}."
-    return {name.removeprefix(start): x for name, x in inputs.items() if name.startswith(start)}
-
-
-def owned[T](owner: str, inputs: Mapping[str, T]) -> dict[str, T]:
-    return {f"{owner}.{name}": value for name, value in inputs.items()}
 
 
 @cache

@@ -48,7 +48,7 @@ def compare(
         limit += 10 * float(np.max(noise, where=np.isfinite(noise), initial=0))
     if COARSEST < gap <= limit:
         return None
-    every_row = bool(len(structure.observations.rows()) == structure.cells.count.sum())
+    every_row = _has_every_row(structure)
     return DensityCheck(int(usable.sum()), gap, float(min(limit, COARSEST)), every_row)
 
 
@@ -76,14 +76,20 @@ def log_density(structure: Structure, values: Values, pooled_sampled: bool = Fal
 def _of_rows(structure: Structure, values: Values, count: int) -> Array:
     """A lazy table that is too large to fetch, or a refit without a row, is taken by its cells."""
     observations, response = structure.observations, structure.response
-    frame, cells = observations.rows(), structure.cells
-    if len(frame) != cells.count.sum():
+    frame, cells = observations.table(), structure.cells
+    if not _has_every_row(structure):
         arguments = structure.rows(cells.keys).arguments(values)
         return structure.family.log_likelihood(cells, *arguments).sum(axis=1)
     rows, total = structure.rows(frame), np.zeros(count)
     for part in chunks(len(frame), 8 * count):
-        total += response.log_density(rows.outcome(values, part), frame, part).sum(axis=1)
+        logs = response.log_density(rows.outcome(values, part), frame, part)
+        total += logs @ observations.weights(frame)[part]
     return total
+
+
+def _has_every_row(structure: Structure) -> bool:
+    observations = structure.observations
+    return observations.is_whole and observations.count == structure.cells.count.sum()
 
 
 def _at_an_end(structure: Structure, values: Values, pooled_sampled: bool) -> Array:

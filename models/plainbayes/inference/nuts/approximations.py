@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from plainbayes.inference.graphs.signature import owned
 from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.parts.regression import Linear, Regression
 from plainbayes.modelling.priors.parameter import Parameter
 from plainbayes.modelling.scoring import working
 from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.symbolic import owned
 from plainbayes.modelling.terms.base import Coded
 
 
@@ -22,7 +22,11 @@ def first_predictors(structure: Structure) -> Values:
     for name, regression in structure.regressions.items():
         assert regression.rough is not None
         found[name] = linear[name].offset + regression.rough.level
-        if regression.argument == family.first:
+        if not family.is_glm:
+            found[name] = (
+                linear[name].offset + linear[name].coded[0].columns @ regression.rough.finite[0]
+            )
+        elif regression.argument == family.first:
             own = family.smoothed(cells, typical := structure.response.typical)
             inside = np.where(own > regression.link.range.lower, own, typical)
             found[name] = regression.link.apply(inside)
@@ -41,10 +45,12 @@ def centring_inputs(
     held |= {name: reduced[name].link.invert(eta) for name, eta in predictors.items()}
     for name, regression in structure.regressions.items():
         eta, is_first = predictors[name], regression.argument == family.first
-        if is_first and family.support.whole:
+        if is_first and family.is_glm and family.support.whole:
             least, most = 1e-12 * structure.response.typical, family.first.range.upper - 1e-15
             eta = regression.link.apply(np.clip(held[name], least, most))
-        score, weight = working(family, cells, held, regression.argument, regression.link, eta)
+        assert regression.rough is not None
+        argument, link, unit = regression.argument, regression.link, regression.rough.unit
+        score, weight = working(family, cells, held, argument, link, eta, unit)
         reach = 1e150 if is_first else 2.0
         response = eta + np.nan_to_num(score / weight).clip(-reach, reach)
         # The graph divides by the square of the current scale.

@@ -12,12 +12,11 @@ from plainbayes.inference.graphs.signature import (
     TermShape,
     ends_of,
     form_of,
-    owned,
 )
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.modelling.priors.parameter import Parameter
-from plainbayes.modelling.response import likelihood_inputs
 from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.symbolic import owned
 from plainbayes.modelling.terms.base import Term
 
 MOST_STRETCHED = 300  # coefficients; stretching them costs two products with a square matrix
@@ -118,16 +117,12 @@ class Coordinates:
     # Inputs
 
     @cached_property
-    def _likelihood(self) -> tuple[Values, bool]:
-        structure = self.structure
-        shared = structure.constants if structure.copies == 1 else ()
-        return likelihood_inputs(structure.marginal_family, structure.reduced[0], shared)
-
-    @cached_property
     def inputs(self) -> Values:
         """Those that do not change while the peak is sought."""
         structure = self.structure
-        inputs = owned("cells", self._likelihood[0]) | self._columns() | self._priors()
+        shared = structure.constants if structure.copies == 1 else ()
+        cells = structure.marginal_family.fast_inputs(structure.reduced[0], shared)
+        inputs = owned("cells", cells) | self._columns() | self._priors()
         if structure.copies > 1 and not structure.strata.one_cell_each:
             inputs["group"] = structure.strata.index.astype(np.int32)
         return {name: np.require(value, requirements="C") for name, value in inputs.items()}
@@ -174,8 +169,9 @@ class Coordinates:
             (name, "int32" if value.dtype == np.int32 else "float64", value.ndim)
             for name, value in inputs.items()
         )
-        family, fast = structure.marginal_family, self._likelihood[1]
-        return Signature(family, fast, links, tuple(self.slots), self.shapes, described)
+        return Signature(
+            structure.marginal_family, links, tuple(self.slots), self.shapes, described
+        )
 
     # The way back
 

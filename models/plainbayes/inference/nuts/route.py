@@ -92,7 +92,7 @@ def _on_private_names() -> Iterator[None]:
 def _through_pymc(
     structure: Structure, settings: Settings, exact: Mapping[str, Distribution], progress: Progress
 ) -> Chains:
-    if structure.cells.count.sum() < len(structure.observations.rows()):
+    if structure.cells.count.sum() < structure.observations.count:
         raise FitError("The ordinary PyMC model has every row, so it cannot leave one out.")
     # The ordinary model holds the user's rows, which PyTensor would write into its cache.
     flags = import_pytensor().config.change_flags(floatX="float64", numba__cache=False)

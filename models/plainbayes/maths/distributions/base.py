@@ -78,6 +78,11 @@ class Distribution(ABC):
     def tail(self, x: ArrayLike, upper: bool) -> Array:
         return self.sf(x) if upper else self.cdf(x)
 
+    @quiet
+    def log_tail(self, x: ArrayLike, upper: bool) -> Array:
+        """The logarithm of `tail`. Closed forms stay finite where the tail itself underflows."""
+        return self._log_tail(floats(x), upper)
+
     def tail_quantile(self, q: ArrayLike, upper: bool) -> Array:
         return self.upper_quantile(q) if upper else self.quantile(q)
 
@@ -110,6 +115,9 @@ class Distribution(ABC):
 
     def _cdf(self, x: Array, upper: bool) -> Array:
         raise NotImplementedError
+
+    def _log_tail(self, x: Array, upper: bool) -> Array:
+        return np.log(self.tail(x, upper))
 
     def _quantile(self, q: Array, upper: bool) -> Array:
         raise NotImplementedError
@@ -148,6 +156,11 @@ class Parametric(Distribution):
     def shape(self) -> tuple[int, ...]:
         return np.broadcast_shapes(*(value.shape for value in self._batched().values()))
 
+    def at(self, chosen: Array) -> Self:
+        """The elements where an array of flags is true, once the batch is spread to its shape."""
+        taken = {k: np.broadcast_to(v, chosen.shape)[chosen] for k, v in self._batched().items()}
+        return replace(self, **taken)
+
     def take(self, index: Array | slice) -> Self:
         batched = self._batched()
         varying = {k: v for k, v in batched.items() if v.shape[-1:] not in ((), (1,))}
@@ -160,3 +173,20 @@ class Parametric(Distribution):
             for name, value in varying.items()
         }
         return replace(self, **taken)
+
+
+@dataclass(frozen=True, eq=False)
+class Several(Distribution):
+    """A distribution with any number of `parameters`, which broadcast to its shape."""
+
+    parameters: tuple[Array, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return np.broadcast_shapes(*map(np.shape, self.parameters))
+
+    def take(self, index: Array | slice) -> Self:
+        first, *others = map(np.atleast_1d, self.parameters)
+        first = np.broadcast_to(first, (*first.shape[:-1], *(self.shape[-1:] or (1,))))
+        taken = (one if one.shape[-1] == 1 else one[..., index] for one in others)
+        return replace(self, parameters=(first[..., index], *taken))

@@ -38,6 +38,9 @@ class Normal(Parametric):
     def _cdf(self, x: Array, upper: bool) -> Array:
         return special.ndtr((self.loc - x if upper else x - self.loc) / self.scale)
 
+    def _log_tail(self, x: Array, upper: bool) -> Array:
+        return special.log_ndtr((self.loc - x if upper else x - self.loc) / self.scale)
+
     def _quantile(self, q: Array, upper: bool) -> Array:
         offset = self.scale * special.ndtri(q)
         return self.loc - offset if upper else self.loc + offset
@@ -229,6 +232,9 @@ class LogNormal(Parametric):
 
     def _cdf(self, x: Array, upper: bool) -> Array:
         return self._log.tail(np.log(np.maximum(x, 0)), upper)
+
+    def _log_tail(self, x: Array, upper: bool) -> Array:
+        return self._log.log_tail(np.log(np.maximum(x, 0)), upper)
 
     def _quantile(self, q: Array, upper: bool) -> Array:
         return np.exp(self._log.tail_quantile(q, upper))

@@ -16,6 +16,11 @@ FAMILIES = {
     "student_t": "measurements with outliers",
     "gamma": "positive amounts, such as costs",
     "lognormal": "positive amounts whose logarithm is Normal",
+    "beta": "shares between 0 and 1 that are measured",
+    "weibull": "times to a failure",
+    "survival": "times to an event, by proportional hazards",
+    "ordinal": "ratings and other ordered categories",
+    "categorical": "choices among categories",
 }
 
 

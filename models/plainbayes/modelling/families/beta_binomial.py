@@ -5,7 +5,7 @@ It is a binomial whose p varies from row to row as a Beta with mean p.
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class BetaBinomial(Family):
     size = replace(
         TRIALS, needed="A beta-binomial model needs trials=: single trials cannot be overdispersed."
     )
-    arguments: ClassVar[tuple[Argument, ...]] = (
+    arguments = (
         P,
         Argument("concentration", POSITIVE, _default_concentration, (LOG,), "concentration"),
     )

@@ -5,11 +5,11 @@ Beta(a + Σ successes, b + Σ failures), and a beta-binomial forecast.
 """
 
 from collections.abc import Container, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from plainbayes.data.cells import Cells, Reduction
+from plainbayes.data.cells import Cells
 from plainbayes.maths.arrays import Array, Tensor, Values
 from plainbayes.maths.bounds import UNIT
 from plainbayes.maths.distributions import continuous, counts
@@ -50,7 +50,7 @@ class Binomial(Family):
     support = SUCCESSES
     size = TRIALS
     arguments = (P,)
-    reduction: ClassVar[Reduction] = "sums"
+    reduction = "sums"
     wider = "beta_binomial"
 
     def distribution(self, trials: Array, p: Array) -> Distribution:

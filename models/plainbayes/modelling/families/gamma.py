@@ -3,40 +3,22 @@
 The defaults are wide log-normal priors about the pilot's mean and shape.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from plainbayes.data.cells import Cells
-from plainbayes.maths.arrays import Array, Tensor
+from plainbayes.maths.arrays import Array, Tensor, Values
 from plainbayes.maths.bounds import POSITIVE
 from plainbayes.maths.distributions import continuous
 from plainbayes.maths.distributions.base import Distribution
+from plainbayes.modelling.families.amounts import default_amount, default_shape
 from plainbayes.modelling.families.base import Argument, Family
 from plainbayes.modelling.links import LOG
-from plainbayes.modelling.pilot import Pilot, reach
-from plainbayes.modelling.priors.parameter import Default
-from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.support import AMOUNTS
-
-
-def _default_mean(pilot: Pilot, name: str) -> Default:
-    """A few rows leave the mean a very long tail, so the width stops at 4 unless they need more."""
-    error = pilot.error / pilot.values[name]
-    width = np.clip(reach(pilot.freedom) * error, 2.5, np.maximum(4, 6 * error))
-    chosen = pilot.scaled("lognormal", np.log(pilot.values[name]), width)
-    return Default(chosen, jeffreys=prior("power", -1))
-
-
-def _default_shape(pilot: Pilot, name: str) -> Default:
-    """Flat in log shape; or in 1 / √shape, if the pilot knows only that the shape is no smaller."""
-    shape = pilot.values[name]
-    if pilot.loose:
-        return Default(pilot.scaled("inv_gamma", 0.5, 0.05 * shape), note=pilot.borrowed(name))
-    chosen = pilot.scaled("lognormal", np.log(shape), pilot.log_spread_width)
-    return Default(chosen, note=pilot.borrowed(name))
+from plainbayes.modelling.symbolic import Symbol
 
 
 class Gamma(Family):
@@ -51,8 +33,8 @@ class Gamma(Family):
     title = "Gamma"
     support = AMOUNTS
     arguments = (
-        Argument("mean", POSITIVE, _default_mean, (LOG,), "mean", is_mean=True),
-        Argument("shape", POSITIVE, _default_shape, (LOG,), "shape"),
+        Argument("mean", POSITIVE, default_amount, (LOG,), "mean", is_mean=True),
+        Argument("shape", POSITIVE, default_shape, (LOG,), "shape"),
     )
 
     def distribution(self, size: Array, mean: Array, shape: Array) -> Distribution:
@@ -71,6 +53,23 @@ class Gamma(Family):
         return [(3 - half + np.sqrt((half - 3) ** 2 + 24 * half)) / (12 * half)]
 
     estimate_others = guess_others
+
+    def symbolic_inputs(self, outcome: Array, size: Array) -> Values:
+        return {"log_amount": np.log(outcome)}
+
+    def symbolic_density(self, data: Mapping[str, Tensor], *symbols: Symbol) -> Tensor:
+        import pytensor.tensor as pt
+
+        mean, shape = symbols
+        excess, constant = data["log_amount"] - mean.log, shape.x * shape.log - pt.gammaln(shape.x)
+        return shape.x * (excess - pt.exp(excess)) + constant - data["log_amount"]
+
+    def symbolic_tail(self, data: Mapping[str, Tensor], upper: bool, *symbols: Symbol) -> Tensor:
+        import pytensor.tensor as pt
+
+        mean, shape = symbols
+        scaled = shape.x * pt.exp(data["log_amount"] - mean.log)
+        return pt.log((pt.gammaincc if upper else pt.gammainc)(shape.x, scaled))
 
 
 FAMILY = Gamma()

@@ -6,7 +6,7 @@ the posterior improper, so the default for the rate is a wide log-normal about t
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class NegativeBinomial(Family):
     title = "Negative binomial"
     support = EVENTS
     size = EXPOSURE
-    arguments: ClassVar[tuple[Argument, ...]] = (
+    arguments = (
         replace(RATE, default=_default_rate),
         Argument("shape", POSITIVE, _default_shape, (LOG,), "shape"),
     )
@@ -92,6 +92,12 @@ class NegativeBinomial(Family):
         least = shape.prior.arguments[0] if shape.prior.fixed else max(shape.bounds.lower, 1e-9)
         events = strata.total(cells.repeats * (cells.outcome > 0))
         return [(events, -least * strata.total(cells.repeats * (cells.size > 0))), (events, 0)]
+
+    def symbolic_zero(self, size: Tensor, *symbols: Symbol) -> Tensor:
+        import pytensor.tensor as pt
+
+        rate, shape = symbols
+        return -shape.x * pt.log1p(size * rate.x / shape.x)
 
     def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
         distinct, frequency = tally(cells.outcome, cells.repeats, merge="shape" in shared)

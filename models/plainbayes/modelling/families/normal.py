@@ -6,17 +6,17 @@ normal(m, k * sigma) and the variance is inverse gamma, which includes the 1 / s
 
 from collections.abc import Container, Mapping
 from math import inf
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from plainbayes.data.cells import Cells, Reduction
+from plainbayes.data.cells import Cells
 from plainbayes.maths.arrays import Array, Tensor, Values
 from plainbayes.maths.bounds import POSITIVE
 from plainbayes.maths.distributions import continuous
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Power
-from plainbayes.modelling.families.base import Argument, Conjugate
+from plainbayes.modelling.families.base import Conjugate
 from plainbayes.modelling.families.location_scale import MEAN, SIGMA, LocationScale, power_of
 from plainbayes.modelling.priors.parameter import Parameter
 from plainbayes.modelling.priors.prior import Prior
@@ -36,8 +36,8 @@ class Normal(LocationScale):
     title = "Normal"
     support = MEASUREMENTS
     size = STANDARD_ERROR
-    arguments: ClassVar[tuple[Argument, ...]] = (MEAN, SIGMA)
-    reduction: ClassVar[Reduction] = "moments"
+    arguments = (MEAN, SIGMA)
+    reduction = "moments"
     wider = "student_t"
 
     def distribution(self, se: Array, mu: Array, sigma: Array) -> Distribution:

@@ -6,11 +6,11 @@ Gamma(a + Σ count, b + Σ exposure), and a negative binomial forecast.
 
 from collections.abc import Container, Mapping, Sequence
 from math import inf
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from plainbayes.data.cells import Cells, Reduction
+from plainbayes.data.cells import Cells
 from plainbayes.maths.arrays import Array, Tensor, Values
 from plainbayes.maths.bounds import POSITIVE
 from plainbayes.maths.distributions import continuous, counts
@@ -51,7 +51,7 @@ class Poisson(Family):
     support = EVENTS
     size = EXPOSURE
     arguments = (RATE,)
-    reduction: ClassVar[Reduction] = "sums"
+    reduction = "sums"
     wider = "negative_binomial"
 
     def distribution(self, exposure: Array, rate: Array) -> Distribution:
@@ -80,6 +80,9 @@ class Poisson(Family):
 
     def tails(self, cells: Cells, strata: Strata, rate: Parameter) -> Sequence[Exponents]:
         return [(strata.total(cells.outcome), np.where(strata.total(cells.size) > 0, -inf, 0.0))]
+
+    def symbolic_zero(self, size: Tensor, *symbols: Symbol) -> Tensor:
+        return -size * symbols[0].x
 
     def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
         # Measuring the rate from each cell's own estimate keeps the terms small at counts of 1e12.

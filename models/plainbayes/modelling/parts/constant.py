@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from plainbayes.maths.arrays import Array
+from plainbayes.maths.bounds import POSITIVE
 from plainbayes.modelling.families.base import Exponents, SecondForm
 from plainbayes.modelling.parts.base import Part
 from plainbayes.modelling.pilot import Pilot
-from plainbayes.modelling.priors.parameter import Parameter, PriorSlot, posterior_moments
+from plainbayes.modelling.priors.parameter import Default, Parameter, PriorSlot, posterior_moments
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.variables import Role, Variable
 
@@ -30,8 +31,24 @@ class Constant(Part):
             return []
         argument = self.argument
         instead = (argument.second_form.name,) if argument.second_form else ()
-        default = argument.default(pilot, argument.name)
-        return [PriorSlot(argument.name, argument.range, default, instead, self.labels)]
+        return [
+            PriorSlot(argument.name, argument.range, self._default(pilot), instead, self.labels)
+        ]
+
+    def _default(self, pilot: Pilot) -> Default:
+        """A positive first argument that the data do not bound gets about half an event's worth."""
+        argument, name = self.argument, self.argument.name
+        default = argument.default(pilot, name)
+        if np.isinf(pilot.values[name]).any() or not (
+            note := pilot.ran_away(name, argument.meaning)
+        ):
+            return default
+        if name == next(iter(pilot.values)) and argument.range == POSITIVE:
+            width = np.where(
+                pilot.runaway[name], 2.5, np.maximum(4, 10 * pilot.error / pilot.values[name])
+            )
+            default = default._replace(prior=prior("lognormal", np.log(pilot.values[name]), width))
+        return default._replace(note=note)
 
     def with_priors(self, stated: Mapping[str, Parameter]) -> Self:
         return replace(self, priors=stated)
@@ -71,7 +88,13 @@ class Constant(Part):
         parameter, name = self.parameter, self.argument.name
         order = np.atleast_1d(posterior_moments(parameter, *exponents[name]))
         stated = Variable(
-            parameter.name, Role.ARGUMENT, parameter.bounds, order, self.dimension, self.labels
+            parameter.name,
+            Role.ARGUMENT,
+            parameter.bounds,
+            order,
+            self.dimension,
+            self.labels,
+            self.argument.shown,
         )
         if self.form is None:
             return [stated]

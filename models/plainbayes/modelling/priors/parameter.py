@@ -201,6 +201,13 @@ def _read(name: str, text: str, slot: PriorSlot) -> Prior:
         raise PriorError(f"The prior for {name}: {error}") from None
     if slot.range == CORRELATION and chosen.kind in ("flat", "jeffreys"):
         return prior("lkj", 1)
+    of_shares = slot.default.jeffreys is not None and slot.default.jeffreys.kind == "dirichlet"
+    if of_shares and chosen.kind == "flat":
+        return prior("dirichlet", 1)
+    if chosen.kind != "jeffreys" and of_shares != (chosen.kind == "dirichlet"):
+        raise PriorError(
+            f"{name} cannot take {chosen}: the shares of categories, and only they, take dirichlet."
+        )
     if chosen.kind != "jeffreys":
         return chosen
     if slot.default.jeffreys is None:

@@ -86,6 +86,7 @@ KINDS = {
     "jeffreys": Kind(()),
     "constant": Kind(("value",), distribution=continuous.Point),
     "lkj": Kind(("eta",), positive=("eta",)),
+    "dirichlet": Kind(("a",), UNIT, positive=("a",)),  # one number, or one for each category
 }
 
 
@@ -202,6 +203,8 @@ def parse_prior(text: object) -> Prior:
         raise PriorError(f"{text!r}: there is no prior {call[1]!r}.{half} {choices(name, KINDS)}")
     kind = KINDS[name]
     words = [word.strip() for word in call[2].split(",")] if (call[2] or "").strip() else []
+    if name == "dirichlet":
+        kind = replace(kind, arguments=kind.arguments * max(len(words), 1))
     if len(words) != len(kind.arguments):
         form = f"{name}({', '.join(kind.arguments)})" if kind.arguments else name
         raise PriorError(f"{text!r}: {name} takes {len(kind.arguments)} numbers. Write {form}.")

@@ -32,7 +32,10 @@ from plainbayes.modelling.variables import Role, Variable
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fixed(Term):
-    """`compressed` is the columns and the working outcome of `cells`, in a few rows."""
+    """`compressed` is the columns and the working outcome of `cells`, in a few rows.
+
+    `ends` is as `Family.ends` gives it.
+    """
 
     name = "fixed"
 
@@ -42,6 +45,7 @@ class Fixed(Term):
     cells: Cells
     compressed: Array
     centred: Basis
+    ends: Array
     empty: list[EmptyLevel]
     anchor: Mapping[str, Any] | None = None  # what the priors were on before rows were added
 
@@ -57,8 +61,10 @@ class Fixed(Term):
         compressed = compress([*matrices.fixed.T, outcome - matrices.offset], cells.weight)
         anchor, empty = saved[0] if saved else None, []
         centred = centre(compressed[:, :-1], design.within, names, anchor and anchor["centring"])
-        if training.is_first and not training.link.is_linear:
-            ends = training.link.open_ends(response.ends)
+        ends = response.family.ends(cells, training.argument)
+        if training.link.range.upper > training.argument.range.upper:
+            ends = np.minimum(ends, 0)  # a finite predictor reaches the top, as 1 is under the log
+        if not training.link.is_linear:
             empty = empty_levels(design, matrices.fixed, compressed[:, :-1], cells, ends)
         term = cls(
             coded=Coded(matrices.fixed),
@@ -68,6 +74,7 @@ class Fixed(Term):
             cells=cells,
             compressed=compressed,
             centred=centred,
+            ends=ends,
             empty=empty,
             anchor=anchor,
         )
@@ -230,18 +237,16 @@ class Fixed(Term):
         """For each free coefficient, whether its prior is improper."""
         return np.array([one.prior.far_out >= -1 for one in self.free], bool)
 
-    def separated(self, chosen: Array, ends: Array, weight: Array) -> list[str]:
+    def separated(self, chosen: Array, weight: Array) -> list[str]:
         """Those of the chosen free coefficients that can run to infinity."""
         if self.link.is_linear or not chosen.any():
             return []
         columns = (self.coded.columns @ self.basis[:, chosen])[weight > 0]
         names = np.array(self.names)[self.is_free][chosen]
-        return [
-            str(name) for name in names[separating(columns, self.link.open_ends(ends)[weight > 0])]
-        ]
+        return [str(name) for name in names[separating(columns, self.ends[weight > 0])]]
 
     def exponents(self, limits: Limits) -> dict[str, Exponents]:
-        if names := self.separated(self.is_flat, limits.ends, limits.weight):
+        if names := self.separated(self.is_flat, limits.weight):
             raise PriorError(
                 f"The data are separated along {', '.join(names)}: some rows have no events, or no "
                 f"failures, and the fit improves without end, so with flat priors the posterior is "
@@ -250,7 +255,7 @@ class Fixed(Term):
         # Along a separating direction the likelihood is level, and only the prior's tail is left.
         heavy, loose = np.array([one.prior.far_out > -inf for one in self.free], bool), []
         if (heavy & ~self.is_flat).any():
-            loose = self.separated(heavy, limits.ends, limits.weight)
+            loose = self.separated(heavy, limits.weight)
         return {
             key: (0, 0) if name in loose else limits.of_coefficient
             for key, name in zip(self.keys, self.names, strict=True)

@@ -54,7 +54,7 @@ def default_priors(
     needed = _needed(rough, meaning, centres, is_empty, separated)
     if note is NEARLY_SEPARATED:  # the data give these a scale, if a biased one
         widths[separated] = 0
-    notes = _notes(rough.names, is_intercept, empty, separated, note)
+    notes = _notes(rough, is_intercept, empty, separated, note)
     pairs = zip(centres, np.fmax(widths, needed), strict=True)
     return [(prior("normal", *pair), notes.get(k, "")) for k, pair in enumerate(pairs)]
 
@@ -89,7 +89,7 @@ def _needed(
 
 
 def _notes(
-    names: Sequence[str],
+    rough: RoughFit,
     is_intercept: Array,
     empty: Sequence[EmptyLevel],
     separated: Array,
@@ -97,7 +97,7 @@ def _notes(
 ) -> dict[int, str]:
     """One sentence for each kind of trouble, under every column that it concerns."""
     notes: dict[int, str] = {}
-    for end, noun in ((-1, "events"), (1, "failures")):
+    for end, noun in zip((-1, 1), rough.lacking, strict=True):
         if levels := [one for one in empty if one.end == end]:
             where = listed([one.description for one in levels])
             text = f"There are no {noun}{f' where {where}' if where else ''}, {ONLY_A_LIMIT}"
@@ -105,7 +105,7 @@ def _notes(
     if separated.any():
         slopes = separated & ~is_intercept
         along = listed(
-            [names[k] for k in np.flatnonzero(slopes if slopes.any() else separated).tolist()]
+            [rough.names[k] for k in np.flatnonzero(slopes if slopes.any() else separated).tolist()]
         )
         notes |= dict.fromkeys(np.flatnonzero(separated).tolist(), note.format(along))
     return notes

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from plainbayes.data.cells import Cells
+from plainbayes.data.censoring import Censoring
 from plainbayes.data.observations import Columns, Observations
 from plainbayes.data.sources import Frame, Source
 from plainbayes.errors import DataError, InputError, choices
@@ -18,6 +19,7 @@ from plainbayes.output.storage.tables import pack_column, pack_table, unpack_tab
 # A forecast passes over a column of one of these names if the model did, so that is remembered.
 _ROLES = ("trials", "exposure")
 _STATISTICS = ("outcome", "size", "count", "squares")
+_LIMITS = ("low", "high", "floor", "ceiling")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +46,9 @@ class SavedSource(Source):
 def pack_observations(observations: Observations, blobs: list[Array], keep: Sequence[str]) -> Json:
     cells, columns, used = observations.cells, observations.columns, observations.columns.used
     statistics = pd.DataFrame({name: getattr(cells, name) for name in _STATISTICS}, copy=False)
-    rows, wide = observations.rows(), with_kept(observations, keep)
+    if cells.limits is not None:
+        statistics[list(_LIMITS)] = cells.limits
+    rows, wide = observations.table(), with_kept(observations, keep)
     named = all(name in wide.columns for name in wide.index.names)
     if not (named or _counts_rows(wide.index, observations)):
         rows, wide = rows.reset_index(drop=True), wide.reset_index(drop=True)
@@ -60,6 +64,8 @@ def pack_observations(observations: Observations, blobs: list[Array], keep: Sequ
             "keys": columns.keys,
             "labels": columns.labels,
             "computed_from": columns.computed_from,
+            "weights": columns.weights,
+            "censoring": pack_censoring(columns.censoring),
         },
         "kind": cells.kind,
         "keys": pack_table(cells.keys, blobs),
@@ -85,9 +91,12 @@ def unpack_observations(packed: Json, blobs: Sequence[Array], named: Sequence[st
         keys=tuple(roles.get("keys", ())),
         labels=tuple(roles.get("labels", ())),
         computed_from=tuple(roles.get("computed_from", ())),
+        weights=roles.get("weights"),
+        censoring=unpack_censoring(roles.get("censoring")),
     )
     numbers = {name: statistics[name].to_numpy(float, copy=True) for name in _STATISTICS}
-    cells = Cells(kind=packed["kind"], keys=keys, **numbers)
+    limits = statistics[list(_LIMITS)].to_numpy(float) if columns.censoring else None
+    cells = Cells(kind=packed["kind"], keys=keys, limits=limits, **numbers)
     source = SavedSource(
         tuple(dict.fromkeys([*packed.get("names", table.columns), *named])),
         lambda names, _: table[list(names)],
@@ -97,6 +106,24 @@ def unpack_observations(packed: Json, blobs: Sequence[Array], named: Sequence[st
     observations = Observations(columns, cells, source, tuple(packed.get("notes", ())), {(): rows})
     vars(observations)["fingerprint"] = packed["fingerprint"]  # a sample could not give it again
     return observations
+
+
+def pack_censoring(censoring: Censoring | None) -> Json | None:
+    if censoring is None:
+        return None
+    return {
+        "event": censoring.event,
+        "censored": censoring.censored,
+        "upper": censoring.upper,
+        "truncated": list(censoring.truncated),
+    }
+
+
+def unpack_censoring(packed: Json | None) -> Censoring | None:
+    if packed is None:
+        return None
+    low, high = packed["truncated"]
+    return Censoring(packed["event"], packed["censored"], packed["upper"], (low, high))
 
 
 def names_to_keep(keep: object) -> list[str]:
@@ -116,7 +143,7 @@ def saved_columns(observations: Observations) -> tuple[str, ...]:
 
 def with_kept(observations: Observations, keep: Sequence[str]) -> pd.DataFrame:
     """The rows with the kept columns. The copy leaves those columns out of the fit's memory."""
-    return replace(observations, _fetched={}).rows(*keep) if keep else observations.rows()
+    return replace(observations, _fetched={}).table(*keep) if keep else observations.table()
 
 
 def _pack_kept(column: pd.Series, blobs: list[Array]) -> Json:

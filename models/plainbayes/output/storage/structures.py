@@ -15,7 +15,12 @@ from plainbayes.modelling.request import Request
 from plainbayes.modelling.structure import Structure
 from plainbayes.output.storage.container import Json
 from plainbayes.output.storage.designs import pack_design, unpack_design
-from plainbayes.output.storage.observations import pack_observations, unpack_observations
+from plainbayes.output.storage.observations import (
+    pack_censoring,
+    pack_observations,
+    unpack_censoring,
+    unpack_observations,
+)
 from plainbayes.output.storage.priors import is_same_prior, pack_parameter, unpack_parameter
 
 _CONSTANTS = ("pi", "np.pi", "True", "False")  # in a formula, unless a column has that name
@@ -78,6 +83,11 @@ def _pack_request(request: Request) -> Json:
         "reference": {name: label(level) for name, level in (request.reference or {}).items()},
         "priors": dict(request.priors) if isinstance(request.priors, Mapping) else request.priors,
         "drop_missing": request.drop_missing,
+        "zeros": request.zeros,
+        "levels": list(request.levels),
+        "knots": list(request.knots),
+        "weights": request.weights,
+        "censoring": pack_censoring(request.censoring),
     }
 
 
@@ -93,6 +103,11 @@ def _unpack_request(packed: Json) -> Request:
         reference=packed.get("reference") or None,
         priors=packed.get("priors"),
         drop_missing=packed.get("drop_missing", False),
+        zeros=packed.get("zeros"),
+        levels=tuple(packed.get("levels", ())),
+        knots=tuple(packed.get("knots", ())),
+        weights=packed.get("weights"),
+        censoring=unpack_censoring(packed.get("censoring")),
     )
 
 

@@ -1,0 +1,109 @@
+"""Measures of an outcome other than its mean: shares of categories, quantiles and survival.
+
+A fit is viewed with one of them in the place of its mean. Whatever answers for a mean then answers
+for that measure, from the same draws.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+
+from plainbayes.answers.fitted import Fitted
+from plainbayes.data.categories import scores_of
+from plainbayes.data.labels import label
+from plainbayes.errors import InputError
+from plainbayes.maths.arrays import Array
+from plainbayes.maths.bounds import UNIT, Bounds
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.modelling.families.wrapper import Measured
+from plainbayes.quantity.arguments import as_numbers
+from plainbayes.quantity.quantity import Quantity
+from plainbayes.quantity.stacking import stack
+
+MEASURES = ("probability", "median", "quantile", "survival")
+
+type Views = Mapping[str, Fitted]
+"""By the category, the level or the time that each is for."""
+
+
+def views(fit: Fitted, kind: str, at: object = None) -> Views:
+    """`at` has the levels of quantiles, or the times of survival."""
+    family = fit.structure.family
+    if (at is None) == (kind in ("quantile", "survival")):
+        raise InputError(
+            "at= gives the times for kind='survival', or the levels for kind='quantile', as in "
+            "at=0.1. No other kind takes it."
+        )
+    if kind == "probability":
+        if not family.levels:
+            raise InputError(
+                "kind='probability' is for ordinal and categorical models. For a proportion, use "
+                "kind='rate'; for the chance of a value above some limit, kind='survival'."
+            )
+        return {level: of_category(fit, level) for level in family.levels}
+    if not family.support.ordered:
+        raise InputError(f"These categories have no order, and so no {kind}.")
+    if kind == "median":
+        return {"": of_quantile(fit, 0.5)}
+    if not len(numbers := as_numbers("at", at).ravel().tolist()):
+        raise InputError("at= has no values. Give at least one.")
+    view = of_quantile if kind == "quantile" else of_survival
+    return {label(number): view(fit, number) for number in numbers}
+
+
+def of_category(fit: Fitted, level: str) -> Fitted:
+    family, outcome = fit.structure.family, fit.structure.response.outcome
+    score = scores_of(family.levels)[family.levels.index(level)]
+    words = f"share with {outcome} {level}"
+    return _viewed(fit, f"p[{level}]", words, UNIT, lambda row: row.density(score))
+
+
+def of_quantile(fit: Fitted, level: float) -> Fitted:
+    if not 0 < level < 1:
+        raise InputError(f"at: {level:g} is not between 0 and 1. For a B10 life, give 0.1.")
+    structure = fit.structure
+    name = "median" if level == 0.5 else f"{100 * level:g}% quantile of"
+    name, bounds = f"{name} {structure.response.outcome}", structure.family.support.bounds
+    return _viewed(fit, name, name, bounds, lambda row: row.quantile(level))
+
+
+def of_survival(fit: Fitted, time: float) -> Fitted:
+    words = f"share with {fit.structure.response.outcome} above {label(time)}"
+    return _viewed(fit, f"survival[{label(time)}]", words, UNIT, lambda row: row.sf(time))
+
+
+def _viewed(
+    fit: Fitted, name: str, words: str, bounds: Bounds, measure: Callable[[Distribution], Array]
+) -> Fitted:
+    family = Measured(fit.structure.family, name, words, bounds, measure)
+    structure = replace(fit.structure, response=replace(fit.structure.response, family=family))
+    return Fitted(structure, fit.posterior, fit.settings)
+
+
+def across(found: Views, answer: Callable[[Fitted], Quantity], words: str) -> Quantity:
+    """An answer for each view, with those for one row or scenario together."""
+    parts = []
+    for key, view in found.items():
+        one, own = answer(view), view.structure.family.mean_name
+        parts.append(replace(one, names=[*map(partial(_keyed, own, key), one.names)]))
+    return parts[0] if len(parts) == 1 else stack(parts, words, interleaved=True)
+
+
+def _keyed(own: str, key: str, name: str) -> str:
+    """The name, with the key last in its brackets, unless the measure's `own` name says it.
+
+    >>> _keyed("p[B]", "B", "p[B][0]"), _keyed("p[B]", "B", "average vote")
+    ('p[0, B]', 'average vote[B]')
+    """
+    if not own.endswith("]"):
+        return name
+    name = name.replace(own, own.partition("[")[0], 1)
+    return f"{name[:-1]}, {key}]" if name.endswith("]") else f"{name}[{key}]"
+
+
+def on_average(fit: Fitted, above: object, answer: Callable[[Fitted], Quantity]) -> Quantity:
+    """The answer for the mean; or for the share `above` some values, or in each category."""
+    if above is None and not fit.structure.family.levels:
+        return answer(fit)
+    found = views(fit, "probability") if above is None else views(fit, "survival", above)
+    return across(found, answer, f"share of {fit.structure.response.outcome}")
