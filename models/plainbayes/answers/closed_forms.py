@@ -1,5 +1,7 @@
 """A closed-form posterior by its name, as Beta(10, 7)."""
 
+from typing import Any
+
 import numpy as np
 
 from plainbayes.answers.fitted import Fitted
@@ -25,6 +27,8 @@ def closed_forms(fit: Fitted) -> list[str]:
     """
     if fit.posterior.route != "closed form" or len(fit.structure.strata) > MOST_NAMED:
         return []
+    if fit.structure.family.levels:
+        return [_dirichlet(fit)]
     named, keys = [], []
     for variable in fit.posterior.variables:
         marginal = fit.posterior.marginals[variable.name]
@@ -39,6 +43,17 @@ def closed_forms(fit: Fitted) -> list[str]:
             keys.append(f"{kind.__name__}({key})")
     legend = f", written as {' and '.join(dict.fromkeys(keys))}" if keys else ""
     return [f"Posterior: {'; '.join(named)}{legend}."] if named else []
+
+
+def _dirichlet(fit: Fitted) -> str:
+    """Each share is a Beta, whose first number is its own in the Dirichlet."""
+    shares: list[Any] = [fit.posterior.marginals[name] for name in fit.structure.family.derived]
+    groups = [f"[{label}]" for label in fit.structure.strata.labels] or [""]
+    named = (
+        f"p{group} ~ Dirichlet({_numbers({str(k): one.a[place] for k, one in enumerate(shares)})})"
+        for place, group in enumerate(groups)
+    )
+    return f"Posterior: {'; '.join(named)}."
 
 
 def _numbers(arguments: dict[str, float]) -> str:

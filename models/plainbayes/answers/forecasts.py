@@ -107,9 +107,7 @@ def _each_row(forecast: Forecast) -> Quantity:
 
 def _each_total(forecast: Forecast, index: Array, labels: Sequence[str]) -> Quantity:
     if forecast.kind == "rate":
-        raise InputError(
-            "Rates, shares and medians do not add up. Ask for the total of kind='outcome' or 'expected'."
-        )
+        raise InputError("Only amounts add up. Ask for the total of kind='outcome' or 'expected'.")
     name, structure, rows = f"total {forecast.name}", forecast.fit.structure, forecast.rows
     names = [f"{name}[{label}]" for label in labels] or [name]
     firsts = np.unique(index, return_index=True)[1]

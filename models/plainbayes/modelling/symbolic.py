@@ -74,6 +74,10 @@ class Symbol(NamedTuple):
         """log x and log(1 − x), if x is the very variable that a link made."""
         return getattr(x.tag, "logs", None)
 
+    def log_tail(self, upper: bool) -> Tensor:
+        """Where x is the probability of being at most some value."""
+        return self.log_complement if upper else self.log
+
     def take(self, index: Tensor) -> "Symbol":
         return Symbol(*(form[index] for form in self))
 

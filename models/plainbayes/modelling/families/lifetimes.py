@@ -31,8 +31,7 @@ class Lifetimes(Family):
         return log_hazard - pt.exp(log_hazard) + log_slope - data["log_time"]
 
     def symbolic_tail(self, data: Mapping[str, Tensor], upper: bool, *symbols: Symbol) -> Tensor:
-        survived = Symbol.of_cloglog(self.symbolic_hazard(data, *symbols)[0])
-        return survived.log_complement if upper else survived.log
+        return Symbol.of_cloglog(self.symbolic_hazard(data, *symbols)[0]).log_tail(upper)
 
 
 def rough_weibull(cells: Cells) -> tuple[float, float]:

@@ -68,6 +68,10 @@ class Normal(LocationScale):
             return None
         return _unknown_sigma(cells, location, -(kernel.power + 1) * power / 2, kernel.scale)
 
+    def symbolic_tail(self, data: Mapping[str, Tensor], upper: bool, *symbols: Symbol) -> Tensor:
+        mu, sigma = symbols
+        return Symbol.of_probit((data["outcome"] - mu.x) / sigma.x).log_tail(upper)
+
     def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
         return {
             "mean": cells.outcome,

@@ -118,8 +118,7 @@ class Ordinal(OfCategories):
         return upper.log + lower.log_complement + widths[data["place"]]
 
     def symbolic_tail(self, data: Mapping[str, Tensor], upper: bool, *symbols: Symbol) -> Tensor:
-        at_most = self._below(data["place"] + 1, symbols)
-        return at_most.log_complement if upper else at_most.log
+        return self._below(data["place"] + 1, symbols).log_tail(upper)
 
     def symbolic_shares(self, *symbols: Symbol) -> list[Tensor]:
         return [self.symbolic_density({"place": k}, *symbols) for k in range(len(self.levels))]
