@@ -131,7 +131,7 @@ def test_two_arms(best, winner):
 
 
 def test_a_tie_has_no_winner():
-    assert said(pb.binomial([5, 5], trials=[9, 9], by=["A", "B"])).startswith("No group stands out")
+    assert said(pb.binomial([5, 5], trials=[9, 9], by=["A", "B"])).startswith("Too close to call.")
 
 
 @pytest.mark.parametrize("ranked", [True, False])
@@ -145,7 +145,7 @@ def test_a_league_names_both_ends(ranked):
 def test_no_amount_is_negative_and_lower():
     sentence = said(pb.binomial([120, 115], trials=2400, by=["A", "B"], priors="flat"))
     assert re.search(r"lower for group B than .* between [\d.]+ higher and [\d.]+ lower", sentence)
-    assert "lift, is about -4." in sentence and "Choosing group A has an expected loss" in sentence
+    assert "lift, is about -4." in sentence and "Choos" not in sentence
 
 
 @pytest.mark.parametrize(("reference", "bound"), [("a", "at most 0."), ("b", "at least ")])

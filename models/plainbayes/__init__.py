@@ -14,6 +14,7 @@ from plainbayes.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from plainbayes.answers.comparison import compare
+    from plainbayes.answers.planning import sample_size
     from plainbayes.data.examples import example
     from plainbayes.data.files import open_table, read_table, write_table
     from plainbayes.errors import (
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that the command line's --help needs no NumPy.
 _HOMES = {
     "answers.comparison": "compare",
+    "answers.planning": "sample_size",
     "errors": "DataError FitError FormulaError InputError LimitError NoExactAnswerError "
     "PlainbayesError PlainbayesWarning PriorError SavedFitError",
     "data.examples": "example",

@@ -169,16 +169,24 @@ class Fit[Model](Fitted):
 
     def decide(
         self,
+        group: str | Sequence[str] | None = None,
         *,
+        within: str | Sequence[str] | None = None,
         baseline: object = None,
         best: str = "highest",
-        margin: float = 0.0,
+        margin: float | str = 0.0,
+        split: str | Mapping[Any, float] | Sequence[float] | None = None,
         width: float = 0.95,
     ) -> Table:
-        """For each group: P(best), expected loss, and difference, ratio and lift on a baseline."""
+        """For each arm: P(best), expected loss, and difference, ratio and lift on a baseline.
+
+        `group` is the arms' column, by default the first of `by`. `within` also decides in each
+        segment. `margin` is a difference, or a share of the baseline such as "2%". `split` checks
+        the arms' sizes against the plan: "equal", or a share for each.
+        """
         from plainbayes.answers.decisions import decide
 
-        return decide(self, baseline=baseline, best=best, margin=margin, width=width)
+        return decide(self, group, within, baseline, best, margin, split, width).table()
 
     def league(
         self, group: str | None = None, *, best: str = "highest", top: int = 1, width: float = 0.95

@@ -273,3 +273,38 @@ def test_advice_carries_the_formulas():
     advice = 'Try: pb.student_t("y", data, formulas={"sigma": "arm + x"})'
     command = "plainbayes fit FILE y --family student_t --formula 'sigma=arm + x'"
     assert respell(advice) == f"Try: {command}"
+
+
+def test_segments_get_a_decision_each_and_none_wins_as_an_arm(run):
+    words = (*WARDS, "--by", "ward,sex", "--best", "lowest")
+    found = run(*words, "--json").json
+    assert [row["segment"] for row in found["decisions"]][::3] == ["overall", "f", "m"]
+    assert {row["group"] for row in found["decisions"]} == {"007", "7", "NA"}
+    assert found["verdict"]["choice"] is None
+    assert run(*words).out.startswith("Too close to call overall")
+
+
+def test_a_decision_after_a_formula(run):
+    words = (
+        "fit",
+        "wards.csv",
+        "deaths ~ night",
+        "--family",
+        "poisson",
+        "--exposure",
+        "operations",
+    )
+    found = run(*words, "--group", "night", "--margin", "5%", "--best", "lowest", "--json").json
+    assert found["decisions"][0]["p_best"] > 0.9
+    assert "with --group" in run(*words, "--margin", "5%").err
+
+
+def test_typed_shares_follow_the_typed_counts(run):
+    counts = ("fit", "old: 90 of 1800", "new: 25 of 200", "--best", "highest")
+    assert run(*counts, "--split", "90,10").out.startswith("Choose new.")
+    assert run(*counts, "--split", "new=90%,old=10%").out.startswith("Sample ratio mismatch")
+
+
+def test_sample_size(run):
+    assert "31,218 trials" in run("sample-size", "--baseline", "5%", "--lift", "10%").out
+    assert "needs --sd" in run("sample-size", "--family", "normal", "--difference", 1).err

@@ -1,6 +1,6 @@
 """A fit's groups, described alike whether they come from `by` or from a formula's group terms."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,6 +91,15 @@ def meaning_of(best: str) -> str:
     """A reminder, because the highest rate of injuries is not the best in any other sense."""
     other = ' If lower is better, give best="lowest".' if best == "highest" else ""
     return f"Here best means {best}.{other}"
+
+
+def usual_baseline(labels: Sequence[str]) -> int:
+    """The position of a group that is named control or baseline, or else of the first.
+
+    >>> usual_baseline(["blue", "Control"]), usual_baseline(["blue", "green"])
+    (1, 0)
+    """
+    return next((k for k, text in enumerate(labels) if text.lower() in ("control", "baseline")), 0)
 
 
 def factors(structure: Structure) -> list[str]:

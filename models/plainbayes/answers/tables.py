@@ -1,5 +1,6 @@
 """Tables with several intervals in a row, shown within 100 columns."""
 
+from html import escape
 from math import isnan
 from textwrap import fill
 
@@ -20,6 +21,10 @@ INTERVALS = {
     "percent_change": "percent",
 }
 AGAINST_EXPECTED = ["observed", "expected", "ratio"]
+
+
+class Alert(str):
+    """A note that is shown above its table, because it puts the numbers in doubt."""
 
 
 class Answers(Table):
@@ -43,12 +48,23 @@ class Answers(Table):
             tables = [shown.drop(columns=AGAINST_EXPECTED[:2], errors="ignore")]
             notes.append("The columns observed and expected are not shown.")
         elif too_wide and apart.any() and not apart[0]:
-            tables = [shown.loc[:, ~apart], shown.iloc[:, [0, *np.flatnonzero(apart)]]]
+            names = range(2 if shown.columns[0] == "segment" else 1)
+            tables = [shown.loc[:, ~apart], shown.iloc[:, [*names, *np.flatnonzero(apart)]]]
         text = "\n\n".join(table.to_string(index=self._labelled()) for table in tables)
-        return "\n".join([text, *(fill(note, LINE) for note in notes)])
+        above = (fill(note, LINE) + "\n" for note in self._alerts)
+        return "\n".join([*above, text, *(fill(note, LINE) for note in notes)])
+
+    def _repr_html_(self) -> str:
+        above = (f"<p><strong>{escape(note)}</strong></p>" for note in self._alerts)
+        return "\n".join([*above, super()._repr_html_()])
+
+    @property
+    def _alerts(self) -> list[str]:
+        return [note for note in self.notes if isinstance(note, Alert)]
 
     def to_cells(self) -> tuple[pd.DataFrame, list[str]]:
         shown, notes = super().to_cells()
+        notes = [note for note in notes if not isinstance(note, Alert)]
         if not self.columns.is_unique:
             return shown, notes
         cut = len(shown) < len(self)

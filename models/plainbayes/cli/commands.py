@@ -47,6 +47,7 @@ def fit(typed: list[str], words: tuple[str, ...], **given: Any) -> None:
     Examples:
       plainbayes fit "6 of 9" --prior "p=beta(4, 4)" --above 0.5
       plainbayes fit "old: 120 of 2400" "new: 145 of 2380"
+      plainbayes fit test.csv bought --family binomial --by arm,device --best highest --split equal
       plainbayes fit "3 in 2.5 years" --at years=10
       plainbayes fit weights.csv grams --family normal --report weights.html
       plainbayes fit flights.csv "accidents ~ year" --family poisson --exposure miles \\
@@ -122,6 +123,20 @@ def compare(saved: tuple[str, ...], **given: Any) -> None:
     from plainbayes.cli.run import run_compare
 
     run_compare(saved, given)
+
+
+@commands.command("sample-size", cls=Command, params=[*flags.PLAN])
+def sample_size(**given: Any) -> None:
+    """Say how large each arm of an experiment must be.
+
+    \b
+    Examples:
+      plainbayes sample-size --baseline 5% --lift 10%
+      plainbayes sample-size --family normal --difference 2 --sd 15
+    """
+    from plainbayes.cli.run import run_sample_size
+
+    run_sample_size(given)
 
 
 @commands.command(cls=Command, params=[*flags.FIT_OUTPUT])

@@ -60,6 +60,27 @@ def _round_number(text: str) -> float:
     return _number(without_grouping(text))
 
 
+def _margin(text: str) -> float | str:
+    return text if text.endswith("%") else _number(text)
+
+
+def _share(text: str) -> float:
+    """A number, or a percentage of 1."""
+    return _number(text[:-1]) / 100 if text.endswith("%") else _number(text)
+
+
+def _shares(text: str) -> str | list[float] | dict[str, float]:
+    if text == "equal":
+        return text
+    parts = [part.strip().rpartition("=") for part in re.split("[,/]", text)]
+    named = {name.strip(): _share(share) for name, _, share in parts}
+    if named.keys() == {""}:
+        return [_share(share) for _, _, share in parts]
+    if "" in named or len(named) < len(parts):
+        raise click.BadParameter("Name each arm once, as in A=90,B=10, or name none.")
+    return named
+
+
 def _pairs(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for text in given:
@@ -207,11 +228,25 @@ CHECKS = _under(
 )
 GROUPS = _under(
     "Comparing groups",
+    _flag("--group COLUMN", "The arms to decide between, after any model.", multiple=True),
+    _flag("--within COLUMN", "Decide in each of these segments too.", multiple=True),
+    _flag("--split SHARES", "Check the arms' sizes: equal, 90,10 or A=90,B=10.", type=_shares),
     _flag("--baseline GROUP", "The group that the others are compared with."),
-    _flag("--best highest|lowest", "Which end wins. Default: highest."),
-    _flag("--margin X", "The least difference from the baseline that counts.", type=_number),
+    _flag("--best highest|lowest", "Which end wins. Without it, no arm is recommended."),
+    _flag("--margin X", "The least gain that counts: 0.01, or 2% of the baseline.", type=_margin),
     _flag("--top K", "Rank the groups, with each one's chance of the top K.", type=int),
     _flag("--ratio", "Show a meta-analysis of log ratios as ratios."),
+)
+PLAN = _under(
+    "The experiment",
+    _flag("--family FAMILY", "binomial (the default), poisson or normal.", default="binomial"),
+    _flag("--baseline X", "Today's proportion, rate or mean: 0.05, or 5%.", type=_share),
+    _flag("--lift X", "The least relative change to detect: 0.1, or 10%.", type=_share),
+    _flag("--difference X", "The same as a difference, in place of --lift.", type=_number),
+    _flag("--sd X", "The standard deviation of single measurements.", type=_number),
+    _flag("--probability P", "That a winner needs. Default: 0.975.", type=_share, default="0.975"),
+    _flag("--power P", "The chance of finding it. Default: 0.8.", type=_share, default="0.8"),
+    _flag("--json", "Print JSON, and nothing else."),
 )
 READING = _under(
     "Reading a file that is ambiguous",

@@ -13,7 +13,8 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u206
 _FAMILIES = "|".join(FAMILIES)
 _FLAGS = (
     "trials|exposure|se|by|link|reference|points|limits|method|kind|along|baseline|best|margin|"
-    "top|above|below|per|scale|seed|chains|draws|widths|of|versus|check_by|effect|step|over"
+    "top|above|below|per|scale|seed|chains|draws|widths|of|versus|check_by|effect|step|over|"
+    "group|within|split|lift|difference|sd"
 )
 _SINGULAR = {"priors": "--prior", "formulas": "--formula"}
 _QUOTED = r"""["']([^"']*)["']"""
@@ -59,9 +60,11 @@ _RESPELLINGS = (
     (rf"(?<![-\w'\"])(?<!\(x, )({_FLAGS})={_QUOTED}", r"--\1 '\2'"),
     (rf"(?<![-\w'\"])({_FLAGS})=(?![\w\"'{{\[])", r"--\1"),
     (
-        r"^(widths|seed|chains|draws|points|margin|top|baseline|best|per|limits|above|below):",
+        r"^(widths|seed|chains|draws|points|margin|top|baseline|best|per|limits|above|below|"
+        r"within|split|lift|difference|sd|power|probability):",
         r"--\1:",
     ),
+    (r"^group:(?= the model|.* is not a column)", "--group:"),
     ("--check_by", "--check-by"),
 )
 

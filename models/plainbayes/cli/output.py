@@ -14,8 +14,11 @@ import pandas as pd
 from plainbayes.cli.messages import respell, visible
 from plainbayes.inference.audit import Audit
 from plainbayes.modelling.description import references
-from plainbayes.output.report import tables
+from plainbayes.modelling.families import family_named
+from plainbayes.output.report import decision, tables
 from plainbayes.output.report.findings import Findings
+from plainbayes.output.words.decisions import Verdict
+from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
 
 MOST_ROWS = 24
@@ -28,14 +31,20 @@ DEMO = (
 
 
 def fit_text(findings: Findings, advise: Callable[[str], str]) -> list[str]:
-    """The tables, the audit and the checks, and last the answer, where the eye ends up."""
+    """The tables, the audit and the checks, and last the answer, where the eye ends up.
+
+    A decision comes first instead, and only its verdict is repeated at the end.
+    """
     fit, checks = findings.fit, findings.checks
-    lines = _wrapped(
+    lines = _decision_text(findings)
+    lines += _wrapped(
         [f"{findings.description} By {fit.posterior.route}.", *tables.remarks(findings)]
     )
     lines += ["", *table_text(tables.estimates(findings))]
     for title, table in tables.comparisons(findings):
-        lines += ["", f"{title}:", *table_text(table, tables.unshared_notes(table, findings), 12)]
+        if not isinstance(table, decision.Written):
+            notes = tables.unshared_notes(table, findings)
+            lines += ["", f"{title}:", *table_text(table, notes, 12)]
     lines += _asked_tables(findings)
     if fit.audit:
         lines += ["", *_wrapped([f"Audit: {' '.join(fit.audit.findings())} Seed {fit.seed}."])]
@@ -50,8 +59,36 @@ def fit_text(findings: Findings, advise: Callable[[str], str]) -> list[str]:
             lines += _wrapped([f"  {mark:4}  {row.check}{detail}"], indent=" " * 8)
         lines += _wrapped(checks.limits)
         verdict = [checks.sentence(), advise(checks.advice)]
-    said = [*findings.answer, *map(respell, findings.hints), *findings.outlook]
+    said = findings.answer[:1] if findings.verdict else findings.answer
+    said = [*said, *map(respell, findings.hints), *findings.outlook]
     return [*lines, "", *_wrapped([*said, *verdict])]
+
+
+def _decision_text(findings: Findings) -> list[str]:
+    if (verdict := findings.verdict) is None:
+        return []
+    failed = findings.checks is not None and not findings.checks.passed
+    doubt = ["A check of the model failed: see the end."] if failed else []
+    lines = _wrapped([*findings.alerts, *findings.answer[:2], *doubt])
+    arms = decision.overall(verdict)
+    lines += ["", *table_text(arms, arms.notes), "", *_wrapped(findings.answer[2:])]
+    for title, table in decision.details(verdict):
+        lines += ["", f"{title}:", *table_text(table, table.notes)]
+    return [*lines, ""]
+
+
+def plan_text(size: int, plan: Mapping[str, Any]) -> list[str]:
+    kind = family_named(plan["family"]).size
+    unit = "trials" if kind.caps else "units of exposure" if kind.scales else "measurements"
+    power, probability = (format_width(plan[name]) for name in ("power", "probability"))
+    return _wrapped(
+        [
+            f"Each arm needs {size:,} {unit}.",
+            f"If the change is real, there is then a chance of {power} that the right arm wins "
+            f"with probability {probability} or more. Decide once, at that size: stopping at the "
+            f"first winner makes false winners more likely.",
+        ]
+    )
 
 
 def forecast_text(findings: Findings) -> list[str]:
@@ -93,6 +130,7 @@ def as_json(findings: Findings, advise: Callable[[str], str] = respell) -> list[
         "derived": findings.derived_summary,
         "bayes_factors": findings.bayes_factors,
         "decisions": findings.decisions,
+        "verdict": findings.verdict and _verdict_fields(findings.verdict),
         "league": findings.league,
         "outliers": findings.outliers,
         "studies": findings.studies,
@@ -101,6 +139,17 @@ def as_json(findings: Findings, advise: Callable[[str], str] = respell) -> list[
     if checks is not None:
         fields["checks"] = pd.DataFrame(checks).assign(advice=checks["advice"].map(advise))
     return [dumps(fields)]
+
+
+def _verdict_fields(verdict: Verdict) -> dict[str, Any]:
+    fields: dict[str, Any] = {"headline": verdict.headline(), "choice": verdict.choice}
+    if split := verdict.decision.split:
+        fields["split"] = {
+            "passed": split.passed,
+            "p_value": split.p_value,
+            "text": split.sentence(),
+        }
+    return fields
 
 
 def _audit_fields(audit: Audit) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from plainbayes.answers.decisions import usual_baseline
+from plainbayes.answers.groups import usual_baseline
+from plainbayes.answers.planning import sample_size
 from plainbayes.builders import build
 from plainbayes.cli import flags, inputs, output
 from plainbayes.cli.messages import note, respell, say
@@ -40,6 +41,8 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     options.setdefault("check", for_people or bool({"along", "check_by"} & {*options}))
     if (labels := inputs.labels_of(counts)) != sorted(labels):
         options.setdefault("baseline", labels[usual_baseline(labels)])
+    if isinstance(shares := options.get("split"), list) and len(shares) == len(labels):
+        options["split"] = dict(zip(labels, shares, strict=True))
     groups = for_people or len(counts) > 1 or has_arms(model.structure)
     asked = Questions(groups=groups, **options, **_forecast(model, new, given))
     asked.refuse_clashes(model.structure)
@@ -128,6 +131,15 @@ def run_compare(saved: Sequence[str], given: dict[str, Any]) -> None:
         _print(table.notes, [output.dumps({"comparison": table, "notes": table.notes})])
     else:
         say(output.table_text(table, table.notes))
+
+
+def run_sample_size(given: dict[str, Any]) -> None:
+    plan = {name: value for name, value in given.items() if name != "json" and value is not None}
+    size = sample_size(**plan)
+    if given["json"]:
+        say([output.dumps({**plan, "sample_size": size})])
+    else:
+        say(output.plan_text(size, plan))
 
 
 def _forecast(model: Model, file: object, given: dict[str, Any]) -> dict[str, Any]:
@@ -227,7 +239,7 @@ def _main_table(findings: Findings) -> pd.DataFrame:
         return findings.beside_their_rows(findings.predictions)
     if findings.averages is not None:
         return findings.averages
-    if asked.given("baseline", "margin", "best", "top"):
+    if asked.given("group", "within", "split", "baseline", "margin", "best", "top"):
         both = [findings.decisions, findings.league]
         for table in both if asked.top is None else both[::-1]:
             if table is not None:

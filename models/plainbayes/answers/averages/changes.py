@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from plainbayes.answers.decisions import usual_baseline
+from plainbayes.answers.groups import usual_baseline
 from plainbayes.data.dates import as_dates
 from plainbayes.data.design.coding import Predictor, coded
 from plainbayes.data.expressions import Scope

@@ -51,7 +51,7 @@ def plot_forest(
         regression = next(iter(structure.regressions.values()))
         columns = zip(regression.fixed.names, regression.design.columns, strict=True)
         names = [name for name, column in columns if column.parts] or regression.fixed.names
-        figure, ax = _rows(ax, names, "coefficient")
+        figure, ax = labelled_rows(ax, names, "coefficient")
         ends = np.column_stack([fit[name].quantile(q) for name in names])
         ax.axvline(0, color=GREY, linewidth=0.8)
         ax.set_xlabel(plain(f"change in {_linear_label(structure, regression)}, for one unit", 70))
@@ -60,7 +60,7 @@ def plot_forest(
         ends = groups.interval(width) * unit.factor
         order = np.argsort(-ends[0], kind="stable")
         ends = ends[:, order]
-        figure, ax = _rows(ax, [groups.labels[k] for k in order], groups.factor)
+        figure, ax = labelled_rows(ax, [groups.labels[k] for k in order], groups.factor)
         average, style = _average(groups, unit)
         ax.axvline(average, zorder=3, **style)
         ax.set_xlabel(plain(_outcome_label(groups, unit), 70))
@@ -88,7 +88,7 @@ def plot_shrinkage(
     after: tuple[Array, Array]
     if few or not np.ptp(size):
         order = np.argsort(-raw, kind="stable")
-        figure, ax = _rows(ax, [groups.labels[k] for k in order], groups.factor)
+        figure, ax = labelled_rows(ax, [groups.labels[k] for k in order], groups.factor)
         places = np.arange(1, len(groups) + 1)
         before, after = (raw[order], places), (estimate[order], places)
         ax.hlines(places, raw[order], estimate[order], color=PALE)
@@ -159,7 +159,7 @@ def _plot_studies(
     middle, lower, upper = table[["estimate", "lower", "upper"]].to_numpy().T
     count, few = len(table) - 2, len(table) <= MOST_STUDIES
     title = group or ranked_factors(fit.structure)[0]
-    figure, ax = _rows(ax, table["study"].tolist(), title, MOST_STUDIES)
+    figure, ax = labelled_rows(ax, table["study"].tolist(), title, MOST_STUDIES)
     places, interval = np.arange(1, count + 1), f"{format_width(width)} interval"
     step = 1 if few else count / 25
     pooled, new = count + step, count + 2 * step
@@ -214,7 +214,7 @@ def _linear_label(structure: Structure, regression: Regression) -> str:
     return label if link.is_linear else f"{link.name} of {label}"
 
 
-def _rows(
+def labelled_rows(
     ax: Axes | None, labels: Sequence[str], title: str, most: int = MOST_LABELS
 ) -> tuple[Figure, Axes]:
     """Axes with a row for each label, the first on top. Rows are numbered from 1."""

@@ -26,8 +26,9 @@ from plainbayes.data.sources import as_source
 from plainbayes.modelling.description import describe
 from plainbayes.modelling.priors.parameter import Priors
 from plainbayes.output.report.questions import Questions, has_arms, main_variable
+from plainbayes.output.words.decisions import NO_ADVICE, Verdict
 from plainbayes.output.words.effects import of_effects
-from plainbayes.output.words.groups import of_decision, of_league, of_outliers, of_studies
+from plainbayes.output.words.groups import of_league, of_outliers, of_studies
 from plainbayes.output.words.numbers import cell, chance
 from plainbayes.output.words.sentences import Words
 from plainbayes.output.words.units import Unit
@@ -192,7 +193,7 @@ class Findings:
 
     @cached_property
     def decisions(self) -> Table | None:
-        return self._table_in_unit(self._decisions)
+        return self._table_in_unit(self.verdict and self.verdict.decision.table())
 
     @cached_property
     def league(self) -> Table | None:
@@ -215,6 +216,8 @@ class Findings:
     def answer(self) -> list[str]:
         """The sentences on the fit itself."""
         words, structure, found = self.words, self.fit.structure, []
+        if self.verdict is not None and self.studies is None:
+            return self.verdict.sentences()
         if self.studies is not None:
             found += of_studies(words, self.studies, self.asked.ratio)
             if not any(design.predictors for design in structure.designs):
@@ -223,9 +226,7 @@ class Findings:
             found += words.level()
         for regression in structure.regressions.values():
             found += [one for one in of_effects(words, regression) if one not in found]
-        if self._decisions is not None:
-            found += of_decision(words, self._decisions, self.best, self._margin)
-        elif self._league is not None:
+        if self._league is not None:
             found += self.ranking
         elif len(structure.strata) > 1:
             table = self.fit[structure.family.mean_name].summary(words.width)
@@ -243,8 +244,17 @@ class Findings:
     @property
     def hints(self) -> list[str]:
         """Sentences that name an option, which the command line spells in its own way."""
-        ranked = self._decisions is not None or self._league is not None
-        return [meaning_of(self.best)] if ranked and self.asked.best is None else []
+        if self.asked.best is not None:
+            return []
+        if self.verdict is not None:
+            return [NO_ADVICE]
+        return [] if self._league is None else [meaning_of(self.best)]
+
+    @property
+    def alerts(self) -> list[str]:
+        """What must be read before the answer."""
+        split = self.verdict and self.verdict.decision.split
+        return [split.sentence()] if split and not split.passed else []
 
     @cached_property
     def outlook(self) -> list[str]:
@@ -308,30 +318,23 @@ class Findings:
         labels = [name for name in names if name in columns.labels or name in levels]
         return to_pandas(source.select(names, labels)) if names else pd.DataFrame()
 
-    @property
-    def _margin(self) -> float:
-        return (self.asked.margin or 0.0) / self.unit.factor
-
     @cached_property
-    def _decisions(self) -> Table | None:
-        asked = self.asked
-        by_default = has_arms(self.fit.structure) and (asked.groups or asked.best is not None)
-        wanted = asked.given("baseline", "margin") and self.fit.structure.request.by
-        if not (wanted or by_default):
+    def verdict(self) -> Verdict | None:
+        asked, margin = self.asked, self.asked.margin or 0.0
+        if not asked.decides(self.fit.structure):
             return None
-        return decide(
-            self.fit,
-            baseline=asked.baseline,
-            best=self.best,
-            margin=self._margin,
-            width=self.words.width,
-        )
+        if not isinstance(margin, str):
+            margin /= self.unit.factor
+        arms = asked.group, asked.within, asked.baseline
+        decision = decide(self.fit, *arms, self.best, margin, asked.split, self.words.width)
+        return Verdict(self.words, decision, asked.best is not None)
 
     @cached_property
     def _league(self) -> Table | None:
         asked, structure = self.asked, self.fit.structure
         factors = ranked_factors(structure)
-        many = factors and len(structure.cells) > 1 and not has_arms(self.fit.structure)
+        is_of_arms = has_arms(structure) or asked.given("group", "within")
+        many = factors and len(structure.cells) > 1 and not is_of_arms
         quick = len(structure.strata) <= MOST_RANKED
         wanted = (
             asked.groups and quick and not is_meta_analysis(structure)
@@ -350,11 +353,7 @@ class Findings:
         names = [
             name for name in table if name in _IN_RATES or name.startswith(_IN_RATES_BY_PREFIX)
         ]
-        scaled = table.assign(**{name: table[name] * self.asked.per for name in names})
-        margins = (f" more than {margin:g}." for margin in (self._margin, self.asked.margin or 0))
-        natural, given = margins
-        scaled.notes = tuple(note.replace(natural, given) for note in table.notes)
-        return scaled
+        return table.assign(**{name: table[name] * self.asked.per for name in names})
 
 
 def _of_bayes_factor(name: str, value: float, factor: float) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from plainbayes.data.files import atomic_path
-from plainbayes.output.report import pictures, reproduce, tables
+from plainbayes.output.report import decision, pictures, reproduce, tables
 from plainbayes.output.report.findings import Findings
 from plainbayes.quantity.digits import format_number
 from plainbayes.quantity.drawing.look import png
@@ -31,7 +31,9 @@ def write_page(
 
     def titled(name: str, table: Table) -> dict[str, Any]:
         notes = [respell(note) for note in tables.unshared_notes(table, findings)]
-        return {"title": name, "notes": notes, **vars(tables.shown(table, MOST_ROWS))}
+        style = "written" if isinstance(table, decision.Written) else None
+        shown = vars(tables.shown(table, MOST_ROWS))
+        return {"title": name, "notes": notes, "style": style, **shown}
 
     environment = Environment(
         loader=PackageLoader("plainbayes.output.report"),
@@ -49,6 +51,7 @@ def write_page(
         pictures=pictures,
         remarks=tables.remarks(findings),
         forecasts=[titled(*pair) for pair in tables.forecasts(findings)],
+        arms=findings.verdict and titled("The groups", decision.overall(findings.verdict)),
         comparisons=compared,
         checks=checks,
         check_rows=[] if checks is None else checks.to_dict("records"),
@@ -67,6 +70,9 @@ def write_page(
 
 def _title(findings: Findings) -> str:
     subject, by = findings.words.subject, findings.fit.structure.request.by
+    if findings.verdict is not None:
+        arms = findings.verdict.decision.arms
+        by = (arms.overall.factor, arms.within) if arms.within else (arms.overall.factor,)
     title = subject[0].upper() + subject[1:]
     return f"{title}, by {' and '.join(by)}" if by else title
 

@@ -14,9 +14,11 @@ from plainbayes.errors import InputError
 from plainbayes.output.plots import default_kind, options_of, plot
 from plainbayes.output.plots.checks import plot_statistics
 from plainbayes.output.plots.graph import plot_graph
+from plainbayes.output.plots.lift import plot_lift
 from plainbayes.output.report.findings import Findings
 from plainbayes.output.report.questions import FEW_GROUPS
 from plainbayes.output.words.numbers import Scale, cell
+from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.quantity import Quantity
 
 
@@ -53,6 +55,17 @@ def draw_forecast(findings: Findings, forecast: Quantity) -> Figure:
 
 def headline(findings: Findings) -> Captioned:
     """The one picture of the answer."""
+    if (verdict := findings.verdict) is None or findings.studies is not None:
+        return _of_fit(findings)
+    caption = (
+        f"How each group differs from {verdict.name(verdict.decision.baseline)}: the estimate, "
+        f"and the range that has {format_width(verdict.decision.width)} probability. A grey range "
+        f"crosses 0, so that change could go either way."
+    )
+    return Captioned(plot_lift(verdict), caption, " ".join(findings.answer))
+
+
+def _of_fit(findings: Findings) -> Captioned:
     fit, structure, said = findings.fit, findings.fit.structure, " ".join(findings.answer)
     subject = findings.words.subject
     if findings.studies is not None:
@@ -80,6 +93,8 @@ def of_forecast(findings: Findings) -> Iterator[Captioned]:
 
 
 def of_groups(findings: Findings) -> Iterator[Captioned]:
+    if findings.verdict is not None and findings.league is None:
+        yield _of_fit(findings)
     if (league := findings.league) is None:
         return
     said, structure = findings.ranking, findings.fit.structure

@@ -6,8 +6,11 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from plainbayes.answers.arms import Names, arm_columns, columns_of
 from plainbayes.answers.averages.changes import changes_of
+from plainbayes.answers.decisions import as_margin
 from plainbayes.answers.groups import direction, ranked_factors
+from plainbayes.answers.split import Plan
 from plainbayes.answers.studies import check_meta_analysis
 from plainbayes.errors import InputError
 from plainbayes.maths.bounds import UNIT
@@ -20,7 +23,10 @@ FEW_GROUPS = 10
 
 def has_arms(structure: Structure) -> bool:
     """Whether the groups are few and not pooled, and so are arms to choose between."""
-    return 1 < structure.copies <= FEW_GROUPS
+    if structure.copies <= FEW_GROUPS:
+        return structure.copies > 1
+    arms = structure.cells.keys[list(arm_columns(structure))].drop_duplicates()
+    return 1 < len(arms) <= FEW_GROUPS
 
 
 def main_variable(structure: Structure) -> str:
@@ -32,7 +38,7 @@ def main_variable(structure: Structure) -> str:
 class Questions:
     """Named as the command line's flags are. `kind` alone asks for a forecast with no new rows.
 
-    With `groups` off, groups are compared only if `baseline`, `best`, `margin` or `top` asks.
+    With `groups` off, groups are compared only if another option, such as `best`, asks.
     """
 
     widths: ArrayLike = 0.95
@@ -58,9 +64,12 @@ class Questions:
     along: str | None = None
     check_by: str | None = None
     groups: bool = True
+    group: Names = None
+    within: Names = None
+    split: Plan | None = None
     baseline: object = None
     best: str | None = None
-    margin: float | None = None
+    margin: float | str | None = None
     top: int | None = None
     ratio: bool = False
     r2: bool = False
@@ -78,6 +87,14 @@ class Questions:
         return self.average or bool(
             self.given("effect", "set", "average_by", "over", "over_weights")
         )
+
+    def decides(self, structure: Structure) -> bool:
+        """Whether arms are to be compared."""
+        if self.given("group", "within", "split", "margin"):
+            return True
+        if self.baseline is not None and structure.request.by:
+            return True
+        return has_arms(structure) and (self.groups or self.best is not None)
 
     def given(self, *names: str) -> list[str]:
         return [name for name in names if getattr(self, name) is not None]
@@ -106,16 +123,25 @@ class Questions:
             if not self.check:
                 raise InputError(f"{name}= asks for a model check, and checks are turned off.")
             structure.observations.rows(getattr(self, name))
-        for name in self.given("margin") if self.effect else self.given("baseline", "margin"):
-            if not structure.request.by:
-                raise InputError(f"{name}= is for comparing groups. Name their column with by=.")
+        self._refuse_decision(structure)
         if self.ratio:
             check_meta_analysis(structure, "ratio=True")
         if self.top is not None and self.top < 1:
             raise InputError(f"top: {self.top} is not a place in a ranking. Give 1 or more.")
         for name in self.given("best", "top"):
-            if not ranked_factors(structure):
-                raise InputError(f"{name}= is for ranking groups. Name their column with by=.")
+            if not ranked_factors(structure) and (name == "top" or self.group is None):
+                how = "group=" if name == "best" and structure.regressions else "by="
+                raise InputError(f"{name}= is for ranking groups. Name their column with {how}.")
+
+    def _refuse_decision(self, structure: Structure) -> None:
+        names = self.given("margin", "within", "split", *([] if self.effect else ["baseline"]))
+        if names and not (structure.request.by or self.group):
+            how = "group=" if structure.regressions else "by="
+            raise InputError(f"{names[0]}= is for comparing groups. Name their column with {how}.")
+        if self.given("group", "within"):
+            columns_of(structure, self.group, self.within)
+        if isinstance(self.margin, str):
+            as_margin(structure, self.margin)
 
     def _refuse_percentages(self, structure: Structure) -> None:
         if self.of is None and self.derive and not self.given("predict", "kind"):

@@ -7,6 +7,7 @@ import pandas as pd
 
 from plainbayes.answers.closed_forms import closed_forms
 from plainbayes.modelling.description import reference_note
+from plainbayes.output.report import decision
 from plainbayes.output.report.findings import Findings
 from plainbayes.output.words.numbers import cell
 from plainbayes.output.words.units import per_phrase
@@ -34,12 +35,13 @@ def shown(table: Table, most: int) -> Shown:
     >>> shown(Table({"group": list("abcde")}), 2)
     Shown(names=['group'], rows=[['a'], ['e']], is_text=[True], gap=1, left_out=3)
     """
+    labels = table.labels if isinstance(table, decision.Written) else len(table.columns)
     left_out, gap = len(table) - most if len(table) > most + 1 else 0, most - most // 2
     if left_out:
         table = table.iloc[np.r_[:gap, -(most // 2) : 0]]
     with pd.option_context("display.max_rows", None):
         texts = table.to_cells()[0]
-    is_text = [table[name].dtype.kind not in "iuf" for name in texts]
+    is_text = [k < labels and table[x].dtype.kind not in "iuf" for k, x in enumerate(texts)]
     return Shown([str(name) for name in texts], texts.to_numpy().tolist(), is_text, gap, left_out)
 
 
@@ -69,16 +71,10 @@ def estimates(findings: Findings) -> Table:
 
 
 def comparisons(findings: Findings) -> Titled:
-    found: Titled = []
+    found: Titled = decision.details(findings.verdict) if findings.verdict else []
     measures = {regression.measure for regression in findings.fit.structure.regressions.values()}
     if findings.effects is not None and measures != {"difference"}:
         found.append(("Effects", findings.effects))
-    if (decisions := findings.decisions) is not None:
-        against = decisions.filter(regex="^(group|difference|lift|p_better)")
-        against = against[decisions["p_better"].notna()].dropna(axis="columns", how="all")
-        alone = decisions.filter(regex="^(group|estimate|lower|upper|p_best|expected_loss)")
-        alone.notes = ()
-        found += [("Groups compared", alone), ("Against the baseline", against)]
     if findings.studies is not None:
         found.append(("Studies", findings.studies))
     return [*found, *_of_league(findings)]

@@ -1,0 +1,219 @@
+"""The arms of an experiment after any model: their averages, overall and in each segment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from plainbayes.answers.averages.asking import average_over
+from plainbayes.answers.averages.changes import levels_of
+from plainbayes.answers.averages.population import Population, population_of
+from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.groups import Groups, groups_of, is_independent
+from plainbayes.data.labels import factorize
+from plainbayes.errors import InputError, UnknownNameError, choices
+from plainbayes.maths.arrays import Array, chunks
+from plainbayes.maths.distributions.base import take
+from plainbayes.modelling.strata import SEPARATOR
+from plainbayes.modelling.structure import Structure
+
+MOST_SEGMENTS = 40  # more than these are decided only if `within` asks
+MOST_ROWS = 4000  # of a regression's rows, that many carry the uncertainty of an average
+
+type Names = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Arms:
+    """`overall` and each of `segments` have the same labels. `cells` marks those behind each."""
+
+    overall: Groups
+    within: str
+    segments: dict[str, Groups]
+    cells: list[Array]
+    notes: tuple[str, ...]
+
+
+def arm_columns(structure: Structure) -> tuple[str, ...]:
+    """The first column of `by`; or all of them if they are nested, and so only make up a name."""
+    by = structure.strata.columns
+    return by if len(by) < 2 or not _shared_cells(structure, by[:1]).any() else by[:1]
+
+
+def columns_of(
+    structure: Structure, group: Names, within: Names
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The columns that name the arms, and those that name the segments."""
+    by, keys = structure.strata.columns, structure.observations.columns.keys
+    arms, segments = _checked(structure, "group", group), _checked(structure, "within", within)
+    if not arms and not by:
+        raise InputError(
+            f"Name the column of the arms with group=. {choices('', keys)}"
+            if keys
+            else "A decision compares groups, and this fit has none. Name their column with by=."
+        )
+    if not arms and segments:
+        arms = tuple(name for name in by if name not in segments) or by
+    elif not arms:
+        arms = arm_columns(structure)
+        others = tuple(name for name in by if name not in arms)
+        if others and len(_labelled(structure, others)[1]) <= MOST_SEGMENTS:
+            segments = others
+    for name in {*arms} & {*segments}:
+        raise InputError(f"within: {name} names the arms, so it cannot name the segments too.")
+    return arms, segments
+
+
+def arms_of(fit: Fitted, group: Names = None, within: Names = None) -> Arms:
+    """Each arm's average is over the same rows, as if they had all been in that arm."""
+    structure = fit.structure
+    columns, within = columns_of(structure, group, within)
+    if columns == structure.strata.columns and not structure.regressions:
+        return Arms(groups_of(fit), "", {}, [np.ones(len(structure.cells), bool)], ())
+    kept = _shared_cells(structure, columns)
+    notes = [*_adjustment(structure, columns), *_left_out(structure, columns, kept)]
+    (overall,) = _averaged(fit, columns, _population(structure, (), kept))
+    if not within:
+        return Arms(overall, "", {}, [kept], (*notes, *overall.notes))
+    segment, labels = _labelled(structure, within)
+    cells = {labels[k]: kept & (segment == k) for k in np.unique(segment[kept])}
+    if is_independent(fit) and {*columns, *within} == {*structure.strata.columns}:
+        segments = {name: _exact(overall, own) for name, own in cells.items()}
+    else:
+        population = _population(structure, within, kept)
+        segments = dict(zip(population.labels, _averaged(fit, columns, population), strict=True))
+    if structure.regressions and not _interact(structure, columns, within):
+        notes.append(
+            f"The model gives {overall.factor} the same effect in every {SEPARATOR.join(within)}, "
+            f"so it cannot find another winner in one. To allow that, put "
+            f"{' * '.join([*columns, *within])} in the formula."
+        )
+    behind = [kept, *(cells[name] for name in segments)]
+    return Arms(overall, SEPARATOR.join(within), segments, behind, (*notes, *overall.notes))
+
+
+def _checked(structure: Structure, option: str, given: Names) -> tuple[str, ...]:
+    names = () if given is None else given if isinstance(given, list | tuple) else (given,)
+    keys = structure.observations.columns.keys
+    for name in names:
+        if name not in keys:
+            raise UnknownNameError(
+                f"{option}: {name!r} is not a column of this model. Add it to by=, or to the "
+                f"formula. {choices(name, keys) if keys else ''}".strip()
+            )
+        if levels_of(structure, name) is None and structure.cells.keys[name].nunique() > 2:
+            raise InputError(
+                f"{option}: the model takes {name} as a number, and not as groups. Write "
+                f"C({name}) in the formula, or use average_effect()."
+            )
+    return tuple(dict.fromkeys(map(str, names)))
+
+
+def _labelled(structure: Structure, columns: Sequence[str]) -> tuple[Array, tuple[str, ...]]:
+    return factorize(structure.cells.keys, columns, SEPARATOR)
+
+
+def _shared_cells(structure: Structure, columns: Sequence[str]) -> Array:
+    """Separate groups say nothing of each other, so arms can be compared only where all are."""
+    others = [name for name in structure.strata.columns if name not in columns]
+    if not others or not structure.is_plain:
+        return np.ones(len(structure.cells), bool)
+    (arm, labels), (segment, _) = _labelled(structure, columns), _labelled(structure, others)
+    present = np.bincount(np.unique([segment, arm], axis=1)[0])
+    return ((present == len(labels)) & (np.bincount(segment, structure.cells.weight) > 0))[segment]
+
+
+def _left_out(structure: Structure, columns: Sequence[str], kept: Array) -> list[str]:
+    if kept.all():
+        return []
+    others = [name for name in structure.strata.columns if name not in columns]
+    arm, segment = SEPARATOR.join(columns), SEPARATOR.join(others)
+    if not kept.any():
+        raise InputError(
+            f"No {segment} has every {arm}, so there is no like to compare with like. Fit the "
+            f"model with by={list(columns)!r} alone."
+        )
+    index, labels = _labelled(structure, others)
+    names = [labels[k] for k in np.unique(index[~kept])]
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return [
+        f"Left out of the comparison, for lack of data on some {arm}: {segment} "
+        f"{'; '.join(names[:5])}{more}."
+    ]
+
+
+def _adjustment(structure: Structure, columns: Sequence[str]) -> list[str]:
+    others = [name for name in structure.observations.columns.keys if name not in columns]
+    if not others:
+        return []
+    return [
+        f"Each {SEPARATOR.join(columns)} is averaged over the same rows, so the estimates are "
+        f"adjusted for {', '.join(others)}."
+    ]
+
+
+def _population(structure: Structure, within: Sequence[str], kept: Array) -> Population:
+    if not kept.all():
+        cells = structure.cells
+        weight = cells.weight if structure.family.size.scales else cells.count
+        return population_of(structure, within, cells.keys[kept], weight[kept])
+    population = population_of(structure, within)
+    can_thin = structure.regressions and not structure.groupings
+    return replace(population, most_rows=MOST_ROWS) if can_thin else population
+
+
+def _averaged(fit: Fitted, columns: Sequence[str], population: Population) -> list[Groups]:
+    """One set of arms for each subgroup of the population."""
+    index, labels = _labelled(fit.structure, columns)
+    firsts = np.unique(index, return_index=True)[1]
+    settings = fit.structure.cells.keys[list(columns)].iloc[firsts].to_dict("records")
+    if {*columns} & {*fit.structure.groupings}:
+        # The arms differ only by their groups' effects, whose mean must keep its uncertainty.
+        population = replace(population, fitted=False)
+    averages = average_over(fit, population, settings)
+    draws, n, seed = fit.size, None, None
+    if fit.method == "exact":  # more draws than usual, which do not depend on its seed
+        work = len(labels) * min(len(population.frame), population.most_rows)
+        least = 10_000 if fit.structure.regressions else 4000
+        draws = int(np.clip(40_000_000 // work, least, 40_000))
+        n, seed = draws, 0
+    drawn = cache(lambda: averages.joint_draws(np.arange(len(averages)), n, seed))
+    known = (*population.notes, *fit.notes)
+    notes = tuple(x for x in averages.notes if x not in known and "simulated draws" not in x)
+
+    def of_subgroup(position: int) -> Groups:
+        own = position + len(population) * np.arange(len(labels))
+        return Groups(
+            fit,
+            SEPARATOR.join(columns),
+            labels,
+            index,
+            take(averages.distribution, own),
+            draws,
+            lambda: (drawn()[part][:, own] for part in chunks(draws, len(own))),
+            notes=notes,
+        )
+
+    return [of_subgroup(position) for position in range(len(population))]
+
+
+def _exact(overall: Groups, cells: Array) -> Groups:
+    """In a segment where each arm is one group of `by`."""
+    fit, groups = overall.fit, np.empty(len(overall), int)
+    groups[overall.index[cells]] = fit.structure.strata.index[cells]
+    marginal = fit.posterior.marginals[fit.structure.family.mean_name].take(groups)
+    return replace(overall, marginal=marginal, independent=True)
+
+
+def _interact(structure: Structure, columns: Sequence[str], within: Sequence[str]) -> bool:
+    """Whether any column of the design depends on both the arm and the segment."""
+    for design in structure.designs:
+        terms = [(design.columns, ()), *((one.columns, one.variables) for one in design.groups)]
+        for own, grouping in terms:
+            for column in own:
+                read = (design.predictors[k].expression.variables for k, _ in column.parts)
+                names = {*grouping}.union(*read)
+                if names & {*columns} and names & {*within}:
+                    return True
+    return False

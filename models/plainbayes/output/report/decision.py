@@ -1,0 +1,121 @@
+"""A decision as tables for a manager: counts and percentages, under plain headings."""
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.answers.groups import Groups
+from plainbayes.maths.arrays import Array
+from plainbayes.output.words.decisions import PERCENT, Verdict
+from plainbayes.output.words.groups import ends_of
+from plainbayes.output.words.numbers import Scale, chance
+from plainbayes.quantity.digits import format_interval, format_number, format_width
+from plainbayes.quantity.table import Table
+
+
+class Written(Table):
+    """Its numbers are already text. The first `labels` columns name the rows."""
+
+    _metadata = ["notes", "labels"]  # noqa: RUF012
+    labels = 1
+
+
+def overall(verdict: Verdict) -> Table:
+    """Each arm's counts, its estimate, and its chance of being the best."""
+    decision, unit = verdict.decision, verdict.scale.unit
+    notes = [f"In brackets is the range that has {format_width(decision.width)} probability."]
+    notes += [f"Rates are{unit}."] if unit else []
+    if verdict.advises and verdict.scale.sign:
+        notes.append("Losses are in percentage points.")
+    return _written(verdict, {"": _arms(verdict, 0)}, [*notes, *decision.arms.notes])
+
+
+def details(verdict: Verdict) -> list[tuple[str, Table]]:
+    decision = verdict.decision
+    names = decision.names if decision.arms.segments else [""]
+    against = {name: _against(verdict, k) for k, name in enumerate(names)}
+    unit = verdict.scale.of_differences.unit.strip()
+    notes = [f"Differences are {'' if verdict.scale.unit else 'in '}{unit}."] if unit else []
+    found = [(f"Against {verdict.name(decision.baseline)}", _written(verdict, against, notes))]
+    if decision.arms.segments:
+        each = {name: _arms(verdict, k) for k, name in enumerate(names) if k}
+        found.insert(0, (f"For each {decision.arms.within}", _written(verdict, each, [])))
+    return found
+
+
+def _arms(verdict: Verdict, position: int) -> pd.DataFrame:
+    decision, scale = verdict.decision, verdict.scale
+    arms, part = decision.arms.overall, decision.parts[position]
+    counts = _counts(arms, decision.arms.cells[position], scale)
+    columns = [
+        (arms.factor, part["group"]),
+        *counts,
+        ("estimate", [_interval(scale, ends_of(row)) for _, row in part.iterrows()]),
+        (f"chance {decision.best}", part["p_best"].map(chance)),
+    ]
+    if verdict.advises:
+        columns.append(("expected loss", [verdict.loss(row) for _, row in part.iterrows()]))
+    return _frame(columns)
+
+
+def _counts(arms: Groups, behind: Array, scale: Scale) -> list[tuple[str, list[str]]]:
+    """What was observed, with no model."""
+    structure = arms.fit.structure
+    cells, response = structure.cells, structure.response
+    weight, total = (
+        arms.total(behind * cells.weight),
+        arms.total(behind * cells.weight * cells.mean),
+    )
+    raw = [scale.factor * x / n if n else None for x, n in zip(total, weight, strict=True)]
+    observed = [
+        "" if x is None else format_number(x, 3 if scale.sign else 4) + scale.sign for x in raw
+    ]
+    if not structure.family.size.scales:
+        rows = arms.total(behind * cells.count)
+        return [("rows", list(map(_count, rows))), ("observed mean", observed)]
+    return [
+        ((response.size or "rows").removesuffix(" (given)"), list(map(_count, weight))),
+        (response.outcome, list(map(_count, total))),
+        ("observed", observed),
+    ]
+
+
+def _against(verdict: Verdict, position: int) -> pd.DataFrame:
+    decision, gap = verdict.decision, verdict.scale.of_differences
+    part = decision.parts[position].drop(index=decision.baseline)
+    rows = [row for _, row in part.iterrows()]
+    columns = [
+        (decision.arms.overall.factor, part["group"]),
+        ("difference", [_interval(gap, ends_of(row, "difference")) for row in rows]),
+    ]
+    if verdict.has_lift:
+        columns.append(("lift", [_interval(PERCENT, ends_of(row, "lift")) for row in rows]))
+    by = " by the margin" if decision.margin.size else ""
+    return _frame(
+        [*columns, (f"chance {verdict.beats.split()[0]}{by}", part["p_better"].map(chance))]
+    )
+
+
+def _frame(columns: list[tuple[str, object]]) -> pd.DataFrame:
+    """A column of the user's may have one of our names."""
+    named: dict[str, object] = {}
+    for name, values in columns:
+        named[name + " " * (name in named)] = np.asarray(values)
+    return pd.DataFrame(named)
+
+
+def _written(verdict: Verdict, parts: dict[str, pd.DataFrame], notes: list[str]) -> Table:
+    table = Written(pd.concat(parts.values(), ignore_index=True), notes=notes)
+    if within := verdict.decision.arms.within if any(parts) else "":
+        names = [name for name, part in parts.items() for _ in range(len(part))]
+        table.insert(0, within + " " * (within in table), names)
+        table.labels = 2
+    return table
+
+
+def _interval(scale: Scale, three: list[float]) -> str:
+    texts = (x + scale.sign for x in format_interval(*(scale.factor * x for x in three)))
+    return "{} ({} to {})".format(*texts)
+
+
+def _count(x: float) -> str:
+    return f"{x:,.0f}" if x >= 1000 or abs(x - round(x)) < 1e-6 else format_number(x)

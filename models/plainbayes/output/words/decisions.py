@@ -1,0 +1,176 @@
+"""A decision in words. An arm is recommended only if the user said which end is best."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from plainbayes.answers.decisions import Decision
+from plainbayes.output.words.groups import ends_of, with_factor
+from plainbayes.output.words.numbers import Scale, chance, listed, upright
+from plainbayes.output.words.sentences import Words
+from plainbayes.quantity.digits import format_interval, format_number, format_width
+
+MOST_SEGMENTS = 8
+PERCENT = Scale(100, "%")
+NO_ADVICE = (
+    "Nothing is recommended, because nobody has said whether higher or lower is better. If lower "
+    'is better, give best="lowest". If higher is, give best="highest".'
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`advises` is whether the user said which end is best."""
+
+    words: Words
+    decision: Decision
+    advises: bool
+
+    @property
+    def scale(self) -> Scale:
+        return self.words.scale(self.decision.parts[0]["estimate"].median())
+
+    @property
+    def has_lift(self) -> bool:
+        """Whether a relative change means something: measurements must be clearly positive."""
+        scales = self.words.fit.structure.family.size.scales
+        return all(
+            np.isfinite(part["lift"]).all() and (scales or part["lower"].min() > 0)
+            for part in self.decision.parts
+        )
+
+    @property
+    def is_sound(self) -> bool:
+        return self.decision.split is None or self.decision.split.passed
+
+    @property
+    def choice(self) -> str | None:
+        """The arm that is recommended, if one is."""
+        winner = self.decision.winner(self.decision.parts[0])
+        if winner is None or not (self.advises and self.is_sound):
+            return None
+        return self.decision.arms.overall.labels[winner]
+
+    @property
+    def by_margin(self) -> str:
+        margin = self.decision.margin
+        if not margin.size:
+            return ""
+        if margin.relative:
+            return f" by more than {margin}"
+        return f" by more than {self.scale.of_differences.exactly(margin.size, 4)}"
+
+    @property
+    def beats(self) -> str:
+        return f"{self.decision.best.removesuffix('est')}er than"
+
+    def name(self, arm: int) -> str:
+        arms = self.decision.arms.overall
+        return with_factor(arms.factor, arms.labels[arm])
+
+    def loss(self, row: pd.Series) -> str:
+        """An arm's expected loss, on the scale of differences, down to where it is negligible."""
+        loss, negligible = row["expected_loss"], (row["upper"] - row["lower"]) / 100
+        size = format_number(self.scale.factor * max(loss, negligible), 2)
+        return f"under {size}" if loss < negligible else size
+
+    def headline(self) -> str:
+        decision, part = self.decision, self.decision.parts[0]
+        if not self.is_sound:
+            return "No verdict: the groups' sizes are not as planned."
+        overall = " overall" if decision.arms.segments else ""
+        if (winner := decision.winner(part)) is None:
+            return f"Too close to call{overall}{self._between(part)}."
+        if self.advises:
+            return f"Choose {self.name(winner)}{overall}."
+        end = decision.best if len(part) > 2 else self.beats.split()[0]
+        return f"The {self.words.subject} is {end} for {self.name(winner)}{overall}."
+
+    def sentences(self) -> list[str]:
+        """The headline, and then the reasons for it."""
+        decision, part = self.decision, self.decision.parts[0]
+        leader = int(part["p_best"].argmax())
+        row, name = part.iloc[leader], self.name(leader)
+        opening = "Overall, for" if decision.arms.segments else "For"
+        level = self.scale.about(ends_of(row), decision.width)
+        found = [
+            self.headline(),
+            f"The probability that {name} has the {decision.best} {self.words.subject} is "
+            f"{self._against_threshold(row['p_best'])}.",
+            *self._segments(),
+            f"{opening} {name}, the {self.words.subject} is {level}.",
+            *self._against_baseline(part),
+        ]
+        if self.advises and self.is_sound and np.isfinite(row["expected_loss"]):
+            found.append(
+                f"Choosing {name} now has an expected loss of {self.loss(row)}"
+                f"{self.scale.of_differences.unit}, which is how far it falls short of the best "
+                f"group on average."
+            )
+        return [*found, decision.split.sentence()] if decision.split and self.is_sound else found
+
+    def _against_threshold(self, p: float) -> str:
+        threshold = self.decision.threshold
+        if p >= threshold:
+            return chance(p)
+        said = f"{np.floor(1000 * p) / 10:g}%" if threshold - p < 0.01 else chance(p)
+        return f"{said}, and a call needs {format_width(threshold)}"
+
+    def _between(self, part: pd.DataFrame) -> str:
+        """The fewest arms that are likely enough to include the best, or else the margin."""
+        order = np.argsort(-part["p_best"].to_numpy(), kind="stable")
+        total = np.cumsum(part["p_best"].to_numpy()[order])
+        count = int(np.searchsorted(total, self.decision.threshold)) + 1
+        if count == 1:
+            return f": {self.name(order[0])} is ahead, but not clearly by the margin"
+        if count == len(part) or count > 3:
+            return ""
+        return f" between {listed(map(self.name, sorted(order[:count])))}"
+
+    def _against_baseline(self, part: pd.DataFrame) -> list[str]:
+        decision, rivals = self.decision, part.drop(index=self.decision.baseline)
+        position = int(rivals["p_best"].idxmax())
+        rival, name = part.iloc[position], self.name(position)
+        baseline = self.name(decision.baseline)
+        falls, three = upright(np.array(ends_of(rival, "difference")))
+        way, other = ("lower", "higher") if falls else ("higher", "lower")
+        gap = self.scale.of_differences
+        middle, near, far = format_interval(*(gap.factor * three))
+        # Each number is a size with its direction, so that none is a negative amount lower.
+        ends = (
+            f"{near.lstrip('-')} {other} and {far} {way}" if three[1] < 0 else f"{near} and {far}"
+        )
+        found = [
+            f"The {self.words.subject} is about {middle}{gap.unit} {way} for {name} than for "
+            f"{baseline} ({format_width(decision.width)} probability between {ends})."
+        ]
+        if self.has_lift:
+            lift = PERCENT.about(ends_of(rival, "lift"), decision.width)
+            found.append(f"The relative change, or lift, is {lift}.")
+        if len(part) > 2 or decision.margin.size:
+            found.append(
+                f"The probability that {name} is {self.beats} {baseline}{self.by_margin} is "
+                f"{chance(rival['p_better'])}."
+            )
+        return found
+
+    def _segments(self) -> list[str]:
+        """Among many, only those whose winner is not the overall one."""
+        decision, found = self.decision, []
+        segments = dict(zip(decision.arms.segments, decision.parts[1:], strict=True))
+        if len(segments) > MOST_SEGMENTS:
+            count, usual = len(segments), (None, decision.winner(decision.parts[0]))
+            segments = {k: x for k, x in segments.items() if decision.winner(x) not in usual}
+            found.append(
+                f"Of the {count:,} segments, {len(segments):,} have a winner of their own. Among "
+                f"so many, chance alone can make some."
+            )
+        for segment, part in list(segments.items())[:MOST_SEGMENTS]:
+            leader = int(part["p_best"].argmax())
+            odds = f"{decision.best} with probability {chance(part['p_best'][leader])}"
+            close = "too close to call; " if decision.winner(part) is None else ""
+            found.append(
+                f"For {decision.arms.within} {segment}: {close}{self.name(leader)} is {odds}."
+            )
+        return found
