@@ -42,6 +42,11 @@ def spending():
     return table.assign(y=table["pre"] + 0.3 * (table["arm"] == "blue") + rng.normal(0, 2, 400))
 
 
+@pytest.fixture(scope="module")
+def adjusted(spending):
+    return pb.normal("y ~ arm + pre", spending, priors="jeffreys").fit()
+
+
 @pytest.mark.parametrize("pool", [False, True])
 def test_overall_compares_the_arms_on_one_mix_of_segments(pool):
     table = segmented(pool=pool).decide()
@@ -58,6 +63,11 @@ def test_a_segment_is_exactly_its_rows_fitted_alone():
     mobile = table[table["segment"] == "mobile"].drop(columns="segment").reset_index(drop=True)
     pd.testing.assert_frame_equal(mobile, alone)
     assert max(map(len, repr(table).splitlines())) <= 100
+
+
+def test_an_exact_decision_does_not_depend_on_the_seed():
+    fit = segmented()
+    pd.testing.assert_frame_equal(fit.decide("variant"), fit.model.fit(seed=2).decide("variant"))
 
 
 def test_the_columns_of_by_can_take_any_role():
@@ -77,8 +87,8 @@ def test_a_segment_that_lacks_an_arm_is_left_out_and_named():
         nested.decide(group="variant")
 
 
-def test_an_adjusted_decision_is_the_t_of_least_squares(spending):
-    row = pb.normal("y ~ arm + pre", spending, priors="jeffreys").fit().decide("arm").iloc[0]
+def test_an_adjusted_decision_is_the_t_of_least_squares(spending, adjusted):
+    row = adjusted.decide("arm").iloc[0]
     x = np.column_stack([spending["arm"] == "blue", np.ones(400), spending["pre"]])
     (gap, *_), (squares,), *_ = np.linalg.lstsq(x, spending["y"])
     truth = stats.t(397, gap, np.sqrt(squares / 397 * np.linalg.inv(x.T @ x)[0, 0]))
@@ -120,9 +130,9 @@ def test_a_relative_margin_by_both_routes(best, sign):
         ({"group": "arm", "split": {"blue": 1, "red": 1}}, "'red' is not an arm"),
     ],
 )
-def test_refusals(spending, options, message):
+def test_refusals(adjusted, options, message):
     with pytest.raises(pb.InputError, match=message):
-        pb.normal("y ~ arm + pre", spending).fit().decide(**options)
+        adjusted.decide(**options)
 
 
 def test_a_mismatch_heads_the_table_and_withholds_the_verdict():

@@ -285,15 +285,7 @@ def test_segments_get_a_decision_each_and_none_wins_as_an_arm(run):
 
 
 def test_a_decision_after_a_formula(run):
-    words = (
-        "fit",
-        "wards.csv",
-        "deaths ~ night",
-        "--family",
-        "poisson",
-        "--exposure",
-        "operations",
-    )
+    words = ("fit", "wards.csv", "deaths ~ night", "--family=poisson", "--exposure=operations")
     found = run(*words, "--group", "night", "--margin", "5%", "--best", "lowest", "--json").json
     assert found["decisions"][0]["p_best"] > 0.9
     assert "with --group" in run(*words, "--margin", "5%").err

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from plainbayes.data.labels import factorize
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.distributions.base import take
+from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.modelling.structure import Structure
 
@@ -68,6 +68,7 @@ def columns_of(
 def arms_of(fit: Fitted, group: Names = None, within: Names = None) -> Arms:
     """Each arm's average is over the same rows, as if they had all been in that arm."""
     structure = fit.structure
+    is_default = group is None and within is None
     columns, within = columns_of(structure, group, within)
     if columns == structure.strata.columns and not structure.regressions:
         return Arms(groups_of(fit), "", {}, [np.ones(len(structure.cells), bool)], ())
@@ -75,6 +76,8 @@ def arms_of(fit: Fitted, group: Names = None, within: Names = None) -> Arms:
     notes = [*_adjustment(structure, columns), *_left_out(structure, columns, kept)]
     (overall,) = _averaged(fit, columns, _population(structure, (), kept))
     if not within:
+        if is_default:
+            notes.append(f"There are over {MOST_SEGMENTS} segments. To see each, give within=.")
         return Arms(overall, "", {}, [kept], (*notes, *overall.notes))
     segment, labels = _labelled(structure, within)
     cells = {labels[k]: kept & (segment == k) for k in np.unique(segment[kept])}
@@ -178,7 +181,9 @@ def _averaged(fit: Fitted, columns: Sequence[str], population: Population) -> li
         least = 10_000 if fit.structure.regressions else 4000
         draws = int(np.clip(40_000_000 // work, least, 40_000))
         n, seed = draws, 0
-    drawn = cache(lambda: averages.joint_draws(np.arange(len(averages)), n, seed))
+    drawn, marginal = averages.joint_draws(np.arange(len(averages)), n, seed), averages.distribution
+    if isinstance(marginal, Draws):
+        marginal = replace(marginal, values=drawn)
     known = (*population.notes, *fit.notes)
     notes = tuple(x for x in averages.notes if x not in known and "simulated draws" not in x)
 
@@ -189,9 +194,9 @@ def _averaged(fit: Fitted, columns: Sequence[str], population: Population) -> li
             SEPARATOR.join(columns),
             labels,
             index,
-            take(averages.distribution, own),
+            take(marginal, own),
             draws,
-            lambda: (drawn()[part][:, own] for part in chunks(draws, len(own))),
+            lambda: (drawn[part][:, own] for part in chunks(draws, len(own))),
             notes=notes,
         )
 

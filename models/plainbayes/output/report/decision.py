@@ -52,7 +52,7 @@ def _arms(verdict: Verdict, position: int) -> pd.DataFrame:
         ("estimate", [_interval(scale, ends_of(row)) for _, row in part.iterrows()]),
         (f"chance {decision.best}", part["p_best"].map(chance)),
     ]
-    if verdict.advises:
+    if verdict.advises and not position:
         columns.append(("expected loss", [verdict.loss(row) for _, row in part.iterrows()]))
     return _frame(columns)
 

@@ -193,7 +193,7 @@ class Findings:
 
     @cached_property
     def decisions(self) -> Table | None:
-        return self._table_in_unit(self.verdict and self.verdict.decision.table())
+        return self._table_in_unit(self.verdict.decision.table() if self.verdict else None)
 
     @cached_property
     def league(self) -> Table | None:

@@ -19,12 +19,13 @@ from plainbayes.output.words.units import check_per, is_rate
 from plainbayes.quantity.arguments import as_number, as_widths
 
 FEW_GROUPS = 10
+MOST_COMBINATIONS = 5000  # of arms and segments, for a decision that nobody asked for
 
 
 def has_arms(structure: Structure) -> bool:
     """Whether the groups are few and not pooled, and so are arms to choose between."""
-    if structure.copies <= FEW_GROUPS:
-        return structure.copies > 1
+    if not 1 < structure.copies <= MOST_COMBINATIONS:
+        return False
     arms = structure.cells.keys[list(arm_columns(structure))].drop_duplicates()
     return 1 < len(arms) <= FEW_GROUPS
 

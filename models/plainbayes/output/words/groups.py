@@ -74,7 +74,8 @@ def of_studies(words: Words, table: pd.DataFrame, ratio: bool) -> list[str]:
 
 def with_factor(factor: str, group: str) -> str:
     """A bare "3" or "A" would read as part of the sentence, so it becomes "herd 3"."""
-    return group if len(group) > 2 and any(map(str.isalpha, group)) else f"{factor} {group}"
+    is_word = len(group) > 2 and any(map(str.isalpha, group)) and group not in ("True", "False")
+    return group if is_word else f"{factor} {group}"
 
 
 def _named(words: Words, group: str) -> str:
