@@ -181,7 +181,11 @@ class Structure:
     @property
     def reports_mean(self) -> bool:
         """Whether the outcome's mean is a variable of its own, beside the family's arguments."""
-        return self.is_plain and not self.family.first.is_mean and self.family.support.ordered
+        family = self.family
+        is_one_number = family.support.ordered and (
+            family.is_proportional or not self.response.size
+        )
+        return self.is_plain and not family.first.is_mean and is_one_number
 
     def finish(self, values: Values, rng: np.random.Generator, observed: bool = True) -> Values:
         """Add the variables that the engines leave out: groups, and the outcome's mean.
