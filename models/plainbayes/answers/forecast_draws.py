@@ -17,6 +17,7 @@ from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
 from plainbayes.maths.bounds import Bounds
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.empirical import Draws, Simulated
+from plainbayes.modelling.parts.regression import Linear
 from plainbayes.modelling.rows import Rows
 from plainbayes.quantity.origin import Origin
 from plainbayes.quantity.quantity import Joint
@@ -24,6 +25,8 @@ from plainbayes.quantity.tails import POINTS
 
 NEGATIVE = "the straight line makes the mean negative", "a count's mean", "positive", "log"
 ABOVE_ONE = "the log link puts p above 1", "a probability", "below 1", "logit"
+HELD = "The log link puts p above 1 in some rows. Holding it at 1 lowers an average by {:.1%}."
+MOST_HELD = 0.02
 PLAUSIBLE = 0.005  # the chance of a negative mean past which a forecast is refused
 MOST_EVEN = 1000  # variables for which even points are worth their time
 MOST_FURTHER = 200  # outcomes, or parameters, that are simulated again for a small probability
@@ -75,20 +78,40 @@ class Forecast:
             notes.append(f"This {subject} is from {self.fit.size:,} simulated draws.")
         return tuple(notes)
 
-    def refuse_negative_means(self) -> None:
-        """And probabilities above 1."""
+    def _unheld(self) -> tuple[Linear, Bounds, Values] | None:
+        """If the first argument's link can leave its range: its predictor, the range, and draws."""
         regression = self.fit.structure.regression
         if not regression or not regression.link.can_leave(allowed := regression.argument.range):
-            return
+            return None
         evenly = self.fit.posterior.evenly
         values = self.rows.with_new_groups(
             evenly(4096) if evenly else self.fit.values(), np.random.default_rng(0)
         )
-        linear = self.rows.linear[regression.argument.name].without_left_out
-        fault, rule, kept, link = NEGATIVE if regression.link.is_linear else ABOVE_ONE
+        return self.rows.linear[regression.argument.name].without_left_out, allowed, values
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def notes_on_average(self, weight: Array) -> tuple[str, ...]:
+        """An average of probabilities may hold a few rows at 1, if that hardly changes it."""
+        if (unheld := self._unheld()) and not unheld[0].link.is_linear:
+            (linear, allowed, values), excess, total = unheld, 0.0, 0.0
+            for part in chunks(len(self.rows), 4096):
+                p = linear.value(values, part)
+                excess += np.maximum(p - allowed.upper, 0).mean(axis=0) @ weight[part]
+                total += p.mean(axis=0) @ weight[part]
+            if (share := excess / total) <= MOST_HELD:
+                return (HELD.format(share),) if share >= 0.001 else ()
+        self.refuse_negative_means()
+        return ()
+
+    def refuse_negative_means(self) -> None:
+        """And probabilities above 1."""
+        if not (unheld := self._unheld()):
+            return
+        linear, allowed, values = unheld
+        fault, rule, kept, link = NEGATIVE if linear.link.is_linear else ABOVE_ONE
         for part in chunks(len(self.rows), 4096):
             eta = linear.predictor(values, part)
-            chance = (regression.link.within(eta, allowed) != eta).mean(axis=0)
+            chance = (linear.link.within(eta, allowed) != eta).mean(axis=0)
             if (chance > PLAUSIBLE).any():
                 position = int(np.argmax(chance > PLAUSIBLE))
                 remedy = (

@@ -137,7 +137,7 @@ MODEL = _under(
     _flag("--pool", "Let the groups of --by borrow from each other."),
     _flag("--prior NAME=DIST", "As 'p=beta(4, 4)'; flat or jeffreys sets all.", callback=_priors),
     _flag("--formula NAME=TERMS", "Predictors of another parameter: sigma=arm.", callback=_pairs),
-    _flag("--link LINK", "The scale on which predictors add up, such as log or identity."),
+    _flag("--link LINK", "The scale on which predictors add up, such as log or probit."),
     _flag("--reference COLUMN=LEVEL", "A predictor's reference level.", callback=_pairs),
     _flag("--drop-missing", "Leave out rows with missing values, and count them."),
 )

@@ -46,7 +46,23 @@ def exact_posterior(structure: Structure) -> Posterior:
             f"This model has no closed form, and {len(structure.free)} free parameters where "
             f'quadrature reaches 3. Use method="nuts".'
         )
+    if len(structure.free) == 3 and _is_cut_off(structure):
+        raise NoExactAnswerError(
+            "The posterior is cut off where p reaches 1, which quadrature cannot follow with 3 "
+            'parameters. Use method="nuts".'
+        )
     return _quadrature(structure)
+
+
+def _is_cut_off(structure: Structure) -> bool:
+    """Whether the log link can take p to 1 in a cell whose failures are too few to prevent it."""
+    regression, cells = structure.regression, structure.cells
+    if not regression or regression.link.range.upper <= regression.argument.range.upper:
+        return False
+    assert regression.rough is not None
+    columns, (coefficients, root) = regression.fixed.coded.columns, regression.rough.finite
+    top = columns @ coefficients + regression.offset + 4 * np.linalg.norm(columns @ root, axis=1)
+    return bool(((top > 0) & (cells.size > 0) & (cells.size - cells.outcome < 3)).any())
 
 
 def _closed_form(structure: Structure, conjugate: Conjugate) -> Posterior:

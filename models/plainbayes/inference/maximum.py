@@ -86,7 +86,7 @@ def _by_search(structure: Structure, group: int) -> Values:
     if not (np.abs(found.jac).max() < 0.01 and found.fun < 1e300):
         raise FitError(
             "The likelihood has no peak inside the parameters' range: it is greatest at an edge, "
-            "such as a mean of 0. Use the posterior instead."
+            "such as a mean of 0 or a probability of 1. Use the posterior instead."
         )
     values, peak = at(found.x), at(found.x)
     for one in free:

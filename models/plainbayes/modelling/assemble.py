@@ -26,6 +26,7 @@ from plainbayes.modelling.parts.pooled import Pooled
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.pilot import ONLY_A_LIMIT, Pilot, few_groups
 from plainbayes.modelling.pilot_fit import PilotFit
+from plainbayes.modelling.positive_means import refuse_means_below
 from plainbayes.modelling.priors.parameter import Parameter, PriorSlot, readable_priors, resolve
 from plainbayes.modelling.propriety import checked
 from plainbayes.modelling.request import Request
@@ -136,6 +137,7 @@ def put_together(
     strata, cells = Strata.of(observations.cells, request.by)
     response = Response(family_named(request.family), observations, cells)
     _refuse_unusable_groups(request, response, strata)
+    refuse_means_below(link_of(request, response.family, response.family.first), response, strata)
     if not learnt:
         return _put_together(request, response, strata, {}, stated)
     if not cells.weight.any():

@@ -8,14 +8,14 @@ from math import inf
 import numpy as np
 
 from plainbayes.data.cells import Cells
-from plainbayes.errors import DataError
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.families.base import Argument, Family
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.pilot import Pilot, finite, reach
+from plainbayes.modelling.positive_means import note_on_low_means
 from plainbayes.modelling.priors.prior import Prior
 from plainbayes.modelling.response import Response
-from plainbayes.modelling.scoring import NOT_POSITIVE, Scoring, limits_of, unit_of, with_half_events
+from plainbayes.modelling.scoring import Scoring, limits_of, unit_of, with_half_events
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.terms.base import RoughFit
 
@@ -165,8 +165,6 @@ class PilotFit:
     def _first_regression(self, regression: Regression) -> tuple[Pilot, RoughFit]:
         response, link, fixed = self.response, regression.link, regression.fixed
         typical = np.array([response.typical])
-        if response.typical <= link.range.lower:
-            raise DataError(NOT_POSITIVE.format(response.outcome, response.typical, ""))
         level = float(link.apply(typical)[0]) - self._mean_offset(regression)
         fit = self._least_squares if link.is_linear else self._scored
         pilot, rough = fit(regression, level)
@@ -224,9 +222,9 @@ class PilotFit:
             found, root, weights = scoring.fit(found, held)
             pilot = self._given_first(scoring.value(found), len(fixed.names), typical)
             held = pilot.of_cells
+        firth, note = None, ""
         if link.range.lower > family.first.range.lower:
-            scoring.refuse_vanishing_means(found, root, self.response)
-        firth = None
+            note = note_on_low_means(self.response, scoring.columns, root, scoring.value(found))
         separable = bounded and scoring.bias(found, root, weights) > 0.4
         if separable or (weights[cells.weight > 0].min() < 1e-6 and np.linalg.norm(root) > 3):
             adjusted, adjusted_root, _ = replace(scoring, cells=cells).fit(start, held, firth=True)
@@ -234,7 +232,14 @@ class PilotFit:
         spread = partial(self._spread_on_link, regression, scoring.value(found))
         unit = unit_of(link, self.response.typical)
         rough = RoughFit(
-            level, unit, whitening @ found, whitening @ root, weights, spread, firth=firth
+            level,
+            unit,
+            whitening @ found,
+            whitening @ root,
+            weights,
+            spread,
+            firth=firth,
+            note=note,
         )
         if capped:  # the search must start where every probability is below 1
             inverse = np.linalg.inv(whitening)

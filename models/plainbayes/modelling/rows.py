@@ -78,7 +78,8 @@ class Rows:
             return self._each(self._over_groups(values, index), index)
         if (first := self.family.first).is_mean:
             found = self.argument(first, values, index)
-            if first.name in self.linear and first.range.finite[1]:
+            linear = self.linear.get(first.name)
+            if linear and linear.link.range.upper > first.range.upper:
                 found = np.minimum(found, first.range.upper)
             return self._each(found, index)
         return self.family.mean(*self.arguments(values, index))

@@ -6,8 +6,6 @@ import numpy as np
 from scipy import special
 
 from plainbayes.data.cells import Cells
-from plainbayes.data.labels import label
-from plainbayes.errors import DataError
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.modelling.families.base import Argument, Family
 from plainbayes.modelling.links import Link
@@ -16,10 +14,6 @@ from plainbayes.modelling.response import Response
 
 STEP = 1e-3  # of a finite difference, on the link's scale
 FAR = 30.0  # on the log or logit scale, past which a cell has no weight
-NOT_POSITIVE = (
-    "{} has a mean of {:.3g}{}, and under the log link every mean is above 0. Single values can "
-    "be 0 or less. Check the column, or use the identity link."
-)
 
 
 def limits_of(response: Response, link: Link) -> tuple[float, float]:
@@ -159,18 +153,6 @@ class Scoring:
         margin = np.clip(np.linalg.norm(self.columns @ root, axis=1), room / 10, room / 2)
         rise = (self.columns @ (coefficients - start) / (room - margin))[self.cells.weight > 0]
         return start + (coefficients - start) / max(np.nanmax(rise), 1.0)
-
-    def refuse_vanishing_means(self, coefficients: Array, root: Array, response: Response) -> None:
-        """Measurements whose mean is 0 or less draw their linear predictor down without end."""
-        errors = np.linalg.norm(self.columns @ root, axis=1)
-        lost = (errors > 1e3) & (self.value(coefficients) < 1e-3 * response.typical)
-        if lost.any():
-            weight, first = self.cells.weight[lost], int(np.argmax(lost))
-            mean = weight @ self.cells.mean[lost] / weight.sum()
-            keys = ", ".join(f"{k} is {label(x.iloc[first])}" for k, x in self.cells.keys.items())
-            raise DataError(
-                NOT_POSITIVE.format(response.outcome, mean, f" in rows like that where {keys}")
-            )
 
     def _gram(self, weight: Array) -> Array:
         gram = np.zeros((self.columns.shape[1],) * 2)

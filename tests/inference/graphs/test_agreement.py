@@ -45,6 +45,8 @@ SPECIAL = {
     "normal: known errors, pooled": ("y", {"se": "size", **POOLED}),
     "normal: group terms alone": ("y ~ 0 + (1 | g)", {}),
     "poisson: identity link": ("y ~ x", {"link": "identity", "priors": "flat"}),
+    "binomial: probit": ("y ~ z + arm + (1 | g)", {"link": "probit"}),
+    "beta_binomial: cloglog": ("y ~ z + offset(log(size))", {"link": "cloglog"}),
     "binomial: offset": ("y ~ z + offset(x / 9) + (1 | g)", {}),
     "poisson: a prior for one group": (
         "y",

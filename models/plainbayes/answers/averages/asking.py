@@ -197,7 +197,7 @@ def _quantity(
     for scenario in scenarios:
         frame, rows = scenario.coded()
         forecast = Forecast(fit, frame, rows, "rate")
-        forecast.refuse_negative_means()
+        notes = (*notes, *forecast.notes_on_average(scenario.population.weight))
         moments = min(moments, forecast_moments(forecast).min())
         notes = (*notes, *(new_group_notes(fit.structure, frame) if rows.unseen.any() else ()))
     notes = _distinct(*notes, *fit.notes)

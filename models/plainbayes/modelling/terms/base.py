@@ -86,6 +86,7 @@ class RoughFit:
     telling: Callable[[Array], int] = len
     names: Sequence[str] = ()
     runaway: str = SEPARATED  # the note for coefficients that only `firth` keeps finite
+    note: str = ""  # for coefficients whose default priors have no note of their own
     start: Array | None = None  # for a search, where it is not to start from the estimates
 
     @property

@@ -56,7 +56,7 @@ def default_priors(
         widths[separated] = 0
     notes = _notes(rough.names, is_intercept, empty, separated, note)
     pairs = zip(centres, np.fmax(widths, needed), strict=True)
-    return [(prior("normal", *pair), notes.get(k, "")) for k, pair in enumerate(pairs)]
+    return [(prior("normal", *pair), notes.get(k, rough.note)) for k, pair in enumerate(pairs)]
 
 
 def _undetermined(rough: RoughFit, meaning: Array) -> tuple[Array, str]:
