@@ -96,9 +96,9 @@ class Forecast:
             (linear, allowed, values), excess, total = unheld, 0.0, 0.0
             for part in chunks(len(self.rows), 4096):
                 p = linear.value(values, part)
-                excess += np.maximum(p - allowed.upper, 0).mean(axis=0) @ weight[part]
-                total += p.mean(axis=0) @ weight[part]
-            if (share := excess / total) <= MOST_HELD:
+                excess += float(np.maximum(p - allowed.upper, 0).mean(axis=0) @ weight[part])
+                total += float(p.mean(axis=0) @ weight[part])
+            if (share := excess / (total or 1)) <= MOST_HELD:
                 return (HELD.format(share),) if share >= 0.001 else ()
         self.refuse_negative_means()
         return ()

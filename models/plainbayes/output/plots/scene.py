@@ -224,6 +224,10 @@ class Scene:
             notes.append("Forecasts are not adjusted.")
         if any((one.means < self.lowest).mean(axis=0).max() > tail for one in self.curves):
             notes.append("The straight line may fall below 0, where the mean cannot: it is cut.")
+        top, regression = structure.family.first.range.upper, structure.regression
+        can_pass = regression and regression.link.range.upper > top
+        if can_pass and any((one.means >= top).mean(axis=0).max() > tail for one in self.curves):
+            notes.append("The log link may rise above 1, where a probability cannot: it is cut.")
         return notes
 
 
