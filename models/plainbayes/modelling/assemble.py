@@ -23,6 +23,7 @@ from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.parts.share import Share
 from plainbayes.modelling.pilot import ONLY_A_LIMIT, Pilot, few_groups
 from plainbayes.modelling.pilot_fit import PilotFit
+from plainbayes.modelling.positive_means import refuse_means_below
 from plainbayes.modelling.priors.parameter import Parameter, PriorSlot, readable_priors, resolve
 from plainbayes.modelling.propriety import checked
 from plainbayes.modelling.reading import distinct, read_rows
@@ -82,6 +83,7 @@ def put_together(
     request = family_named(request.family).settled(request, cells)
     response = Response(family_of(request, bool(learnt)), observations, cells)
     _refuse_unusable_groups(request, response, strata)
+    refuse_means_below(link_of(request, response.family, response.family.first), response, strata)
     if not learnt:
         return _put_together(request, response, strata, {}, stated)
     if not cells.weight.any():

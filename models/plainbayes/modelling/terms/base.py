@@ -87,6 +87,7 @@ class RoughFit:
     names: Sequence[str] = ()
     runaway: str = SEPARATED  # the note for coefficients that only `firth` keeps finite
     lacking: tuple[str, str] = ("events", "failures")  # as its argument has it
+    note: str = ""  # for coefficients whose default priors have no note of their own
     start: Array | None = None  # for a search, where it is not to start from the estimates
 
     @property
