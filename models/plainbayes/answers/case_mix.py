@@ -105,7 +105,7 @@ def _binned(
         drawn = linear.only(lambda term: term not in own).predictor(few)
         features[name], doubts[name] = drawn.mean(axis=0), drawn - drawn.mean(axis=0)
         for term, coded in zip(linear.terms, linear.coded, strict=True):
-            for key, column in zip(term.names, coded.columns.T, strict=True):
+            for key, column in zip(term.names, coded.columns.T, strict=term in own):
                 if term in own and np.ptp(column) and (scale := few[key].std()):
                     features[key], scales[key] = column * scale, scale
     stacked = np.column_stack([*features.values()])

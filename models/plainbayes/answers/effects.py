@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from plainbayes.answers.curves import curve_effects
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.tables import Answers
 from plainbayes.data.design.coding import Predictor
@@ -40,8 +41,16 @@ def effects(fit: Fitted, widths: ArrayLike = 0.95) -> Table:
     found = [
         (quantity, _measure(structure, regression))
         for regression in structure.regressions.values()
-        for quantity in (*(fit[name] for name in _changes(regression)), *_curves(fit, regression))
+        for quantity in (
+            *(fit[name] for name in _changes(regression)),
+            *_curves(fit, regression),
+            *curve_effects(fit, regression),
+        )
     ]
+    if not found and any(one.series for one in structure.regressions.values()):
+        raise InputError(
+            "A series has a state for each time, and no effect. Use plot() or average()."
+        )
     if not found:
         raise InputError(
             "effects() needs a formula with an intercept and predictors, such as 'y ~ x'. "
@@ -110,6 +119,7 @@ def _changes(regression: Regression) -> list[str]:
     """Without the intercept, the levels that stand in for it in `0 + g`, and curves' bases."""
     design = regression.design
     origins: set[tuple[int, ...]] = {()}
+    lines = _lines(regression)
     for column in design.columns:
         parts = [(design.predictors[position], level) for position, level in column.parts]
         at_reference = all(one.levels and level == one.reference for one, level in parts)
@@ -120,7 +130,14 @@ def _changes(regression: Regression) -> list[str]:
         for name, column in zip(regression.fixed.names, design.columns, strict=True)
         if tuple(position for position, _ in column.parts) not in origins
         and not any(_is_curve(design.predictors[position]) for position, _ in column.parts)
+        and not any(design.predictors[position].label in lines for position, _ in column.parts)
     ]
+
+
+def _lines(regression: Regression) -> set[str]:
+    """The predictors that are the straight part of a smooth, whoever wrote them."""
+    smooths = [term for term in regression.curves if not term.is_cyclic]
+    return {name for term in smooths for name in (*term.lines, *term.along)}
 
 
 def _is_curve(predictor: Predictor) -> bool:
@@ -157,22 +174,32 @@ def _combined(fit: Fitted, name: str, coefficients: list[str], weights: Array) -
 
 def _notes(regression: Regression) -> Iterator[str]:
     design = regression.design
-    numeric = [one for one in design.predictors if not one.levels]
+    lines, used = _lines(regression), {k for one in design.columns for k, _ in one.parts}
+    own = [design.predictors[k] for k in used if design.predictors[k].label not in lines]
+    numeric = [one for one in own if not one.levels]
     if numeric:
         yield "A numeric predictor's effect is that of one unit more."
-    if design.dates:
+    if any(one.expression.dates for one in own):
         yield "Dates count in years."
     if regression.measure == "odds ratio":
         yield "Percent changes are in the odds, not in the probability."
     if regression.groups and not regression.link.is_linear:
         groups = " and ".join(dict.fromkeys(term.grouping.factor for term in regression.groups))
         yield f"These are effects within one {groups}. average_effect() gives the population's."
-    if any(map(_is_curve, numeric)):
+    if regression.curves or any(map(_is_curve, numeric)):
         yield "A curve is compared at some values of its column; plot('effect') shows all of it."
     terms = dict.fromkeys(tuple(place for place, _ in one.parts) for one in design.columns)
     for (place,) in (term for term in terms if len(term) == 1):
+        if design.predictors[place].label in lines:
+            continue
         partners = dict.fromkeys(other for term in terms if place in term for other in term)
         others = [design.predictors[other] for other in partners if other != place]
+        for line in (one for one in others if one.label in lines):
+            yield (
+                f"The effect of {design.predictors[place].label} differs along "
+                f"{line.expression.variables[0]}. average_effect() gives it over all the rows."
+            )
+        others = [one for one in others if one.label not in lines]
         if where := [f"{x.label} is {x.levels[x.reference] if x.levels else 0}" for x in others]:
             yield (
                 f"The effect of {design.predictors[place].label} alone applies only where "

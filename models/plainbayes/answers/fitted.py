@@ -83,7 +83,12 @@ class Fitted:
 
     @property
     def variables(self) -> list[str]:
-        return [name for variable in self.posterior.variables for name in variable.names]
+        return [name for variable in self.shown for name in variable.names]
+
+    @property
+    def shown(self) -> list[Variable]:
+        """What a summary lists."""
+        return [variable for variable in self.posterior.variables if variable.shown]
 
     def __getitem__(self, name: str) -> Quantity:
         """A variable such as "p[A]", or with "p" all the groups together."""
@@ -107,8 +112,7 @@ class Fitted:
     ) -> Table:
         """One row for each variable and width. NUTS adds r_hat, ess_bulk, ess_tail and mcse."""
         parts = [
-            self._quantity(variable).summary(widths, point, interval)
-            for variable in self.posterior.variables
+            self._quantity(variable).summary(widths, point, interval) for variable in self.shown
         ]
         return Table(pd.concat(parts, ignore_index=True), notes=self.notes)
 

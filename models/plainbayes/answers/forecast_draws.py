@@ -163,8 +163,10 @@ class Forecast:
     def _group_salt(self) -> int:
         """Forecasts that name the same new groups share their draws, whatever their other rows."""
         named = self.fit.structure.groupings
-        if self.rows.left_out or not named or not self.rows.unseen.any():
+        if self.rows.left_out or not self.rows.unseen.any():
             return self._salt
+        if not named:  # only times are new, and a series has one path
+            return 0
         labels = self.frame[named][self.rows.unseen].astype(str).drop_duplicates()
         return int(pd.util.hash_pandas_object(labels, index=False).sum()) % 2**63
 

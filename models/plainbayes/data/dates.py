@@ -50,6 +50,21 @@ def in_calendar_years(values: pd.Series, zone: str) -> Array:
     >>> in_calendar_years(pd.Series(["2020-01-01", "2020-07-02", "soon"]), "")
     array([2020. , 2020.5,    nan])
     """
+    moments = on_clock(values, zone).to_numpy("datetime64[us]", na_value=np.datetime64("NaT", "us"))
+    years = moments.astype("datetime64[Y]")
+    start, end = years.astype(moments.dtype), (years + np.timedelta64(1, "Y")).astype(moments.dtype)
+    return 1970 + years.astype(float) + (moments - start) / (end - start)
+
+
+def in_days(values: pd.Series, zone: str) -> Array:
+    """Days since 1970, on the clock that `on_clock` reads."""
+    return (
+        on_clock(values, zone) - pd.Timestamp(0, unit="s")
+    ).dt.total_seconds().to_numpy() / 86400
+
+
+def on_clock(values: pd.Series, zone: str) -> pd.Series:
+    """Times without a zone: as the clock of `zone` shows them, or without one as their own does."""
     if values.dtype.kind == "M":
         clock, zoned = values.dt.tz_localize(None), np.full(len(values), is_zoned(values))
     elif isinstance(values.dtype, pd.PeriodDtype):
@@ -60,10 +75,7 @@ def in_calendar_years(values: pd.Series, zone: str) -> Array:
         clock, zoned = as_dates(bare).dt.tz_localize(None), (bare != text).to_numpy(bool)
     if zone and zoned.any():
         clock = as_dates(values).dt.tz_convert(zone).dt.tz_localize(None).where(zoned, clock)
-    moments = clock.to_numpy("datetime64[us]", na_value=np.datetime64("NaT", "us"))
-    years = moments.astype("datetime64[Y]")
-    start, end = years.astype(moments.dtype), (years + np.timedelta64(1, "Y")).astype(moments.dtype)
-    return 1970 + years.astype(float) + (moments - start) / (end - start)
+    return clock
 
 
 def is_zoned(values: pd.Series) -> bool:

@@ -15,6 +15,7 @@ from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.empirical import Draws, tail_order
 from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.term_notes import term_notes
 from plainbayes.modelling.variables import Variable
 from plainbayes.quantity.table import Table
 from plainbayes.quantity.tails import POINTS
@@ -95,7 +96,10 @@ def from_chains(structure: Structure, chains: Chains, method: str = "nuts") -> P
         return {name: value[chosen] for name, value in values.items()}
 
     marginals = {one.name: as_draws(one, values) for one in structure.variables}
-    return Posterior(method, ROUTES[method], structure.variables, marginals, sample, chains=chains)
+    notes, variables = term_notes(structure, values), structure.variables
+    return Posterior(
+        method, ROUTES[method], variables, marginals, sample, chains=chains, notes=notes
+    )
 
 
 def as_draws(variable: Variable, values: Values) -> Draws:

@@ -65,6 +65,7 @@ def read_rows(
     main = formulas[family.first.name]
     groupings = [group for formula in formulas.values() for group in formula.groupings]
     labels = [*request.by, *(name for group in groupings for name in group.variables)]
+    labels += [call.by for formula in formulas.values() for call in formula.calls if call.by]
     labels += filter(source.needs_text, _only_categories(formulas.values(), request))
     if family.support.whole:
         trials = [request.size] if request.size and family.size.caps else []

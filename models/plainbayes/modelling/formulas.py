@@ -45,7 +45,10 @@ def read_formulas(
 
 
 def parse(text: str, columns: Sequence[str]) -> Formula:
-    return parse_formula(text, columns, [name for kind in TERMS for name in kind.calls])
+    formula = parse_formula(text, columns, [name for kind in TERMS for name in kind.calls])
+    for kind in TERMS:
+        formula = kind.completed(formula)
+    return formula
 
 
 def _further_formula(name: str, text: str, outcome: str, columns: Sequence[str]) -> Formula:

@@ -97,6 +97,8 @@ def _collapse(structure: Structure, regression: Regression) -> float:
     cells, compressed = structure.cells, regression.fixed.compressed
     if cells.squares.any() or not regression.link.is_linear:
         return inf
+    if any(term.coded.size == cells.count.sum() for term in regression.series):
+        return 0  # the states can take the place of the noise
     for term in regression.groups:
         level = np.zeros(term.coded.size)
         level[term.index] = cells.mean

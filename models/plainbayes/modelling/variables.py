@@ -24,6 +24,7 @@ class Variable:
     """One number, or one for each of `labels` along `dimension`.
 
     Its posterior has moments of the orders below `moments`. NaN leaves that to be read from draws.
+    One that is not `shown` is kept in draws and saved fits, and left out of summaries.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Variable:
     moments: Array | float = inf
     dimension: str | None = None
     labels: tuple[str, ...] = ()
+    shown: bool = True
 
     def __len__(self) -> int:
         return len(self.labels) or 1

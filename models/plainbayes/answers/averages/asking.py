@@ -118,14 +118,16 @@ def effect_over(
     of: Argument | None = None,
 ) -> Quantity:
     """For changes from one baseline, under each of some settings of other columns."""
-    structure = fit.structure
+    structure, states = fit.structure, []
     if changes[0].step:
+        trends = [one for one in structure.regressions.values() if one.has_trend(variable)]
+        states = [term for one in trends for term in one.series if term.along == (variable,)]
         settings = [{**held_conditions(structure, variable), **one} for one in settings]
     cases = list(product(changes, settings))
     population = population.merged(_replaced({**settings[0], variable: changes[0].old}))
 
     def scenario(value: object, held: Mapping[str, Any]) -> Scenario:
-        return Scenario(fit, population, {**held, variable: value}, total, of)
+        return Scenario(fit, population, {**held, variable: value}, total, of, states)
 
     news = [scenario(change.new, held) for change, held in cases]
     olds = [scenario(changes[0].old, held) for held in settings]

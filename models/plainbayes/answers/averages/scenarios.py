@@ -21,7 +21,7 @@ from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.rows import Rows
 from plainbayes.modelling.structure import Structure
-from plainbayes.modelling.terms.base import Coded
+from plainbayes.modelling.terms.base import Coded, Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,8 @@ class Scenario:
     """`settings` has, for some columns or conditions, one value or a function of the rows.
 
     With `total`, rows are added up by their weights, and keep their own groups. `of` is an argument
-    of the family to average in place of the outcome's mean.
+    of the family to average in place of the outcome's mean. Each row keeps its own state in the
+    series that are `held`, whatever time it is set to.
     """
 
     fit: Fitted
@@ -37,6 +38,7 @@ class Scenario:
     settings: Mapping[str, Any]
     total: bool = False
     of: Argument | None = None
+    held: Collection[Term] = ()
 
     def coded(self) -> tuple[pd.DataFrame, Rows]:
         """Worked out afresh each time, so that many scenarios hold one design between them."""
@@ -46,7 +48,17 @@ class Scenario:
         frame, rows = new_rows(structure, own.assign(**given), {}, False)
         if forced:
             rows = _reading(structure, forced).rows(frame.assign(**forced))
+        if self.held:
+            unset = new_rows(structure, own.assign(**(given | self._own_times)), {}, False)[1]
+            linear = {
+                name: x.holding(self.held, unset.linear[name]) for name, x in rows.linear.items()
+            }
+            rows = replace(rows, linear=linear)
         return frame, rows
+
+    @property
+    def _own_times(self) -> dict[str, pd.Series]:
+        return {name: self.population.frame[name] for term in self.held for name in term.along}
 
     @property
     def _conditions(self) -> list[str]:
@@ -66,7 +78,9 @@ class Scenario:
     def is_one_row_each(self) -> bool:
         """Whether each subgroup's average is simply a forecast."""
         alone = len(self.population.frame) == len(self.population)
-        return alone and not (self.total or self.sampled or self.of or self._conditions)
+        return alone and not (
+            self.total or self.sampled or self.of or self._conditions or self.held
+        )
 
     def averages(self, values: Values, seed: int) -> Array:
         """Shaped (draws, subgroups)."""

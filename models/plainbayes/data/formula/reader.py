@@ -122,8 +122,9 @@ class Reader(FactorReader):
                     raise FormulaError(POWER_ADVICE)
                 yield token.source
             elif self.is_special(token):
+                groups = " For one in each group, give it by=." * (token.value in self.calls)
                 raise FormulaError(
-                    f"{token.source} must be added on its own, as in y ~ x + {token.source}."
+                    f"{token.source} must be added on its own, as in y ~ x + {token.source}.{groups}"
                 )
             elif token.kind == "brackets":
                 yield from ("(", *self.placeholders(token.inside, factors), ")")
@@ -143,18 +144,24 @@ class Reader(FactorReader):
         return [Grouping(terms, tuple(part.label for part in nest), bar == "|") for nest in nests]
 
     def call(self, token: Token) -> Call:
-        columns, options = [], []
+        factors, options = [], []
         for _, words in split(token.inside, ","):
-            *name, value = words or [token]
-            is_number = value.kind == "number" and bool(name)
-            if value.inside or (name and [word.source for word in name[1:]] != ["="]):
-                raise FormulaError(f"{token.source} takes columns, then options such as by=site.")
-            found = float(value.source) if is_number else self.column(value.value)
-            if name:
-                options.append((name[0].source, found))
+            sources = [word.source for word in words]
+            if len(words) == 1 and not options:
+                factors.append(self.factor(words[0]))
+            elif len(words) == 3 and sources[1] == "=" and not words[2].inside:
+                options.append((sources[0], self.option(sources[0], words[2])))
             else:
-                columns.append(str(found))
-        return Call(token.source, token.value, tuple(columns), tuple(options))
+                raise FormulaError(
+                    f"{token.source} cannot be read. It takes columns, then options such as "
+                    f"by=site. Arithmetic goes inside I(), and an option's number is above 0."
+                )
+        return Call(token.source, token.value, tuple(factors), tuple(options))
+
+    def option(self, name: str, value: Token) -> str | float:
+        if name == "by":
+            return self.column(value.value)
+        return float(value.source) if value.kind == "number" else value.value
 
     def is_special(self, token: Token) -> bool:
         """Whether it is a group term, an offset or one of `calls`."""

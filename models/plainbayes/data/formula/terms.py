@@ -1,6 +1,7 @@
 """A formula once it is read: its factors, terms and group terms."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from plainbayes.data.expressions import Expression
 
@@ -31,17 +32,29 @@ class Grouping:
 class Call:
     """A function that a kind of term claims, such as `walk(year, by=site)`.
 
-    Its arguments are columns, and each of its `options` is a column or a number.
+    Its `factors` are columns or functions of them. The option `by` is a column, and any other is a
+    number or text.
     """
 
     source: str
     name: str
-    columns: tuple[str, ...]
+    factors: tuple[Factor, ...]
     options: tuple[tuple[str, str | float], ...] = ()
+
+    def option(self, name: str, default: Any = None) -> Any:
+        return dict(self.options).get(name, default)
+
+    @property
+    def by(self) -> str | None:
+        return self.option("by")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(x for one in self.factors for x in one.expression.variables))
 
     @property
     def variables(self) -> tuple[str, ...]:
-        return (*self.columns, *(value for _, value in self.options if isinstance(value, str)))
+        return (*self.columns, self.by) if self.by else self.columns
 
 
 @dataclass(frozen=True)
@@ -68,8 +81,9 @@ class Formula:
 
     @property
     def factors(self) -> tuple[Factor, ...]:
-        """The factors of the fixed terms and of the group terms' slopes."""
+        """The factors of the fixed terms, of the group terms' slopes and of the calls."""
         terms = [*self.terms, *(term for group in self.groupings for term in group.terms)]
+        terms += [call.factors for call in self.calls]
         return tuple(dict.fromkeys(factor for term in terms for factor in term))
 
     @property

@@ -1,19 +1,22 @@
-"""Changes of variables that take the funnels out of a model with group terms.
+"""Changes of variables that take the funnels out of a model with groups, smooths or series.
 
 Each returns the model's variables and its log Jacobian. They are only changes of variables: a poor
 approximation in them costs time, never accuracy.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import pytensor.tensor as pt
 
+from plainbayes.inference.graphs.recursions import Carry, LaterPrecision
 from plainbayes.inference.graphs.vectorising import MatrixVector
 from plainbayes.maths.arrays import Tensor
 from plainbayes.modelling.terms.group import dot
 
 
-def centre(
+def centre_blocks(
     z: Sequence[Tensor],
     factor: Sequence[Sequence[Tensor]],
     variance: Tensor,
@@ -54,15 +57,76 @@ def centre(
     return standard, -sum(pt.log(root[i][i]) for i in span)
 
 
+def centre_dense(
+    z: Tensor, sd: Tensor, variance: Tensor, earlier: Sequence[Tensor], data: Mapping[str, Tensor]
+) -> tuple[Tensor, Tensor]:
+    """The same for coefficients sd × a, along the axes `turn` on which H is diagonal.
+
+    The score is linear in the `earlier` terms' coefficients, so it needs no pass over the rows.
+    """
+    product, turn = MatrixVector(), data["turn"]
+    score = data["score"] - sum(product(data[f"cross{k}"], x) for k, x in enumerate(earlier))
+    precision = 1 + pt.sqr(sd) / variance * data["gram"]
+    turned = sd / variance * score / precision + product(turn.T, z) / pt.sqrt(precision)
+    return product(turn, turned), -pt.log(precision) / 2
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The same for states u[t] = carried[t] u[t − 1] + noise[t] a[t].
+
+    A backward pass gathers what the data from t on say of u[t], and a forward pass draws each state
+    given the one before. No step divides by the noise, so the noise may be as small as it likes.
+    """
+
+    carried: Tensor
+    noise: Tensor
+    variance: Tensor
+    data: Mapping[str, Tensor]
+
+    @cached_property
+    def _precision(self) -> Tensor:
+        own = self.data["gram0_0"] / self.variance
+        return own + LaterPrecision()(own, pt.sqr(self.carried), pt.sqr(self.noise))
+
+    @cached_property
+    def _kept(self) -> Tensor:
+        """The conditional variance of each standard variable."""
+        return 1 / (1 + pt.sqr(self.noise) * self._precision)
+
+    def _gathered(self, score: Tensor) -> Tensor:
+        share = self.carried * self._kept
+        return (score + Carry(backward=True)(share, share * score)) / self.variance
+
+    def centre(self, z: Tensor, eta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The standard variables, the states and the log Jacobian."""
+        data, kept, noise = self.data, self._kept, self.noise
+        pulls = data["pull0"] * (data["working"] - eta)
+        score = self._gathered(pt.zeros_like(data["gram0_0"])[data["index"]].inc(pulls))
+        fresh = noise * kept * score + pt.sqrt(kept) * z
+        passed = self.carried * kept * Carry()(self.carried * kept, noise * fresh)
+        return fresh - noise * self._precision * passed, noise * fresh + passed, pt.log(kept) / 2
+
+    def left(self, own: Tensor, scores: Tensor) -> Tensor:
+        """The precision that is left to some columns, once the states are integrated out.
+
+        `own` is what they have with the states held, and `scores` has a row for each.
+        """
+        taken = MatrixVector()(pt.sqr(self._gathered(scores)), pt.sqr(self.noise) * self._kept)
+        return abs(own / self.variance - taken)
+
+
 def stretch(
-    free: Tensor, sds: Sequence[Tensor], data: Mapping[str, Tensor]
+    free: Tensor, sds: Sequence[Tensor], chain: Chain | None, data: Mapping[str, Tensor]
 ) -> tuple[Tensor, Tensor]:
     """Coefficients whose distance from `anchor` grows with their sd, given the groups' spreads.
 
     With few groups the spread is uncertain, and an intercept is known to within the spread over
     the root of their number. Without this, chains stay out of the spread's upper tail.
+    A series does the same to a slope or a step, and its `chain` says by how much.
     """
-    variance = sum((pt.sqr(sd) * data[f"share{j}"] for j, sd in enumerate(sds)), 1.0)
+    least = 1 / chain.left(data["own"], data["scores"]) if chain else 1.0
+    variance = sum((pt.sqr(sd) * data[f"share{j}"] for j, sd in enumerate(sds)), least)
     squared = data["usual"] / (data["prior"] + 1 / variance)
     along = MatrixVector()(data["inverse"], free - data["anchor"])
     moved = data["anchor"] + MatrixVector()(data["axes"], pt.sqrt(squared) * along)

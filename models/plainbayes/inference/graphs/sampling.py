@@ -20,6 +20,7 @@ from plainbayes.inference.graphs.vectorising import MatrixVector, vectorised
 from plainbayes.maths.arrays import Tensor
 from plainbayes.modelling.response import symbolic_log_likelihood
 from plainbayes.modelling.symbolic import Symbol
+from plainbayes.modelling.terms.base import Centring
 
 
 def sampling_model(signature: Signature) -> tuple[Any, dict[str, Tensor], list[Tensor]]:
@@ -45,6 +46,7 @@ class _Graph:
     data: dict[str, Tensor]
     arguments: dict[str, Symbol] = field(default_factory=dict)
     moved: dict[str, Tensor] = field(default_factory=dict)
+    coefficients: dict[str, list[Tensor]] = field(default_factory=dict)  # so far, by argument
 
     def add_arguments(self) -> None:
         """Those without a formula. The last comes first, as the prior of mu may need sigma."""
@@ -105,12 +107,14 @@ class _Graph:
         """By role. A vector whose priors differ in form has several slots."""
         free = {number: self._free(number) for number in self._slots_of(term)}
         if self.signature.terms[term].stretched:
-            centred = [(k, self.signature.terms[k]) for k in sorted(later)]
+            last = self._last_chain(self.signature.terms[term].argument)
+            indexed = [k for k in sorted(later) if "sd0" in later[k] and k != last]
             sds = [
-                later[k][f"sd{i}"] for k, one in centred if one.centred for i in range(one.latent)
+                later[k][f"sd{i}"] for k in indexed for i in range(self.signature.terms[k].latent)
             ]
+            chain = None if last is None else self._chain(last, later[last])
             joined, data = _joined([*free.values()]), within(self.data, f"stretch{term}")
-            moved, log_jacobian = changes.stretch(joined, sds, data)
+            moved, log_jacobian = changes.stretch(joined, sds, chain, data)
             pm.Potential(f"stretch{term}", log_jacobian)
             start = 0
             for number in free:
@@ -129,19 +133,45 @@ class _Graph:
         term, data = self.signature.terms[number], within(self.data, f"term{number}")
         names = [f"z{number}_{i}" for i in range(term.latent)]
         standard = [pm.Flat(name, shape=(data["length"],)) for name in names]
-        log_jacobian = 0.0
-        if term.centred:
+        log_jacobian, found = 0.0, None
+        earlier, variance = self.coefficients.setdefault(term.argument, []), self._variance(number)
+        if term.centred is Centring.BLOCKS:
             factor = term.kind.factor(parameters, term.latent)  # type: ignore[attr-defined]
-            variance = self._variance(term.argument)
-            standard, log_jacobian = changes.centre(standard, factor, variance, eta, data)
-            self.moved.update(zip(names, standard, strict=True))
+            standard, log_jacobian = changes.centre_blocks(standard, factor, variance, eta, data)
+        elif term.centred is Centring.DENSE:
+            standard[0], log_jacobian = changes.centre_dense(
+                standard[0], parameters["sd"], variance, earlier, data
+            )
+        elif term.centred is Centring.CHAIN:
+            chain = self._chain(number, parameters)
+            standard[0], states, log_jacobian = chain.centre(standard[0], eta)
+            found = [states]
         if standard:
+            self.moved.update(zip(names, standard, strict=True))
             density = log_jacobian - sum(pt.sqr(one) for one in standard) / 2
             pm.Potential(f"standard{number}", pt.sum(density))
-        return term.kind.coefficients(parameters, standard, data)
+        found = found or term.kind.coefficients(parameters, standard, data)
+        earlier += found
+        return found
 
-    def _variance(self, argument: str) -> Tensor:
-        """What divides the information about the first argument, if its scale has no formula."""
+    def _chain(self, number: int, parameters: dict[str, Tensor]) -> changes.Chain:
+        kind, data = self.signature.terms[number].kind, within(self.data, f"term{number}")
+        carried, noise = kind.transition(parameters, data)  # type: ignore[attr-defined]
+        return changes.Chain(carried, noise, self._variance(number), data)
+
+    def _last_chain(self, argument: str) -> int | None:
+        terms = enumerate(self.signature.terms)
+        chains = [k for k, x in terms if x.argument == argument and x.centred is Centring.CHAIN]
+        return max(chains, default=None)
+
+    def _variance(self, number: int) -> Tensor:
+        """What divides a term's information about the first argument, if its scale has no formula.
+
+        A series can take the place of the noise, so the terms before one do not follow the scale.
+        """
+        argument = self.signature.terms[number].argument
+        if self._last_chain(argument) not in (None, number):
+            return 1.0
         family = self.signature.family
         if argument != family.first.name or not family.scale:
             return 1.0

@@ -12,7 +12,7 @@ from plainbayes.maths.bounds import POSITIVE, UNIT, Bounds
 from plainbayes.modelling.families.base import Family
 from plainbayes.modelling.links import Link
 from plainbayes.modelling.priors.parameter import Parameter
-from plainbayes.modelling.terms.base import Term
+from plainbayes.modelling.terms.base import Centring, Term
 
 _COMPILED = (
     "modelling/families/*",
@@ -48,14 +48,17 @@ class TermShape:
     """`latent` counts its vectors of standard variables.
 
     Those of a term that is `centred` are sampled about their conditional means. The coefficients
-    of one that is `stretched` are sampled in units of their sd given the groups' spreads.
+    of one that is `stretched` are sampled in units of their sd given the other terms' spreads.
     """
 
     kind: type[Term]
     argument: str
     latent: int
-    centred: bool = False
     stretched: bool = False
+
+    @property
+    def centred(self) -> Centring | None:
+        return self.kind.centring
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,20 @@
 """The Gaussian approximations behind the changes of variables in `graphs/changes.py`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from plainbayes.inference.graphs.signature import owned
 from plainbayes.inference.nuts.coordinates import Coordinates
+from plainbayes.inference.nuts.stretching import integrating_out, stretching_beside_series
 from plainbayes.maths.arrays import Array, Values
-from plainbayes.modelling.parts.regression import Linear, Regression
-from plainbayes.modelling.priors.parameter import Parameter
+from plainbayes.modelling.parts.regression import Linear
 from plainbayes.modelling.scoring import working
 from plainbayes.modelling.structure import Structure
-from plainbayes.modelling.terms.base import Coded
+from plainbayes.modelling.terms.base import Centring, Coded, Term
+from plainbayes.modelling.terms.group import Group
+from plainbayes.modelling.terms.series import Series
 
 
 def first_predictors(structure: Structure) -> Values:
@@ -31,7 +33,7 @@ def first_predictors(structure: Structure) -> Values:
 def centring_inputs(
     coordinates: Coordinates, values: Values, predictors: Mapping[str, Array]
 ) -> Values:
-    """The Gaussian approximation to each group's likelihood, taken about `predictors`."""
+    """The Gaussian approximation to each term's likelihood, taken about `predictors`."""
     structure = coordinates.structure
     inputs: Values = {}
     (cells, reduced), family = structure.reduced, structure.family
@@ -44,89 +46,97 @@ def centring_inputs(
             eta = regression.link.apply(np.clip(held[name], least, most))
         score, weight = working(family, cells, held, regression.argument, regression.link, eta)
         reach = 1e150 if is_first else 2.0
+        if not is_first:  # one row's curvature can be near 0, and must not send the step far off
+            weight = np.fmax(weight, np.abs(score) / reach)
         response = eta + np.nan_to_num(score / weight).clip(-reach, reach)
         # The graph divides by the square of the current scale.
         scale = family.scale and family.scale.name in structure.constants and is_first
         variance = held[family.scale.name] ** 2 if scale and family.scale else 1.0
-        approximation = response, weight, variance
-        inputs |= _by_term(structure, regression, reduced[name], values, approximation)
+        gaussian = _Gaussian(coordinates, name, values, response, weight, variance)
+        for place, term in enumerate(regression.terms):
+            if term.centring:
+                of_term = gaussian.dense if term.centring is Centring.DENSE else gaussian.indexed
+                inputs |= owned(f"term{structure.terms.index(term)}", of_term(place))
+        if regression.series:
+            inputs |= stretching_beside_series(coordinates, name, values, weight, variance)
     return inputs
 
 
-def _by_term(
-    structure: Structure,
-    regression: Regression,
-    linear: Linear,
-    values: Values,
-    approximation: tuple[Array, Array, Array | float],
-) -> Values:
-    response, weight, variance = approximation
-    groups = [(term, linear.coded[linear.terms.index(term)]) for term in regression.groups]
-    inputs: Values = {}
-    for place, (term, coded) in enumerate(groups):
+@dataclass(frozen=True)
+class _Gaussian:
+    """One regression's cells as Normal values, `response`, with precisions `weight`.
+
+    Each term is centred given the terms before it. Those after it are integrated out where that
+    keeps the term's own form, and are otherwise held at `values`.
+    """
+
+    coordinates: Coordinates
+    name: str
+    values: Values
+    response: Array
+    weight: Array
+    variance: Array | float
+
+    @property
+    def linear(self) -> Linear:
+        return self.coordinates.structure.reduced[1][self.name]
+
+    def _variance(self, place: int) -> Array | float:
+        series = self.coordinates.structure.regressions[self.name].series
+        return 1.0 if series and self.linear.terms[place] is not series[-1] else self.variance
+
+    def _later(self, place: int) -> list[tuple[Term, Coded]]:
+        pairs = [*zip(self.linear.terms, self.linear.coded, strict=True)]
+        return [(term, coded) for term, coded in pairs[place + 1 :] if term.centring]
+
+    def dense(self, place: int) -> Values:
+        linear, coordinates = self.linear, self.coordinates
+        columns = linear.coded[place].columns
+        weigh = integrating_out(self._later(place), self.values, self.weight)
+        pulls = weigh(columns).T * self._variance(place)
+        gram, turn = np.linalg.eigh(pulls @ columns)
+        pulls, offset = turn.T @ pulls, coordinates.inputs[f"offset.{self.name}"]
+        found = {"gram": np.abs(gram), "turn": turn, "score": pulls @ (self.response - offset)}
+        crosses = []
+        for term, coded in zip(linear.terms[:place], linear.coded, strict=False):
+            basis = coordinates.basis(coordinates.structure.terms.index(term), term)
+            crosses.append(pulls @ (coded.columns if basis is None else coded.columns @ basis))
+        return found | {f"cross{k}": x for k, x in enumerate(x for x in crosses if x.size)}
+
+    def indexed(self, place: int) -> Values:
+        term, coded = self.linear.terms[place], self.linear.coded[place]
         assert coded.index is not None
-        target, left = response, weight
-        for inner, inner_coded in groups[place + 1 :]:
-            if not _nested(inner_coded, coded):
-                alone = replace(linear, offset=0 * response, terms=[inner], coded=[inner_coded])
-                target = target - alone.predictor(values)[0]
-            elif inner.grouping.names[0] in term.grouping.names:
+        target, left, inside = self.response, self.weight, []
+        for inner, inner_coded in self._later(place):
+            index = inner_coded.index
+            assert index is not None
+            if isinstance(inner, Series) and _nested(inner.places.real.astype(int)[index], coded):
+                inside.append((inner, inner_coded))
+            elif not _nested(index, coded):
+                alone = replace(self.linear, offset=0 * target, terms=[inner], coded=[inner_coded])
+                target = target - alone.predictor(self.values)[0]
+            elif _can_absorb(inner, term):
                 # A nested term's effects can absorb a shift, so this term has less information.
-                index, sd = inner_coded.index, values[inner.sd_keys[0]].item()
-                assert index is not None
-                left = (
-                    left
-                    / (1 + sd**2 * np.bincount(index, left * inner_coded.columns[:, 0] ** 2))[index]
-                )
-        columns = (coded.columns if term.basis is None else coded.columns @ term.basis).T
+                sd = self.values[inner.parameters[0].name].item()
+                own = np.bincount(index, left * inner_coded.columns[:, 0] ** 2)
+                left = left / (1 + sd**2 * own)[index]
+        columns = coded.columns if term.basis is None else coded.columns @ term.basis
+        pulls = integrating_out(inside, self.values, left)(columns) * self._variance(place)
         found = {"working": target}
-        for i, x in enumerate(columns):
-            found[f"pull{i}"] = left * variance * x
+        for i, pull in enumerate(pulls.T):
+            found[f"pull{i}"] = pull
             for j in range(i + 1):
-                found[f"gram{i}_{j}"] = np.bincount(
-                    coded.index, found[f"pull{i}"] * columns[j], coded.size
-                )
-        inputs |= owned(f"term{structure.terms.index(term)}", found)
-    return inputs
+                found[f"gram{i}_{j}"] = np.bincount(coded.index, pull * columns[:, j], coded.size)
+        return found
 
 
-def _nested(inner: Coded, outer: Coded) -> bool:
-    parent = np.zeros(inner.size, int)
-    parent[inner.index] = outer.index
-    return bool((parent[inner.index] == outer.index).all())
+def _nested(inner: Array, outer: Coded) -> bool:
+    parent = np.zeros(inner.max() + 1, int)
+    parent[inner] = outer.index
+    return bool((parent[inner] == outer.index).all())
 
 
-def stretching_inputs(coordinates: Coordinates) -> Values:
-    """Axes along which the coefficients' variance is 1 + Σ sd² × share, less what priors take."""
-    structure = coordinates.structure
-    inputs: Values = {}
-    for regression in structure.regressions.values():
-        fixed, rough = regression.fixed, regression.rough
-        number = structure.terms.index(fixed)
-        if not coordinates.shapes[number].stretched:
-            continue
-        assert rough is not None
-        order, (guess,) = coordinates.order_within(number), fixed.guesses(rough)
-        pulls, sds = [], []
-        for term in regression.groups:
-            columns = term.coded.columns if term.basis is None else term.coded.columns @ term.basis
-            for column, sd in zip(columns.T, term.guesses(rough)[0].centre, strict=False):
-                weights = rough.weights * column
-                sums = [np.bincount(term.index, weights * x) for x in fixed.coded.columns.T]
-                pulls.append((fixed.basis @ guess.axes).T @ np.array(sums))
-                sds.append(sd)
-        turn = np.linalg.eigh(
-            sum(sd**2 * pull @ pull.T for sd, pull in zip(sds, pulls, strict=True))
-        )[1]
-        axes, shares = guess.axes @ turn, [((turn.T @ pull) ** 2).sum(axis=1) for pull in pulls]
-        prior = ((axes / np.array([[_width(one)] for one in fixed.free])) ** 2).sum(axis=0)
-        found = {f"share{j}": share for j, share in enumerate(shares)}
-        found["usual"] = prior + 1 / (1 + np.square(sds) @ shares)
-        found |= {"prior": prior, "anchor": guess.centre[order], "axes": axes[order]}
-        inputs |= owned(f"stretch{number}", found | {"inverse": np.linalg.inv(axes[order])})
-    return inputs
-
-
-def _width(parameter: Parameter) -> float:
-    prior = parameter.distribution
-    return np.inf if prior is None else float(np.ptp(prior.quantile([0.16, 0.84])) / 2)
+def _can_absorb(inner: Term, outer: Term) -> bool:
+    if isinstance(inner, Group) and isinstance(outer, Group):
+        return inner.grouping.names[0] in outer.grouping.names
+    return True

@@ -106,11 +106,11 @@ class Coordinates:
     def shapes(self) -> tuple[TermShape, ...]:
         shapes = []
         for name, regression in self.structure.regressions.items():
-            groups, free = regression.groups, regression.fixed.free
+            free, indexed = regression.fixed.free, regression.groups or regression.series
             unbounded = not any(any(one.bounds.finite) for one in free)
-            stretched = bool(groups) and 0 < len(free) <= MOST_STRETCHED and unbounded
+            stretched = bool(indexed) and 0 < len(free) <= MOST_STRETCHED and unbounded
             shapes += [
-                TermShape(type(term), name, term.latent[0], term in groups, stretched and k == 0)
+                TermShape(type(term), name, term.latent[0], stretched and k == 0)
                 for k, term in enumerate(regression.terms)
             ]
         return tuple(shapes)
@@ -140,7 +140,7 @@ class Coordinates:
             for term, coded in zip(linear.terms, linear.coded, strict=True):
                 if term.held is not None:
                     offset = offset + coded.columns @ term.held
-                found = column_inputs(coded, self._basis(number, term)) | term.constants
+                found = column_inputs(coded, self.basis(number, term)) | term.constants
                 if term.latent[0]:
                     found["length"] = np.array(term.latent[1], np.int32)
                 inputs |= owned(f"term{number}", found)
@@ -148,7 +148,7 @@ class Coordinates:
             inputs[f"offset.{name}"] = offset
         return inputs
 
-    def _basis(self, number: int, term: Term) -> Array | None:
+    def basis(self, number: int, term: Term) -> Array | None:
         """Coefficients that are parameters stand in the order of their slots."""
         if term.basis is None or term.latent[0]:
             return term.basis

@@ -8,17 +8,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from plainbayes.inference.nuts.approximations import (
-    centring_inputs,
-    first_predictors,
-    stretching_inputs,
-)
+from plainbayes.inference.nuts.approximations import centring_inputs, first_predictors
 from plainbayes.inference.nuts.compiled import Program
 from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.inference.nuts.peaks import MOST_DENSE, derivatives_at_origin, heaviest
+from plainbayes.inference.nuts.stretching import stretching_inputs
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.laplace import Frame, climb
 from plainbayes.modelling.starts import starts
+from plainbayes.modelling.terms.base import Centring
 
 
 @dataclass(frozen=True)
@@ -83,8 +81,18 @@ class Whitened:
             return plain._unconstrained(moved) - origin
 
         for number, shape in enumerate(self.coordinates.shapes):
-            if shape.centred:
-                places = self.coordinates.latent[number]
+            places = self.coordinates.latent.get(number, [])
+            if shape.centred is Centring.DENSE:
+                steps = np.eye(places[0].stop - places[0].start)
+                block = np.stack([change(places[0], one)[:, places[0]] for one in steps], axis=-1)
+                total += np.linalg.slogdet(block)[1]
+            elif shape.centred is Centring.CHAIN:
+                steps = np.array([[1.0], [-1.0]]) ** np.arange(places[0].stop - places[0].start)
+                moves = np.array([change(places[0], one)[:, places[0]] for one in steps])
+                term, values = self.coordinates.structure.terms[number], plain.values(x.copy())
+                states = term.effects(values, [moves])[term.names[0]]
+                total += _along_chain(steps[:, None], moves, states)
+            elif shape.centred:
                 changes = [change(place, 1.0) for place in places]
                 blocks = np.array([[one[:, place] for one in changes] for place in places])
                 total += np.linalg.slogdet(blocks.transpose(2, 3, 0, 1))[1].sum(axis=1)
@@ -100,6 +108,18 @@ class Whitened:
 
     def height(self) -> float:
         return self.program().density(np.zeros(len(self.centre)))[0]
+
+
+def _along_chain(steps: Array, moves: Array, states: Array) -> Array:
+    """log |∂a/∂z| from two steps of z, and what each does to the standard a and to the states.
+
+    Both z[t] and a[t] are linear in the states at t and t − 1, so the matrix is triangular. The sum
+    of the two steps that leaves the earlier state as it was gives the diagonal.
+    """
+    before = np.roll(states, 1, axis=-1)
+    before[0, :, 0], before[1, :, 0] = 0, 1
+    of_a, of_z = (x[0] * before[1] - x[1] * before[0] for x in (moves, steps))
+    return np.log(np.abs(of_a / of_z)).sum(axis=1)
 
 
 def whiten(coordinates: Coordinates) -> Whitened:
@@ -120,7 +140,10 @@ def _peak(coordinates: Coordinates, inputs: Values, frame: Frame) -> Whitened:
     structure, size = coordinates.structure, coordinates.size
     lengths = [vectors * length for vectors, length in (t.latent for t in structure.latent_terms)]
     # Crossed and nested effects lean on each other, so all but the last term's are rotated too.
-    extra = sum(lengths[:-1]) if sum(lengths[:-1]) <= MOST_DENSE else 0
+    # So is the last if it is dense, since it has few coefficients.
+    is_dense = [term.centring is Centring.DENSE for term in structure.latent_terms[-1:]]
+    extra = sum(lengths if any(is_dense) else lengths[:-1])
+    extra = extra if extra <= MOST_DENSE else 0
     axes = np.eye(size + extra)
     axes[:size, :size] = frame.axes
     centre = np.concatenate([frame.centre, np.zeros(sum(lengths))])
@@ -129,9 +152,17 @@ def _peak(coordinates: Coordinates, inputs: Values, frame: Frame) -> Whitened:
         return _climb(state)
     reduced, predictors = structure.reduced[1], first_predictors(structure)
     values = coordinates.values(centre[None].copy())
-    for _ in range(15):
-        approximation = centring_inputs(coordinates, values, predictors)
-        state = _climb(replace(state, inputs=inputs | approximation))
+    # Terms that are centred with others integrated out depend on the spreads that were found.
+    fewest = 3 if any(term.along for term in structure.terms) else 1
+    for done in range(1, 16):
+        approximation, centre = (
+            centring_inputs(coordinates, values, predictors),
+            state.centre.copy(),
+        )
+        for number in range(len(structure.terms)):
+            if (anchor := approximation.get(f"stretch{number}.anchor")) is not None:
+                centre[coordinates.places(number)] = anchor
+        state = _climb(replace(state, inputs=inputs | approximation, centre=centre))
         values, before = state.values(np.zeros((1, len(centre)))), predictors
         predictors = {name: linear.predictor(values)[0] for name, linear in reduced.items()}
         changes = [
@@ -139,7 +170,7 @@ def _peak(coordinates: Coordinates, inputs: Values, frame: Frame) -> Whitened:
             / (np.ptp(eta) + 1e-300 if reduced[name].link.is_linear else 1)
             for name, eta in predictors.items()
         ]
-        if not max(changes) > 0.02:
+        if done >= fewest and not max(changes) > 0.02:
             break
     return state
 

@@ -1,6 +1,6 @@
 """An argument with a formula: link(argument) = offset + the sum of its terms."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -20,6 +20,7 @@ from plainbayes.modelling.terms import TERMS
 from plainbayes.modelling.terms.base import Coded, Limits, RoughFit, Term, Training
 from plainbayes.modelling.terms.fixed import Fixed
 from plainbayes.modelling.terms.group import Group
+from plainbayes.modelling.terms.series import Series
 from plainbayes.modelling.variables import Variable
 
 
@@ -52,7 +53,7 @@ class Linear:
 
     @property
     def unseen(self) -> Array:
-        """Which rows are in a group that the model has not seen."""
+        """Which rows are in a group, or at a time, that the model has not seen."""
         unseen = np.zeros(len(self.offset), bool)
         for term, coded in zip(self.terms, self.coded, strict=True):
             if coded.index is not None:
@@ -70,11 +71,16 @@ class Linear:
             self, terms=[self.terms[k] for k in kept], coded=[self.coded[k] for k in kept]
         )
 
+    def holding(self, terms: Collection[Term], other: "Linear") -> "Linear":
+        """With some terms coded as they are for other rows."""
+        each = zip(self.terms, self.coded, other.coded, strict=True)
+        return replace(self, coded=[held if term in terms else own for term, own, held in each])
+
     def spread(self, values: Values, index: Index = slice(None)) -> Array:
         """The sd of what those terms add to the predictor."""
         variance: Array = np.zeros(())
         for term, coded in zip(self.terms, self.coded, strict=True):
-            if coded.left_out and isinstance(term, Group):
+            if coded.left_out and isinstance(term, Group | Series):
                 variance = variance + term.variance(values, coded.columns[index])
         return np.sqrt(variance)
 
@@ -129,6 +135,21 @@ class Regression(Part):
     def groups(self) -> list[Group]:
         """The terms whose groups are exchangeable, so that they can be ranked or be new."""
         return [term for term in self.terms if isinstance(term, Group)]
+
+    @property
+    def series(self) -> list[Series]:
+        """The terms with a state for each time."""
+        return [term for term in self.terms if isinstance(term, Series)]
+
+    @property
+    def curves(self) -> list[Term]:
+        """The terms that are a function of some columns, with no states."""
+        return [term for term in self.terms if term.along and term.coded.index is None]
+
+    def has_trend(self, column: str) -> bool:
+        """Whether a fixed effect is a function of the column, and not only a jump in it."""
+        used = (self.design.predictors[k] for one in self.design.columns for k, _ in one.parts)
+        return any(column in one.expression.variables and not one.levels for one in used)
 
     @property
     def measure(self) -> str:
@@ -196,4 +217,11 @@ class Regression(Part):
                 if name in term.grouping.names:
                     low, high = exponents[key]
                     exponents[key] = low, np.maximum(high, -1 - orders[term.names[0]])
-        return [*fixed.variables(exponents), *others]
+        lines = {label for term in self.terms for label in term.lines}
+        coefficients = [
+            replace(
+                one, shown=not any(self.design.predictors[k].label in lines for k, _ in x.parts)
+            )
+            for one, x in zip(fixed.variables(exponents), self.design.columns, strict=True)
+        ]
+        return [*coefficients, *others]

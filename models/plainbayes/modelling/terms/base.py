@@ -7,6 +7,7 @@ which have priors, and from standard Normal variables, if it has any.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 
 from plainbayes.data.design import Design, Matrices
 from plainbayes.data.formula import Formula
+from plainbayes.data.labels import label
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.families.base import Argument, Exponents
 from plainbayes.modelling.links import Link
@@ -27,18 +29,31 @@ SEPARATED = (
 )
 
 
+class Centring(Enum):
+    """How a term's coefficients depend on each other, given the data and the other terms.
+
+    It decides how they are sampled about their conditional mean: see `graphs/changes.py`.
+    """
+
+    BLOCKS = "blocks"  # only within a group
+    DENSE = "dense"  # all on all, under one sd
+    CHAIN = "chain"  # each on its two neighbours
+
+
 @dataclass(frozen=True)
 class Coded:
     """A term's (rows, k) columns.
 
     With an `index`, each column has a coefficient for each of `size` groups, new ones included,
     and a row takes that of its own group. `left_out` rows name no group, and each has a new one.
+    `places` says where each group lies, if that matters, as it does for times.
     """
 
     columns: Array
     index: Array | None = None
     size: int = 0
     left_out: bool = False
+    places: Array | None = None
 
     def take(self, rows: Any) -> "Coded":
         index = None if self.index is None else self.index[rows]
@@ -122,9 +137,18 @@ class Term(ABC):
     """What a saved fit calls this kind of term."""
     calls: ClassVar[tuple[str, ...]] = ()
     """The functions of a formula that are this term's, as "walk" would be in `walk(year)`."""
+    law: ClassVar[str] = "Normal(0, sd)"
+    """How a picture of the model gives the distribution of its coefficients."""
+    centring: ClassVar[Centring | None] = None
+    """Without one, its standard variables are sampled as they are."""
 
     coded: Coded
     priors: Mapping[str, Parameter] = field(default_factory=dict)
+
+    @classmethod
+    def completed(cls, formula: Formula) -> Formula:
+        """The formula with its own calls checked, and any fixed effects that they need."""
+        return formula
 
     @classmethod
     @abstractmethod
@@ -142,6 +166,31 @@ class Term(ABC):
     @abstractmethod
     def code(self, frame: pd.DataFrame, matrices: Matrices) -> Coded:
         """For any rows."""
+
+    @property
+    def along(self) -> tuple[str, ...]:
+        """The columns along which it is a curve or a series."""
+        return ()
+
+    @property
+    def by(self) -> str | None:
+        """The column whose groups each have a curve or a series."""
+        return None
+
+    @property
+    def is_cyclic(self) -> bool:
+        return False
+
+    def describe(self, value: Any) -> str:
+        """A value of its column, in words."""
+        return (
+            f"{float(f'{value:.4g}'):g}" if isinstance(value, float) and value % 1 else label(value)
+        )
+
+    @property
+    def lines(self) -> Sequence[str]:
+        """The labels of predictors that it added to the formula, which mean little alone."""
+        return ()
 
     # Priors
 
@@ -189,6 +238,10 @@ class Term(ABC):
 
         Parameters come by role. Only what NumPy and PyTensor share is used, since both run it.
         """
+
+    def standardiser(self, values: Values) -> Any:
+        """With a `centring`: at one draw, the sparse matrix from coefficients to standard ones."""
+        raise NotImplementedError
 
     @property
     def basis(self) -> Array | None:
@@ -243,6 +296,10 @@ class Term(ABC):
     def draw(self, values: Values, rng: np.random.Generator, coded: Coded | None = None) -> Values:
         """The coefficients afresh, or those in `values` with more for the new groups of `coded`."""
         return {}
+
+    def notes(self, score: Array, weight: Array) -> list[str]:
+        """What to say of a fit that leaves the cells these scores and precisions."""
+        return []
 
 
 def combine(weights: Array, terms: Sequence[Any]) -> Any:

@@ -24,6 +24,7 @@ from plainbayes.modelling.priors.parameter import (
 )
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.terms.base import (
+    Centring,
     Coded,
     Guess,
     Limits,
@@ -47,6 +48,7 @@ class Group(Term):
     """
 
     name = "group"
+    centring = Centring.BLOCKS
 
     grouping: GroupTerm
     place: int
@@ -249,6 +251,11 @@ class Group(Term):
             correlation[:, i, j] = correlation[:, j, i] = values[name][:, 0]
         spreads, directions = np.linalg.eigh(correlation)
         return sds[..., None] * directions * np.sqrt(np.maximum(spreads, 1e-300))[:, None]
+
+    def standardiser(self, values: Values) -> Any:
+        from scipy import sparse
+
+        return sparse.kron(np.linalg.inv(self._root(values)[0]), sparse.eye_array(self.coded.size))
 
     def variance(self, values: Values, columns: Array) -> Array:
         """Of a new group's effect on rows with these columns. Shaped (draws, rows)."""

@@ -3,7 +3,6 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plainbayes.data.design import Design
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.priors.parameter import CORRELATION, Parameter, readable
 from plainbayes.modelling.structure import Structure
@@ -149,21 +148,23 @@ def _linear(regression: Regression) -> Node:
     name, link = regression.argument.name, regression.link
     terms = regression.text.split("~", 1)[-1].strip() or "1"
     side = name if link.is_linear else f"{link.name}({name})"
-    listed = _columns(regression.design)
+    listed = _columns(regression)
     if len(listed) > 3:
         listed[3:] = [f"and {len(listed) - 3} more"]
     columns = [Node(", ".join(listed), role="given")] if listed else []
     return Node(name, [f"{side} is linear in", terms], "computed", columns)
 
 
-def _columns(design: Design) -> list[str]:
+def _columns(regression: Regression) -> list[str]:
+    design = regression.design
     read = [one.expression.variables for one in (*design.predictors, *design.offsets)]
     read += [group.variables for group in design.groups]
+    read += [(term.by,) for term in regression.terms if term.by]
     return list(dict.fromkeys(name for names in read for name in names))
 
 
 def _coefficients(regression: Regression, priors: dict[str, Node]) -> list[Node]:
-    """The fixed coefficients, and then each group term, whose parents are its spreads."""
+    """The fixed coefficients, and then each other term, whose parents are its spreads."""
     terms = []
     for term in regression.groups:
         keys, shape = term.sd_keys, "Normal(0, sd)"
@@ -171,20 +172,26 @@ def _coefficients(regression: Regression, priors: dict[str, Node]) -> list[Node]
             keys, shape = [*keys, term.correlation_key], "MultivariateNormal(0, sd, cor)"
         spreads = _merged("spreads", [priors[key] for key in keys], 1)
         terms.append(Node(", ".join(term.names), [f"~ {shape}"], parents=spreads))
+    for term in (*regression.curves, *regression.series):
+        spreads = _merged("spreads", [priors[one.name] for one in term.parameters], 1)
+        terms.append(Node(term.names[0], [f"~ {term.law}"], parents=spreads))
     fixed = [priors[key] for key in regression.fixed.keys]
     return [*_merged("coefficients", fixed, MOST_COEFFICIENTS - bool(terms)), *terms]
 
 
 def _stack(regression: Regression, line: list[Node], centre: float, bottom: float) -> list[Plate]:
-    """Set the coefficients in a line, with each group term in a plate under its spreads."""
-    if regression.groups:
+    """Set the coefficients in a line, with each other term in a plate under its spreads."""
+    counts = [f"{len(term.grouping.levels):,} groups" for term in regression.groups]
+    counts += [f"{term.latent[1]:,} basis functions" for term in regression.curves]
+    counts += [f"{term.latent[1]:,} states" for term in regression.series]
+    if counts:
         bottom += 14
     for node, offset in zip(line, _centres([_room(node) for node in line]), strict=True):
         line_up([node], bottom, centre + offset)
     plates = []
-    for node, term in zip([one for one in line if one.parents], regression.groups, strict=True):
+    for node, count in zip([one for one in line if one.parents], counts, strict=True):
         line_up(node.parents, max(one.box.top for one in line) + _RISE - 8, node.x)
-        plates.append(plate(f"{len(term.grouping.levels):,} groups", [node]))
+        plates.append(plate(count, [node]))
     return plates
 
 

@@ -50,7 +50,8 @@ def plot_forest(
     if structure.regressions and group is None and not factors(structure):
         regression = next(iter(structure.regressions.values()))
         columns = zip(regression.fixed.names, regression.design.columns, strict=True)
-        names = [name for name, column in columns if column.parts] or regression.fixed.names
+        shown = set(fit.variables)
+        names = [name for name, x in columns if x.parts and name in shown] or regression.fixed.names
         figure, ax = _rows(ax, names, "coefficient")
         ends = np.column_stack([fit[name].quantile(q) for name in names])
         ax.axvline(0, color=GREY, linewidth=0.8)

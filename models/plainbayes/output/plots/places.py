@@ -49,13 +49,19 @@ class Places:
             )
         return x.astype(float)
 
-    def grid(self, span: Array, points: int) -> tuple[Array, pd.Series]:
-        """The levels in `span`, or even steps across it: their places, and the column's values."""
+    def grid(self, span: Array, points: int, own: int = 0) -> tuple[Array, pd.Series]:
+        """The levels in `span`, or even steps across it: their places, and the column's values.
+
+        Up to `own` of the rows' own places stand in for the even steps among them.
+        """
         name = self.columns[0]
         if self.levels:
             x = np.unique(span)
             return x, self.frame[name].iloc[[int(np.argmax(self.x == one)) for one in x]]
         x = np.unique(np.linspace(span.min(), span.max(), points))
+        if own and len(rows := np.unique(self.x[(x[0] <= self.x) & (self.x <= x[-1])])):
+            rows = rows[np.linspace(0, len(rows) - 1, min(own, len(rows))).round().astype(int)]
+            x = np.union1d(rows, x[(x < rows[0]) | (x > rows[-1])])
         if not self.dates:
             return x, pd.Series(x, name=name)
         # Rounding must not take a date past the end of a spline.

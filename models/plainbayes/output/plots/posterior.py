@@ -79,7 +79,7 @@ def chosen(fit: Fitted, variables: str | Sequence[str] | None) -> list[str]:
     """The names asked for, or by default all that are not fixed, with sets of groups last."""
     if variables is None:
         fixed = {one.name for one in fit.structure.parameters if one.prior.fixed}
-        names = [one.name for one in sorted(fit.posterior.variables, key=lambda b: len(b) > 1)]
+        names = [one.name for one in sorted(fit.shown, key=lambda b: len(b) > 1)]
         return [name for name in names if name not in fixed] or names
     if isinstance(variables, str):
         return [variables]

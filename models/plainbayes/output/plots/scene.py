@@ -20,6 +20,7 @@ from plainbayes.output.plots.series import Series, predictors, series_of
 MOST_POINTS = 3000
 MOST_LEVELS = 40
 CURVE_POINTS = 50
+SERIES_POINTS = 600
 
 
 class Scene:
@@ -141,7 +142,9 @@ class Scene:
             span = np.r_[x, where.x[~self.past]]
         else:
             span = where.x[self.shown] if self.range is None else self.range
-        grid, values = where.grid(span, CURVE_POINTS)
+        terms = [term for term in structure.terms if self.along in term.along]
+        in_time = any(term.is_cyclic or term.coded.index is not None for term in terms)
+        grid, values = where.grid(span, CURVE_POINTS * (1 + bool(terms)), SERIES_POINTS * in_time)
         held, columns = {**self.held, **one.held}, frozenset(one.held)
         middle, most = {**held, self.along: values.iloc[len(grid) // 2]}, most // len(grid)
         if is_group:

@@ -90,7 +90,7 @@ def _choose(fit: Fitted, variable: str | None) -> tuple[str, Parameter]:
     free = {one.name: one for one in fit.structure.free}
     known = {
         name: free[one.name].take(group)
-        for one in fit.posterior.variables
+        for one in fit.shown
         if one.name in free
         for group, name in enumerate(one.names)
     }

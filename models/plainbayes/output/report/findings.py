@@ -83,7 +83,7 @@ class Findings:
 
     @cached_property
     def summary(self) -> Table:
-        return self.summary_of([one.name for one in self.fit.posterior.variables])
+        return self.summary_of([one.name for one in self.fit.shown])
 
     def summary_of(self, variables: list[str]) -> Table:
         parts = [self._summary(self.unit.variable(name)) for name in variables]
@@ -153,7 +153,7 @@ class Findings:
             chosen = named
         elif asked.of is None and structure.regression:
             names = structure.regression.fixed.names
-            slopes = [name for name in names if name != "Intercept"]
+            slopes = [name for name in names if name != "Intercept" and name in self.fit.variables]
             chosen = [self.fit[name] for name in slopes or names]
         else:
             chosen = [self.unit.variable(asked.of or main_variable(structure))]
@@ -183,7 +183,8 @@ class Findings:
     def effects(self) -> Table | None:
         designs = self.fit.structure.designs
         slopes = any("Intercept" in one.names and len(one.names) > 1 for one in designs)
-        return effects(self.fit, self.asked.widths) if slopes else None
+        curves = any(one.curves for one in self.fit.structure.regressions.values())
+        return effects(self.fit, self.asked.widths) if slopes or curves else None
 
     @cached_property
     def checks(self) -> Checks | None:

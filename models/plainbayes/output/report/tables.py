@@ -59,7 +59,7 @@ def remarks(findings: Findings) -> list[str]:
 
 def estimates(findings: Findings) -> Table:
     """The summary. Where another table lists the groups, their rows here would only repeat it."""
-    singles = [one.name for one in findings.fit.posterior.variables if not one.labels]
+    singles = [one.name for one in findings.fit.shown if not one.labels]
     listed = findings.studies is not None or (
         findings.league is not None and len(findings.league) > 12
     )

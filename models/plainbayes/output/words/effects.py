@@ -6,6 +6,7 @@ from math import floor, isfinite, log10
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from plainbayes.answers.averages.asking import average_over, effect_over
 from plainbayes.answers.averages.changes import (
@@ -17,6 +18,7 @@ from plainbayes.answers.averages.changes import (
     levels_of,
 )
 from plainbayes.answers.averages.population import Population, population_of
+from plainbayes.answers.curves import Profile
 from plainbayes.answers.effects import one_sided_levels
 from plainbayes.data.dates import as_dates, in_years
 from plainbayes.data.design.coding import Predictor
@@ -25,6 +27,8 @@ from plainbayes.data.labels import label
 from plainbayes.errors import DataError
 from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.parts.regression import Regression
+from plainbayes.modelling.terms.base import Term
+from plainbayes.output.words.curves import TimeStory
 from plainbayes.output.words.numbers import Scale, amount, cell, chance, listed, upright
 from plainbayes.output.words.sentences import Words
 from plainbayes.quantity.digits import format_number, format_width
@@ -43,14 +47,14 @@ def of_effects(words: Words, regression: Regression) -> list[str]:
     most_rows = 10_000 if structure.latent_terms else 2000
     population = replace(population_of(structure), most_rows=most_rows)
     story = _Story(words, regression, population, None if is_first else regression.argument)
-    names = list(
-        dict.fromkeys(name for one in regression.design.predictors for name in _names(one))
-    )
+    names = list(dict.fromkeys(name for one in _with_columns(regression) for name in _names(one)))
     found = [sentence for name in names[:MOST_PREDICTORS] for sentence in story.of_predictor(name)]
     if len(names) > MOST_PREDICTORS:
         found.append(
             f"The table of estimates has {len(names) - MOST_PREDICTORS:,} more predictors."
         )
+    of_time = TimeStory(words, regression, population, story.subject, story.about).sentences()
+    found += of_time
     if len(names) > 1:
         found.append(
             "Each comparison holds the other predictors fixed, and averages over the rows."
@@ -59,8 +63,8 @@ def of_effects(words: Words, regression: Regression) -> list[str]:
         f"The effect of {first} can differ with {listed(others)}."
         for first, *others in _interactions(regression)
     ]
-    if not names:
-        found.append(f"The {story.subject} is {story.about(story.averages([{}]))}.")
+    if not names and len(of_time) <= sum("rho" in term.roles for term in regression.series):
+        found.insert(0, f"The {story.subject} is {story.about(story.averages([{}]))}.")
     elif is_first and structure.family.size.scales:
         overall = words.scale(structure.response.mean).exactly(structure.response.mean)
         found.append(f"Over all the rows, the observed {words.subject} is {overall}.")
@@ -145,10 +149,15 @@ class _Story:
 
     def _is_straight(self, name: str) -> bool:
         """Whether every term that has the column is a straight line in it."""
-        own = [one for one in self.regression.design.predictors if name in _names(one)]
+        own = [one for one in _with_columns(self.regression) if name in _names(one)]
+        if self._smooths(name):
+            return False
         bases = [base for one in own for base in degrees(one.expression).elements()]
         bases = [base for base in bases if name in base.variables]
         return len(bases) == 1 and bases[0].operation in ("column", "years")
+
+    def _smooths(self, name: str) -> tuple[Term, ...]:
+        return tuple(x for x in self.regression.curves if name in x.along and not x.is_cyclic)
 
     def _of_slope(self, name: str) -> str:
         structure = self.words.fit.structure
@@ -167,6 +176,13 @@ class _Story:
         order = column.argsort().to_numpy()
         shares = np.cumsum(self.population.weight[order]) / self.population.weight.sum()
         points = column.iloc[order[np.searchsorted(shares, [0.1, 0.5, 0.9])]].drop_duplicates()
+        if (smooths := self._smooths(name)) and not any(term.by for term in smooths):
+            marks = Profile(self.words.fit, self.regression, smooths, name, {}).landmarks
+            turns = pd.Series([*marks.values()])
+            turns = (as_dates(turns) if dated else turns.astype(float)).drop_duplicates()
+            points = pd.concat(
+                [turns, points.iloc[1:2]] if len(turns) < 3 else [turns]
+            ).sort_values()
         held = held_conditions(structure, name)
         settings = [{**held, name: x} for x in points]
         middles = np.atleast_1d(self.averages(settings).quantile(0.5))
@@ -223,6 +239,13 @@ class _Story:
         )
 
 
+def _with_columns(regression: Regression) -> list[Predictor]:
+    """Without the predictors that only a cycle or a series reads."""
+    design = regression.design
+    used = {k for owner in (design, *design.groups) for one in owner.columns for k, _ in one.parts}
+    return [design.predictors[k] for k in sorted(used)]
+
+
 def _names(predictor: Predictor) -> tuple[str, ...]:
     """What can be set to change it: its columns, or a condition as a whole."""
     return (predictor.label,) if predictor.is_condition else predictor.expression.variables
@@ -237,7 +260,8 @@ def _interactions(regression: Regression) -> list[tuple[str, ...]]:
         for column in design.columns
         if len(column.parts) > 1
     )
-    return list(dict.fromkeys(tuple(term) for term in terms if len(term) > 1))[:MOST_PREDICTORS]
+    crossed = [*map(tuple, terms), *(term.along for term in regression.curves)]
+    return list(dict.fromkeys(term for term in crossed if len(term) > 1))[:MOST_PREDICTORS]
 
 
 def _step(span: float) -> float:
