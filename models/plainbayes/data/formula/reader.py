@@ -124,7 +124,8 @@ class Reader(FactorReader):
             elif self.is_special(token):
                 groups = " For one in each group, give it by=." * (token.value in self.calls)
                 raise FormulaError(
-                    f"{token.source} must be added on its own, as in y ~ x + {token.source}.{groups}"
+                    f"{token.source} must be added on its own, as in y ~ x + {token.source}."
+                    + groups
                 )
             elif token.kind == "brackets":
                 yield from ("(", *self.placeholders(token.inside, factors), ")")

@@ -11,6 +11,7 @@ from functools import cached_property
 import pytensor.tensor as pt
 
 from plainbayes.inference.graphs.recursions import Carry, LaterPrecision
+from plainbayes.inference.graphs.roots import InverseRoot
 from plainbayes.inference.graphs.vectorising import MatrixVector
 from plainbayes.maths.arrays import Tensor
 from plainbayes.modelling.terms.group import dot
@@ -69,6 +70,19 @@ def centre_dense(
     precision = 1 + pt.sqr(sd) / variance * data["gram"]
     turned = sd / variance * score / precision + product(turn.T, z) / pt.sqrt(precision)
     return product(turn, turned), -pt.log(precision) / 2
+
+
+def centre_reweighed(
+    z: Tensor, sd: Tensor, variance: Tensor, eta: Tensor, data: Mapping[str, Tensor]
+) -> tuple[Tensor, Tensor]:
+    """The same where each row has a `variance` of its own, so that H must be factored afresh.
+
+    A curve can pass through the few rows at its end while their scale shrinks, which is a funnel.
+    """
+    product, weight = MatrixVector(), data["weight"] / variance
+    root, log_jacobian = InverseRoot()(data["columns"], pt.sqr(sd) * weight)
+    score = sd * product(data["columns"], weight * (data["working"] - eta))
+    return product(root.T, product(root, score) + z), log_jacobian
 
 
 @dataclass(frozen=True)

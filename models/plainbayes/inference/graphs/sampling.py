@@ -65,7 +65,8 @@ class _Graph:
                 self.arguments[name] = symbol.take(self.data["group"]) if symbol.x.ndim else symbol
 
     def add_regressions(self) -> None:
-        for name, link in self.signature.links:
+        """The first comes last, as its centring may need the scale."""
+        for name, link in reversed(self.signature.links):
             numbers = [k for k, term in enumerate(self.signature.terms) if term.argument == name]
             parameters: dict[int, dict[str, Tensor]] = {}
             for number in reversed(numbers):  # the spreads come before what they stretch
@@ -138,6 +139,12 @@ class _Graph:
         if term.centred is Centring.BLOCKS:
             factor = term.kind.factor(parameters, term.latent)  # type: ignore[attr-defined]
             standard, log_jacobian = changes.centre_blocks(standard, factor, variance, eta, data)
+        elif term.centred is Centring.DENSE and "weight" in data:
+            scale = self.signature.family.scale
+            assert scale is not None
+            standard[0], log_jacobian = changes.centre_reweighed(
+                standard[0], parameters["sd"], pt.sqr(self.arguments[scale.name].x), eta, data
+            )
         elif term.centred is Centring.DENSE:
             standard[0], log_jacobian = changes.centre_dense(
                 standard[0], parameters["sd"], variance, earlier, data

@@ -16,6 +16,8 @@ from plainbayes.modelling.terms.base import Centring, Coded, Term
 from plainbayes.modelling.terms.group import Group
 from plainbayes.modelling.terms.series import Series
 
+MOST_REWEIGHED = 3e6  # rows × coefficients², which is the cost of each gradient
+
 
 def first_predictors(structure: Structure) -> Values:
     """Where each regression's approximation is first taken: at the cells' own values, if it can."""
@@ -52,7 +54,9 @@ def centring_inputs(
         # The graph divides by the square of the current scale.
         scale = family.scale and family.scale.name in structure.constants and is_first
         variance = held[family.scale.name] ** 2 if scale and family.scale else 1.0
-        gaussian = _Gaussian(coordinates, name, values, response, weight, variance)
+        varying = family.scale and family.scale.name in structure.regressions and is_first
+        scales = held[family.scale.name] if varying and family.scale else None
+        gaussian = _Gaussian(coordinates, name, values, response, weight, variance, scales)
         for place, term in enumerate(regression.terms):
             if term.centring:
                 of_term = gaussian.dense if term.centring is Centring.DENSE else gaussian.indexed
@@ -67,7 +71,8 @@ class _Gaussian:
     """One regression's cells as Normal values, `response`, with precisions `weight`.
 
     Each term is centred given the terms before it. Those after it are integrated out where that
-    keeps the term's own form, and are otherwise held at `values`.
+    keeps the term's own form, and are otherwise held at `values`. `scales` are the cells' own, if the
+    family's scale has a formula.
     """
 
     coordinates: Coordinates
@@ -76,6 +81,7 @@ class _Gaussian:
     response: Array
     weight: Array
     variance: Array | float
+    scales: Array | None
 
     @property
     def linear(self) -> Linear:
@@ -92,6 +98,9 @@ class _Gaussian:
     def dense(self, place: int) -> Values:
         linear, coordinates = self.linear, self.coordinates
         columns = linear.coded[place].columns
+        affordable = columns.size * columns.shape[1] <= MOST_REWEIGHED
+        if self.scales is not None and affordable and not self._later(place):
+            return {"weight": self.weight * self.scales**2, "working": self.response}
         weigh = integrating_out(self._later(place), self.values, self.weight)
         pulls = weigh(columns).T * self._variance(place)
         gram, turn = np.linalg.eigh(pulls @ columns)

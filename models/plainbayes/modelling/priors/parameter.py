@@ -28,7 +28,7 @@ from plainbayes.quantity.table import Table
 
 type PriorText = Mapping[str, str] | str | None
 
-CORRELATION = Bounds(-1.0, 1.0)
+CORRELATION = Bounds(-1.0, 1.0)  # this very range marks a correlation matrix, which takes lkj
 
 
 @dataclass(frozen=True)
@@ -199,7 +199,7 @@ def _read(name: str, text: str, slot: PriorSlot) -> Prior:
         chosen = parse_prior(text)
     except PriorError as error:
         raise PriorError(f"The prior for {name}: {error}") from None
-    if slot.range == CORRELATION and chosen.kind in ("flat", "jeffreys"):
+    if slot.range is CORRELATION and chosen.kind in ("flat", "jeffreys"):
         return prior("lkj", 1)
     if chosen.kind != "jeffreys":
         return chosen
@@ -213,7 +213,7 @@ def _read(name: str, text: str, slot: PriorSlot) -> Prior:
 
 def _checked(parameter: Parameter) -> Parameter:
     name, chosen, allowed = parameter.name, parameter.prior, parameter.range
-    if (chosen.kind == "lkj") != (allowed == CORRELATION):
+    if (chosen.kind == "lkj") != (allowed is CORRELATION):
         raise PriorError(f"{name} cannot take {chosen}: correlations, and only they, take lkj.")
     if chosen.per_sigma and name != "mu":
         raise PriorError(f"{name} cannot take {chosen}: only mu's prior may depend on sigma.")

@@ -22,10 +22,9 @@ from plainbayes.data.labels import factorize, label, locate
 from plainbayes.data.validation import row_namer
 from plainbayes.errors import DataError
 from plainbayes.maths.arrays import Array, Values
-from plainbayes.maths.bounds import POSITIVE, REAL, UNIT
+from plainbayes.maths.bounds import POSITIVE, REAL, UNIT, Bounds
 from plainbayes.modelling.families.base import Exponents
 from plainbayes.modelling.priors.parameter import (
-    CORRELATION,
     Default,
     Parameter,
     PriorSlot,
@@ -109,6 +108,12 @@ class Series(Term):
         return self.call.by
 
     @property
+    def index(self) -> Array:
+        """Each cell's state."""
+        assert self.coded.index is not None
+        return self.coded.index
+
+    @property
     def places(self) -> Array:
         assert self.coded.places is not None
         return self.coded.places
@@ -157,23 +162,23 @@ class Series(Term):
         return f"sd({self.title})"
 
     def slots(self, rough: RoughFit) -> list[PriorSlot]:
-        default = Default(prior("student_t", 3, 0, 2.5 * rough.unit))
-        return [PriorSlot(self.sd_name, POSITIVE, default)]
+        return [self._sd_slot(2.5 * rough.unit)]
+
+    def _sd_slot(self, scale: float) -> PriorSlot:
+        return PriorSlot(self.sd_name, POSITIVE, Default(prior("student_t", 3, 0, scale)))
 
     @property
     def roles(self) -> dict[str, Parameter]:
         return {"sd0": self.priors[self.sd_name]}
 
     def guesses(self, rough: RoughFit) -> list[Guess]:
-        assert self.coded.index is not None
-        sd = np.array([(rough.spread(self.coded.index) or rough.unit or 1.0) / 3])
+        sd = np.array([(rough.spread(self.index) or rough.unit or 1.0) / 3])
         return [Guess([self.sd_name], sd, np.diag(sd / 5))]
 
     def exponents(self, limits: Limits) -> dict[str, Exponents]:
         """The sd is held by the states that the data bound, less what flat priors absorb."""
-        assert self.coded.index is not None
         low, high = (
-            np.bincount(self.coded.index, (limits.ends != end) * limits.weight) for end in (-1, 1)
+            np.bincount(self.index, (limits.ends != end) * limits.weight) for end in (-1, 1)
         )
         bounded = int(((low > 0) & (high > 0)).sum())
         return {self.sd_name: (0, -max(0, bounded - limits.flat.shape[1]))}
@@ -293,10 +298,15 @@ class Autoregression(Series):
         return f"rho({self.title})"
 
     def slots(self, rough: RoughFit) -> list[PriorSlot]:
-        """A negative correlation has no meaning for a part of a step."""
-        allowed = UNIT if (self.constants["gap"] % 1).any() else CORRELATION
-        default = Default(prior("uniform", allowed.lower, 1))
-        return [*super().slots(rough), PriorSlot(self.rho_name, allowed, default)]
+        """Both lean a little against rho near 1 with an sd far beyond what the data show.
+
+        A negative correlation has no meaning for a part of a step.
+        """
+        allowed = UNIT if (self.constants["gap"] % 1).any() else Bounds(-1.0, 1.0)
+        return [
+            self._sd_slot(max(rough.unit, rough.spread(self.index))),
+            PriorSlot(self.rho_name, allowed, Default(prior("normal", 0, 0.7))),
+        ]
 
     @property
     def roles(self) -> dict[str, Parameter]:

@@ -41,8 +41,8 @@ class TimeStory:
         found = averages_along(self.words.fit, self.regression, term, self.population, places, held)
         high, low = map(term.describe, places)
         return (
-            f"Over the cycle of {profile.column}{where}, the {self.subject} peaks around {high}, at "
-            f"{self.about(found[0])}, and is lowest around {low}, at {self.about(found[1])}."
+            f"Over the cycle of {profile.column}{where}, the {self.subject} peaks around {high}, "
+            f"at {self.about(found[0])}, and is lowest around {low}, at {self.about(found[1])}."
         )
 
     def _of_series(self, term: Series) -> str:
