@@ -111,6 +111,8 @@ def _collapse(structure: Structure, regression: Regression) -> float:
     cells, compressed = structure.cells, regression.fixed.compressed
     if cells.squares.any() or (cells.mean <= regression.link.range.lower).any():
         return inf
+    if any(term.coded.size == cells.count.sum() for term in regression.series):
+        return 0  # the states can take the place of the noise
     if not regression.link.is_linear:
         linked = regression.link.apply(cells.mean) - regression.offset
         compressed = compress([*regression.fixed.coded.columns.T, linked], cells.weight)

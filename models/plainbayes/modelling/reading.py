@@ -62,6 +62,7 @@ def _read(
     main = formulas[family.first.name]
     groupings = [group for formula in formulas.values() for group in formula.groupings]
     labels = [*request.by, *(name for group in groupings for name in group.variables)]
+    labels += [call.by for formula in formulas.values() for call in formula.calls if call.by]
     labels += filter(source.needs_text, _only_categories(formulas.values(), request))
     keys = [*request.by, *(name for formula in formulas.values() for name in formula.variables)]
     columns = Columns(main.outcome, request.size, distinct(keys), distinct(labels))
