@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import arviz as az
+import numpy as np
 import pandas as pd
 from matplotlib import pyplot
 
@@ -167,12 +168,44 @@ def verdict(parts: list[Part]) -> str:
     )
 
 
-def caveats(airline: pd.DataFrame, results: Results) -> None:
-    worst = airline.loc[airline["death_rate"].idxmin()]
+def rounded_miles(airline: pd.DataFrame, parts: list[Part], results: Results) -> None:
+    """Part f: a death rate of 0.03 is anything from 0.025 to 0.035, so miles are an interval."""
+    results.heading("f: Miles are known only to an interval")
+    deaths, rate = 1e8 * airline["deaths"], airline["death_rate"]
+    years = airline.assign(least=deaths / (rate + 0.005), most=deaths / (rate - 0.005))
+    alone, trend = (
+        pb.lognormal(formula, years, upper="most").fit(seed=results.seed)
+        for formula in ("least", "least ~ year")
+    )
+    miles = {"alone": alone.imputed(), "trend": trend.imputed()}
+    medians = {name: one.quantile(0.5).to_numpy() for name, one in miles.items()}
+    shown = years[["least", "miles", "most"]].assign(**medians) / 1e9
+    results.text("Billions of miles: each year's limits, and its median alone and along a trend.")
+    results.table("f_miles", shown.set_index(years["year"]).reset_index())
+    ahead = trend.predict(NEXT_YEAR)
+    low, middle, high = ahead.quantile([0.025, 0.5, 0.975]) / 1e9
+    results.text(f"The trend gives {middle:.0f} ({low:.0f} to {high:.0f}) for 1986, against 800.")
+    # A rate goes as 1 / miles flown, so other miles act on a forecast as another exposure does.
+    factor = {k: years["miles"].sum() / one.draws(500).sum(axis=1) for k, one in miles.items()}
+    exposures = {
+        "as rounded": np.array([8e11]),
+        "alone": 8e11 * factor["alone"],
+        "along the trend": 8e11 * factor["trend"],
+        "along the trend, 1986 too": ahead.draws(500) * factor["trend"],
+    }
+    rows = [
+        pb.median_qi(part.exact.predict({"miles": exposure}).draws().ravel()).assign(
+            model=part.letter, miles=name, variable=part.outcome, seen=SEEN[part.outcome]
+        )
+        for part in parts
+        for name, exposure in exposures.items()
+    ]
+    table = pd.concat(rows, ignore_index=True)
+    shown = table[["model", "miles", "variable", "estimate", "lower", "upper", "seen"]]
+    results.table("f_forecasts", shown)
     results.text(
-        f"Two caveats. Miles are derived from a death rate rounded to two decimals, so they are "
-        f"uncertain by up to ±{0.005 / worst['death_rate']:.0%} (in {worst['year']:.0f}). And "
-        f"8e11 miles for 1986 is an assumption, not an observation."
+        "The rounding hardly moves either forecast, since ten years' errors largely cancel. What "
+        "matters is the miles of 1986, for which 8e11 is an assumption."
     )
 
 
@@ -188,8 +221,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         better = improved_models(airline, results.seed)
         for part in better:
             present(part, results)
+        rounded_miles(airline, first[1::2], results)
         conclude([*first, *better], results)
-        caveats(airline, results)
 
 
 if __name__ == "__main__":

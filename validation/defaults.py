@@ -22,7 +22,8 @@ from scipy import special, stats
 
 import plainbayes as pb
 from validation import real_tables
-from validation.designs import DESIGNS, OUTCOMES, Design, Rng
+from validation.designs import DESIGNS, Design
+from validation.outcomes import OUTCOMES, Rng
 
 COVERAGE, MOST_SHIFT, LEAST_WIDTH, MOST_REFUSED = 0.92, 0.25, 0.95, 0.05
 FALSE_ALARM = 0.005  # for a variable whose coverage is exactly at the limit
@@ -40,7 +41,7 @@ def flat_priors(defaults: Mapping[str, str]) -> dict[str, str]:
     """Flat on every parameter that can bear it, and on the logarithm of sigma."""
 
     def flat(name: str, default: str) -> str:
-        if name in WITHOUT_FLAT:
+        if name.startswith(WITHOUT_FLAT):
             return default
         on_logs = name.partition("[")[0] == "sigma" or default.startswith("lognormal")
         return "power(-1)" if on_logs else "flat"

@@ -1,6 +1,6 @@
 """The designs on which default priors are judged: fixed true values, and data from NumPy alone.
 
-A family joins with an entry in `OUTCOMES`, which gives it every design in `_common`.
+A family joins with an entry in `outcomes.OUTCOMES`, which gives it the usual designs.
 """
 
 from collections.abc import Callable, Mapping
@@ -10,73 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import special
 
 import plainbayes as pb
+from validation.outcomes import FIRST, OUTCOMES, Outcome, Rng, beta_about
 
-type Rng = np.random.Generator
 type Truth = dict[str, float]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """`draw(rng, location, size, **others)` simulates rows; `invert` undoes the link.
-
-    `level` is the usual linear predictor. `size` names the size option and its usual value.
-    """
-
-    location: str
-    invert: Callable[[Any], Any]
-    level: float
-    draw: Callable[..., np.ndarray]
-    others: Mapping[str, float] = field(default_factory=dict)
-    size: tuple[str, float] | None = None
-
-
-def _beta(rng: Rng, mean: Any, concentration: float) -> np.ndarray:
-    return rng.beta(mean * concentration + 1e-300, (1 - mean) * concentration + 1e-300)
-
-
-OUTCOMES = {
-    "normal": Outcome(
-        "mu", np.asarray, 10, lambda r, mu, _, sigma: r.normal(mu, sigma), {"sigma": 1}
-    ),
-    "binomial": Outcome(
-        "p", special.expit, -0.5, lambda r, p, n: r.binomial(n, p), size=("trials", 20)
-    ),
-    "poisson": Outcome(
-        "rate", np.exp, 1.5, lambda r, rate, t: r.poisson(rate * t), size=("exposure", 2)
-    ),
-    "student_t": Outcome(
-        "mu",
-        np.asarray,
-        10,
-        lambda r, mu, _, sigma, nu: mu + sigma * r.standard_t(nu, len(mu)),
-        {"sigma": 1, "nu": 5},
-    ),
-    "negative_binomial": Outcome(
-        "rate",
-        np.exp,
-        1.5,
-        lambda r, rate, t, shape: r.poisson(r.gamma(shape, rate / shape) * t),
-        {"shape": 2},
-        ("exposure", 2),
-    ),
-    "beta_binomial": Outcome(
-        "p",
-        special.expit,
-        -0.5,
-        lambda r, p, n, concentration: r.binomial(n, _beta(r, p, concentration)),
-        {"concentration": 10},
-        ("trials", 20),
-    ),
-    "gamma": Outcome(
-        "mean", np.exp, 5, lambda r, mean, _, shape: r.gamma(shape, mean / shape), {"shape": 2}
-    ),
-    "lognormal": Outcome(
-        "mu", np.asarray, 5, lambda r, mu, _, sigma: r.lognormal(mu, sigma), {"sigma": 1}
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -132,7 +70,7 @@ def pooled(groups: int, lopsided: bool = False, **spread: float) -> Layout:
         ((name, value),) = spread.items()
         members = {
             "population_sd": lambda: rng.normal(mean, value, groups),
-            "concentration": lambda: _beta(rng, np.full(groups, mean), value),
+            "concentration": lambda: beta_about(rng, np.full(groups, mean), value),
             "shape": lambda: rng.gamma(value, mean / value, groups),
         }[name]()
         g = np.arange(rows) % groups
@@ -222,15 +160,18 @@ class Design:
         role, size = usual.size or ("", 1)
         size, others = changes.pop("size", size), {**usual.others, **changes}
         drawn = self.layout(rng, outcome, self.rows)
-        y = outcome.draw(rng, drawn.location, size, **(others | dict(drawn.others)))
-        table = pd.DataFrame({**drawn.columns, "y": y, "size": size})
-        options = {**drawn.options, "link": self.link, **({role: "size"} if role else {})}
+        seen = outcome.columns(rng, drawn.location, size, **(others | dict(drawn.others)))
+        table = pd.DataFrame({**drawn.columns, **seen, "size": size})
+        options = {"link": self.link, **usual.options, **drawn.options}
+        options |= {role: "size"} if role else {}
+        build = getattr(pb, self.family.partition("+")[0])
 
         def model(priors: Mapping[str, str] | None = None) -> pb.Model:
-            return getattr(pb, self.family)(drawn.formula, table, priors=priors, **options)
+            return build(drawn.formula, table, priors=priors, **options)
 
         shared = {name: value for name, value in others.items() if name not in drawn.others}
-        return drawn.truth | shared, table, model
+        truth = {usual.renamed(name): value for name, value in (drawn.truth | shared).items()}
+        return {name: value for name, value in truth.items() if name}, table, model
 
 
 def _common(family: str) -> list[Design]:
@@ -242,6 +183,18 @@ def _common(family: str) -> list[Design]:
         Design(family, "mixed", line("mixed", 1, -1, 0.1), 60, 40),
         Design(family, "groups", groups(8, 0.8), 48, 30),
     ]
+
+
+def _wider(family: str) -> list[Design]:
+    """These rows say less than a measurement does, so the smallest tables are larger."""
+    designs = [Design(family, "line", line("even", 1), 40, 40)]
+    if family in ("beta", "weibull", "survival", "ordinal", "categorical", "gamma+hurdle"):
+        designs.append(Design(family, "twins", line("twins", 0.5, -0.5), 400, 20))
+    if family in ("beta", "weibull", "ordinal", "gamma+hurdle", "normal+censored"):
+        designs.append(Design(family, "groups", groups(8, 0.8), 96, 20))
+    if OUTCOMES[family].location not in ("hazard", "location", "odds", "p"):
+        designs.append(Design(family, "plain", plain, 20, 40))
+    return designs
 
 
 YEARS = line("years", -0.02 * 2 * 2010, 0.02)
@@ -310,5 +263,10 @@ SPECIAL = [
     Design("gamma", "unequal", unequal(10), 40, 40),
     Design("lognormal", "by-unlike", by(0, 5, 15, sigmas=(0.1, 1, 3)), 12, 40),
     Design("student_t", "outliers", line("three", 1, 0, 100), 100, 40, {"nu": 1.5}),
+    Design("weibull", "few-failures", plain, 200, 40, {"level": 4}),
+    Design("weibull", "strong", line("even", 4), 60, 40),
+    Design("ordinal", "strong", line("even", 6), 200, 30),
+    Design("poisson+inflated", "hardly-any", plain, 200, 40, {"zero": 0.03}),
 ]
-DESIGNS = {one.name: one for one in [*(d for name in OUTCOMES for d in _common(name)), *SPECIAL]}
+USUAL = [one for name in OUTCOMES for one in (_common if name in FIRST else _wider)(name)]
+DESIGNS = {one.name: one for one in [*USUAL, *SPECIAL]}

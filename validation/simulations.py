@@ -1,16 +1,17 @@
 """The models that are calibrated, and their data, simulated with NumPy alone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 import plainbayes as pb
-
-type Rng = np.random.Generator
+from plainbayes.data.sources import as_source
+from plainbayes.modelling.assemble import assemble
+from validation.outcomes import KNOTS, OUTCOMES, Rng
 
 GROUPS = 5
 LINE = {"Intercept": "normal(0.5, 1)", "x": "normal(0, 0.5)"}
@@ -24,6 +25,20 @@ LOCATIONS = {
     "student_t": {"mu": "student_t(7, 1, 2)"},
     "gamma": {"mean": "lognormal(1, 0.7)"},
     "lognormal": {"mu": "student_t(7, 1, 2)"},
+}
+SHAPE, ZERO = "lognormal(0.3, 0.4)", {"zero": "beta(2, 4)"}
+WIDER = {
+    "beta": {"concentration": "inv_gamma(6, 150)"},
+    "weibull": {"shape": SHAPE},
+    "survival": dict.fromkeys(["shape1", "shape2", "shape3"], SHAPE),
+    "ordinal": dict.fromkeys(["gap2", "gap3"], "gamma(3, 3)"),
+    "poisson+inflated": ZERO,
+    "negative_binomial+hurdle": {"shape": "inv_gamma(4, 10)", **ZERO},
+    "gamma+hurdle": {"shape": "inv_gamma(4, 10)", **ZERO},
+    "normal+censored": {"sigma": HALF_T},
+    "lognormal+banded": {"sigma": "lognormal(0, 0.3)"},
+    "binomial+probit": {},
+    "binomial+cloglog": {},
 }
 OTHERS = {
     "binomial": {},
@@ -39,18 +54,6 @@ POPULATIONS = {
     "binomial": {"population_mean": "beta(4, 6)", **OTHERS["beta_binomial"]},
     "poisson": {"population_mean": "lognormal(1, 0.7)", **OTHERS["negative_binomial"]},
     "normal": {"population_mean": "student_t(7, 1, 2)", "population_sd": HALF_T, "sigma": HALF_T},
-}
-SIZES = {
-    "binomial": "trials",
-    "beta_binomial": "trials",
-    "poisson": "exposure",
-    "negative_binomial": "exposure",
-}
-INVERSES: dict[str, Callable[[Any], Any]] = {
-    "p": special.expit,
-    "rate": np.exp,
-    "mean": np.exp,
-    "mu": np.asarray,
 }
 SPREAD_LINE = {"sigma~Intercept": "normal(0, 0.5)", "sigma~x": "normal(0, 0.5)"}
 CORRELATION = "cor(Intercept,x|g)"
@@ -73,11 +76,17 @@ class Simulation:
 
     def model(self, table: pd.DataFrame) -> pb.Model:
         options: dict[str, Any] = {"by": "g", "pool": True} if self.pool else {}
-        if size := SIZES.get(self.family):
-            options[size] = size
+        outcome = OUTCOMES[self.family]
+        if outcome.size:
+            options[outcome.size[0]] = outcome.size[0]
         if "sigma~x" in self.priors:
             options["formulas"] = {"sigma": "x"}
-        return getattr(pb, self.family)(self.formula, table, priors=self.priors, **options)
+        build = partial(getattr(pb, self.family.partition("+")[0]), self.formula, table)
+        if "shape1" not in self.priors:
+            return build(priors=self.priors, **options, **outcome.options)
+        # The baseline's knots must not depend on the data.
+        request = replace(build(**outcome.options).structure.request, knots=KNOTS)
+        return pb.Model(assemble(replace(request, priors=self.priors), as_source(table)))
 
     def draw(self, rng: Rng) -> tuple[dict[str, float], pd.DataFrame]:
         """True values, by the names that a fit gives them, and a table that follows from them."""
@@ -85,7 +94,8 @@ class Simulation:
         # x is not centred, so a prior that slipped to the centred intercept would show.
         x, g = np.linspace(-0.5, 2, self.rows), np.arange(self.rows) % GROUPS
         columns = {"x": x, "g": g, "trials": 4 + 3 * g, "exposure": 0.5 + g / 4}
-        (name,) = LOCATIONS[self.family]
+        outcome = OUTCOMES[self.family]
+        name, size = outcome.location, columns[outcome.size[0]] if outcome.size else 1
         if self.pool:
             members = _members(self.family, truth, rng)
             location, truth[f"{name}[0]"] = members[g], members[0]
@@ -95,9 +105,27 @@ class Simulation:
             eta = truth["Intercept"] + truth["x"] * x
             for (term, effects), column in zip(_effects(truth, rng).items(), (1, x), strict=False):
                 eta, truth[f"{term}|g[0]"] = eta + effects[g] * column, effects[0]
-            location = INVERSES[name](eta)
-        y = _outcome(self.family, location, columns, truth, rng)
-        return truth, pd.DataFrame({**columns, "y": y})
+            location = outcome.invert(eta)
+        others: dict[str, Any] = {key: truth.get(key) for key in outcome.others}
+        if "sigma~x" in truth:
+            others["sigma"] = np.exp(truth["sigma~Intercept"] + truth["sigma~x"] * x)
+        return truth, pd.DataFrame({**columns, **outcome.columns(rng, location, size, **others)})
+
+
+class Choices(Simulation):
+    """Three categories: each with a line of its own, or with shares under dirichlet(2, 1, 3)."""
+
+    def draw(self, rng: Rng) -> tuple[dict[str, float], pd.DataFrame]:
+        x = np.linspace(-0.5, 2, self.rows)
+        if "p" in self.priors:
+            shares = rng.dirichlet([2, 1, 3])
+            truth = {f"p[{label}]": share for label, share in zip("ABC", shares, strict=True)}
+            odds = [np.log(share / shares[0]) + 0 * x for share in shares[1:]]
+        else:
+            truth = {name: _from_prior(name, text, rng) for name, text in self.priors.items()}
+            odds = [truth[f"{label}~Intercept"] + truth[f"{label}~x"] * x for label in "BC"]
+        seen = OUTCOMES[self.family].columns(rng, odds[0], 1, other=odds[1])
+        return truth, pd.DataFrame({"x": x, **seen})
 
 
 def _from_prior(name: str, text: str, rng: Rng) -> float:
@@ -138,27 +166,6 @@ def _scattered(family: str, mean: np.ndarray, truth: dict[str, float], rng: Rng)
     return rng.normal(mean, truth["population_sd"])
 
 
-def _outcome(
-    family: str, location: np.ndarray, columns: dict, truth: dict[str, float], rng: Rng
-) -> np.ndarray:
-    if narrower := {"beta_binomial": "binomial", "negative_binomial": "poisson"}.get(family):
-        family, location = narrower, _scattered(narrower, location, truth, rng)
-    if family == "binomial":
-        return rng.binomial(columns["trials"], location)
-    if family == "poisson":
-        return rng.poisson(location * columns["exposure"])
-    if family == "gamma":
-        return rng.gamma(truth["shape"], location / truth["shape"])
-    if family == "lognormal":
-        return rng.lognormal(location, truth["sigma"])
-    if "sigma~x" in truth:
-        log_sigma = truth["sigma~Intercept"] + truth["sigma~x"] * columns["x"]
-        return rng.normal(location, np.exp(log_sigma))
-    if family == "normal":
-        return rng.normal(location, truth["sigma"])
-    return location + truth["sigma"] * rng.standard_t(truth["nu"], len(location))
-
-
 def _simulations() -> dict[str, Simulation]:
     found, spread = {}, {"sd(Intercept|g)": HALF_T}
     for family, others in OTHERS.items():
@@ -173,6 +180,14 @@ def _simulations() -> dict[str, Simulation]:
     found["normal/slopes"] = Simulation("normal", "y ~ x + (x | g)", slopes, 25)
     found["normal/sigma"] = Simulation("normal", "y ~ x", LINE | SPREAD_LINE, 15)
     found["poisson/lognormal"] = Simulation("poisson", "y", {"rate": "lognormal(0, 1)"}, 3)
+    for family, others in WIDER.items():
+        found[f"{family}/predictor"] = Simulation(family, "y ~ x", LINE | others, 20)
+    for family in ("beta", "weibull", "ordinal", "gamma+hurdle", "normal+censored"):
+        grouped = LINE | WIDER[family] | spread
+        found[f"{family}/groups"] = Simulation(family, "y ~ x + (1 | g)", grouped, 30)
+    lines = {f"{label}~{name}": text for label in "BC" for name, text in LINE.items()}
+    found["categorical/predictor"] = Choices("categorical", "y ~ x", lines, 20)
+    found["categorical/plain"] = Choices("categorical", "y", {"p": "dirichlet(2, 1, 3)"}, 8)
     return found
 
 

@@ -71,6 +71,12 @@ class Fit[Model](Fitted):
         """The forecast for each of the rows that were fitted."""
         return posterior_predictive(self, kind, at)
 
+    def imputed(self) -> Quantity:
+        """What each censored outcome was, given its limits and the model."""
+        from plainbayes.answers.imputed import imputed
+
+        return imputed(self)
+
     def effects(self, widths: ArrayLike = 0.95) -> Table:
         """Coefficients as rate ratios, odds ratios or differences, with the percent change."""
         from plainbayes.answers.effects import effects
