@@ -1,12 +1,18 @@
-"""A model of any family on one table, and its PyMC densities with nothing compiled."""
+"""A model of any family on one table, and its PyMC densities with nothing compiled.
+
+`assert_compiled_density` alone compiles.
+"""
 
 import numpy as np
 import pandas as pd
 import pytensor
+import pytest
 from pytensor.compile.mode import Mode
 
 import plainbayes as pb
 from plainbayes.inference.graphs.sampling import sampling_model
+from plainbayes.inference.nuts.coordinates import Coordinates
+from plainbayes.inference.nuts.whitening import whiten
 from plainbayes.modelling.families import family_named
 
 PYTHON = Mode("py", None)
@@ -54,3 +60,23 @@ def sampled_density(coordinates, inputs):
         return float(height), np.concatenate([*parts.values()])
 
     return density
+
+
+def assert_compiled_density(structure):
+    """What NUTS runs on, with its vectorised functions, against SciPy's, far into the tails."""
+    state = whiten(Coordinates(structure))
+    program, steps = state.program(), 1e-3 * np.eye(len(state.centre))
+
+    def exact(points):
+        free = state.centre + points @ state.axes.T
+        values = state.coordinates.values(free)
+        pairs = zip(state.coordinates.free, free.T, strict=True)
+        jacobian = sum(one.bounds.log_jacobian(x) for one, x in pairs)
+        return (structure.log_prior(values) + structure.log_likelihood(values))[:, 0] + jacobian
+
+    points = np.random.default_rng(2).normal(size=(6, len(steps))) * np.c_[[0, 1, 1, 3, 10, 20]]
+    heights, gradients = zip(*map(program.density, points), strict=True)
+    assert np.diff(heights) == pytest.approx(np.diff(exact(points)), rel=1e-9, abs=1e-9)
+    for point, gradient in zip(points, gradients, strict=True):
+        slopes = (exact(point + steps) - exact(point - steps)) / 2e-3
+        assert gradient == pytest.approx(slopes, rel=1e-5, abs=1e-5)

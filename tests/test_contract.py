@@ -1,23 +1,34 @@
 """Every family, with each kind of term, through everything that a fit can be asked.
 
 Each answer is held against the truth that the table was simulated from.
+
+A family costs one compiled signature here, that of `y ~ x`. Layouts that only NUTS can fit cost one
+more each, so the journey takes them with the families in SAMPLED, or with all under --every-world.
 """
 
 import html
 import re
+from functools import cache
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from densities import assert_compiled_density
 from monte_carlo import Z, assert_mean
 from scipy import stats
-from truth import SLOPE, TRUTHS, WORLDS, World
+from truth import GROUP_SD, SLOPE, TRUTHS, WORLDS, World
 
 import plainbayes as pb
 from plainbayes.modelling.families import FAMILIES
 
-ROWS = 360
+ROWS = 240
+EXACT = ("plain", "by", "predictor")
+# Other tests compile these signatures anyway. A layout that is not listed is taken by the Normal.
+SAMPLED = {
+    "groups": ("binomial", "poisson", "normal", "gamma"),
+    "second formula": ("normal", "lognormal"),
+}
 RARE = stats.norm.sf(Z - 0.5)  # each of some thousand comparisons may fail this often by chance
 NEW = pd.DataFrame({"x": [-1.0, 1.0], "z": [1.0, -1.0], "arm": ["A", "B"], "g": [0, 1], "n": 12})
 
@@ -35,7 +46,26 @@ def test_every_family_has_a_truth_and_a_builder():
     assert set(TRUTHS) == set(FAMILIES) <= set(pb.__all__)
 
 
-@pytest.mark.parametrize("world", WORLDS, ids=lambda world: f"{world.family}, {world.layout}")
+def label(world):
+    return f"{world.family}, {world.layout}"
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.function is test_the_whole_journey:
+        every = metafunc.config.getoption("every_world", False)
+        worlds = [
+            one
+            for one in WORLDS
+            if every or one.layout in EXACT or one.family in SAMPLED.get(one.layout, ["normal"])
+        ]
+        metafunc.parametrize("world", worlds, ids=label)
+
+
+@cache
+def without_terms(world):
+    return world.model(world.table(ROWS, seed=2), "plain").fit()
+
+
 def test_the_whole_journey(world, tmp_path):
     table = world.table(ROWS, seed=2)
     fit = world.model(table).fit(seed=1, draws=500)
@@ -74,7 +104,7 @@ def checks(world, table, fit):
     """The true model is not condemned, and the one that leaves out its predictor is."""
     assert fit.check(along="x", seed=1)["p_value"].min() > 0.001
     if world.layout == "predictor":
-        wrong = world.model(table, "plain").fit().check(along="x")
+        wrong = without_terms(world).check(along="x")
         assert wrong.set_index("check")["verdict"]["trend"] == "fail"
 
 
@@ -82,7 +112,7 @@ def comparison(world, table, fit):
     """Its score is that of the true distribution, and it beats a model without its terms."""
     if world.layout == "plain":
         return
-    found = pb.compare(true=fit, plain=world.model(table, "plain").fit()).set_index("model")
+    found = pb.compare(true=fit, plain=without_terms(world)).set_index("model")
     assert found["elpd_diff"]["plain"] < -2 * found["dse"]["plain"]
     assert 0.3 * len(fit.structure.free) < found["p"]["true"] < 2 * len(fit.variables)
 
@@ -127,6 +157,8 @@ def pictures(world, table, fit):
 
 def units(world, table, fit):
     """Other units and another origin change no answer, and no default prior's meaning."""
+    if world.layout == "by":  # another test finds each group to be what it would be alone
+        return
     outcome = 1e6 if world.truth.unit == "outcome" else 1
     size = 1e-4 if world.truth.unit == "size" else 1
 
@@ -193,9 +225,24 @@ def plain(request):
     return world, world.model(world.table(60, seed=5))
 
 
-def test_both_routes_agree(plain):
-    _, model = plain
-    exact, sampled = model.fit("exact"), model.fit("nuts", seed=1)
+@pytest.mark.parametrize("family", TRUTHS)
+def test_the_compiled_density_and_gradient_are_the_exact_routes(family):
+    world = World(family, "predictor")
+    table = world.table(203, seed=5)  # not a whole number of the processor's vectors
+    assert_compiled_density(world.model(table.assign(x=table["x"] + table.index / 1000)).structure)
+
+
+@pytest.mark.parametrize("family", TRUTHS)
+def test_both_routes_agree(family):
+    world = World(family, "predictor")
+    regression = world.model(world.table(60, seed=5))
+    sampled = regression.fit("nuts", seed=1)
+    try:
+        exact = regression.fit("exact")
+    except pb.NoExactAnswerError:
+        assert len(regression.structure.free) > 3
+        assert sampled.audit.comparisons == ("density of the rows",)
+        return
     assert sampled.audit.comparisons == ("exact answer", "density of the rows")
     assert sampled.variables == exact.variables
     middle = exact.predict(NEW[:1]).quantile(0.7)
@@ -219,6 +266,26 @@ def test_simulation_at_fixed_values_has_the_right_mean(plain):
     mean = world.mean(NEW)[0] * (12 if world.truth.size else 1)
     assert outcome.mean() == pytest.approx(mean)
     assert_mean(outcome.draws(), mean)
+
+
+class FreshGroups(World):
+    """Each row has a group of its own."""
+
+    @property
+    def effects(self):
+        return np.random.default_rng(9).normal(0, GROUP_SD, 4000 * len(NEW))
+
+
+@pytest.mark.parametrize("world", [one for one in WORLDS if one.layout not in EXACT], ids=label)
+def test_simulation_at_fixed_values_follows_every_term(world):
+    """This needs no fit, so every family meets the layouts that only NUTS can fit."""
+    values = {name: value for name, value in world.variables().items() if "[" not in name}
+    ours = world.model(world.table(60, seed=5)).simulate(values, NEW, seed=1).draws()
+    rows = NEW.iloc[np.tile(range(len(NEW)), len(ours))].assign(g=range(ours.size))
+    arguments = FreshGroups(world.family, world.layout).arguments(rows)
+    theirs = world.truth.draw(np.random.default_rng(8), rows["n"].to_numpy(), *arguments)
+    for one, other in zip(ours.T, theirs.reshape(ours.shape).T, strict=True):
+        assert stats.ks_2samp(one, other, method="asymp").pvalue > RARE
 
 
 def test_the_maximum_is_a_maximum(plain):

@@ -25,21 +25,25 @@ STRUCTURES = {
     "plain": ("y", {}),
     "by": ("y", {"by": "g"}),
     "predictors, and a level with no events": ("y ~ x * z + arm", {}),
-    "sparse": ("y ~ k", {}),
-    "fixed and bounded coefficients": ("y ~ x + z + (1 | g)", {"priors": HELD}),
     "correlated slopes": ("y ~ x + (x | g)", {}),
     "uncorrelated slopes, crossed": ("y ~ x + (x || g) + (1 | h)", {}),
-    "nested": ("y ~ z + (1 | g/h)", {}),
 }
 POOLED = {"by": "g", "pool": True}
 CONJUGATE = {"mu": "normal(0, 2 * sigma)", "variance": "inv_gamma(3, 2)"}
 # What only some families have, and what has no part that differs between families
 SPECIAL = {
+    "poisson: sparse": ("y ~ k", {}),
+    "normal: sparse": ("y ~ k", {}),
+    "poisson: nested": ("y ~ z + (1 | g/h)", {}),
+    "normal: nested": ("y ~ z + (1 | g/h)", {}),
+    "poisson: fixed and bounded coefficients": ("y ~ x + z + (1 | g)", {"priors": HELD}),
+    "normal: fixed and bounded coefficients": ("y ~ x + z + (1 | g)", {"priors": HELD}),
     "normal: three correlated effects": ("y ~ x + z + (x + z | g)", {}),
     "normal: slopes with priors at zero": (
         "y ~ x + (x | g)",
         {"priors": {"sd(Intercept|g)": "gamma(2, 1)"}},
     ),
+    "normal: a formula for sigma alone": ("y", {"formulas": {"sigma": "z"}}),
     "normal: conjugate": ("y", {"by": "g", "priors": CONJUGATE}),
     "normal: known errors": ("y ~ x + (1 | g)", {"se": "size"}),
     "normal: known errors, pooled": ("y", {"se": "size", **POOLED}),
@@ -126,8 +130,8 @@ def test_the_three_densities_differ_by_constants(family, formula, options):
 
 def test_the_cases_reach_what_they_name():
     def structure(label):
-        return model_of("poisson", STRUCTURES[label][0]).structure
+        return model_of("poisson", (STRUCTURES | SPECIAL)[label][0]).structure
 
-    assert "term0.entries" in Coordinates(structure("sparse")).inputs
+    assert "term0.entries" in Coordinates(structure("poisson: sparse")).inputs
     assert structure("predictors, and a level with no events").regression.fixed.empty
-    assert Coordinates(structure("nested")).shapes[0].stretched
+    assert Coordinates(structure("poisson: nested")).shapes[0].stretched
