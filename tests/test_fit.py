@@ -68,22 +68,39 @@ def test_pymc_samples_the_ordinary_model(model):
 
 def test_an_exact_answer_needs_no_heavy_library():
     loaded = python(
-        "import sys, plainbayes as pb; pb.poisson(3).fit().predict(exposure=2).summary();"
-        "print([m for m in ('pymc', 'arviz', 'matplotlib', 'scipy.stats') if m in sys.modules])"
+        """
+import sys, plainbayes as pb
+def show(*more):
+    print([m for m in ('pymc', 'arviz', 'matplotlib', 'scipy.stats', *more) if m in sys.modules])
+pb.binomial([1, 2], trials=[9, 9], by=['a', 'b']).fit().decide()
+show('scipy.optimize')
+pb.poisson(3).fit().predict(exposure=2).summary()
+str(pb.poisson([1, 50, 3]).fit().check())
+pb.plot_forecasts
+show()
+"""
     )
-    assert loaded == "[]"
+    assert loaded.split() == ["[]", "[]"]
 
 
-def test_sampling_from_the_cache_needs_no_pymc_and_leaves_arviz_and_nutpie_whole():
-    sampled(1)  # compiling needs PyMC, and so everything else
+def test_sampling_from_the_cache_on_one_core_gives_the_same_draws_and_needs_no_pymc():
+    """It also leaves ArviZ and nutpie whole."""
+    expected = sampled(1)[0]  # compiling needs PyMC, and so everything else
     found = python(
-        "import sys, plainbayes as pb; structure = pb.poisson(3).fit('nuts').structure;"
-        "print('pymc' in sys.modules, hasattr(sys.modules['arviz'], 'summary'));"
-        "import nutpie; from plainbayes.inference.nuts import coordinates, sampler, whitening;"
-        "model = sampler._nutpie_model(whitening.whiten(coordinates.Coordinates(structure)));"
-        "print('posterior' in nutpie.sample(model, draws=10, progress_bar=False))"
+        """
+import os, sys
+if hasattr(os, 'sched_setaffinity'):
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+import plainbayes as pb
+fit = pb.poisson([3, 5], exposure=[2, 4]).fit('nuts', seed=1)
+print(fit['rate'].draws().sum(), 'pymc' in sys.modules, hasattr(sys.modules['arviz'], 'summary'))
+import nutpie
+from plainbayes.inference.nuts import coordinates, sampler, whitening
+model = sampler._nutpie_model(whitening.whiten(coordinates.Coordinates(fit.structure)))
+print('posterior' in nutpie.sample(model, draws=10, progress_bar=False))
+"""
     )
-    assert found.split() == ["False", "True", "True"]
+    assert found.split() == [str(expected), "False", "True", "True"]
 
 
 def sampled(seed):
@@ -100,16 +117,6 @@ def test_a_seed_gives_the_same_result_in_threads_and_processes():
         model = pb.poisson([3, 5], exposure=[2, 4])
         fit = processes.submit(pb.Model.fit, model, "nuts", seed=2).result()
     assert [fit["rate"].draws().sum(), fit.predict(exposure=9).draws().sum()] == expected[2]
-
-
-@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs control of the cores")
-def test_a_seed_gives_the_same_result_on_one_core():
-    found = python(
-        "import os; os.sched_setaffinity(0, {min(os.sched_getaffinity(0))});"
-        "import plainbayes as pb;"
-        "print(pb.poisson([3, 5], exposure=[2, 4]).fit('nuts', seed=1)['rate'].draws().sum())"
-    )
-    assert float(found) == sampled(1)[0]
 
 
 @pytest.mark.parametrize("method", ["exact", "nuts"])

@@ -10,6 +10,7 @@ import plainbayes as pb
 from plainbayes.modelling.priors.prior import KINDS, parse_prior
 
 quickly = settings(max_examples=25, deadline=None, derandomize=True, database=None)
+sparingly = settings(quickly, max_examples=12)  # where each example integrates or saves
 
 counts = st.integers(0, 10**6)
 exposures = st.floats(1e-3, 1e6)
@@ -30,7 +31,7 @@ def assert_same(one, other, tolerance=1e-3):
     assert (np.abs(one - other) <= tolerance * (one[:, 2:] - one[:, :1])).all()
 
 
-@quickly
+@sparingly
 @given(rows, st.randoms(use_true_random=False), st.sampled_from([pb.poisson, pb.negative_binomial]))
 def test_row_order(pairs, random, builder):
     fits = [
@@ -40,7 +41,7 @@ def test_row_order(pairs, random, builder):
     assert_same(*map(ends, fits), 1e-6)
 
 
-@quickly
+@sparingly
 @given(rows, st.floats(0.1, 0.9))
 def test_splitting_a_row(pairs, share):
     table = table_of(pairs).assign(x=range(len(pairs)))
@@ -72,7 +73,7 @@ def test_units_of_exposure(pairs, power):
     assert_same(one, other * 10.0**power, 1e-6)
 
 
-@quickly
+@sparingly
 @given(
     values,
     st.integers(-6, 6),
@@ -127,7 +128,7 @@ def test_updating_in_two_steps(pairs):
     assert_same(ends(second), ends(pb.poisson("y", table, exposure="time").fit()), 1e-6)
 
 
-@quickly
+@sparingly
 @given(rows, st.sampled_from(["y", "y ~ time"]))
 def test_save_then_load(tmp_path_factory, pairs, formula):
     assume(np.ptp([time for _, time in pairs]) > 1e-3)

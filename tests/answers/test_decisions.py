@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import mpmath
 import numpy as np
 import pandas as pd
@@ -41,14 +38,6 @@ def test_it_prints_within_100_columns_and_survives_selection():
     assert "The baseline is A" in repr(table)
     assert "difference_lower" in repr(table[["group", "difference_lower"]])
     assert "%" in table._repr_html_()
-
-
-def test_an_exact_decision_needs_no_heavy_import():
-    code = (
-        "import sys, plainbayes as pb; pb.binomial([1, 2], trials=[9, 9], by=['a', 'b']).fit()"
-        ".decide(); assert not {'scipy.stats', 'scipy.optimize', 'pymc'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize("best", ["highest", "lowest"])

@@ -262,7 +262,7 @@ def test_the_rows_that_checks_could_not_use_are_counted(run):
 
 
 def test_a_formula_for_the_spread_is_fitted_and_audited(run):
-    words = ["fit", "wards.csv", "deaths", "--family", "normal", "--formula", "sigma=sex"]
+    words = ["fit", "wards.csv", "deaths ~ night", "--family", "normal", "--formula", "sigma=sex"]
     found = run(*words, "--seed", 1, "--method", "nuts", "--json").json
     assert "sigma~sex[m]" in [row["variable"] for row in found["summary"]]
     assert "density of the rows" in found["audit"]["comparisons"]

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 
 import duckdb
 import numpy as np
@@ -22,6 +23,10 @@ ALL = [*TYPED, "csv"]
 
 @pytest.fixture
 def table():
+    return mixed_table()
+
+
+def mixed_table():
     rng, n = np.random.default_rng(1), 300
     trials = rng.integers(5, 9, n)
     return pd.DataFrame(
@@ -66,19 +71,27 @@ MODELS = {
 }
 
 
+def answers(name, data, new):
+    fit = MODELS[name](data).fit("exact", seed=1)
+    tables = [pd.DataFrame(one.summary()) for one in (fit, fit.predict(new))]
+    return tables, fit.posterior_predictive("expected").mean()
+
+
+@cache
+def answers_of_pandas(name):
+    table = mixed_table()
+    return answers(name, table, table.head(12).assign(trials=10))
+
+
 @pytest.mark.parametrize("engine", ALL)
 @pytest.mark.parametrize("name", MODELS)
 def test_fits_and_forecasts_agree(convert, table, engine, name):
-    found, expected = (
-        MODELS[name](data).fit("exact", seed=1) for data in (convert(engine, table), table)
-    )
-    assert_same_summary(found, expected)
-    new = table.head(12).assign(trials=10)
-    assert_same_summary(found.predict(convert(engine, new)), expected.predict(new))
-    np.testing.assert_allclose(
-        found.posterior_predictive("expected").mean(),
-        expected.posterior_predictive("expected").mean(),
-    )
+    new = convert(engine, table.head(12).assign(trials=10))
+    tables, means = answers(name, convert(engine, table), new)
+    expected_tables, expected_means = answers_of_pandas(name)
+    for found, expected in zip(tables, expected_tables, strict=True):
+        pd.testing.assert_frame_equal(found, expected)
+    np.testing.assert_allclose(means, expected_means)
 
 
 @pytest.mark.parametrize("engine", ALL)

@@ -143,7 +143,7 @@ def test_a_hard_case_raises_no_false_alarm(case):
 
 def test_a_comparison_that_rounding_swamps_is_not_claimed():
     """At a predictor's zero, 1e9 away, the effects' correlation rounds to -1."""
-    fit = pb.normal("y ~ x + (x | g)", TABLE.assign(x=TABLE.x + 1e9)).fit(seed=1)
+    fit = pb.normal("y ~ x + (x | g)", TABLE.assign(x=TABLE.x + 1e9)).fit(seed=1, chains=2)
     assert fit.audit.comparisons == ()
     assert "density" not in repr(fit.audit)
 

@@ -7,26 +7,39 @@ import time
 
 import numpy as np
 
+import plainbayes as pb
+
 FIT = """
-import sys, plainbayes as pb
-fit = pb.poisson([{count}, 3], exposure=[{exposure}, 1], priors={{"rate": "gamma({shape}, 1)"}})
-print(fit.fit("nuts", seed=1).audit.passed, "pytensor" in sys.modules)
+import os, sys, plainbayes as pb
+flags = os.environ.get("PYTENSOR_FLAGS")
+model = pb.poisson([{count}, 3], exposure=[{exposure}, 1], priors={{"rate": "gamma({shape}, 1)"}})
+fit = model.fit("nuts", seed=1)
+assert fit.method == "nuts" and fit.audit.passed and os.environ.get("PYTENSOR_FLAGS") == flags
+print(fit["rate"].draws().sum(), "compiled" if "pytensor" in sys.modules else "loaded")
 """
 
 
-def caches_in(folder):
-    ours, pytensors = str(folder), f"base_compiledir={folder}/ops"
+def caches_in(folder, flags=""):
+    ours, pytensors = str(folder), f"base_compiledir={folder}/ops{flags}"
     return os.environ | {"PLAINBAYES_CACHE": ours, "PYTENSOR_FLAGS": pytensors}
 
 
-def start(folder, count=77123, exposure=4321.125, shape=2):
+def start(environment, count=77123, exposure=4321.125, shape=2):
     code = FIT.format(count=count, exposure=exposure, shape=shape)
-    return subprocess.Popen(
-        [sys.executable, "-c", code],
-        env=caches_in(folder),
-        stdout=subprocess.PIPE,
-        text=True,
-    )
+    command = [sys.executable, "-c", code]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def printed(process):
+    words = process.communicate()[0].split()
+    assert process.returncode == 0
+    return words
+
+
+def answer(count=77123, exposure=4321.125, shape=2):
+    """That of this process, to the last digit."""
+    model = pb.poisson([count, 3], exposure=[exposure, 1], priors={"rate": f"gamma({shape}, 1)"})
+    return str(model.fit("nuts", seed=1)["rate"].draws().sum())
 
 
 def contents(folder):
@@ -34,28 +47,43 @@ def contents(folder):
 
 
 def test_the_cache_through_its_life(tmp_path):
-    killed = start(tmp_path)
+    usual, single = caches_in(tmp_path), caches_in(tmp_path, ",floatX=float32")
+    killed = start(single)
     while not list(tmp_path.glob("ops/numba/*.nbc")):
         assert killed.poll() is None
         time.sleep(0.02)
     killed.kill()
     killed.communicate()
 
-    together = [start(tmp_path), start(tmp_path)]
-    assert [process.communicate()[0].split()[0] for process in together] == ["True", "True"]
+    # Two at once, and with a setting of PyTensor's that must not shape the code
+    together = [start(single), start(single)]
+    assert [printed(process)[0] for process in together] == [answer()] * 2
 
     # New data and prior values add nothing, and need neither PyMC nor PyTensor.
     filled = contents(tmp_path)
-    assert start(tmp_path, 5, 2.0, 7).communicate()[0] == "True False\n"
+    assert printed(start(usual, 5, 2.0, 7)) == [answer(5, 2.0, 7), "loaded"]
     assert contents(tmp_path) == filled
     for secret in (np.float64(77126).tobytes(), np.float64(4322.125).tobytes(), b"4322.125"):
         assert not any(secret in content for content in filled.values())
 
-    damaged = list(tmp_path.glob("*/code_*"))
-    assert damaged
-    for path in damaged:
+    ours, pytensors = list(tmp_path.glob("*/code_*")), list(tmp_path.glob("ops/numba/*.nb?"))
+    assert ours and pytensors
+    for path in ours:
         path.write_bytes(path.read_bytes()[:100])
-    assert start(tmp_path).communicate()[0] == "True True\n"
+    for path in pytensors:
+        path.write_bytes(b"damaged")
+    assert printed(start(usual)) == [answer(), "compiled"]
+
+
+def test_a_home_folder_that_cannot_be_written_changes_nothing(tmp_path):
+    # Nothing can be made inside a file, even by the superuser.
+    (home := tmp_path / "home").touch()
+    (temporary := tmp_path / "temporary").mkdir()
+    moved = ("PLAINBAYES_CACHE", "PYTENSOR_FLAGS", "XDG_CACHE_HOME")
+    homeless = {name: value for name, value in os.environ.items() if name not in moved}
+    homeless |= {"HOME": str(home), "TMPDIR": str(temporary)}
+    assert printed(start(homeless)) == [answer(), "compiled"]
+    assert not list(temporary.glob("plainbayes-*"))
 
 
 EDGES = """
@@ -72,44 +100,12 @@ print("pytensor" in sys.modules)
 """
 
 
-def test_code_from_disk_acts_as_fresh_code_does_to_the_last_digit(tmp_path):
-    environment = caches_in(tmp_path)
-    fresh, loaded = (
-        subprocess.check_output([sys.executable, "-c", EDGES], env=environment, text=True)
-        for _ in range(2)
-    )
-    assert fresh.endswith("True\n")
-    assert loaded == fresh.replace("True", "False")
-    assert ["-inf" in line for line in loaded.splitlines()[:4]] == [False, True, True, True]
-
-
-SMALL = """
-import os, plainbayes as pb
-flags = os.environ.get("PYTENSOR_FLAGS")
-model = pb.normal([1.1, 2.3, 1.9, 3.4, 2.2, 2.8])
-print(model.fit("nuts", seed=1)["mu"].mean(), os.environ.get("PYTENSOR_FLAGS") == flags)
-"""
-
-
-def test_pytensors_settings_its_cache_and_the_home_folder_change_nothing(tmp_path):
-    def fit(environment):
-        return subprocess.check_output([sys.executable, "-c", SMALL], env=environment, text=True)
-
-    usual = caches_in(tmp_path)
-    single = fit(usual | {"PYTENSOR_FLAGS": f"{usual['PYTENSOR_FLAGS']},floatX=float32"})
-    assert single.endswith("True\n")
-    assert fit(usual) == single
-
-    damaged = list(tmp_path.glob("ops/numba/*.nb?"))
-    assert damaged
-    for path in [*damaged, *tmp_path.glob("*/code_*")]:
-        path.write_bytes(b"damaged")
-    assert fit(usual) == single
-
-    # Nothing can be made inside a file, even by the superuser.
-    (home := tmp_path / "home").touch()
-    (temporary := tmp_path / "temporary").mkdir()
-    moved = ("PLAINBAYES_CACHE", "PYTENSOR_FLAGS", "XDG_CACHE_HOME")
-    homeless = {name: value for name, value in os.environ.items() if name not in moved}
-    assert fit(homeless | {"HOME": str(home), "TMPDIR": str(temporary)}) == single
-    assert not list(temporary.glob("plainbayes-*"))
+def test_code_from_disk_acts_in_a_new_process_as_in_this_one_to_the_last_digit(capsys):
+    """This one has compiled other code, and with an empty cache it compiles these models too."""
+    exec(EDGES, {})
+    *here, _ = capsys.readouterr().out.splitlines()
+    *there, compiled = subprocess.check_output(
+        [sys.executable, "-c", EDGES], text=True
+    ).splitlines()
+    assert (there, compiled) == (here, "False")
+    assert ["-inf" in line for line in there[:4]] == [False, True, True, True]

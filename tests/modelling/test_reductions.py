@@ -1,15 +1,14 @@
 """The smaller forms of a linear predictor give the likelihood of the whole one."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
+from densities import assert_compiled_density, sampled_density
 
 import plainbayes as pb
 from plainbayes.inference.graphs import linear
+from plainbayes.inference.nuts import approximations
 from plainbayes.inference.nuts.coordinates import Coordinates
-from plainbayes.inference.nuts.whitening import whiten
 from plainbayes.modelling.reductions import reduce_cells
 
 
@@ -72,17 +71,30 @@ def test_rotated_rows_keep_a_spread_of_a_thousandth_at_a_mean_of_1e9():
 )
 def test_a_sparse_design_gives_the_density_of_the_dense_one(monkeypatch, formula, priors):
     structure = pb.poisson(formula, table(), priors=priors).structure
-    state = whiten(Coordinates(structure))
-    assert "term0.entries" in state.inputs
+    sparse = Coordinates(structure)
+    point = np.random.default_rng(2).normal(0, 0.1, sparse.edges[-1])
+
+    predictors = approximations.first_predictors(structure)
+
+    def density(coordinates, kind):
+        inputs = coordinates.inputs | approximations.stretching_inputs(coordinates)
+        assert f"term0.{kind}" in inputs
+        if structure.latent_terms:
+            values = coordinates.values(point[None].copy())
+            inputs |= approximations.centring_inputs(coordinates, values, predictors)
+        return sampled_density(coordinates, inputs)(point)
+
+    found = density(sparse, "entries")
     monkeypatch.setattr(linear, "_sparse", lambda *_: None)
-    sparse = ("term0.entries", "term0.places", "term0.basis")
-    working = {name: value for name, value in state.inputs.items() if name not in sparse}
-    other = replace(state, inputs=working | Coordinates(structure).inputs)
-    assert "term0.columns" in other.inputs
-    point = np.random.default_rng(2).normal(size=len(state.centre))
-    found, expected = (one.program().density(point) for one in (state, other))
+    expected = density(Coordinates(structure), "columns")
     assert found[0] == pytest.approx(expected[0], rel=1e-12)
     assert found[1] == pytest.approx(expected[1], abs=1e-9)
+
+
+def test_a_sparse_design_compiles_to_the_right_density_and_gradient():
+    structure = pb.poisson("count ~ x + k", table()).structure
+    assert "term0.entries" in Coordinates(structure).inputs
+    assert_compiled_density(structure)
 
 
 def test_a_design_stays_dense_where_centring_must_come_first():

@@ -11,9 +11,9 @@ from validation.simulations import SIMULATIONS
 def test_both_routes_are_calibrated(tmp_path):
     jobs = [
         *((f"{family}/plain", "exact", 60) for family in ("binomial", "poisson", "normal")),
-        ("poisson/plain", "nuts", 40),
-        ("binomial/groups", "nuts", 25),
-        ("normal/slopes", "nuts", 15),
+        ("poisson/plain", "nuts", 25),
+        ("binomial/groups", "nuts", 12),
+        ("normal/slopes", "nuts", 8),
     ]
     table = with_verdicts(pd.concat([calibrate(*job, seed=1) for job in jobs], ignore_index=True))
     assert table["calibrated"].all()

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import tracemalloc
 
 import numpy as np
@@ -253,14 +251,6 @@ def test_a_large_table_finds_one_outlier_in_little_memory():
     assert not checks.passed
     assert "row 777" in column(checks, "detail")["extremes"]
     assert peak < 100e6  # all the replicates together would take 160 MB
-
-
-def test_the_table_needs_no_heavy_library():
-    code = (
-        "import sys, plainbayes as pb; print(pb.poisson([1, 50, 3]).fit().check());"
-        "assert not {'matplotlib', 'arviz', 'scipy.stats', 'pymc'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
 
 
 @pytest.fixture

@@ -238,7 +238,8 @@ def test_a_groups_only_row_is_predicted_as_a_new_group(monkeypatch):
     table = pd.DataFrame({"g": np.repeat(np.arange(13), 3)[:-2], "x": rng.normal(size=37), "n": 20})
     table["y"] = rng.binomial(20, special.expit(rng.normal(size=13)[table["g"]]))
     table.loc[36, ["y", "n"]] = 300, 400
-    priors = {"Intercept": "normal(0, 2)", "x": "normal(0, 1)", "sd(Intercept|g)": "normal(0, 1)"}
+    priors = {"Intercept": "normal(0, 2)", "x": "normal(0, 1)"}
+    priors["sd(Intercept|g)"] = "student_t(30, 0, 1)"
     whole, rest = (
         pb.binomial("y ~ x + (1 | g)", rows, trials="n", priors=priors).fit(seed=1)
         for rows in (table, table.iloc[:-1])

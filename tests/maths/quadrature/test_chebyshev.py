@@ -51,7 +51,8 @@ def table(rows):
     ],
 )
 def test_a_fit_is_the_same_as_with_every_node_evaluated(monkeypatch, builder, formula, priors):
-    model = builder(formula, table(300), priors=priors)
+    model = builder(formula, table(200), priors=priors)
+    assert len(model.structure.reduced[0]) >= 200  # the fewest cells that are interpolated
     ends = ["estimate", "lower", "upper"]
     found = model.fit("exact").summary([0.5, 0.999])[ends]
     monkeypatch.setattr(Target, "interpolated", False)

@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 
@@ -110,8 +108,3 @@ def test_other_threads_stay_out_of_pyplot():
 def test_ax_must_be_one_panel():
     with pytest.raises(pb.InputError, match="one Matplotlib Axes"):
         panel(panels(1, 2)[1])
-
-
-def test_matplotlib_waits_until_something_is_drawn():
-    code = "import sys, plainbayes as pb; pb.plot_forecasts; print('matplotlib' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
