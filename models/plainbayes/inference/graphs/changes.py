@@ -130,6 +130,17 @@ class Chain:
         return abs(own / self.variance - taken)
 
 
+def share_noise(log_scale: Tensor, log_sd: Tensor, step: Tensor) -> tuple[Tensor, Tensor]:
+    """The logarithms of the family's scale and a series' sd, from their total and their ratio.
+
+    With one row a state, the data fix scale² + (step × sd)² far better than either part, and on the
+    log scale that ridge turns a corner. The first variable becomes the total's logarithm, and the
+    difference of the two stays that of the parts. It is a shear, so the Jacobian is 1.
+    """
+    shift = pt.softplus(2 * (log_sd - log_scale)) / 2
+    return log_scale - shift, log_sd - shift - pt.log(step)
+
+
 def stretch(
     free: Tensor, sds: Sequence[Tensor], chain: Chain | None, data: Mapping[str, Tensor]
 ) -> tuple[Tensor, Tensor]:

@@ -21,6 +21,7 @@ from plainbayes.maths.arrays import Tensor
 from plainbayes.modelling.response import symbolic_log_likelihood
 from plainbayes.modelling.symbolic import Symbol
 from plainbayes.modelling.terms.base import Centring
+from plainbayes.modelling.terms.paths import ONE_STEP
 
 
 def sampling_model(signature: Signature) -> tuple[Any, dict[str, Tensor], list[Tensor]]:
@@ -29,6 +30,7 @@ def sampling_model(signature: Signature) -> tuple[Any, dict[str, Tensor], list[T
         inputs = signature.inputs
         data = {name: pm.Data(name, np.ones((2,) * rank, dtype)) for name, dtype, rank in inputs}
         graph = _Graph(signature, data)
+        graph.share_noise()
         graph.add_arguments()
         graph.add_regressions()
         arguments = signature.family.in_order(graph.arguments)
@@ -46,7 +48,24 @@ class _Graph:
     data: dict[str, Tensor]
     arguments: dict[str, Symbol] = field(default_factory=dict)
     moved: dict[str, Tensor] = field(default_factory=dict)
+    settled: dict[int, Symbol] = field(default_factory=dict)  # by slot
     coefficients: dict[str, list[Tensor]] = field(default_factory=dict)  # so far, by argument
+
+    def share_noise(self) -> None:
+        """Settle the slots of the scale and of a series first, where they are moved together."""
+        for number, term in enumerate(self.signature.terms):
+            if not term.shared:
+                continue
+            others = {
+                self.signature.slots[k].role: self._parameter(k, self._free(k)).x
+                for k in self._slots_of(number)
+                if k not in term.shared
+            }
+            step = term.kind.transition({"sd0": 1.0, **others}, ONE_STEP)[1]  # type: ignore[attr-defined]
+            scale, sd = map(self._free, term.shared)
+            for k, free in zip(term.shared, changes.share_noise(scale, sd, step), strict=True):
+                self.moved[f"slot{k}"] = free[None]
+                self._parameter(k, free)
 
     def add_arguments(self) -> None:
         """Those without a formula. The last comes first, as the prior of mu may need sigma."""
@@ -83,7 +102,7 @@ class _Graph:
 
     def _free(self, number: int) -> Tensor:
         slot = self.signature.slots[number]
-        if slot.form == "constant":
+        if slot.form == "constant" or number in self.settled:
             return None
         return pm.Flat(
             f"slot{number}", shape=(self.data[f"length{number}"],) if slot.vector else ()
@@ -91,6 +110,8 @@ class _Graph:
 
     def _parameter(self, number: int, free: Tensor) -> Symbol:
         """A slot's value. Its prior is added to the model."""
+        if number in self.settled:
+            return self.settled[number]
         slot, numbers = (
             self.signature.slots[number],
             [*within(self.data, f"prior{number}").values()],
@@ -102,6 +123,7 @@ class _Graph:
         bounds = self.data.get(f"lower{number}"), self.data.get(f"upper{number}")
         value, log_jacobian = constrain(free, slot.ends, *bounds)
         pm.Potential(f"prior{number}", pt.sum(log_prior(slot.form, numbers, value) + log_jacobian))
+        self.settled[number] = value
         return value
 
     def _term_parameters(self, term: int, later: dict[int, dict[str, Tensor]]) -> dict[str, Tensor]:

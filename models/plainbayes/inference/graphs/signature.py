@@ -49,12 +49,14 @@ class TermShape:
 
     Those of a term that is `centred` are sampled about their conditional means. The coefficients
     of one that is `stretched` are sampled in units of their sd given the other terms' spreads.
+    `shared` has the slots of the family's scale and of its own sd, if the two share the noise.
     """
 
     kind: type[Term]
     argument: str
     latent: int
     stretched: bool = False
+    shared: tuple[int, ...] = ()
 
     @property
     def centred(self) -> Centring | None:
@@ -81,13 +83,14 @@ class Signature:
 
     @property
     def moved(self) -> list[str]:
-        """Those of `variables` that are centred or stretched before the model uses them."""
+        """Those of `variables` that are centred, stretched or shared before the model uses them."""
         slots, terms = enumerate(self.slots), enumerate(self.terms)
         free = [
             f"slot{k}"
             for k, slot in slots
             if slot.term is not None and self.terms[slot.term].stretched
         ]
+        free += [f"slot{k}" for term in self.terms for k in term.shared]
         return free + [f"z{k}_{i}" for k, term in terms if term.centred for i in range(term.latent)]
 
 

@@ -71,8 +71,8 @@ class _Gaussian:
     """One regression's cells as Normal values, `response`, with precisions `weight`.
 
     Each term is centred given the terms before it. Those after it are integrated out where that
-    keeps the term's own form, and are otherwise held at `values`. `scales` are the cells' own, if the
-    family's scale has a formula.
+    keeps the term's own form, and are otherwise held at `values`. `scales` are the cells' own, if
+    the family's scale has a formula.
     """
 
     coordinates: Coordinates

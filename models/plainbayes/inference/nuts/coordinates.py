@@ -1,6 +1,6 @@
 """A structure as a signature and its inputs, and the way back from the sampler's vector."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -113,7 +113,31 @@ class Coordinates:
                 TermShape(type(term), name, term.latent[0], stretched and k == 0)
                 for k, term in enumerate(regression.terms)
             ]
+        if shared := self._shared_noise():
+            number = [*self.slots][shared[1]].term
+            assert number is not None
+            shapes[number] = replace(shapes[number], shared=shared)
         return tuple(shapes)
+
+    def _shared_noise(self) -> tuple[int, ...]:
+        """The slots of the scale and of a series' sd, if nearly every row has its own state."""
+        structure, scale = self.structure, self.structure.family.scale
+        series = structure.regression.series if structure.regression else []
+        if not (scale and series) or series[-1].coded.size < 0.9 * structure.cells.count.sum():
+            return ()
+        wanted = (None, scale.name), (structure.terms.index(series[-1]), "sd0")
+        found = tuple(
+            k
+            for k, slot in enumerate(self.slots)
+            if (slot.term, slot.role) in wanted
+            and slot.ends == "positive"
+            and slot.form != "constant"
+        )
+        return found if len(found) == 2 else ()
+
+    def place_of(self, slot: int) -> int:
+        """Where a slot of one free parameter is in the vector."""
+        return [one.name for one in self.free].index([*self.slots.values()][slot][0].name)
 
     # Inputs
 

@@ -75,13 +75,16 @@ class Whitened:
         x = self._unwhiten(v.copy())
         origin = plain._unconstrained(x.copy())
 
-        def change(places: Array | slice, step: Array | float) -> Array:
+        def change(places: Array | slice | list[int], step: Array | float) -> Array:
             moved = x.copy()
             moved[:, places] += step
             return plain._unconstrained(moved) - origin
 
         for number, shape in enumerate(self.coordinates.shapes):
             places = self.coordinates.latent.get(number, [])
+            if pair := [self.coordinates.place_of(slot) for slot in shape.shared]:
+                slopes = [(change([k], 1e-4) - change([k], -1e-4))[:, pair] for k in pair]
+                total += np.linalg.slogdet(np.stack(slopes, axis=-1))[1]
             if shape.centred is Centring.DENSE:
                 steps = np.eye(places[0].stop - places[0].start)
                 block = np.stack([change(places[0], one)[:, places[0]] for one in steps], axis=-1)

@@ -48,7 +48,7 @@ class Clock:
     def times(self, dates: pd.Series) -> Array:
         if self.unit == "days":
             return in_days(dates, self.zone)
-        clock = (on_clock(dates, self.zone) + pd.Timedelta(days=self.unit == "month ends")).dt
+        clock = (on_clock(dates, self.zone) + pd.Timedelta(days=int(self.unit == "month ends"))).dt
         return (12 * clock.year + clock.month + (clock.day - 1) / 31).to_numpy(float)
 
     def positions(self, times: Array) -> Array:

@@ -21,6 +21,9 @@ def step_constants(gaps: Array, follows: Array) -> Values:
     return {"gap": gaps, "follows": follows.astype(float), "sign": np.cos(np.pi * gaps)}
 
 
+ONE_STEP = {name: x.item() for name, x in step_constants(np.ones(1), np.ones(1, bool)).items()}
+
+
 def with_steps_up_to(new: Array, known: Array) -> Array:
     """The sorted new places, and the whole steps that lead to them from each series' last state.
 
