@@ -188,6 +188,14 @@ def _notes(regression: Regression) -> Iterator[str]:
         yield f"These are effects within one {groups}. average_effect() gives the population's."
     if regression.curves or any(map(_is_curve, numeric)):
         yield "A curve is compared at some values of its column; plot('effect') shows all of it."
+    for term in regression.series:
+        if term.by in design.levels and "rho" not in term.roles:
+            yield (
+                f"The effect of {term.by} compares the levels that its series start from. "
+                f"average_effect() gives it over all the rows."
+            )
+    if any(len(term.along) > 1 for term in regression.curves):
+        yield "Along one column of a surface, the other is held at its median."
     terms = dict.fromkeys(tuple(place for place, _ in one.parts) for one in design.columns)
     for (place,) in (term for term in terms if len(term) == 1):
         if design.predictors[place].label in lines:

@@ -55,9 +55,7 @@ def _rotated(cells: Cells, linear: Linear) -> tuple[Cells, Linear]:
     """
     coded, offset = linear.coded, linear.offset
     indexed = [one for one in coded if one.index is not None]
-    if not indexed:
-        return cells, linear
-    labels = pd.DataFrame(dict(enumerate(one.index for one in indexed)))
+    labels = pd.DataFrame(dict(enumerate([one.index for one in indexed] or [0 * offset])))
     sets = labels.groupby(list(labels)).ngroup().to_numpy()
     ordered = [*indexed, *(one for one in coded if one.index is None)]
     widths = [one.columns.shape[1] for one in ordered]

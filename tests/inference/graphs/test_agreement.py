@@ -12,7 +12,7 @@ import pytest
 from densities import PYTHON, model_of, sampled_density
 
 import plainbayes as pb
-from plainbayes.inference.nuts import approximations
+from plainbayes.inference.nuts import approximations, stretching
 from plainbayes.inference.nuts.against_density import log_density
 from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.inference.nuts.ordinary_whitening import Unconstrained
@@ -30,6 +30,7 @@ STRUCTURES = {
     "correlated slopes": ("y ~ x + (x | g)", {}),
     "uncorrelated slopes, crossed": ("y ~ x + (x || g) + (1 | h)", {}),
     "nested": ("y ~ z + (1 | g/h)", {}),
+    "a smooth and a series": ("y ~ s(x, k=4) + ar(g)", {}),
 }
 POOLED = {"by": "g", "pool": True}
 CONJUGATE = {"mu": "normal(0, 2 * sigma)", "variance": "inv_gamma(3, 2)"}
@@ -44,6 +45,12 @@ SPECIAL = {
     "normal: known errors": ("y ~ x + (1 | g)", {"se": "size"}),
     "normal: known errors, pooled": ("y", {"se": "size", **POOLED}),
     "normal: group terms alone": ("y ~ 0 + (1 | g)", {}),
+    "normal: a smooth for the scale": ("y ~ s(x, z, k=6)", {"formulas": {"sigma": "s(z, k=4)"}}),
+    "normal: two series in groups": ("y ~ (1 | h) + walk(g) + ar(g, by=h)", {}),
+    "poisson: cycles by group, uneven times": (
+        "y ~ season(x, period=2, k=4, by=h) + ar(log(size))",
+        {},
+    ),
     "poisson: identity link": ("y ~ x", {"link": "identity", "priors": "flat"}),
     "binomial: offset": ("y ~ z + offset(x / 9) + (1 | g)", {}),
     "poisson: a prior for one group": (
@@ -98,7 +105,7 @@ def gaps_of_sampled(coordinates, points):
     structure, inputs = coordinates.structure, coordinates.inputs
     if structure.latent_terms:
         near = coordinates.values(points[:1].copy()), approximations.first_predictors(structure)
-        inputs = inputs | approximations.stretching_inputs(coordinates)
+        inputs = inputs | stretching.stretching_inputs(coordinates)
         inputs |= approximations.centring_inputs(coordinates, *near)
     density, heights, moved = sampled_density(coordinates, inputs), [], []
     for x in points:

@@ -126,13 +126,8 @@ class Coordinates:
         if not (scale and series) or series[-1].coded.size < 0.9 * structure.cells.count.sum():
             return ()
         wanted = (None, scale.name), (structure.terms.index(series[-1]), "sd0")
-        found = tuple(
-            k
-            for k, slot in enumerate(self.slots)
-            if (slot.term, slot.role) in wanted
-            and slot.ends == "positive"
-            and slot.form != "constant"
-        )
+        free = [(k, slot) for k, slot in enumerate(self.slots) if slot.form != "constant"]
+        found = tuple(k for k, x in free if (x.term, x.role) in wanted and x.ends == "positive")
         return found if len(found) == 2 else ()
 
     def place_of(self, slot: int) -> int:

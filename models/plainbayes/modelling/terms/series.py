@@ -9,6 +9,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from math import inf
 from typing import Any, Self
 
 import numpy as np
@@ -38,6 +39,7 @@ from plainbayes.modelling.terms.paths import draw_between, step_constants, with_
 from plainbayes.modelling.variables import Role, Variable
 
 FEWEST_TIMES = 3
+THIN_TAIL = 30  # a tail of this power holds too little to move a forecast's mean under a log link
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -230,10 +232,11 @@ class Series(Term):
 
     def variables(self, exponents: Mapping[str, Exponents]) -> list[Variable]:
         order = float(np.min(posterior_moments(self.roles["sd0"], *exponents[self.sd_name])))
+        of_states = inf if order > THIN_TAIL else order
         states = f"{self.title} state", self.labels
         return [
             Variable(self.sd_name, Role.SPREAD, POSITIVE, order),
-            Variable(self.title, Role.EFFECT, REAL, order, *states, shown=False),
+            Variable(self.title, Role.EFFECT, REAL, of_states, *states, shown=False),
         ]
 
     def draw(self, values: Values, rng: np.random.Generator, coded: Coded | None = None) -> Values:

@@ -182,7 +182,7 @@ def _coefficients(regression: Regression, priors: dict[str, Node]) -> list[Node]
 def _stack(regression: Regression, line: list[Node], centre: float, bottom: float) -> list[Plate]:
     """Set the coefficients in a line, with each other term in a plate under its spreads."""
     counts = [f"{len(term.grouping.levels):,} groups" for term in regression.groups]
-    counts += [f"{term.latent[1]:,} basis functions" for term in regression.curves]
+    counts += [f"{term.latent[1]:,} curves" for term in regression.curves]
     counts += [f"{term.latent[1]:,} states" for term in regression.series]
     if counts:
         bottom += 14

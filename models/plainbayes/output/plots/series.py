@@ -33,16 +33,21 @@ class Series:
 
 
 def predictors(structure: Structure) -> list[str]:
-    """The columns that can be set, in the formula's order."""
+    """The columns that can be set, in the formula's order, but with a term's `by` after the rest."""
     used = [x for one in structure.designs for p in one.predictors for x in p.expression.variables]
     keys = structure.observations.columns.keys if structure.regressions else ()
-    names = dict.fromkeys([*used, *keys])
+    groups = {term.by for term in structure.terms}
+    names = sorted(dict.fromkeys([*used, *keys]), key=lambda name: name in groups)
     return [name for name in names if name in keys and name not in structure.groupings]
 
 
 def partner(structure: Structure, along: str, taken: Mapping[str, Any]) -> str | None:
     """The predictor that interacts with `along`, or else a sole other one of few categories."""
     others = [name for name in predictors(structure) if name != along and name not in taken]
+    for term in structure.regression.terms if structure.regression else ():
+        for name in (x for x in (term.by, *term.along) if x in others and along in term.along):
+            if len(levels_of(structure, name) or ()) <= len(COLOURS):
+                return name
     for design in structure.designs[:1]:
         for column in design.columns:
             names = [x for i, _ in column.parts for x in design.predictors[i].expression.variables]

@@ -176,7 +176,9 @@ class _Story:
         order = column.argsort().to_numpy()
         shares = np.cumsum(self.population.weight[order]) / self.population.weight.sum()
         points = column.iloc[order[np.searchsorted(shares, [0.1, 0.5, 0.9])]].drop_duplicates()
-        if (smooths := self._smooths(name)) and not any(term.by for term in smooths):
+        if (smooths := self._smooths(name)) and all(
+            x.along == (name,) and not x.by for x in smooths
+        ):
             marks = Profile(self.words.fit, self.regression, smooths, name, {}).landmarks
             turns = pd.Series([*marks.values()])
             turns = (as_dates(turns) if dated else turns.astype(float)).drop_duplicates()
