@@ -140,12 +140,12 @@ def _refuse_clashes(request: Request, family: Family, formulas: dict[str, Formul
         )
     if request.reference and not has_predictors:
         raise InputError("reference= sets a predictor's reference level, and this model has none.")
-    roles = {
-        request.size,
-        request.weights,
-        *request.by,
-        *(x for one in formulas.values() for x in one.variables),
-    }
+    roles = {request.size, *request.by, *(x for one in formulas.values() for x in one.variables)}
+    if request.weights and request.weights in {*roles, *main.outcome_columns}:
+        raise InputError(
+            f"{request.weights} says how many rows each stands for, and has a second role too, "
+            f"which would count it twice. Give it one role, or copy it to another column."
+        )
     if {*main.outcome_columns} <= roles:
         outcome = " with ".join(main.outcome_columns)
         raise InputError(f"{outcome} is the outcome, so it cannot have a second role.")

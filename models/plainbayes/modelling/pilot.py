@@ -107,9 +107,10 @@ class Pilot:
 
     def ran_away(self, name: str, meaning: str) -> str:
         """The note for an argument that the data do not bound."""
-        if not (
-            flagged := self.left_to_default(name, self.runaway.get(name, np.zeros(1, bool)))
-        ).any():
+        if (
+            name not in self.runaway
+            or not (flagged := self.left_to_default(name, self.runaway[name])).any()
+        ):
             return ""
         return (
             f"{self.subject(flagged)} too little to bound the {meaning} on both sides. Its "

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate
 
+from plainbayes.maths.distributions.categories import Multinomial, Sequential, Thresholds
 from plainbayes.maths.distributions.composite import Affine, Exp, Mixture, Power, Truncated
 from plainbayes.maths.distributions.continuous import (
     Beta,
@@ -17,6 +18,9 @@ from plainbayes.maths.distributions.continuous import (
     Uniform,
 )
 from plainbayes.maths.distributions.counts import BetaBinomial, Binomial, NegativeBinomial, Poisson
+from plainbayes.maths.distributions.lifetimes import BentWeibull, Weibull
+from plainbayes.maths.distributions.zeros import Hurdle, ZeroInflated
+from plainbayes.modelling.links import PROBIT
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -42,6 +46,13 @@ CASES = {
         [0, 9, 40, 5000, 1e12, 1e4], [1, 1, 0.5, 3, 20, 1e300], [1, 1, 9, 4, 0.5, 2e300]
     ),
     "beta binomial scalar": BetaBinomial(20, 2, 3),
+    "weibull": Weibull([1, 1e6], [0.7, 5]),
+    "bent weibull": BentWeibull((np.array([0.1, 30]), 0.7, 3.0, 1.2), np.log([1.0, 2, 9])),
+    "inflated": ZeroInflated(Poisson([0.5, 30]), [0.2, 0.9]),
+    "hurdle": Hurdle(NegativeBinomial([0.01, 3, 40], 0.5), 0.3),
+    "shares": Sequential((np.array([0.2, 0.9]), 0.5, 0.1), np.arange(1.0, 5)),
+    "choices": Multinomial((np.array([-1.0, 3]), 0.5), np.arange(3.0)),
+    "ratings": Thresholds((np.array([-1.0, 2]), 0.5, 2.0), np.arange(1.0, 5), PROBIT.logs),
     "two modes": Mixture(Normal([[-5, 0], [5, 1]], 1), [0.4, 0.6]),
     "mixed betas": Mixture(Beta([[0.5, 30], [4, 35], [9, 20]], 50)),
     "mixed gammas": Mixture(Gamma([[0.5], [40]], 1e9), [3, 1]),
