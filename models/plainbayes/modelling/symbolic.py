@@ -96,6 +96,13 @@ def log_between(lower: tuple[Tensor, Tensor], upper: tuple[Tensor, Tensor]) -> T
     return whole + pt.log1mexp(pt.maximum(part - whole, -700.0))
 
 
+def log_beta_tail(a: Tensor, b: Tensor, x: Tensor, complement: Tensor, upper: bool) -> Tensor:
+    """Of Beta(a, b) above x, or below it."""
+    import pytensor.tensor as pt
+
+    return pt.log(pt.betainc(b, a, complement) if upper else pt.betainc(a, b, x))
+
+
 def within[T](inputs: Mapping[str, T], owner: str) -> dict[str, T]:
     """The inputs that are named `owner.name`, by their own names."""
     start = f"{owner}."

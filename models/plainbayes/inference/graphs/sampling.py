@@ -13,6 +13,7 @@ from pytensor.graph.replace import graph_replace
 from pytensor.scalar import get_scalar_type
 
 from plainbayes.inference.graphs import changes
+from plainbayes.inference.graphs.incomplete import with_own_functions
 from plainbayes.inference.graphs.linear import linear_predictor
 from plainbayes.inference.graphs.priors import constrain, log_prior
 from plainbayes.inference.graphs.signature import Signature
@@ -251,6 +252,7 @@ def compile_density(signature: Signature) -> Any:
         dict(zip(originals, tensors, strict=True)),
         strict=False,
     )
+    logp = with_own_functions(logp)
     gradients = pt.grad(logp, tensors[: len(variables)], disconnected_inputs="ignore")
     outputs = [
         one if one.ndim else pt.scalar_from_tensor(one) for one in (logp, *gradients, *moved)

@@ -20,6 +20,7 @@ _COMPILED = (
     "modelling/response",
     "modelling/symbolic",
     "inference/graphs/*",
+    "maths/compiled_special",
     "maths/elementary",
     "inference/nuts/callback",
     "inference/nuts/compiled",

@@ -24,6 +24,7 @@ from numba.core.runtime import rtsys
 from plainbayes.data.files.writing import atomic_path
 from plainbayes.errors import PlainbayesError
 from plainbayes.inference.graphs.signature import edition
+from plainbayes.maths.compiled_special import link_all
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ def machine_code(key: str, build: Callable[[str], Any]) -> MachineCode:
             _write(path, kept)
     symbol, state = kept
     rtsys.initialize(context)
+    link_all(pickle.dumps(state))
     # In Numba's shared linker, inner functions would bind to copies that were compiled earlier and
     # round differently. A seed's draws would then depend on what the process had done before.
     library = JITCPUCodegen(name).unserialize_library(state)

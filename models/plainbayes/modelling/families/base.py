@@ -283,11 +283,11 @@ class Family(ABC):
         return pm.logp(kind.dist(**keywords), data["outcome"])
 
     def symbolic_tail(self, data: Mapping[str, Tensor], upper: bool, *symbols: Symbol) -> Tensor:
-        """The log probability of a value above each outcome, or else of one that is not."""
-        import pymc as pm
+        """The log probability of a value above each outcome, or else of one that is not.
 
-        kind, keywords = self.pymc(data["size"], *(one.x.copy() for one in symbols))
-        return (pm.logccdf if upper else pm.logcdf)(kind.dist(**keywords), data["outcome"])
+        Censoring and truncation need it.
+        """
+        raise NotImplementedError
 
     def symbolic_zero(self, size: Tensor, *symbols: Symbol) -> Tensor:
         """The log probability of a count of 0."""

@@ -19,7 +19,7 @@ from plainbayes.modelling.families.binomial import P
 from plainbayes.modelling.links import CLOGLOG, LOG, LOGIT, PROBIT
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.support import FRACTIONS
-from plainbayes.modelling.symbolic import Symbol
+from plainbayes.modelling.symbolic import Symbol, log_beta_tail
 
 
 class Beta(Family):
@@ -55,6 +55,13 @@ class Beta(Family):
     def guess_others(self, cells: Cells, strata: Strata, first: Array) -> Sequence[Array]:
         squares = strata.total(cells.count * (cells.outcome - first) ** 2)
         return [strata.total(cells.count * first * (1 - first)) / squares]
+
+    def symbolic_tail(self, data: Mapping[str, Tensor], upper: bool, *symbols: Symbol) -> Tensor:
+        import pytensor.tensor as pt
+
+        (mean, concentration), share = symbols, data["outcome"]
+        a, b = mean.x * concentration.x, pt.exp(mean.log_complement) * concentration.x
+        return log_beta_tail(a, b, share, 1 - share, upper)
 
     def symbolic_density(self, data: Mapping[str, Tensor], *symbols: Symbol) -> Tensor:
         import pytensor.tensor as pt

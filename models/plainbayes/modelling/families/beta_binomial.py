@@ -88,6 +88,21 @@ class BetaBinomial(Family):
         counted = [strata.total(cells.repeats * flags) for flags in (some, short, some & short)]
         return [(counted[0], counted[1]), (counted[2], 0)]
 
+    def symbolic_tail(self, data: Mapping[str, Tensor], upper: bool, *symbols: Symbol) -> Tensor:
+        """There is no formula, so the probabilities of all the counts are added up."""
+        import pytensor.tensor as pt
+
+        p, concentration = symbols
+        a, b = (
+            pt.exp(log) * concentration.x + 0 * data["size"] for log in (p.log, p.log_complement)
+        )
+        n, counts = data["size"], pt.arange(data["size"].max() + 1)[:, None]
+        k = pt.minimum(counts, n)
+        logs = pt.gammaln(a + k) + pt.gammaln(b + n - k) - pt.gammaln(k + 1) - pt.gammaln(n - k + 1)
+        weights = pt.exp(logs - logs.max(axis=0)) * (counts <= n)
+        wanted = counts > data["outcome"] if upper else counts <= data["outcome"]
+        return pt.log((weights * wanted).sum(axis=0) / weights.sum(axis=0))
+
     def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
         one_p, one_concentration = (name in shared for name in self.names)
         columns = {

@@ -23,7 +23,7 @@ from plainbayes.modelling.priors.parameter import Default, Parameter
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.support import SUCCESSES, TRIALS
-from plainbayes.modelling.symbolic import Symbol
+from plainbayes.modelling.symbolic import Symbol, log_beta_tail
 
 
 def _jeffreys(pilot: Pilot, name: str) -> Default:
@@ -82,6 +82,12 @@ class Binomial(Family):
 
     def tails(self, cells: Cells, strata: Strata, p: Parameter) -> Sequence[Exponents]:
         return [(strata.total(cells.outcome), strata.total(cells.size - cells.outcome))]
+
+    def symbolic_tail(self, data: Mapping[str, Tensor], upper: bool, *symbols: Symbol) -> Tensor:
+        import pytensor.tensor as pt
+
+        k, (p,) = data["outcome"], symbols
+        return log_beta_tail(data["size"] - k, k + 1, pt.exp(p.log_complement), p.x, upper)
 
     def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
         # Counting the rarer result keeps n of n as precise as 0 of n.

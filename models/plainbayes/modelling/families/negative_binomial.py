@@ -24,7 +24,7 @@ from plainbayes.modelling.priors.parameter import Default, Parameter
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.support import EVENTS, EXPOSURE
-from plainbayes.modelling.symbolic import Symbol
+from plainbayes.modelling.symbolic import Symbol, log_beta_tail
 
 FEWEST_EVENTS = 8  # rows with events; fewer leave the mean with a tail that only the prior ends
 
@@ -92,6 +92,12 @@ class NegativeBinomial(Family):
         least = shape.prior.arguments[0] if shape.prior.fixed else max(shape.bounds.lower, 1e-9)
         events = strata.total(cells.repeats * (cells.outcome > 0))
         return [(events, -least * strata.total(cells.repeats * (cells.size > 0))), (events, 0)]
+
+    def symbolic_tail(self, data: Mapping[str, Tensor], upper: bool, *symbols: Symbol) -> Tensor:
+        mean, shape = data["size"] * symbols[0].x, symbols[1].x
+        return log_beta_tail(
+            shape, data["outcome"] + 1, shape / (shape + mean), mean / (shape + mean), upper
+        )
 
     def symbolic_zero(self, size: Tensor, *symbols: Symbol) -> Tensor:
         import pytensor.tensor as pt

@@ -81,6 +81,12 @@ class Poisson(Family):
     def tails(self, cells: Cells, strata: Strata, rate: Parameter) -> Sequence[Exponents]:
         return [(strata.total(cells.outcome), np.where(strata.total(cells.size) > 0, -inf, 0.0))]
 
+    def symbolic_tail(self, data: Mapping[str, Tensor], upper: bool, *symbols: Symbol) -> Tensor:
+        import pytensor.tensor as pt
+
+        tail = pt.gammainc if upper else pt.gammaincc
+        return pt.log(tail(data["outcome"] + 1, data["size"] * symbols[0].x))
+
     def symbolic_zero(self, size: Tensor, *symbols: Symbol) -> Tensor:
         return -size * symbols[0].x
 

@@ -3,7 +3,7 @@
 nu is at least 1. Below that, a few tied values would make the posterior improper at sigma = 0.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import inf
 from typing import Any
@@ -29,6 +29,7 @@ from plainbayes.modelling.priors.parameter import Default, Parameter
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.support import MEASUREMENTS
+from plainbayes.modelling.symbolic import Symbol
 
 
 def _default_sigma(pilot: Pilot, name: str) -> Default:
@@ -104,6 +105,14 @@ class StudentT(LocationScale):
         ties, count = tally(cells.outcome, cells.count)[1].max(), cells.count.sum()
         collapse = min(collapse, (1 - ties) + _least(nu) * (count - ties))
         return [*spread_tails(count, collapse, flat, sigma), (inf, 0)]
+
+    def symbolic_tail(self, data: Mapping[str, Tensor], upper: bool, *symbols: Symbol) -> Tensor:
+        import pytensor.tensor as pt
+
+        mu, sigma, nu = (symbol.x for symbol in symbols)
+        z = (data["outcome"] - mu) / sigma * (-1 if upper else 1)
+        smaller = pt.betainc(nu / 2, 0.5, nu / (nu + z * z + 1e-14 * nu)) / 2
+        return pt.log(pt.switch(z < 0, smaller, 1 - smaller))
 
     def outcome_moments(
         self, mu: Parameter | None, sigma: Parameter | None, nu: Parameter
