@@ -7,7 +7,7 @@ import pandas as pd
 
 import plainbayes as pb
 from benchmarks.posterior import hand_in
-from benchmarks.rows import AIRLINE_MODELS, CATEGORIES, MILES_IN_1986, PREDICTORS
+from benchmarks.rows import AIRLINE_MODELS, CATEGORIES, FIVE, MILES_IN_1986, PREDICTORS
 
 JOB, METHOD, DATA, SEED = sys.argv[1:5]
 
@@ -81,6 +81,35 @@ def slopes() -> None:
 def pooled() -> None:
     priors = {"population_mean": "beta(1, 1)", "concentration": "gamma(1, 0.01)"}
     hand_in(summary(pb.binomial("y", DATA, trials="n", by="g", pool=True, priors=priors)))
+
+
+def ordinal() -> None:
+    hand_in(summary(pb.ordinal(f"rating ~ {FIVE} + x5 + x6", DATA)))
+
+
+def categorical() -> None:
+    hand_in(summary(pb.categorical(f"choice ~ {FIVE}", DATA)))
+
+
+def inflated() -> None:
+    zeros = {"zeros": "inflated", "formulas": {"zero": "x5 + x6"}}
+    hand_in(summary(pb.negative_binomial(f"count ~ {FIVE}", DATA, **zeros)))
+
+
+def weibull() -> None:
+    hand_in(summary(pb.weibull(f"time ~ {FIVE}", DATA, event="event")))
+
+
+def gamma() -> None:
+    hand_in(summary(pb.gamma("amount ~ x + (1 | g)", DATA)))
+
+
+def smooths() -> None:
+    hand_in(summary(pb.poisson("y ~ s(x0) + s(x1)", DATA)))
+
+
+def walk() -> None:
+    hand_in(summary(pb.poisson("y ~ z + walk(month) + season(month, period=12)", DATA)))
 
 
 def many_groups() -> None:

@@ -19,7 +19,8 @@ def hand_in(summary: Any, seconds: float | None = None, shared: list[str] | None
 
     `seconds` replaces the whole process's time. Only `shared` variables are compared, if given.
     """
-    least = float(summary["ess_bulk"].min()) if "ess_bulk" in summary else None
+    sizes = summary.filter(["ess_bulk", "ess_tail"])
+    least = float(sizes.min(axis=None)) if sizes.size else None
     summary = summary.loc[shared] if shared else summary
     some = summary.iloc[:: -(-len(summary) // MOST_COMPARED)].filter(FIELDS)
     result = {"posterior": some.to_dict("index"), "ess": least, "inner_seconds": seconds}

@@ -31,6 +31,7 @@ PYMC = ("pymc", "pymc-nutpie")
 AIRLINE = (*PYMC, "nutpie-with-data")
 BAMBI = ("bambi-nutpie", "bambi-pymc")
 LOW_RANK = ("bambi-nutpie-low-rank", *BAMBI)
+WIDER = ("bambi-nutpie-low-rank", "brms")
 
 # fmt: off
 ROWS = (
@@ -66,10 +67,21 @@ ROWS = (
         "ess", 2, ("bambi-nutpie-centred", *BAMBI)),
     Row("15", "Poisson, x and a category of 100 levels", "levels", "repeated", 10_000, 5000,
         "ess", 2, LOW_RANK),
+    Row("22", "Ordinal, 7 coefficients", "ordinal", "outcomes", 5000, 500, "ess", 10, WIDER),
+    Row("23", "Categorical, 4 categories, 5 predictors", "categorical", "outcomes", 5000, 500,
+        "ess", 10, WIDER),
+    Row("24", "Zero-inflated negative binomial, two formulas", "inflated", "outcomes", 5000, 500,
+        "ess", 10, WIDER),
+    Row("25", "Weibull with censoring", "weibull", "outcomes", 10_000, 500, "ess", 10, WIDER),
+    Row("26", "Gamma, x + (1 | g)", "gamma", "repeated", 20_000, 1000,
+        "ess", 10, ("bambi-nutpie-centred", "brms")),
+    Row("27", "Poisson with two smooths", "smooths", "curves", 20_000, 1000, "ess", 10, ("brms",)),
+    Row("28", "Poisson with a walk and a season", "walk", "months", 500, 100, "ess", 10, ("brms",)),
 )
 # fmt: on
 
 PREDICTORS = " + ".join(f"x{k}" for k in range(8))
+FIVE = " + ".join(f"x{k}" for k in range(5))
 CATEGORIES = "C(agecat) + area + C(veh_age) + gender"
 AIRLINE_MODELS = {
     "a": ("accidents", None),

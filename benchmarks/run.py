@@ -12,7 +12,7 @@ import sys
 import tempfile
 from dataclasses import asdict, dataclass, replace
 from itertools import count
-from math import inf, log10
+from math import inf
 from pathlib import Path
 
 from benchmarks.posterior import Posterior, disagreement
@@ -23,7 +23,9 @@ OURS = "plainbayes"
 PEERS = ROOT / "benchmarks" / "peers"
 DRAWS = 1000
 WARMING_DRAWS = 20  # a peer's run that only fills its caches
-MOST_ESS = 4 * DRAWS * log10(4 * DRAWS)  # the estimator of the ESS gives no more than this
+# Two draws in a row cannot both be in a 5% tail less often than never. That takes its ESS only
+# about a tenth past the number of draws, and the rest of this allows for noise.
+MOST_ESS = 1.25 * 4 * DRAWS
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ class Bench:
             return [sys.executable, "-m", "benchmarks.ours", job, self.row.method, *given]
         if side == "rstanarm":
             return [self.options.rscript, PEERS / "airline.R", *given, draws]
+        if side == "brms":
+            return ["Rscript", PEERS / "wider.R", job, *given, draws]
         return [PEERS / ".venv/bin/python", "-m", "benchmarks.peers.jobs", job, side, *given, draws]
 
     def run(self, side: str, cold: bool = False, draws: int = DRAWS, to_beat: float = 0) -> Run:

@@ -51,11 +51,42 @@ def choices(size: int, rng: Generator) -> pd.DataFrame:
 
 
 def repeated(size: int, rng: Generator) -> pd.DataFrame:
-    """A measurement and a count, in groups of about 100 rows."""
+    """A measurement, a count and an amount, in groups of about 100 rows."""
     codes, x = rng.integers(size // 100, size=size), rng.normal(size=size).round(5)
     linear = 1 + 0.2 * x + rng.normal(0, 0.3, size // 100)[codes]
     outcomes = {"y": rng.normal(linear).round(5), "events": rng.poisson(np.exp(linear))}
+    outcomes["amount"] = rng.gamma(3, 100 * np.exp(linear)).round(2)
     return pd.DataFrame({"g": [f"g{k:06}" for k in codes], "x": x, **outcomes})
+
+
+def outcomes(size: int, rng: Generator) -> pd.DataFrame:
+    """A rating, a choice, a count with extra zeros, and a time that a third of the rows outlive."""
+    table, linear = _predictors(size, rng)
+    x = table.to_numpy()
+    utilities = rng.gumbel(x[:, :5] @ rng.normal(0, 0.3, (5, 4)))
+    count = rng.poisson(rng.gamma(2, np.exp(1 + linear) / 2))
+    time, lost = np.exp(5 + linear) * rng.weibull(1.5, size), rng.exponential(350, size)
+    return table.assign(
+        rating=1 + np.searchsorted([-2, -0.5, 0.5, 2], rng.logistic(3 * linear)),
+        choice=np.array(list("ABCD"))[utilities.argmax(axis=1)],
+        count=count * (rng.random(size) > expit(0.5 * x[:, 5] - 0.3 * x[:, 6] - 1)),
+        time=np.minimum(time, lost).round(3) + 0.001,
+        event=1 * (time <= lost),
+    )
+
+
+def curves(size: int, rng: Generator) -> pd.DataFrame:
+    x0, x1 = rng.uniform(0, 1, (2, size)).round(5)
+    y = rng.poisson(np.exp(0.5 + 0.6 * np.sin(6 * x0) + 2 * (x1 - 0.4) ** 2))
+    return pd.DataFrame({"x0": x0, "x1": x1, "y": y})
+
+
+def months(size: int, rng: Generator) -> pd.DataFrame:
+    month, z = np.arange(size), rng.normal(size=size).round(5)
+    linear = 3 + np.cumsum(rng.normal(0, 0.04, size)) + 0.3 * np.sin(np.pi * month / 6) + 0.1 * z
+    return pd.DataFrame(
+        {"month": month, "season": month % 12, "z": z, "y": rng.poisson(np.exp(linear))}
+    )
 
 
 def claims(size: int, rng: Generator) -> pd.DataFrame:

@@ -18,7 +18,7 @@ for (part in c("a", "b", "c", "d")) {
                   prior_intercept = NULL, chains = 4, cores = 1, iter = 2 * draws, refresh = 0)
   rate <- exp(as.array(fit)[, , 1])
   ess <- c(posterior::ess_bulk(rate), posterior::ess_tail(rate))
-  least <- min(least, ess[1])
+  least <- min(least, ess)
   entry <- function(name, x) sprintf(
     '"%s %s": {"mean": %.15g, "sd": %.15g, "ess_bulk": %f, "ess_tail": %f, "r_hat": %f}',
     name, part, mean(x), sd(x), ess[1], ess[2], posterior::rhat(rate))

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.posterior import hand_in
-from benchmarks.rows import AIRLINE_MODELS, CATEGORIES, MILES_IN_1986, PREDICTORS
+from benchmarks.rows import AIRLINE_MODELS, CATEGORIES, FIVE, MILES_IN_1986, PREDICTORS
 
 JOB, PEER, DATA = sys.argv[1:4]
 SEED, DRAWS = map(int, sys.argv[4:6])
@@ -84,7 +84,7 @@ def refit() -> None:
     hand_in(found, perf_counter() - start)
 
 
-def bambi(formula: str, family: str, table: pd.DataFrame, **options: Any) -> pd.DataFrame:
+def bambi(formula: Any, family: str, table: pd.DataFrame, **options: Any) -> pd.DataFrame:
     import bambi as bmb
 
     model = bmb.Model(formula, table, family, noncentered="centred" not in PEER, **options)
@@ -129,6 +129,39 @@ def levels() -> None:
 def claims() -> None:
     formula = f"numclaims ~ {CATEGORIES} + offset(log(exposure))"
     hand_in(bambi(formula, "poisson", pd.read_csv(DATA)))
+
+
+def _slopes(found: pd.DataFrame) -> None:
+    """They alone mean the same on both sides, as Bambi parameterises the rest in other ways."""
+    found = found.set_axis(found.index.str.replace(r"(x\d)\[(.)\]", r"\2~\1", regex=True))
+    hand_in(found, shared=list(found.index[found.index.str.fullmatch(r"(.~)?x\d?")]))
+
+
+def ordinal() -> None:
+    table = pd.read_csv(DATA)
+    table["rating"] = pd.Categorical(table["rating"], ordered=True)
+    _slopes(bambi(f"rating ~ {FIVE} + x5 + x6", "cumulative", table))
+
+
+def categorical() -> None:
+    _slopes(bambi(f"choice ~ {FIVE}", "categorical", pd.read_csv(DATA)))
+
+
+def inflated() -> None:
+    import bambi as bmb
+
+    formula = bmb.Formula(f"count ~ {FIVE}", "psi ~ x5 + x6")
+    _slopes(bambi(formula, "zero_inflated_negativebinomial", pd.read_csv(DATA)))
+
+
+def weibull() -> None:
+    table = pd.read_csv(DATA)
+    table["side"] = np.where(table["event"], "none", "right")
+    _slopes(bambi(f"censored(time, side) ~ {FIVE}", "weibull", table, link="log"))
+
+
+def gamma() -> None:
+    _slopes(bambi("amount ~ x + (1 | g)", "gamma", pd.read_csv(DATA), link="log"))
 
 
 def _normal(sd: float) -> Any:
