@@ -130,15 +130,17 @@ class Chain:
         return abs(own / self.variance - taken)
 
 
-def share_noise(log_scale: Tensor, log_sd: Tensor, step: Tensor) -> tuple[Tensor, Tensor]:
-    """The logarithms of the family's scale and a series' sd, from their total and their ratio.
+def share_noise(
+    log_own: Tensor, log_sd: Tensor, step: Tensor, noise: Mapping[str, Tensor]
+) -> tuple[Tensor, Tensor]:
+    """The logarithms of the family's own spread and of a series' sd, from their total and ratio.
 
-    With one row a state, the data fix scale² + (step × sd)² far better than either part, and on the
-    log scale that ridge turns a corner. The first variable becomes the total's logarithm, and the
-    difference of the two stays that of the parts. It is a shear, so the Jacobian is 1.
+    With one row a state, the data fix factor × own^power + (step × sd)² far better than either
+    part, and on the log scale that ridge turns a corner. The first variable comes to stand for the
+    total, and the two together for the parts' ratio. It is a shear, so the Jacobian is 1.
     """
-    shift = pt.softplus(2 * (log_sd - log_scale)) / 2
-    return log_scale - shift, log_sd - shift - pt.log(step)
+    shift = pt.softplus(2 * log_sd - noise["power"] * log_own - pt.log(noise["factor"]))
+    return log_own - shift / noise["power"], log_sd - shift / 2 - pt.log(step)
 
 
 def stretch(

@@ -52,7 +52,7 @@ class _Graph:
     coefficients: dict[str, list[Tensor]] = field(default_factory=dict)  # so far, by argument
 
     def share_noise(self) -> None:
-        """Settle the slots of the scale and of a series first, where they are moved together."""
+        """Settle the slots of the family's spread and a series' sd, if they move together."""
         for number, term in enumerate(self.signature.terms):
             if not term.shared:
                 continue
@@ -62,8 +62,9 @@ class _Graph:
                 if k not in term.shared
             }
             step = term.kind.transition({"sd0": 1.0, **others}, ONE_STEP)[1]  # type: ignore[attr-defined]
-            scale, sd = map(self._free, term.shared)
-            for k, free in zip(term.shared, changes.share_noise(scale, sd, step), strict=True):
+            own, sd = map(self._free, term.shared)
+            moved = changes.share_noise(own, sd, step, within(self.data, "noise"))
+            for k, free in zip(term.shared, moved, strict=True):
                 self.moved[f"slot{k}"] = free[None]
                 self._parameter(k, free)
 
@@ -197,10 +198,17 @@ class _Graph:
         """What divides a term's information about the first argument, if its scale has no formula.
 
         A series can take the place of the noise, so the terms before one do not follow the scale.
+        But another series can take the place of both, and follows their sum.
         """
         argument = self.signature.terms[number].argument
-        if self._last_chain(argument) not in (None, number):
-            return 1.0
+        terms, last = self.signature.terms, self._last_chain(argument)
+        if last is not None and last != number:
+            if not terms[last].shared or terms[number].centred is not Centring.CHAIN:
+                return 1.0
+            return self._variance(last) + pt.sqr(self.settled[terms[last].shared[1]].x)
+        if shared := self.signature.terms[number].shared:
+            noise, own = within(self.data, "noise"), self.settled[shared[0]]
+            return noise["base"] + noise["factor"] * pt.exp(noise["power"] * own.log)
         family = self.signature.family
         if argument != family.first.name or not family.scale:
             return 1.0

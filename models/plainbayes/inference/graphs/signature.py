@@ -49,7 +49,7 @@ class TermShape:
 
     Those of a term that is `centred` are sampled about their conditional means. The coefficients
     of one that is `stretched` are sampled in units of their sd given the other terms' spreads.
-    `shared` has the slots of the family's scale and of its own sd, if the two share the noise.
+    `shared` has the slots of the family's spread and of its own sd, if the two share the noise.
     """
 
     kind: type[Term]

@@ -54,6 +54,8 @@ def centring_inputs(
         # The graph divides by the square of the current scale.
         scale = family.scale and family.scale.name in structure.constants and is_first
         variance = held[family.scale.name] ** 2 if scale and family.scale else 1.0
+        if is_first and coordinates.noise and any(shape.shared for shape in coordinates.shapes):
+            variance = coordinates.noise.variance(held[coordinates.noise.argument])
         varying = family.scale and family.scale.name in structure.regressions and is_first
         scales = held[family.scale.name] if varying and family.scale else None
         gaussian = _Gaussian(coordinates, name, values, response, weight, variance, scales)
@@ -88,8 +90,14 @@ class _Gaussian:
         return self.coordinates.structure.reduced[1][self.name]
 
     def _variance(self, place: int) -> Array | float:
-        series = self.coordinates.structure.regressions[self.name].series
-        return 1.0 if series and self.linear.terms[place] is not series[-1] else self.variance
+        """What the graph divides a term's information by, at `values`."""
+        structure, term = self.coordinates.structure, self.linear.terms[place]
+        series = structure.regressions[self.name].series
+        if not series or term is series[-1]:
+            return self.variance
+        if term in series and self.coordinates.shapes[structure.terms.index(series[-1])].shared:
+            return self.variance + self.values[series[-1].sd_name].item() ** 2
+        return 1.0
 
     def _later(self, place: int) -> list[tuple[Term, Coded]]:
         pairs = [*zip(self.linear.terms, self.linear.coded, strict=True)]

@@ -14,6 +14,7 @@ from plainbayes.inference.graphs.signature import (
     form_of,
     owned,
 )
+from plainbayes.inference.nuts.noise import Noise, shared_noise
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.modelling.priors.parameter import Parameter
 from plainbayes.modelling.response import likelihood_inputs
@@ -113,19 +114,23 @@ class Coordinates:
                 TermShape(type(term), name, term.latent[0], stretched and k == 0)
                 for k, term in enumerate(regression.terms)
             ]
-        if shared := self._shared_noise():
+        if shared := self._shared_slots():
             number = [*self.slots][shared[1]].term
             assert number is not None
             shapes[number] = replace(shapes[number], shared=shared)
         return tuple(shapes)
 
-    def _shared_noise(self) -> tuple[int, ...]:
-        """The slots of the scale and of a series' sd, if nearly every row has its own state."""
-        structure, scale = self.structure, self.structure.family.scale
-        series = structure.regression.series if structure.regression else []
-        if not (scale and series) or series[-1].coded.size < 0.9 * structure.cells.count.sum():
+    @cached_property
+    def noise(self) -> Noise | None:
+        return shared_noise(self.structure)
+
+    def _shared_slots(self) -> tuple[int, ...]:
+        """Those of the noise's argument and of the last series' sd, if both are free."""
+        structure = self.structure
+        if self.noise is None or structure.regression is None:
             return ()
-        wanted = (None, scale.name), (structure.terms.index(series[-1]), "sd0")
+        last = structure.terms.index(structure.regression.series[-1])
+        wanted = (None, self.noise.argument), (last, "sd0")
         free = [(k, slot) for k, slot in enumerate(self.slots) if slot.form != "constant"]
         found = tuple(k for k, x in free if (x.term, x.role) in wanted and x.ends == "positive")
         return found if len(found) == 2 else ()
@@ -147,6 +152,9 @@ class Coordinates:
         """Those that do not change while the peak is sought."""
         structure = self.structure
         inputs = owned("cells", self._likelihood[0]) | self._columns() | self._priors()
+        if self.noise:
+            numbers = zip(self.noise._fields[1:], self.noise[1:], strict=True)
+            inputs |= owned("noise", {name: np.array(x, float) for name, x in numbers})
         if structure.copies > 1 and not structure.strata.one_cell_each:
             inputs["group"] = structure.strata.index.astype(np.int32)
         return {name: np.require(value, requirements="C") for name, value in inputs.items()}

@@ -22,6 +22,8 @@ EFFORTS = (Effort(200, 0.85), Effort(500, 0.95, thin=2), Effort(1000, 0.995, thi
 # The first effort in five or more dimensions, where leapfrog steps have to be short. In fewer
 # there is little to gain, and a skewed posterior loses draws in its tails.
 NEARLY_NORMAL = Effort(200, 0.88, rotating=True)
+# Where a series can stand in for the family's own noise, their shares are far from Normal.
+SHARED_NOISE = Effort(250, 0.92)
 # The ordinary model of groups has a funnel, which the first of these seldom gets through.
 PYMC_EFFORTS = (Effort(300, 0.85), Effort(600, 0.95), Effort(1000, 0.99, thin=2))
 MOST_THINNED = 20_000_000  # numbers; thinning multiplies the sampler's memory
@@ -72,6 +74,7 @@ def _fast(
         return run
 
     first = NEARLY_NORMAL if len(state.centre) >= 5 else EFFORTS[0]
+    first = SHARED_NOISE if state.coordinates.noise else first
     return best_attempt(structure, settings, exact, sample, [first, *EFFORTS[1:]])
 
 

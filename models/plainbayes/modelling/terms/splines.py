@@ -35,14 +35,19 @@ class ThinPlate:
         share = counts / counts.sum()
         centre = share @ points
         scale = np.sqrt(share @ (points - centre) ** 2)
-        knots = _spread_out(np.unique((points - centre) / scale, axis=0), KNOTS * size)
+        standard = (points - centre) / scale
+        distinct = np.unique(standard, axis=0)
+        # A curve that may bend on its way to a few far values is all but free there.
+        low, high = np.quantile(standard, [0.01, 0.99], 0, method="inverted_cdf", weights=counts)
+        near = distinct[(np.abs(distinct - (low + high) / 2) <= high - low).all(axis=1)]
+        knots = _spread_out(near if len(near) >= size else distinct, KNOTS * size)
         straight = 1 + points.shape[1]
         bends = np.linalg.qr(_with_constant(knots), mode="complete")[0][:, straight:]
         variances, directions = np.linalg.eigh(bends.T @ _radial(knots, knots) @ bends)
         kept = np.flatnonzero(variances > 1e-13 * variances[-1])[::-1][: size - straight]
         radial = bends @ directions[:, kept] / np.sqrt(variances[kept])
         columns = cls(centre, scale, knots, np.pad(radial, [(0, straight), (0, 0)]))(points)
-        lines, root = _with_constant((points - centre) / scale), np.sqrt(share)[:, None]
+        lines, root = _with_constant(standard), np.sqrt(share)[:, None]
         slopes = np.linalg.lstsq(lines * root, columns * root)[0]
         typical = np.linalg.norm((columns - lines @ slopes) * root)
         return cls(centre, scale, knots, np.vstack([radial, -slopes]) / typical)

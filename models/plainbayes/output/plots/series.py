@@ -33,7 +33,7 @@ class Series:
 
 
 def predictors(structure: Structure) -> list[str]:
-    """The columns that can be set, in the formula's order, but with a term's `by` after the rest."""
+    """The columns that can be set, in the formula's order, but with a term's `by` last."""
     used = [x for one in structure.designs for p in one.predictors for x in p.expression.variables]
     keys = structure.observations.columns.keys if structure.regressions else ()
     groups = {term.by for term in structure.terms}

@@ -58,6 +58,7 @@ class TimeStory:
         found = averages_along(fit, self.regression, term, self.population, places, {})
         first, last = map(term.describe, places)
         return (
-            f"The level wanders with {column}{within}. With the level of {first}, the {self.subject} "
-            f"is {self.about(found[0])}; with that of {last}, it is {self.about(found[1])}."
+            f"The level wanders with {column}{within}. With the level of {first}, the "
+            f"{self.subject} is {self.about(found[0])}; with that of {last}, it is "
+            f"{self.about(found[1])}."
         )
