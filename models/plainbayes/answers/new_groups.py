@@ -61,6 +61,8 @@ def new_group_notes(structure: Structure, frame: pd.DataFrame) -> tuple[str, ...
     """For each grouping, a sentence that names the groups of these rows that the fit lacks."""
     terms = (term for design in structure.designs for term in design.groups)
     groupings = {(term.variables, ":"): term.levels for term in terms}
+    series = (term for one in structure.regressions.values() for term in one.series)
+    groupings |= {((term.by,), ":"): term.levels for term in series if term.by}
     if structure.strata.columns:
         groupings[structure.strata.columns, SEPARATOR] = structure.strata.labels
     notes = []

@@ -45,6 +45,7 @@ SPECIAL = {
     "normal: known errors": ("y ~ x + (1 | g)", {"se": "size"}),
     "normal: known errors, pooled": ("y", {"se": "size", **POOLED}),
     "normal: group terms alone": ("y ~ 0 + (1 | g)", {}),
+    "normal: a smooth alone": ("y ~ s(x, k=6)", {}),
     "normal: a smooth for the scale": ("y ~ s(x, z, k=6)", {"formulas": {"sigma": "s(z, k=4)"}}),
     "normal: two series in groups": ("y ~ (1 | h) + walk(g) + ar(g, by=h)", {}),
     "poisson: cycles by group, uneven times": (

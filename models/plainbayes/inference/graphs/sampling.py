@@ -49,6 +49,7 @@ class _Graph:
     arguments: dict[str, Symbol] = field(default_factory=dict)
     moved: dict[str, Tensor] = field(default_factory=dict)
     settled: dict[int, Symbol] = field(default_factory=dict)  # by slot
+    steps: dict[int, Tensor] = field(default_factory=dict)  # a series' noise in one step, in sds
     coefficients: dict[str, list[Tensor]] = field(default_factory=dict)  # so far, by argument
 
     def share_noise(self) -> None:
@@ -62,6 +63,7 @@ class _Graph:
                 if k not in term.shared
             }
             step = term.kind.transition({"sd0": 1.0, **others}, ONE_STEP)[1]  # type: ignore[attr-defined]
+            self.steps[number] = step
             own, sd = map(self._free, term.shared)
             moved = changes.share_noise(own, sd, step, within(self.data, "noise"))
             for k, free in zip(term.shared, moved, strict=True):
@@ -205,7 +207,8 @@ class _Graph:
         if last is not None and last != number:
             if not terms[last].shared or terms[number].centred is not Centring.CHAIN:
                 return 1.0
-            return self._variance(last) + pt.sqr(self.settled[terms[last].shared[1]].x)
+            sd = self.settled[terms[last].shared[1]].x
+            return self._variance(last) + pt.sqr(sd * self.steps[last])
         if shared := self.signature.terms[number].shared:
             noise, own = within(self.data, "noise"), self.settled[shared[0]]
             return noise["base"] + noise["factor"] * pt.exp(noise["power"] * own.log)

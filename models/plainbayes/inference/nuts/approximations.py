@@ -14,6 +14,7 @@ from plainbayes.modelling.scoring import working
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.terms.base import Centring, Coded, Term
 from plainbayes.modelling.terms.group import Group
+from plainbayes.modelling.terms.paths import ONE_STEP
 from plainbayes.modelling.terms.series import Series
 
 MOST_REWEIGHED = 3e6  # rows × coefficients², which is the cost of each gradient
@@ -96,7 +97,8 @@ class _Gaussian:
         if not series or term is series[-1]:
             return self.variance
         if term in series and self.coordinates.shapes[structure.terms.index(series[-1])].shared:
-            return self.variance + self.values[series[-1].sd_name].item() ** 2
+            parameters = {role: self.values[x.name].item() for role, x in series[-1].roles.items()}
+            return self.variance + series[-1].transition(parameters, ONE_STEP)[1] ** 2
         return 1.0
 
     def _later(self, place: int) -> list[tuple[Term, Coded]]:

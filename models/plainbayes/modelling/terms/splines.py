@@ -39,7 +39,10 @@ class ThinPlate:
         distinct = np.unique(standard, axis=0)
         # A curve that may bend on its way to a few far values is all but free there.
         low, high = np.quantile(standard, [0.01, 0.99], 0, method="inverted_cdf", weights=counts)
-        near = distinct[(np.abs(distinct - (low + high) / 2) <= high - low).all(axis=1)]
+        reach = (high - low) / 2
+        low = np.where(distinct.min(axis=0) < low - reach, low, -np.inf)
+        high = np.where(distinct.max(axis=0) > high + reach, high, np.inf)
+        near = distinct[((low <= distinct) & (distinct <= high)).all(axis=1)]
         knots = _spread_out(near if len(near) >= size else distinct, KNOTS * size)
         straight = 1 + points.shape[1]
         bends = np.linalg.qr(_with_constant(knots), mode="complete")[0][:, straight:]
