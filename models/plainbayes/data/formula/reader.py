@@ -145,7 +145,8 @@ class Reader(FactorReader):
         return [Grouping(terms, tuple(part.label for part in nest), bar == "|") for nest in nests]
 
     def call(self, token: Token) -> Call:
-        factors, options = [], []
+        factors: list[Factor] = []
+        options: list[tuple[str, str | float]] = []
         for _, words in split(token.inside, ","):
             sources = [word.source for word in words]
             if len(words) == 1 and not options:

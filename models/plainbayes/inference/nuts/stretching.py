@@ -49,7 +49,8 @@ def stretching_beside_series(
     precisions, turn = np.linalg.eigh(columns.T @ weighed)
     turn = turn / np.sqrt(np.abs(precisions))
     axes, columns, weighed = axes @ turn, columns @ turn, weighed @ turn
-    pulls, sds = [], []
+    pulls: list[Array] = []
+    sds: list[float] = []
     for term in (*regression.groups, *regression.series[:-1]):
         own = [values[one.name].item() for one in term.parameters[: term.latent[0]]]
         sums = _sums(term, _coded(linear, term), weighed, 1.0)

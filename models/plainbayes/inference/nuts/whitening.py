@@ -144,8 +144,10 @@ def _peak(coordinates: Coordinates, inputs: Values, frame: Frame) -> Whitened:
     lengths = [vectors * length for vectors, length in (t.latent for t in structure.latent_terms)]
     # Crossed and nested effects lean on each other, so all but the last term's are rotated too.
     # So is the last if it is dense, since it has few coefficients.
-    is_dense = [term.centring is Centring.DENSE for term in structure.latent_terms[-1:]]
-    extra = sum(lengths if any(is_dense) else lengths[:-1])
+    # A series never is: a climb would take its states through every row, and the noise to 0.
+    kinds = [term.centring for term in structure.latent_terms]
+    count = len(kinds) if kinds[-1:] == [Centring.DENSE] else len(kinds) - 1
+    extra = sum(lengths[: kinds.index(Centring.CHAIN) if Centring.CHAIN in kinds else count])
     extra = extra if extra <= MOST_DENSE else 0
     axes = np.eye(size + extra)
     axes[:size, :size] = frame.axes

@@ -10,7 +10,7 @@ from plainbayes.data.dates import in_days, on_clock, zone_of
 from plainbayes.maths.arrays import Array
 
 DIGITS = 5  # times that agree to this many decimals of a step are one time
-_LENGTHS = {
+_LENGTHS: dict[str, list[tuple[float, str]]] = {
     "months": [(12, "year"), (1, "month")],
     "days": [
         (7, "week"),

@@ -172,9 +172,9 @@ def _coefficients(regression: Regression, priors: dict[str, Node]) -> list[Node]
             keys, shape = [*keys, term.correlation_key], "MultivariateNormal(0, sd, cor)"
         spreads = _merged("spreads", [priors[key] for key in keys], 1)
         terms.append(Node(", ".join(term.names), [f"~ {shape}"], parents=spreads))
-    for term in (*regression.curves, *regression.series):
-        spreads = _merged("spreads", [priors[one.name] for one in term.parameters], 1)
-        terms.append(Node(term.names[0], [f"~ {term.law}"], parents=spreads))
+    for other in (*regression.curves, *regression.series):
+        spreads = _merged("spreads", [priors[one.name] for one in other.parameters], 1)
+        terms.append(Node(other.names[0], [f"~ {other.law}"], parents=spreads))
     fixed = [priors[key] for key in regression.fixed.keys]
     return [*_merged("coefficients", fixed, MOST_COEFFICIENTS - bool(terms)), *terms]
 
