@@ -48,10 +48,11 @@ class _Graph:
     arguments: dict[str, Symbol] = field(default_factory=dict)
     moved: dict[str, Tensor] = field(default_factory=dict)
     settled: dict[int, Symbol] = field(default_factory=dict)  # by slot
+    steps: dict[int, Tensor] = field(default_factory=dict)  # a series' noise in one step, in sds
     coefficients: dict[str, list[Tensor]] = field(default_factory=dict)  # so far, by argument
 
     def share_noise(self) -> None:
-        """Settle the slots of the scale and of a series first, where they are moved together."""
+        """Settle the slots of the family's spread and a series' sd, if they move together."""
         for number, term in enumerate(self.signature.terms):
             if not term.shared:
                 continue
@@ -61,8 +62,10 @@ class _Graph:
                 if k not in term.shared
             }
             step = term.kind.transition({"sd0": 1.0, **others}, ONE_STEP)[1]  # type: ignore[attr-defined]
-            scale, sd = map(self._free, term.shared)
-            for k, free in zip(term.shared, changes.share_noise(scale, sd, step), strict=True):
+            self.steps[number] = step
+            own, sd = map(self._free, term.shared)
+            moved = changes.share_noise(own, sd, step, within(self.data, "noise"))
+            for k, free in zip(term.shared, moved, strict=True):
                 self.moved[f"slot{k}"] = free[None]
                 self._parameter(k, free)
 
@@ -216,10 +219,18 @@ class _Graph:
         """What divides a term's information about the first argument, if its scale has no formula.
 
         A series can take the place of the noise, so the terms before one do not follow the scale.
+        But another series can take the place of both, and follows their sum.
         """
         argument = self.signature.terms[number].argument
-        if self._last_chain(argument) not in (None, number):
-            return 1.0
+        terms, last = self.signature.terms, self._last_chain(argument)
+        if last is not None and last != number:
+            if not terms[last].shared or terms[number].centred is not Centring.CHAIN:
+                return 1.0
+            sd = self.settled[terms[last].shared[1]].x
+            return self._variance(last) + pt.sqr(sd * self.steps[last])
+        if shared := self.signature.terms[number].shared:
+            noise, own = within(self.data, "noise"), self.settled[shared[0]]
+            return noise["base"] + noise["factor"] * pt.exp(noise["power"] * own.log)
         family = self.signature.family
         if argument != family.first.name or not family.scale:
             return 1.0
