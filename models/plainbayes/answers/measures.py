@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from plainbayes.answers.fitted import Fitted
 from plainbayes.data.categories import scores_of
 from plainbayes.data.labels import label
@@ -67,9 +69,35 @@ def of_quantile(fit: Fitted, level: float) -> Fitted:
     return _viewed(fit, name, name, bounds, lambda row: row.quantile(level))
 
 
-def of_survival(fit: Fitted, time: float) -> Fitted:
+def of_survival(fit: Fitted, time: float, start: float | None = None) -> Fitted:
+    """Among those who reach `start`, if there is one."""
+
+    def share(row: Distribution) -> Array:
+        if start is None:
+            return row.sf(time)
+        return np.exp(row.log_tail(time, True) - row.log_tail(start, True))
+
     words = f"share with {fit.structure.response.outcome} above {label(time)}"
-    return _viewed(fit, f"survival[{label(time)}]", words, UNIT, lambda row: row.sf(time))
+    return _viewed(fit, f"survival[{label(time)}]", words, UNIT, share)
+
+
+def of_at_least(fit: Fitted, level: str) -> Fitted:
+    """An ordered category and those above it, together."""
+    levels, outcome = fit.structure.family.levels, fit.structure.response.outcome
+    if level == levels[-1]:
+        return of_category(fit, level)
+    below = scores_of(levels)[levels.index(level)] - 0.5
+    words = f"share with {outcome} {level} or higher"
+    return _viewed(fit, f"at_least[{level}]", words, UNIT, lambda row: row.sf(below))
+
+
+def of_zeros(fit: Fitted) -> Fitted:
+    """From either process. It is a share of rows, so each counts once, whatever its size."""
+    words = f"share of zeros in {fit.structure.response.outcome}"
+    view = _viewed(fit, "share of zeros", words, UNIT, lambda row: row.cdf(0.0))
+    family = view.structure.family
+    family.size = replace(family.size, scales=False)
+    return view
 
 
 def _viewed(
