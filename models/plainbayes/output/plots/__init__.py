@@ -10,6 +10,7 @@ from inspect import signature
 from typing import TYPE_CHECKING, Any
 
 from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.shares import is_told_by_shares
 from plainbayes.errors import InputError, choices
 from plainbayes.quantity.arguments import check_option
 
@@ -29,6 +30,8 @@ KINDS = {
     "density": "checks",
     "effect": "effect",
     "pairs": "pairs",
+    "survival": "survival",
+    "shares": "effect",
 }
 
 
@@ -43,12 +46,14 @@ def plot(fit: Fitted, kind: str | None, **options: Any) -> "Figure":
 
 
 def default_kind(fit: Fitted, options: Collection[str] = ()) -> str:
-    """The effect if there are predictors, else the posterior, unless an option is the other's."""
-    regression = fit.structure.regression
+    """The one that suits the outcome and its predictors, unless an option is another's."""
+    structure, regression = fit.structure, fit.structure.regression
     has_predictors = regression is not None and bool(regression.design.predictors)
-    usual, other = ("effect", "posterior") if has_predictors else ("posterior", "effect")
-    foreign = {*options} - {*options_of(usual)}
-    return other if foreign and foreign & {*options_of(other)} else usual
+    kinds = ["effect", "posterior"] if has_predictors else ["posterior", "effect"]
+    if is_told_by_shares(structure):
+        kinds.insert(0, "shares" if structure.family.levels else "survival")
+    foreign = {*options} - {*options_of(kinds[0])}
+    return next((kind for kind in kinds[1:] if foreign & {*options_of(kind)}), kinds[0])
 
 
 def options_of(kind: str) -> list[str]:

@@ -128,7 +128,9 @@ def own_rows(structure: Structure, frame: pd.DataFrame, bins: Sequence[Array]) -
     rows = frame.iloc[np.concatenate(bins)]
     weight = structure.response.sizes(rows) if structure.family.size.scales else np.ones(len(rows))
     index = np.arange(len(bins)).repeat([len(part) for part in bins])
-    keys = [name for name in structure.observations.columns.keys if name in rows]
+    columns = structure.observations.columns
+    needed = columns.keys if structure.family.is_proportional else (*columns.keys, columns.size)
+    keys = [name for name in dict.fromkeys(needed) if name in rows]
     return Population(rows[keys], weight, index, (), tuple(map(str, range(len(bins)))), False, ())
 
 

@@ -1,7 +1,6 @@
 """The average outcome along a predictor, with the data beside it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,24 +8,29 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
 
 from plainbayes.answers.averages.changes import check_column, levels_of
 from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.shares import is_told_by_shares, shares_of
+from plainbayes.answers.survival import is_of_times
 from plainbayes.errors import InputError
-from plainbayes.maths.arrays import Array
+from plainbayes.modelling.structure import Structure
 from plainbayes.output.plots.curves import Curve
-from plainbayes.output.plots.places import places
+from plainbayes.output.plots.pen import LIMITS, MARKERS, Pen
+from plainbayes.output.plots.places import Places, places
 from plainbayes.output.plots.scene import Scene
 from plainbayes.output.plots.series import as_settings, partner, predictors
-from plainbayes.output.words.units import Unit
+from plainbayes.output.plots.shares import draw_one_sample, draw_together
+from plainbayes.output.words.units import Unit, check_per
 from plainbayes.quantity.arguments import as_number, as_widths, check_whole
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.drawing import marks
 from plainbayes.quantity.drawing.look import BLUE, COLOURS, GREY, INK, ORANGE, look, plain
-from plainbayes.quantity.drawing.panels import panel
+from plainbayes.quantity.drawing.panels import panel, panels
 
 PRIOR_LINES = 50
-_MARKERS = "os^DvP"
+MOST_PANELS = 12
 
 
 @look()
@@ -46,8 +50,79 @@ def plot_effect(
 
     `lines` draws that many curves in place of the band, as a prior does by default.
     """
-    structure, settings = fit.structure, as_settings(fit.structure, at)
+    structure = fit.structure
+    if is_told_by_shares(structure):
+        check_per(structure, per)
+        options: dict[str, Any] = {"at": at, "lines": lines, "data": data, "width": width, "ax": ax}
+        return plot_shares(fit, along=along, by=by, **options)
+    lines = _lines(fit, lines)
+    scene = Scene(fit, *_layout(structure, along, by, at))
+    return _draw(scene, Unit(fit, per), width, ax, lines=lines, data=data, outcomes=False)
+
+
+@look()
+def plot_shares(
+    fit: Fitted,
+    *,
+    along: str | None = None,
+    by: str | None = None,
+    at: Mapping[str, Any] | None = None,
+    lines: int | None = None,
+    data: bool = True,
+    width: float = 0.95,
+    ax: Axes | None = None,
+) -> Figure:
+    """As the effect, for the share of each category, of zeros, or that survives a round time.
+
+    A few categories are the lines of one panel. With more, or with `by`, each has a panel.
+    """
+    structure, shares, lines = fit.structure, shares_of(fit), _lines(fit, lines)
+    if not shares:
+        raise InputError(
+            "Shares are of categories, of zeros, or of those who survive. Use plot('effect') or "
+            "plot('posterior')."
+        )
+    if not (structure.observations.columns.keys or along or by or at):
+        if is_of_times(structure):
+            raise InputError("This model has no predictor. Use plot('survival').")
+        return draw_one_sample(fit, shares, data, width, ax)
+    where, by, settings = _layout(structure, along, by, at)
+    scenes = [Scene(one.view, where, by, settings, one.seen, len(shares)) for one in shares]
+    if len(shares) == 1:
+        return _draw(scenes[0], Unit(shares[0].view, None), width, ax, lines, data, False)
+    if by is None and len(shares) <= len(COLOURS):
+        return draw_together(shares, scenes, lines, data, width, ax)
+    if ax is not None or len(shares) > MOST_PANELS:
+        raise InputError(
+            f"This needs a panel for each of the {len(shares)} categories, and "
+            f"{'ax= holds one' if ax else f'the limit is {MOST_PANELS}'}. For the numbers, use "
+            f"average(); for the parameters, plot('posterior')."
+        )
+    columns = 2 if len(shares) in (2, 4) else 3
+    rows = -(-len(shares) // columns)
+    figure, axes = panels(rows, columns, (9.6, 1 + 2.8 * rows), sharey=True)
+    for one, scene, own in zip(shares, scenes, axes.flat, strict=False):
+        handles = _marks(scene, Unit(one.view, None), width, own, lines, data, False)
+        own.set(ylabel="share" if own in axes[:, 0] else "")
+        own.set_title(plain(f"{structure.response.outcome} = {one.name}", 30))
+    for own in axes.flat[len(shares) :]:
+        own.remove()
+    figure.legend(handles=handles, loc="outside upper left", ncols=min(len(handles), 4))
+    notes = scenes[0].notes(_has_points(scenes[0], data), False, (1 - width) / 2)
+    figure.supxlabel(plain(" ".join(notes), 130), color=GREY, fontsize=8.5)
+    return figure
+
+
+def _lines(fit: Fitted, lines: int | None) -> int:
     check_whole("lines", lines, 0)
+    return (0 if fit.is_posterior else PRIOR_LINES) if lines is None else lines
+
+
+def _layout(
+    structure: Structure, along: str | None, by: str | None, at: Mapping[str, Any] | None
+) -> tuple[Places, str | None, dict[str, list[Any]]]:
+    """The axis, the column that makes the lines, and the settings."""
+    settings = as_settings(structure, at)
     for option, name in (("along", along), ("by", by)):
         if name is not None:
             check_column(structure, option, name)
@@ -71,9 +146,7 @@ def plot_effect(
                 along, by = by, along
     elif along == by:
         raise InputError(f"along= and by= are both {by!r}. Give by= another predictor, or none.")
-    scene = Scene(fit, places(structure, along, None), by, settings)
-    lines = (0 if fit.is_posterior else PRIOR_LINES) if lines is None else lines
-    return _draw(scene, Unit(fit, per), width, ax, lines=lines, data=data, outcomes=False)
+    return places(structure, along, None), by, settings
 
 
 @look()
@@ -89,6 +162,9 @@ def plot_fit(
 ) -> Figure:
     """The effect, with a band for a new outcome, along any column. `new` adds future rows."""
     structure = fit.structure
+    if is_told_by_shares(structure):
+        what, kind = ("Categories", "shares") if structure.family.levels else ("Times", "survival")
+        raise InputError(f"{what} are drawn as shares, and not about a mean. Use plot({kind!r}).")
     where = places(structure, along, new)
     if by is not None:
         check_column(structure, "by", by)
@@ -103,21 +179,48 @@ def plot_fit(
 def _draw(
     scene: Scene, unit: Unit, width: float, ax: Axes | None, lines: int, data: bool, outcomes: bool
 ) -> Figure:
+    figure, ax = panel(ax, (6.8, 4.4))
+    handles = _marks(scene, unit, width, ax, lines, data, outcomes)
+    banded = _is_banded(scene, outcomes)
+    if notes := scene.notes(_has_points(scene, data), banded, (1 - width) / 2):
+        marks.caption(
+            ax, "\n".join(plain(" ".join(part), 95) for part in (notes[:2], notes[2:]) if part)
+        )
+    marks.key(ax, handles)
+    if len(scene.series) > len(COLOURS):
+        names = [one.name for one in scene.series]
+        _name_lines(ax, names, scene.curves, _factor(scene, unit, outcomes)[0])
+    return figure
+
+
+def _has_points(scene: Scene, data: bool) -> bool:
+    return data and (scene.fit.is_posterior or not scene.adjusted_for)
+
+
+def _is_banded(scene: Scene, outcomes: bool) -> bool:
+    return outcomes and not scene.is_binned and len(scene.series) <= 2  # more would run together
+
+
+def _factor(scene: Scene, unit: Unit, outcomes: bool) -> tuple[float, str]:
+    """What heights are multiplied by, and what they then are."""
+    if outcomes and not (scene.is_binned or unit.per or np.ptp(scene.weight)):
+        return scene.weight[0], scene.fit.structure.response.outcome
+    return unit.factor, unit.label
+
+
+def _marks(
+    scene: Scene, unit: Unit, width: float, ax: Axes, lines: int, data: bool, outcomes: bool
+) -> list[Any]:
+    """Draw the scene, and return the entries of its key."""
     (width,) = as_widths(as_number("width", width))
     levels, share = np.array([1 - width, 1, 1 + width]) / 2, format_width(width)
-    structure, series, curves = scene.fit.structure, scene.series, scene.curves
-    factor, y_label = unit.factor, unit.label
-    if outcomes and not (scene.is_binned or unit.per or np.ptp(scene.weight)):
-        factor, y_label = scene.weight[0], structure.response.outcome
+    series, curves, (factor, y_label) = scene.series, scene.curves, _factor(scene, unit, outcomes)
     crowded = len(series) > len(COLOURS)
-    banded = outcomes and not scene.is_binned and len(series) <= 2  # more would run together
-    data = data and (scene.fit.is_posterior or not scene.adjusted_for)
-    notes = scene.notes(data, banded, levels[0])
-    figure, ax = panel(ax, (6.8, 4.4))
+    banded, data = _is_banded(scene, outcomes), _has_points(scene, data)
     handles: list[Any] = []
     crowd = 1 if crowded else len(series)
     for k, (one, curve) in enumerate(zip(series, curves, strict=True)):
-        pen = _Pen(ax, 0 if crowded else k, crowd, scene.is_apart(curve), factor, scene.lowest)
+        pen = Pen(ax, 0 if crowded else k, crowd, scene.is_apart(curve), factor, scene.lowest)
         if crowded:
             pen.thin(curve.x, np.median(curve.means, axis=0)[None], "group")
         else:
@@ -127,7 +230,7 @@ def _draw(
                 )
             pen.mean(curve, levels, lines)
         colour = GREY if crowded else pen.colour if one.name else INK
-        style: dict[str, Any] = {"marker": _MARKERS[pen.place] if data else "", "color": colour}
+        style: dict[str, Any] = {"marker": MARKERS[pen.place] if data else "", "color": colour}
         if data and len(one.rows):
             pen.points(*scene.points(one, curve), scene, style)
         if one.name and not crowded:
@@ -140,14 +243,19 @@ def _draw(
     if crowded:
         handles.append(Line2D([], [], color=BLUE, lw=0.8, label=plain(f"each {scene.by}", 24)))
         overall = scene.overall
-        _Pen(ax, 1, 1, scene.is_apart(overall), factor, scene.lowest).mean(overall, levels, lines)
+        Pen(ax, 1, 1, scene.is_apart(overall), factor, scene.lowest).mean(overall, levels, lines)
     colour = ORANGE if crowded else BLUE if len(series) == 1 else INK
+    what = "model" if scene.seen else "mean"
     if lines:
         source = "posterior" if scene.fit.is_posterior else "prior"
         label = f"{min(lines, len(curves[0].means)):,} draws from the {source}"
         handles.append(Line2D([], [], color=colour, lw=0.8, label=label))
     else:
-        handles.append(Patch(color=colour, alpha=0.42, linewidth=0, label=f"mean, {share}"))
+        handles.append(Patch(color=colour, alpha=0.42, linewidth=0, label=f"{what}, {share}"))
+    drawn = {one.get_gid() for one in (*ax.lines, *ax.collections)}
+    for name, marker in (LIMITS | {"between": "|"}).items():
+        if name in drawn:
+            handles.append(Line2D([], [], ls="", marker=marker, ms=7, color=INK, label=name))
     if banded:
         label = f"{'adjusted' if scene.adjusted_for else 'new'} outcome, {share}"
         handles.append(Patch(color=colour, alpha=0.15, linewidth=0, label=label))
@@ -162,75 +270,9 @@ def _draw(
         ax.set_yscale("log")
         y_label += " (log scale)"
     ax.set_ylabel(plain(y_label, 44))
-    if notes:
-        marks.caption(
-            ax, "\n".join(plain(" ".join(part), 95) for part in (notes[:2], notes[2:]) if part)
-        )
-    marks.key(ax, handles)
-    if crowded:
-        _name_lines(ax, [one.name for one in series], curves, factor)
-    return figure
-
-
-@dataclass(frozen=True)
-class _Pen:
-    """Draws the series at `place` among `crowd`: along x, or as boxes where places are `apart`."""
-
-    ax: Axes
-    place: int
-    crowd: int
-    apart: bool
-    factor: float
-    lowest: float
-
-    @property
-    def colour(self) -> str:
-        return COLOURS[self.place]
-
-    @property
-    def half(self) -> float:
-        return 0.3 if self.crowd == 1 else 0.36 / self.crowd
-
-    def beside(self, x: Array) -> Array:
-        return x + self.apart * 0.8 * (self.place % self.crowd - (self.crowd - 1) / 2) / self.crowd
-
-    def scaled(self, y: Array) -> Array:
-        return self.factor * np.maximum(y, self.lowest)
-
-    def band(self, x: Array, ends: Array, name: str, alpha: float) -> None:
-        low, _, high = self.scaled(ends)
-        style: dict[str, Any] = {"color": self.colour, "alpha": alpha, "linewidth": 0, "gid": name}
-        if self.apart:
-            self.ax.use_sticky_edges = False
-            self.ax.bar(self.beside(x), high - low, 2 * self.half, low, **style)
-        else:
-            self.ax.fill_between(x, low, high, **style)
-
-    def mean(self, curve: Curve, levels: Array, lines: int) -> None:
-        if lines:
-            some = np.random.default_rng(0).permutation(len(curve.means))[:lines]
-            self.thin(curve.x, curve.means[some], "draw")
-            return
-        ends, x = np.quantile(curve.means, levels, axis=0), self.beside(curve.x)
-        self.band(curve.x, ends, "mean", 0.32 if self.crowd <= 2 or self.apart else 0.16)
-        style: dict[str, Any] = {"color": self.colour, "gid": "line", "zorder": 4.5}
-        if self.apart:
-            self.ax.hlines(self.scaled(ends[1]), x - self.half, x + self.half, **style)
-        else:
-            self.ax.plot(x, self.scaled(ends[1]), **style)
-
-    def thin(self, x: Array, ys: Array, name: str) -> None:
-        alpha = float(np.clip(15 / len(ys), 0.05, 0.6))
-        style: dict[str, Any] = {"color": self.colour, "lw": 0.8, "marker": "_" * (len(x) == 1)}
-        self.ax.plot(self.beside(x), self.scaled(ys).T, alpha=alpha, gid=name, **style)
-
-    def points(self, x: Array, y: Array, scene: Scene, style: Mapping[str, Any]) -> None:
-        alpha = 1.0 if scene.is_binned else float(np.clip(150 / scene.where.observed, 0.2, 0.9))
-        if scene.where.levels and len(x) > len(np.unique(x)):
-            x = x + np.random.default_rng(0).uniform(-0.6, 0.6, len(x)) * self.half
-        size = 4.5 if alpha > 0.5 and len(scene.series) <= len(COLOURS) else 3
-        marker = {"ls": "", "ms": size, "mew": 0, "alpha": alpha, **style}
-        self.ax.plot(self.beside(x), self.factor * y, gid="data", zorder=4, **marker)
+    if scene.seen:
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return handles
 
 
 def _name_lines(ax: Axes, names: Sequence[str], curves: Sequence[Curve], factor: float) -> None:

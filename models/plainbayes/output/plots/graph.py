@@ -3,14 +3,17 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from plainbayes.data.labels import label
+from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.parts.regression import Regression
-from plainbayes.modelling.priors.parameter import CORRELATION, Parameter, readable
+from plainbayes.modelling.priors.parameter import CORRELATION, Parameter, Priors, readable
 from plainbayes.modelling.structure import Structure
 from plainbayes.output.plots.diagram import GAP, Box, Node, Plate, around, draw, line_up, plate
 from plainbayes.quantity.drawing.look import look
 
 MOST_COEFFICIENTS = 3  # with a node each; more share one
 MOST_LINES = 8
+MOST_ARGUMENTS = 4
 _RISE, _SIDE = 40.0, 28.0
 
 
@@ -31,12 +34,38 @@ def plot_graph(structure: Structure, *, ax: Axes | None = None) -> Figure:
         for name in structure.family.names
         if name in structure.constants and name in priors
     }
+    arguments = _as_shown(structure, arguments, priors)
     outcome = _outcome(structure)
     if structure.regressions:
         plates = _with_formulas(structure, outcome, arguments, priors)
     else:
         plates = _without_formulas(structure, outcome, arguments, priors)
     return draw(_ancestry(outcome), plates, ax)
+
+
+def _as_shown(
+    structure: Structure, arguments: dict[str, Node], priors: dict[str, Node]
+) -> dict[str, Node]:
+    """The hidden arguments, and any intercept that goes with them, become the one that is shown."""
+    family = structure.family
+    if not family.derived:
+        return arguments
+    kept = {
+        one.name: arguments[one.name]
+        for one in family.arguments
+        if one.shown and one.name in arguments
+    }
+    for name in family.stood_in_for:
+        priors.pop(name, None)
+    lines = [f"{len(family.derived)} rising thresholds"]
+    if family.first.shares:
+        table = Priors(list(structure.stated.values())).table()
+        lines = [f"~ {table['prior'].iloc[0]}"]
+    return kept | {_derived(structure): Node(_derived(structure), lines)}
+
+
+def _derived(structure: Structure) -> str:
+    return next(iter(structure.family.derived)).partition("[")[0]
 
 
 def _ancestry(node: Node) -> list[Node]:
@@ -52,7 +81,7 @@ def _without_formulas(
     family, count, strata = structure.family, structure.observations.count, structure.strata
     inside = [outcome, *outcome.parents]
     plates, core = _plate_of_rows(structure, inside)
-    grouped, shared = list(arguments.values()), []
+    grouped, shared = _merged("parameters", list(arguments.values()), MOST_ARGUMENTS), []
     if structure.pooled:
         lines = [f"~ {structure.pooled.population.title} population"]
         grouped, shared = [Node(family.first.name, lines, parents=[*population.values()])], grouped
@@ -63,8 +92,8 @@ def _without_formulas(
     line_up(grouped, core.top + _RISE - 8, gap=2 * GAP)
     if strata.columns:
         rows = [plate("rows of the group", inside)] if count > len(strata) else []
-        label = f"{len(strata):,} groups by {strata.name}"
-        plates = [*rows, plate(label, [*inside, *grouped, *rows])]
+        title = f"{len(strata):,} groups by {strata.name}"
+        plates = [*rows, plate(title, [*inside, *grouped, *rows])]
     if structure.pooled:
         line_up(grouped[0].parents, plates[-1].box.top + _RISE - 8)
         _beside(shared, outcome, plates[-1].box.right)
@@ -90,8 +119,9 @@ def _with_formulas(
     for regression, node, line in zip(regressions, linear, lines, strict=True):
         plates += _stack(regression, line, node.x, core.top + _RISE + 10)
         node.parents += line
-    _beside(list(constants.values()), outcome, core.right)
-    outcome.parents += constants.values()
+    beside = _merged("shapes", list(constants.values()), MOST_COEFFICIENTS)
+    _beside(beside, outcome, core.right)
+    outcome.parents += beside
     return plates
 
 
@@ -115,19 +145,27 @@ def _prior(parameter: Parameter) -> Node:
 def _outcome(structure: Structure) -> Node:
     """The outcome, and at its side its trials, exposure or standard errors if it has them."""
     family, observations, size = structure.family, structure.observations, structure.response.size
-    title, arguments = family.title, [_as_argument(structure, name) for name in family.names]
+    shown = [one for one in family.arguments if one.shown]
+    title, arguments = family.title, [_as_argument(structure, one) for one in shown]
+    arguments += [_derived(structure)] if family.derived else []
+    if len(arguments) > MOST_ARGUMENTS:
+        arguments[2:-1] = ["…"]
     if family.size.caps and not size and len(arguments) == 1:
         title = "Bernoulli"
     elif family.size.caps:
         arguments.insert(0, size or "1")
     elif family.size.scales and size:
         arguments[0] += f" × {size}"
-    only = observations.rows().iloc[0] if observations.count == 1 else None
+    only = observations.rows().iloc[0] if observations.count == 1 and not family.levels else None
 
     def name(column: str) -> str:
         return column if only is None else f"{column} = {only[column]:.15g}"
 
     lines = [f"~ {title}({', '.join(arguments)})"]
+    if censoring := structure.request.censoring:
+        lines += ["some rows censored"] if censoring.is_censored else []
+        ends = zip(("below", "above"), censoring.truncated, strict=True)
+        lines += [f"truncated {side} at {label(end)}" for side, end in ends if end is not None]
     given = [Node(name(size), role="given")] if size else []
     outcome = Node(name(structure.response.outcome), lines, "observed", given)
     line_up([outcome], 0)
@@ -135,8 +173,13 @@ def _outcome(structure: Structure) -> Node:
     return outcome
 
 
-def _as_argument(structure: Structure, name: str) -> str:
+def _name(argument: Argument) -> str:
+    return f"η[{argument.prefix.removesuffix('~')}]" if argument.prefix else argument.name
+
+
+def _as_argument(structure: Structure, argument: Argument) -> str:
     """An argument in terms of the node that gives it."""
+    name = _name(argument)
     if name == structure.response.known:
         return str(structure.response.size)
     form = structure.constants[name].form if name in structure.constants else None
@@ -145,7 +188,7 @@ def _as_argument(structure: Structure, name: str) -> str:
 
 def _linear(regression: Regression) -> Node:
     """The linear predictor. Its parent is the columns that it reads."""
-    name, link = regression.argument.name, regression.link
+    name, link = _name(regression.argument), regression.link
     terms = regression.text.split("~", 1)[-1].strip() or "1"
     side = name if link.is_linear else f"{link.name}({name})"
     listed = _columns(regression)
@@ -175,7 +218,7 @@ def _coefficients(regression: Regression, priors: dict[str, Node]) -> list[Node]
     for term in (*regression.curves, *regression.series):
         spreads = _merged("spreads", [priors[one.name] for one in term.parameters], 1)
         terms.append(Node(term.names[0], [f"~ {term.law}"], parents=spreads))
-    fixed = [priors[key] for key in regression.fixed.keys]
+    fixed = [priors[key] for key in regression.fixed.keys if key in priors]
     return [*_merged("coefficients", fixed, MOST_COEFFICIENTS - bool(terms)), *terms]
 
 

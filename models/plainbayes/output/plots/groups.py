@@ -13,6 +13,7 @@ from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import Groups, factors, groups_of, levels, ranked_factors
 from plainbayes.answers.outliers import WIDTH, funnel_of
 from plainbayes.answers.studies import POOLED, check_meta_analysis, is_meta_analysis, meta_analysis
+from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array
 from plainbayes.modelling.description import mean_label
 from plainbayes.modelling.parts.regression import Regression
@@ -48,16 +49,19 @@ def plot_forest(
     if is_meta_analysis(structure):
         return _plot_studies(fit, group, width, ratio, ax)
     if structure.regressions and group is None and not factors(structure):
-        regression = next(iter(structure.regressions.values()))
-        columns = zip(regression.fixed.names, regression.design.columns, strict=True)
-        shown = set(fit.variables)
-        names = [name for name, x in columns if x.parts and name in shown] or regression.fixed.names
+        regression, shown = next(iter(structure.regressions.values())), set(fit.variables)
+        alike = [x for x in structure.regressions.values() if x is regression or x.argument.prefix]
+        columns = [c for x in alike for c in zip(x.fixed.names, x.design.columns, strict=True)]
+        names = [name for name, x in columns if x.parts and name in shown]
+        if not (names := names or [name for name, _ in columns if name in shown]):
+            raise InputError("This fit has no groups and no slopes. Use plot('posterior').")
         figure, ax = labelled_rows(ax, names, "coefficient")
         ends = np.column_stack([fit[name].quantile(q) for name in names])
         ax.axvline(0, color=GREY, linewidth=0.8)
         ax.set_xlabel(plain(f"change in {_linear_label(structure, regression)}, for one unit", 70))
     else:
         groups = groups_of(fit, group)
+        unit = Unit(groups.fit, per)
         ends = groups.interval(width) * unit.factor
         order = np.argsort(-ends[0], kind="stable")
         ends = ends[:, order]
@@ -79,7 +83,7 @@ def plot_shrinkage(
     fit: Fitted, group: str | None = None, *, per: float | None = None, ax: Axes | None = None
 ) -> Figure:
     """Each group's own average, adjusted for case mix, and the median that the model gives it."""
-    groups, unit = groups_of(fit, group), Unit(fit, per)
+    groups, unit = _with_averages(fit, group, per)
     raw = expected_of(groups).adjusted * unit.factor
     estimate, size = groups.marginal.quantile(0.5) * unit.factor, groups.size
     average, style = _average(groups, unit)
@@ -114,7 +118,7 @@ def plot_funnel(
     fit: Fitted, group: str | None = None, *, per: float | None = None, ax: Axes | None = None
 ) -> Figure:
     """Adjusted averages against size, with limits of chance and wider ones for real variation."""
-    groups, unit = groups_of(fit, group), Unit(fit, per)
+    groups, unit = _with_averages(fit, group, per)
     funnel = funnel_of(groups)
     table, widest = funnel.table(), FUNNELS[-1][0]
     size, value = table["size"].to_numpy(), table["adjusted"].to_numpy() * unit.factor
@@ -150,6 +154,15 @@ def plot_funnel(
     ax.set_ylabel(plain(_outcome_label(groups, unit), 45))
     _legend(ax, 3)
     return figure
+
+
+def _with_averages(fit: Fitted, group: str | None, per: float | None) -> tuple[Groups, Unit]:
+    groups = groups_of(fit, group)
+    if fit.structure.request.censoring:
+        raise InputError(
+            "Censoring or truncation hides each group's own average. Use plot('forest')."
+        )
+    return groups, Unit(groups.fit, per)
 
 
 def _plot_studies(
@@ -211,6 +224,10 @@ def _linear_label(structure: Structure, regression: Regression) -> str:
     argument, link = regression.argument, regression.link
     if argument.is_log:
         return f"mean log of {structure.response.outcome}"
+    if argument.prefix:
+        return f"log odds against {structure.family.levels[0]}"
+    if structure.family.levels:
+        return f"{link.name} of a higher {structure.response.outcome}"
     label = mean_label(structure) if argument.is_mean else argument.meaning
     return label if link.is_linear else f"{link.name} of {label}"
 

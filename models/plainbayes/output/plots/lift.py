@@ -5,8 +5,9 @@ from matplotlib.figure import Figure
 
 from plainbayes.answers.groups import direction
 from plainbayes.output.plots.groups import labelled_rows
-from plainbayes.output.words.decisions import PERCENT, Verdict
+from plainbayes.output.words.decisions import Verdict
 from plainbayes.output.words.groups import ends_of
+from plainbayes.output.words.numbers import PERCENT
 from plainbayes.quantity.digits import format_interval
 from plainbayes.quantity.drawing.look import BLUE, GREY, INK, look, plain
 

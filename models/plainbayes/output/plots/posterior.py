@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.survival import is_of_times
 from plainbayes.errors import InputError
 from plainbayes.output.words.units import Unit
 from plainbayes.quantity.arguments import as_widths, check_option
@@ -78,9 +79,14 @@ def plot_posterior(
 def chosen(fit: Fitted, variables: str | Sequence[str] | None) -> list[str]:
     """The names asked for, or by default all that are not fixed, with sets of groups last."""
     if variables is None:
-        fixed = {one.name for one in fit.structure.parameters if one.prior.fixed}
+        left_out = {one.name for one in fit.structure.parameters if one.prior.fixed}
         names = [one.name for one in sorted(fit.shown, key=lambda b: len(b) > 1)]
-        return [name for name in names if name not in fixed] or names
+        structure = fit.structure
+        if structure.reports_mean and structure.request.zeros:
+            names.sort(key=lambda name: name != structure.family.mean_name)
+        elif structure.reports_mean and structure.request.censoring and is_of_times(structure):
+            left_out.add(structure.family.mean_name)  # it rests on the curve beyond the follow-up
+        return [name for name in names if name not in left_out] or names
     if isinstance(variables, str):
         return [variables]
     if not np.iterable(variables) or not all(isinstance(name, str) for name in variables):

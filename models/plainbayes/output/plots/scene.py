@@ -1,6 +1,6 @@
 """What a picture of an effect holds: its curves, its points, and what must be said of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from plainbayes.answers.averages.population import Population, population_of
 from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.survival import limits_of
 from plainbayes.data.labels import label
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array
@@ -27,13 +28,22 @@ class Scene:
     """Heights are for one trial, one unit of exposure or one measurement.
 
     `at` holds columns at one value. For those of the axis and of `by`, it has the values to show.
+    A fit that is viewed by a share has `seen`, which gives that share among some rows. It may be
+    one of `among` scenes, which divide a picture's work between them.
     """
 
     def __init__(
-        self, fit: Fitted, where: Places, by: str | None, at: Mapping[str, list[Any]]
+        self,
+        fit: Fitted,
+        where: Places,
+        by: str | None,
+        at: Mapping[str, list[Any]],
+        seen: Callable[[pd.DataFrame], float] | None = None,
+        among: int = 1,
     ) -> None:
         structure, keys = fit.structure, fit.structure.observations.columns.keys
         self.fit, self.where, self.by = fit, where, by
+        self.seen, self.most_rows = seen, MOST_ROWS // (among * (4 if seen else 1))
         self.along = where.columns[0] if where.columns else ""
         self.sets = self.along in predictors(structure)
         self.held = {x: values[0] for x, values in at.items() if x not in (self.along, by)}
@@ -100,9 +110,19 @@ class Scene:
         return [name for name in names if self.sets and name not in self.basis.unadjusted]
 
     @cached_property
+    def limits(self) -> Array | None:
+        """The least and the most that each row's outcome is, if some are only limits."""
+        structure, censoring = self.fit.structure, self.fit.structure.request.censoring
+        if self.seen or not (censoring and censoring.is_censored):
+            return None
+        return limits_of(structure, self.where.frame[self.past])[:, :2]
+
+    @cached_property
     def is_binned(self) -> bool:
         """Whether single rows hold too few trials or events to show anything."""
         family, outcome = self.fit.structure.family, self.fit.structure.response.outcome
+        if self.seen or self.limits is not None:
+            return bool(self.seen)
         if family.size.caps and np.median(self.size) < (10 if self.adjusted_for else 2):
             return bool(self.adjusted_for or self.size.max() == 1)
         return (
@@ -122,12 +142,12 @@ class Scene:
 
     @cached_property
     def curves(self) -> list[Curve]:
-        return [self._curve(one, MOST_ROWS // len(self.series)) for one in self.series]
+        return [self._curve(one, self.most_rows // len(self.series)) for one in self.series]
 
     @cached_property
     def overall(self) -> Curve:
         """The average over all the lines."""
-        return self._curve(Series("", {}, np.flatnonzero(self.shown & self.past)), MOST_ROWS)
+        return self._curve(Series("", {}, np.flatnonzero(self.shown & self.past)), self.most_rows)
 
     def _curve(self, one: Series, most: int) -> Curve:
         structure, where, x = self.fit.structure, self.where, self.where.x[one.rows]
@@ -158,10 +178,14 @@ class Scene:
             )
         return self.basis.setting(self._populations[columns], held, values, grid)
 
-    def points(self, one: Series, curve: Curve) -> tuple[Array, Array]:
-        """The rows of a series or a sample of them, or the averages of its bins."""
+    def points(self, one: Series, curve: Curve) -> tuple[Array, Array, Array]:
+        """The rows of a series or a sample of them, or the averages of its bins.
+
+        Each has its place, and the least and the most that it is: the same, unless it is censored.
+        """
         if self.is_binned:
-            count = MOST_LEVELS if self.where.levels else int(np.clip(len(one.rows) // 15, 3, 10))
+            each = 30 if self.seen else 15
+            count = MOST_LEVELS if self.where.levels else int(np.clip(len(one.rows) // each, 3, 10))
             bins = bin_rows(self.where.x[one.rows], count)
             rows = one.rows[np.concatenate(bins)]
             index = np.arange(len(bins)).repeat([len(part) for part in bins])
@@ -173,8 +197,14 @@ class Scene:
         total, outcome = np.bincount(index, weight), frame[self.fit.structure.response.outcome]
         x = self.where.x[rows]
         x = np.bincount(index, weight * x) / total if self.is_binned else x
-        y = np.bincount(index, outcome.to_numpy(float)) / total
-        return x, self.basis.adjusted(curve, frame, x, y, weight, index) if self.adjusted_for else y
+        if self.seen:
+            y = np.array([[self.seen(part) for _, part in frame.groupby(index)]])
+        elif self.limits is not None:
+            y = self.limits[rows].T / total
+        else:
+            y = np.bincount(index, outcome.to_numpy(float))[None] / total
+        y = self.basis.adjusted(curve, frame, x, y, weight, index) if self.adjusted_for else y
+        return x, y[0], y[-1]
 
     @cached_property
     def _sizes_follow(self) -> bool:
@@ -218,9 +248,14 @@ class Scene:
         if text := ", ".join(basis):
             notes.insert(0, f"{text[0].upper()}{text[1:]}.")
         if data and self.is_binned and not self.where.levels:
-            notes.append("Each point is the average of a bin of rows.")
+            notes.append(
+                f"Each point is the {'share in' if self.seen else 'average of'} a bin of rows."
+            )
         elif data and not self.is_binned and self.where.observed > MOST_POINTS:
             notes.append(f"Points: {MOST_POINTS:,} of {structure.observations.count:,} rows.")
+        if (censoring := structure.request.censoring) and not self.seen:
+            how = "censoring" if censoring.is_censored else "truncation"
+            notes.append(f"The mean is as it would be with no {how}.")
         if outcomes and self.sets and np.ptp(self.size) and not self._sizes_follow:
             notes.append(f"A new outcome is for the median {structure.response.size}.")
         if self.adjusted_for and not self.past.all():

@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.groups import Groups
+from plainbayes.data.censoring import Censoring
 from plainbayes.maths.arrays import Array
-from plainbayes.output.words.decisions import PERCENT, Verdict
+from plainbayes.modelling.families.wrapper import Measured
+from plainbayes.output.words.decisions import Verdict
 from plainbayes.output.words.groups import ends_of
-from plainbayes.output.words.numbers import Scale, chance
+from plainbayes.output.words.numbers import PERCENT, Scale, chance
 from plainbayes.quantity.digits import format_interval, format_number, format_width
 from plainbayes.quantity.table import Table
 
@@ -61,6 +63,16 @@ def _counts(arms: Groups, behind: Array, scale: Scale) -> list[tuple[str, list[s
     """What was observed, with no model."""
     structure = arms.fit.structure
     cells, response = structure.cells, structure.response
+    rows = ("rows", list(map(_count, arms.total(behind * cells.count))))
+    if cells.limits is not None:  # limits have no average
+        low, high, _, ceiling = cells.limits.T
+        is_time = (
+            structure.family.support.is_time or (structure.request.censoring or Censoring()).event
+        )
+        name, chosen = ("events", high < ceiling) if is_time else ("censored", low < high)
+        return [rows, (name, list(map(_count, arms.total(behind * cells.count * chosen))))]
+    if structure.family.levels or isinstance(structure.family, Measured):
+        return [rows]
     weight, total = (
         arms.total(behind * cells.weight),
         arms.total(behind * cells.weight * cells.mean),
@@ -70,8 +82,7 @@ def _counts(arms: Groups, behind: Array, scale: Scale) -> list[tuple[str, list[s
         "" if x is None else format_number(x, 3 if scale.sign else 4) + scale.sign for x in raw
     ]
     if not structure.family.size.scales:
-        rows = arms.total(behind * cells.count)
-        return [("rows", list(map(_count, rows))), ("observed mean", observed)]
+        return [rows, ("observed mean", observed)]
     return [
         ((response.size or "rows").removesuffix(" (given)"), list(map(_count, weight))),
         (response.outcome, list(map(_count, total))),

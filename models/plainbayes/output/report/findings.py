@@ -1,6 +1,6 @@
 """The answers to what was asked of a fit. The terminal, JSON and report all show these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,22 +15,30 @@ from plainbayes.answers.derived import derive
 from plainbayes.answers.effects import effects
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecasts import predict
-from plainbayes.answers.groups import meaning_of, ranked_factors
+from plainbayes.answers.groups import groups_of, meaning_of, ranked_factors
 from plainbayes.answers.league import league
+from plainbayes.answers.measures import MEASURES, on_average
 from plainbayes.answers.new_rows import input_columns
 from plainbayes.answers.outliers import outliers
 from plainbayes.answers.r2 import r2
+from plainbayes.answers.shares import is_told_by_shares
 from plainbayes.answers.studies import is_meta_analysis, meta_analysis
 from plainbayes.data.lazy import to_pandas
 from plainbayes.data.sources import as_source
 from plainbayes.modelling.description import describe
 from plainbayes.modelling.priors.parameter import Priors
-from plainbayes.output.report.questions import Questions, has_arms, main_variable
+from plainbayes.output.report.questions import (
+    Questions,
+    has_arms,
+    is_compared_by_mean,
+    main_variable,
+)
+from plainbayes.output.words.answer import of_fit, of_limits
 from plainbayes.output.words.decisions import NO_ADVICE, Verdict
-from plainbayes.output.words.effects import of_effects
 from plainbayes.output.words.groups import of_league, of_outliers, of_studies
 from plainbayes.output.words.numbers import cell, chance
 from plainbayes.output.words.sentences import Words
+from plainbayes.output.words.shares import of_zeros
 from plainbayes.output.words.units import Unit
 from plainbayes.quantity.arguments import as_widths
 from plainbayes.quantity.digits import format_number
@@ -72,6 +80,12 @@ class Findings:
 
     @property
     def kind(self) -> str:
+        if (
+            self.asked.kind is None
+            and self.fit.structure.family.levels
+            and self.asked.versus is None
+        ):
+            return "probability"
         return self.asked.kind or ("outcome" if self.asked.versus is None else "expected")
 
     @property
@@ -107,11 +121,14 @@ class Findings:
         if not asked.averages:
             return None
         by, over, weights = asked.average_by, asked.over, asked.over_weights
-        if asked.effect is None:
-            return average(self.fit, asked.set, by, over, weights)
+        if (effect := asked.effect) is None:
+            return on_average(
+                self.fit, None, lambda fit: average(fit, asked.set, by, over, weights)
+            )
         scale, total = asked.scale or "difference", bool(asked.total)
         change = asked.set, asked.baseline, asked.step
-        return average_effect(self.fit, asked.effect, scale, by, over, total, weights, *change)
+        options = scale, by, over, total, weights, *change
+        return on_average(self.fit, None, lambda fit: average_effect(fit, effect, *options))
 
     @cached_property
     def _average_in_unit(self) -> Quantity | None:
@@ -155,7 +172,7 @@ class Findings:
         elif asked.of is None and structure.regression:
             names = structure.regression.fixed.names
             slopes = [name for name in names if name != "Intercept" and name in self.fit.variables]
-            chosen = [self.fit[name] for name in slopes or names]
+            chosen = [self.fit[name] for name in slopes or names if name in self.fit.variables]
         else:
             chosen = [self.unit.variable(asked.of or main_variable(structure))]
         found = [np.atleast_1d(one.prob(above=asked.above, below=asked.below)) for one in chosen]
@@ -202,8 +219,9 @@ class Findings:
 
     @cached_property
     def outliers(self) -> Table | None:
-        """They go with the league."""
-        if self._league is None:
+        """They go with the league, where each group has an average of its own to judge."""
+        structure = self.fit.structure
+        if self._league is None or is_told_by_shares(structure) or structure.request.censoring:
             return None
         return self._table_in_unit(outliers(self.fit, ranked_factors(self.fit.structure)[0]))
 
@@ -218,18 +236,16 @@ class Findings:
         """The sentences on the fit itself."""
         words, structure, found = self.words, self.fit.structure, []
         if self.verdict is not None and self.studies is None:
-            return self.verdict.sentences()
+            zeros = of_zeros(words) if structure.request.zeros else []
+            return [*self.verdict.sentences(), *zeros, *of_limits(structure)]
         if self.studies is not None:
             found += of_studies(words, self.studies, self.asked.ratio)
             if not any(design.predictors for design in structure.designs):
                 return [*found, *self.ranking]
-        if structure.regression is None and structure.copies == 1:
-            found += words.level()
-        for regression in structure.regressions.values():
-            found += [one for one in of_effects(words, regression) if one not in found]
+        found += of_fit(words)
         if self._league is not None:
             found += self.ranking
-        elif len(structure.strata) > 1:
+        elif len(structure.strata) > 1 and not is_told_by_shares(structure):
             table = self.fit[structure.family.mean_name].summary(words.width)
             found += of_league(words, table.assign(group=structure.strata.labels), self.best)
         return found
@@ -237,10 +253,13 @@ class Findings:
     @cached_property
     def ranking(self) -> list[str]:
         """The sentences on the league table."""
-        if self._league is None or self.outliers is None:
+        if self._league is None:
             return []
-        ends = of_league(self.words, self._league, self.best)
-        return [*ends, *of_outliers(self.words, self.outliers)]
+        words = self.words
+        if is_told_by_shares(structure := self.fit.structure):  # in the league's own measure
+            words = replace(words, fit=groups_of(self.fit, ranked_factors(structure)[0]).fit)
+        ends = of_league(words, self._league, self.best)
+        return ends if self.outliers is None else [*ends, *of_outliers(words, self.outliers)]
 
     @property
     def hints(self) -> list[str]:
@@ -291,8 +310,8 @@ class Findings:
             return f"the new rows of {group} together"
         if self.asked.total and len(rows) > 1:
             return f"the {len(rows):,} new rows together"
-        if len(forecast) > 1:
-            first = f"the first of {len(forecast):,} new rows"
+        if (count := len(rows) if self.kind in MEASURES else len(forecast)) > 1:
+            first = f"the first of {count:,} new rows"
             return f"{first} ({row})" if row else first
         return row
 
@@ -328,7 +347,8 @@ class Findings:
             margin /= self.unit.factor
         arms = asked.group, asked.within, asked.baseline
         decision = decide(self.fit, *arms, self.best, margin, asked.split, self.words.width)
-        return Verdict(self.words, decision, asked.best is not None)
+        words = replace(self.words, fit=decision.arms.overall.fit)
+        return Verdict(words, decision, asked.best is not None)
 
     @cached_property
     def _league(self) -> Table | None:
@@ -337,9 +357,8 @@ class Findings:
         is_of_arms = has_arms(structure) or asked.given("group", "within")
         many = factors and len(structure.cells) > 1 and not is_of_arms
         quick = len(structure.strata) <= MOST_RANKED
-        wanted = (
-            asked.groups and quick and not is_meta_analysis(structure)
-        ) or asked.best is not None
+        usual = quick and not is_meta_analysis(structure) and is_compared_by_mean(structure)
+        wanted = (asked.groups and usual) or asked.best is not None
         if asked.top is None and not (many and wanted):
             return None
         top = 1 if asked.top is None else asked.top

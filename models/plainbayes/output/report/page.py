@@ -8,6 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from plainbayes.answers.shares import is_told_by_shares
 from plainbayes.data.files import atomic_path
 from plainbayes.output.report import decision, pictures, reproduce, tables
 from plainbayes.output.report.findings import Findings
@@ -70,6 +71,10 @@ def write_page(
 
 def _title(findings: Findings) -> str:
     subject, by = findings.words.subject, findings.fit.structure.request.by
+    structure = findings.fit.structure
+    if is_told_by_shares(structure):
+        outcome = structure.response.outcome
+        subject = f"shares of {outcome}" if structure.family.levels else f"survival in {outcome}"
     if findings.verdict is not None:
         arms = findings.verdict.decision.arms
         by = (arms.overall.factor, arms.within) if arms.within else (arms.overall.factor,)

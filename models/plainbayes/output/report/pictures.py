@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import ranked_factors
+from plainbayes.answers.survival import is_of_times
 from plainbayes.errors import InputError
 from plainbayes.output.plots import default_kind, options_of, plot
 from plainbayes.output.plots.checks import plot_statistics
@@ -34,7 +35,7 @@ class Captioned:
 def draw(findings: Findings, kind: str, of: Fitted | None = None, **options: object) -> Figure:
     """A picture of the fit, or `of` its prior, in the unit of the sentences."""
     structure, league = findings.fit.structure, findings.league
-    if "per" in options_of(kind):
+    if "per" in options_of(kind) and structure.family.size.scales:
         typical = structure.response.mean if league is None else league["estimate"].median()
         per = findings.words.scale(typical).factor
         options["per"] = None if per == 1 else per
@@ -71,6 +72,15 @@ def _of_fit(findings: Findings) -> Captioned:
     if findings.studies is not None:
         caption = "Each study with its own interval, the pooled mean, and a new study's range."
         return Captioned(draw(findings, "forest"), caption, said)
+    if is_of_times(structure):
+        caption = "The share still without the event: the model's curve, and the data's own steps."
+        return Captioned(draw(findings, "survival"), caption, said)
+    if structure.family.levels:
+        caption = "The share of each category that the model expects, and those that were seen."
+        with suppress(InputError):
+            return Captioned(draw(findings, "shares"), caption, said)
+    if structure.is_plain and structure.family.mean_name not in fit:
+        return Captioned(draw(findings, "posterior"), "The likely values of each parameter.", said)
     if structure.regressions:
         if any(design.predictors for design in structure.designs):
             caption = "The average outcome that the model expects, with the data on the same basis."
@@ -83,6 +93,13 @@ def _of_fit(findings: Findings) -> Captioned:
         return Captioned(draw(findings, "forest"), caption, said)
     caption = f"The likely values of the {subject}: the higher the curve, the likelier the value."
     return Captioned(_as_said(findings, fit[structure.family.mean_name]).plot(), caption, said)
+
+
+def of_zeros(findings: Findings) -> Iterator[Captioned]:
+    if findings.fit.structure.request.zeros and findings.fit.structure.observations.columns.keys:
+        caption = "The share of zeros that the model expects, and the shares that were seen."
+        said = " ".join(one for one in findings.answer if "share of zeros" in one)
+        yield from _if_it_suits(findings, "shares", caption, said)
 
 
 def of_forecast(findings: Findings) -> Iterator[Captioned]:
@@ -101,9 +118,13 @@ def of_groups(findings: Findings) -> Iterator[Captioned]:
     if structure.regressions:
         caption = "Each group, with the range in which it is likely to lie."
         group = ranked_factors(structure)[0]
-        yield from _if_it_suits(findings, "forest", caption, " ".join(said[:-1]), group=group)
+        yield from _if_it_suits(findings, "forest", caption, " ".join(said[:3]), group=group)
+        if findings.outliers is None:
+            return
         caption = "Each group, adjusted, against its size. Small ones scatter more by chance alone."
         yield from _if_it_suits(findings, "funnel", caption, said[-1], group=group)
+        return
+    if findings.outliers is None:
         return
     caption = "Each group against its size. Small groups scatter more by chance alone."
     yield from _if_it_suits(findings, "funnel", caption, said[0])

@@ -10,6 +10,7 @@ from plainbayes.answers.arms import Names, arm_columns, columns_of
 from plainbayes.answers.averages.changes import changes_of
 from plainbayes.answers.decisions import as_margin
 from plainbayes.answers.groups import direction, ranked_factors
+from plainbayes.answers.shares import is_told_by_shares
 from plainbayes.answers.split import Plan
 from plainbayes.answers.studies import check_meta_analysis
 from plainbayes.errors import InputError
@@ -30,8 +31,16 @@ def has_arms(structure: Structure) -> bool:
     return 1 < len(arms) <= FEW_GROUPS
 
 
+def is_compared_by_mean(structure: Structure) -> bool:
+    """If not, groups get sentences on shares, and a verdict or a league only when one is asked."""
+    has_one_rate = structure.family.is_proportional or not structure.response.size
+    return has_one_rate and not is_told_by_shares(structure)
+
+
 def main_variable(structure: Structure) -> str:
-    """The outcome's mean where that is a variable, and otherwise the family's first argument."""
+    """The outcome's shares or its mean, where they are variables; else the first argument."""
+    if structure.family.first.shares:
+        return structure.family.first.shares
     return structure.family.mean_name if structure.reports_mean else structure.family.first.name
 
 
@@ -95,7 +104,8 @@ class Questions:
             return True
         if self.baseline is not None and structure.request.by:
             return True
-        return has_arms(structure) and (self.groups or self.best is not None)
+        usual = self.groups and is_compared_by_mean(structure)
+        return has_arms(structure) and (usual or self.best is not None)
 
     def given(self, *names: str) -> list[str]:
         return [name for name in names if getattr(self, name) is not None]

@@ -3,15 +3,21 @@
 import os
 import platform
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields, replace
 from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
 
-from plainbayes.answers.checks.advice import Call
+from plainbayes.answers.checks.calls import Call
 from plainbayes.answers.fitted import Fitted
+from plainbayes.data.categories import scores_of
+from plainbayes.errors import PlainbayesError
 from plainbayes.inference.posterior import Settings
+from plainbayes.modelling.formulas import parse
+from plainbayes.modelling.reading import SIDES
+from plainbayes.modelling.structure import Structure
 from plainbayes.output.report.findings import Findings
 from plainbayes.version import __version__
 
@@ -28,11 +34,9 @@ def python_code(findings: Findings, title: str | None) -> str:
     """The fit and its report. Tables that the user must supply are `...`, with a comment."""
     fit, asked, structure = findings.fit, findings.asked, findings.fit.structure
     extra = [getattr(asked, name) for name in asked.given("along", "check_by")]
-    columns = list(dict.fromkeys([*structure.observations.columns.used, *extra]))
-    few = structure.observations.count <= MOST_TYPED_ROWS and not structure.request.drop_missing
-    data = _literal(structure.observations.rows(*extra)[columns]) if few else None
-    if inputs := structure.observations.columns.computed_from:
-        columns = list(dict.fromkeys([*inputs, *columns[1:]]))
+    columns = _columns(structure, extra)
+    rows = _as_given(structure, extra)
+    data = _literal(rows[columns]) if rows is not None and {*columns} <= {*rows} else None
     lines = ["import plainbayes as pb", ""]
     lines.append(f"data = {data or f'...  # your table, with the columns {columns!r}'}")
     options = {} if title is None else {"title": repr(str(title))}
@@ -55,6 +59,35 @@ def python_code(findings: Findings, title: str | None) -> str:
     return "\n".join(lines)
 
 
+def _columns(structure: Structure, extra: list[str]) -> list[str]:
+    """The user's own, in the place of any that were worked out from them."""
+    columns, censoring = structure.observations.columns, structure.request.censoring
+    sources: dict[str, tuple[str, ...]] = {SIDES.format(columns.outcome): ()}
+    if columns.computed_from:
+        sources[columns.outcome] = columns.computed_from
+    if censoring and censoring.event and {*"=<>"} & {*censoring.event}:
+        known = structure.observations.source.columns
+        with suppress(PlainbayesError):  # a saved fit may hold only the comparison's result
+            sources[censoring.event] = parse(f"I({censoring.event})", known).outcome_columns
+    names = (name for one in [*columns.used, *extra] for name in sources.get(one, [one]))
+    return list(dict.fromkeys(names))
+
+
+def _as_given(structure: Structure, extra: list[str]) -> pd.DataFrame | None:
+    """A few rows, with labels for scores and with marks on limits."""
+    observations, outcome = structure.observations, structure.response.outcome
+    is_many = len(structure.cells) > MOST_TYPED_ROWS or len(observations.table()) > MOST_TYPED_ROWS
+    if is_many or structure.request.drop_missing:
+        return None
+    rows = observations.table(*extra).copy()
+    if levels := structure.family.levels:
+        rows[outcome] = rows[outcome].map(dict(zip(scores_of(levels), levels, strict=True)))
+    if (sides := SIDES.format(outcome)) in rows:
+        marks = rows[sides].map({"left": "<=", "right": ">=", "none": ""})
+        rows[outcome] = [f"{mark}{x!r}" for mark, x in zip(marks, rows[outcome], strict=True)]
+    return rows
+
+
 def _literal(value: object) -> str | None:
     """Python's own spelling of plain values, and None for any others."""
     if isinstance(value, pd.DataFrame):
@@ -71,4 +104,6 @@ def _literal(value: object) -> str | None:
     if isinstance(value, list | tuple | range):
         parts = [_literal(item) for item in value] if len(value) <= 20 else [None]
         return None if None in parts else f"[{', '.join(map(str, parts))}]"
+    if isinstance(value, float) and not np.isfinite(value):
+        return f"float('{value}')"
     return repr(value) if isinstance(value, str | int | float) else None

@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.closed_forms import closed_forms
+from plainbayes.answers.survival import is_of_times
+from plainbayes.data.categories import scores_of
 from plainbayes.modelling.description import reference_note
+from plainbayes.modelling.structure import Structure
 from plainbayes.output.report import decision
 from plainbayes.output.report.findings import Findings
-from plainbayes.output.words.numbers import cell
+from plainbayes.output.words.numbers import cell, listed
 from plainbayes.output.words.units import per_phrase
 from plainbayes.quantity.table import Table
 
@@ -54,18 +57,31 @@ def unshared_notes(table: Table, findings: Findings) -> list[str]:
 def remarks(findings: Findings) -> list[str]:
     """What a reader needs to read the tables aright."""
     found = [*closed_forms(findings.fit), *reference_note(findings.fit.structure)]
+    found += _of_means(findings.fit.structure)
     if per := findings.asked.per:
         found.append(f"Rates in the tables are {per_phrase(findings.fit.structure, per)}.")
     return found
 
 
+def _of_means(structure: Structure) -> list[str]:
+    """What the variable that is called the mean stands for, where that is not plain."""
+    family = structure.family
+    if structure.reports_mean and family.levels:
+        scores = zip(family.levels, map(cell, scores_of(family.levels)), strict=True)
+        counted = [f"{level} as {score}" for level, score in scores if level != score]
+        return [f"The mean counts {listed(counted)}."] if counted else []
+    if structure.reports_mean and is_of_times(structure) and structure.request.censoring:
+        return ["The mean in the estimates rests on the curve beyond the follow-up."]
+    return []
+
+
 def estimates(findings: Findings) -> Table:
     """The summary. Where another table lists the groups, their rows here would only repeat it."""
     singles = [one.name for one in findings.fit.shown if not one.labels]
-    listed = findings.studies is not None or (
+    is_listed = findings.studies is not None or (
         findings.league is not None and len(findings.league) > 12
     )
-    if not singles or not listed:
+    if not singles or not is_listed:
         return findings.summary
     return findings.summary_of(singles)
 
@@ -83,13 +99,16 @@ def comparisons(findings: Findings) -> Titled:
 def _of_league(findings: Findings) -> Titled:
     """Narrow tables. Without predictors, observed against expected would only repeat `raw`."""
     league, outliers, structure = findings.league, findings.outliers, findings.fit.structure
-    if league is None or outliers is None:
+    if league is None:
         return []
     against = league.filter(regex="^(group|observed|expected|ratio)")
     found = [(f"Groups ranked, {findings.best} first", league.drop(columns=against.columns[1:]))]
-    if structure.family.size.scales and any(design.predictors for design in structure.designs):
+    has_predictors = any(design.predictors for design in structure.designs)
+    if structure.family.size.scales and has_predictors and "expected" in against:
         against.notes = ("Expected is what a group's own rows would give if groups were alike.",)
         found.append(("Observed against expected", against))
+    if outliers is None:
+        return found
     outside = outliers[outliers["verdict"] != "within"]
     if len(outside) > FEW_OUTLIERS:
         outside = outside[outside["verdict"].str.startswith("very")]

@@ -7,12 +7,11 @@ import pandas as pd
 
 from plainbayes.answers.decisions import Decision
 from plainbayes.output.words.groups import ends_of, with_factor
-from plainbayes.output.words.numbers import Scale, chance, listed, upright
+from plainbayes.output.words.numbers import PERCENT, Scale, chance, listed, upright
 from plainbayes.output.words.sentences import Words
 from plainbayes.quantity.digits import format_interval, format_number, format_width
 
 MOST_SEGMENTS = 8
-PERCENT = Scale(100, "%")
 NO_ADVICE = (
     "Nothing is recommended, because nobody has said whether higher or lower is better. If lower "
     'is better, give best="lowest". If higher is, give best="highest".'

@@ -1,6 +1,6 @@
 """A regression in words: for each predictor, how the average outcome changes with it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import floor, isfinite, log10
 from typing import Any
@@ -20,12 +20,14 @@ from plainbayes.answers.averages.changes import (
 from plainbayes.answers.averages.population import Population, population_of
 from plainbayes.answers.curves import Profile
 from plainbayes.answers.effects import one_sided_levels
+from plainbayes.answers.fitted import Fitted
 from plainbayes.data.dates import as_dates, in_years
 from plainbayes.data.design.coding import Predictor
 from plainbayes.data.expressions import degrees
 from plainbayes.data.labels import label
 from plainbayes.errors import DataError
 from plainbayes.modelling.families.base import Argument
+from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.terms.base import Term
 from plainbayes.output.words.curves import TimeStory
@@ -39,21 +41,44 @@ MOST_LEVELS = 4  # that each get a sentence
 MOST_RANKED = 60
 
 
-def of_effects(words: Words, regression: Regression) -> list[str]:
-    """A sentence for each predictor, on the outcome's scale."""
+type Views = Callable[[str], Sequence[Fitted]]
+"""For a predictor, the views of a fit that each get a sentence."""
+
+
+def of_effects(
+    words: Words,
+    regression: Regression,
+    views: Views | None = None,
+    ratios: bool = False,
+    beside: Regression | None = None,
+) -> list[str]:
+    """A sentence for each predictor, on the outcome's scale, or else for each of its `views`.
+
+    `ratios` asks for those of hazards or of times. The predictors of `beside` are left out.
+    """
     structure = words.fit.structure
     is_first = regression is structure.regression
-    # Group effects add noise to a sample of the rows, so it has to be larger.
-    most_rows = 10_000 if structure.latent_terms else 2000
-    population = replace(population_of(structure), most_rows=most_rows)
-    story = _Story(words, regression, population, None if is_first else regression.argument)
-    names = list(dict.fromkeys(name for one in _with_columns(regression) for name in _names(one)))
-    found = [sentence for name in names[:MOST_PREDICTORS] for sentence in story.of_predictor(name)]
+    of = None if is_first or views else regression.argument
+
+    def stories(name: str) -> list[_Story]:
+        found = views(name) if views else [words.fit]
+        return [_Story.of_view(replace(words, fit=x), regression, of, ratios) for x in found]
+
+    story, told = stories("")[0], _predictors(beside) if beside else []
+    population, names = story.population, [x for x in _predictors(regression) if x not in told]
+    found = [
+        sentence
+        for name in names[:MOST_PREDICTORS]
+        for one in stories(name)
+        for sentence in one.of_predictor(name)
+    ]
+    if views and not is_first and structure.regression and not names:
+        return []
     if len(names) > MOST_PREDICTORS:
         found.append(
             f"The table of estimates has {len(names) - MOST_PREDICTORS:,} more predictors."
         )
-    of_time = TimeStory(words, regression, population, story.subject, story.about).sentences()
+    of_time = TimeStory(story.words, regression, population, story.subject, story.about).sentences()
     found += of_time
     if len(names) > 1:
         found.append(
@@ -63,16 +88,29 @@ def of_effects(words: Words, regression: Regression) -> list[str]:
         f"The effect of {first} can differ with {listed(others)}."
         for first, *others in _interactions(regression)
     ]
-    if not names and len(of_time) <= sum("rho" in term.roles for term in regression.series):
+    is_told = views or (is_first and structure.request.zeros)  # their level comes before this
+    is_level = not names and len(of_time) <= sum("rho" in x.roles for x in regression.series)
+    if is_level and not is_told:
         found.insert(0, f"The {story.subject} is {story.about(story.averages([{}]))}.")
-    elif is_first and structure.family.size.scales:
+    elif is_first and structure.family.size.scales and not (is_told or structure.request.censoring):
         overall = words.scale(structure.response.mean).exactly(structure.response.mean)
         found.append(f"Over all the rows, the observed {words.subject} is {overall}.")
     if regression.groups:
         groups = listed(dict.fromkeys(term.grouping.factor for term in regression.groups))
-        found.append(f"This is for the whole population of {groups}, and not for any one of them.")
-    one_sided = one_sided_levels(structure) if is_first else []
+        whose = f"This is for the whole population of {groups}, and not for any one of them."
+        found.append(f"The ratios are within one {groups}." if ratios else whose)
+    one_sided = one_sided_levels(structure) if is_first and not structure.family.levels else []
     return [*found, *(one.note for one in one_sided[:MOST_PREDICTORS])]
+
+
+def of_groups(words: Words, views: Views) -> list[str]:
+    """How the groups of `by` differ, told as a predictor's levels are."""
+    return [
+        sentence
+        for name in words.fit.structure.request.by
+        for view in views(name)
+        for sentence in _Story.of_view(replace(words, fit=view), None).of_predictor(name)
+    ]
 
 
 @dataclass(frozen=True)
@@ -80,9 +118,30 @@ class _Story:
     """`of` is the argument that is averaged, where that is not the outcome's mean."""
 
     words: Words
-    regression: Regression
+    regression: Regression | None
     population: Population
     of: Argument | None
+    ratios: bool
+
+    @classmethod
+    def of_view(
+        cls,
+        words: Words,
+        regression: Regression | None,
+        of: Argument | None = None,
+        ratios: bool = False,
+    ) -> "_Story":
+        structure = words.fit.structure
+        # Group effects add noise to a sample of the rows, so it has to be larger.
+        most_rows = 10_000 if structure.latent_terms else 2000
+        most_rows //= 8 if isinstance(structure.family, Measured) else 1  # each row costs more
+        population = replace(population_of(structure), most_rows=most_rows)
+        return cls(words, regression, population, of, ratios)
+
+    @property
+    def multiplies(self) -> bool:
+        is_view = isinstance(self.words.fit.structure.family, Measured)
+        return self.regression is not None and self.regression.measure == "ratio" and not is_view
 
     @property
     def subject(self) -> str:
@@ -149,6 +208,7 @@ class _Story:
 
     def _is_straight(self, name: str) -> bool:
         """Whether every term that has the column is a straight line in it."""
+        assert self.regression is not None
         own = [one for one in _with_columns(self.regression) if name in _names(one)]
         if self._smooths(name):
             return False
@@ -157,7 +217,8 @@ class _Story:
         return len(bases) == 1 and bases[0].operation in ("column", "years")
 
     def _smooths(self, name: str) -> tuple[Term, ...]:
-        return tuple(x for x in self.regression.curves if name in x.along and not x.is_cyclic)
+        curves = self.regression.curves if self.regression else ()
+        return tuple(x for x in curves if name in x.along and not x.is_cyclic)
 
     def _of_slope(self, name: str) -> str:
         structure = self.words.fit.structure
@@ -177,6 +238,7 @@ class _Story:
         shares = np.cumsum(self.population.weight[order]) / self.population.weight.sum()
         points = column.iloc[order[np.searchsorted(shares, [0.1, 0.5, 0.9])]].drop_duplicates()
         if (smooths := self._smooths(name)) and not any(term.by for term in smooths):
+            assert self.regression is not None
             marks = Profile(self.words.fit, self.regression, smooths, name, {}).landmarks
             turns = pd.Series([*marks.values()])
             turns = (as_dates(turns) if dated else turns.astype(float)).drop_duplicates()
@@ -197,8 +259,9 @@ class _Story:
 
     def _changed(self, name: str, change: Change, ends: str = "") -> str:
         """An amount; or where the model multiplies, a percentage or, if it is large, a factor."""
-        width, factor = self.words.width, None
-        multiplies = self.regression.measure == "ratio"
+        if self.ratios:
+            return self._ratio(name, change)
+        width, factor, multiplies = self.words.width, None, self.multiplies
         effect = self._effect(name, change, "lift" if multiplies else "difference")
         three, rising = self.words.three(effect), effect.prob(above=0)
         scale = Scale(100, "%") if multiplies else self.scale(abs(three[0])).of_differences
@@ -217,11 +280,28 @@ class _Story:
         verb = "falls" if falls else "rises"
         return f"the {self.subject} {verb} by {scale.about(three, width)}{ends}"
 
+    def _ratio(self, name: str, change: Change) -> str:
+        """Of hazards, where a higher one brings the event sooner; or of times."""
+        fit = self.words.fit
+        first = fit.structure.family.first
+        scale = "difference" if first.is_log else "ratio"
+        ratio = effect_over(fit, self.population, name, [change], scale=scale, of=first)
+        three, above = self.words.three(ratio), ratio.prob(above=0 if first.is_log else 1)
+        three = np.exp(three) if first.is_log else three
+        later, what = (above, "time") if first.direction > 0 else (1 - above, "hazard")
+        way, size = "later" if later > 0.5 else "sooner", Scale().about(three, self.words.width)
+        if three[1] < 1 < three[2]:
+            return (
+                f"it is unclear whether the event comes sooner or later: the {what} ratio is "
+                f"{size}, and the probability of {way} is {chance(max(later, 1 - later))}"
+            )
+        return f"the event comes {way}: the {what} ratio is {size}"
+
     def _bound(self, name: str, change: Change, new: str, old: str) -> str:
         """For a ratio with a level that has no events, the one end that the data support."""
-        structure, predictors = self.words.fit.structure, self.regression.design.predictors
-        if self.of is not None or self.regression.measure != "ratio":
+        if self.regression is None or self.of is not None or not self.multiplies:
             return ""
+        structure, predictors = self.words.fit.structure, self.regression.design.predictors
         empty = {
             predictors[one.predictor].levels[one.level]
             for one in one_sided_levels(structure)
@@ -244,6 +324,10 @@ def _with_columns(regression: Regression) -> list[Predictor]:
     design = regression.design
     used = {k for owner in (design, *design.groups) for one in owner.columns for k, _ in one.parts}
     return [design.predictors[k] for k in sorted(used)]
+
+
+def _predictors(regression: Regression) -> list[str]:
+    return list(dict.fromkeys(name for one in _with_columns(regression) for name in _names(one)))
 
 
 def _names(predictor: Predictor) -> tuple[str, ...]:

@@ -75,6 +75,9 @@ class Scale:
         return Scale(100, unit=" percentage points") if self.sign else self
 
 
+PERCENT = Scale(100, "%")
+
+
 def upright(three: Any) -> tuple[bool, Any]:
     """Whether the median is a fall, and the change in that direction, so that it is positive."""
     return (True, -three[[0, 2, 1]]) if three[0] < 0 else (False, three)

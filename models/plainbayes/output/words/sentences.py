@@ -8,8 +8,11 @@ import numpy as np
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import levels
+from plainbayes.answers.measures import MEASURES
+from plainbayes.maths.bounds import UNIT
 from plainbayes.modelling.families.base import Argument
-from plainbayes.output.words.numbers import Scale
+from plainbayes.modelling.families.wrapper import Measured
+from plainbayes.output.words.numbers import PERCENT, Scale, listed
 from plainbayes.output.words.units import per_phrase
 from plainbayes.quantity.quantity import Quantity
 
@@ -33,8 +36,10 @@ class Words:
     def subject(self) -> str:
         """The outcome's mean, as a noun without its article."""
         response, size = self.fit.structure.response, self.fit.structure.family.size
+        if isinstance(family := self.fit.structure.family, Measured):
+            return family.label
         if not size.scales:
-            return f"mean of {response.outcome}"
+            return f"{'mean score' if family.levels else 'mean'} of {response.outcome}"
         if not size.caps:
             return f"{'rate' if response.size else 'average count'} of {response.outcome}"
         if response.size is None:
@@ -51,6 +56,9 @@ class Words:
     def scale(self, typical: float) -> Scale:
         """Percent for a proportion; for a rate, the power of ten that puts `typical` in 1 to 10."""
         size, column = self.fit.structure.family.size, self.fit.structure.response.size
+        family = self.fit.structure.family
+        if isinstance(family, Measured):
+            return PERCENT if family.mean_range == UNIT else Scale()
         if not size.scales or (column is None and not size.caps and not self.per):
             return Scale()
         if size.caps and not self.per and not 0 < typical < 1e-4:
@@ -78,6 +86,10 @@ class Words:
         if structure.pooled:
             level = self.about(self.three(self.fit[structure.pooled.population.mean_name]))
             return [f"On average across groups, the {self.subject} is {level}."]
+        if structure.reports_mean and structure.request.censoring and first.is_log:
+            median = self.value(first, self.three(self.fit[first.name][0]))
+            mean = self.about(self.three(self.fit[structure.family.mean_name][0]))
+            return [f"The {self.subject_of(first)} is {median}.", f"The mean is {mean}."]
         if structure.reports_mean:
             three = self.three(self.fit[structure.family.mean_name][0])
             return [f"The {self.subject} is {self.about(three)}.", *self._spread()]
@@ -98,12 +110,23 @@ class Words:
         """The first row's forecast. `where` describes that row."""
         three, outcome = self.three(quantity[0]), self.fit.structure.response.outcome
         scale = self.scale(three[0]) if kind == "rate" else Scale()
+        opening = f"For {where}, the" if where else "The"
+        if kind == "probability":
+            labels = self.fit.structure.family.levels
+            shares = (PERCENT.exactly(one.quantile(0.5)) for one in quantity[: len(labels)])
+            parts = listed(f"{x} for {level}" for x, level in zip(shares, labels, strict=True))
+            return f"{opening} chances of each {outcome} are about {parts}."
+        if kind in MEASURES:
+            scale = PERCENT if kind == "survival" else scale
+            name = quantity.names[0].removesuffix("]")
+            time = name.rpartition("[")[2].rpartition(", ")[2]
+            what = f"chance of {outcome} above {time}" if kind == "survival" else name.split("[")[0]
+            return f"{opening} {what} is {scale.about(three, self.width)}."
         what = {
             "outcome": f"forecast of {'total ' * total}{outcome}",
             "expected": f"expected value of {'total ' * total}{outcome}",
             "rate": self.subject,
         }[kind]
-        opening = f"For {where}, the" if where else "The"
         return f"{opening} {what} is {scale.about(three, self.width)}."
 
     def averages(self, quantity: Quantity, of_rates: bool, is_effect: bool) -> list[str]:
@@ -112,6 +135,8 @@ class Words:
         for one in quantity[:MOST_AVERAGES]:
             three, (what, _, where) = self.three(one), one.names[0].partition("[")
             scale = self.scale(abs(three[0])) if of_rates else Scale()
+            if of_rates and self.fit.structure.family.levels:
+                scale, what = PERCENT, what.replace("average", "share of")
             if what.startswith("lift"):
                 scale = Scale(100, "%")
             elif is_effect:

@@ -1,0 +1,94 @@
+"""Shares of categories, of zeros or of survivors, over the shares that were seen."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
+
+from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.groups import levels
+from plainbayes.answers.shares import Share
+from plainbayes.output.plots.groups import labelled_rows
+from plainbayes.output.plots.pen import MARKERS, Pen
+from plainbayes.output.plots.scene import Scene
+from plainbayes.output.words.shares import averaged
+from plainbayes.quantity.digits import format_interval, format_width
+from plainbayes.quantity.drawing import marks
+from plainbayes.quantity.drawing.look import BLUE, INK, plain
+from plainbayes.quantity.drawing.panels import panel
+
+MOST_CATEGORIES = 40
+
+
+def draw_together(
+    shares: Sequence[Share],
+    scenes: Sequence[Scene],
+    lines: int,
+    data: bool,
+    width: float,
+    ax: Axes | None,
+) -> Figure:
+    """A line, or a box at each level, for each category."""
+    q, first = levels(width)[[1, 0, 2]], scenes[0]
+    data = data and (first.fit.is_posterior or not first.adjusted_for)
+    figure, ax = panel(ax, (6.8, 4.4))
+    handles: list[Any] = []
+    for k, (share, scene) in enumerate(zip(shares, scenes, strict=True)):
+        (one,), (curve,) = scene.series, scene.curves
+        pen = Pen(ax, k, len(shares), scene.is_apart(curve), 1.0, 0.0)
+        pen.mean(curve, q, lines)
+        style: dict[str, Any] = {"marker": MARKERS[k] if data else "", "color": pen.colour}
+        if data:
+            pen.points(*scene.points(one, curve), scene, style)
+        handles.append(Line2D([], [], ms=4.5, label=plain(share.name, 24), **style))
+    if not lines:
+        handles.append(Patch(color=INK, alpha=0.25, lw=0, label=f"model, {format_width(width)}"))
+    if data:
+        label = "adjusted data" if first.adjusted_for else "observed"
+        handles.append(Line2D([], [], ls="", marker="o", ms=4.5, color=INK, label=label))
+    first.where.label(ax)
+    ax.set(ylabel=plain(f"share of {first.fit.structure.response.outcome}", 44), ylim=(-0.01, None))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    if notes := first.notes(data, False, q[0]):
+        marks.caption(ax, plain(" ".join(notes), 95))
+    marks.key(ax, handles)
+    return figure
+
+
+def draw_one_sample(
+    fit: Fitted, shares: Sequence[Share], data: bool, width: float, ax: Axes | None
+) -> Figure:
+    """A bar for each share. Categories with no order go from the largest down."""
+    structure, order = fit.structure, np.arange(len(shares))
+    ends = np.array([averaged(one.view).quantile(levels(width)) for one in shares])
+    if not structure.family.support.ordered:
+        order = np.argsort(-ends[:, 0], kind="stable")[:MOST_CATEGORIES]
+    title = structure.response.outcome
+    if len(order) < len(shares):
+        title += f": the largest {len(order)} of {len(shares)}"
+    names = [shares[k].name or "0" for k in order]
+    figure, ax = labelled_rows(ax, names, title, len(names))
+    (middle, lower, upper), places = ends[order].T, np.arange(1, len(order) + 1)
+    ax.barh(places, middle, 0.6, color=BLUE, alpha=0.32, label="median")
+    ax.hlines(places, lower, upper, BLUE, lw=2, label=f"{format_width(width)} interval", gid="mean")
+    if (
+        data
+        and np.isfinite(
+            seen := [shares[k].seen(structure.observations.table()) for k in order]
+        ).any()
+    ):
+        ax.plot(seen, places, "o", color=INK, ms=4, label="observed", gid="data")
+    numbers = ax.secondary_yaxis("right")
+    texts = ["{}% ({} to {})".format(*format_interval(*100 * three)) for three in ends[order]]
+    numbers.set_yticks(places, texts, fontsize=8)
+    numbers.tick_params(length=0)
+    numbers.spines["right"].set_visible(False)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_xlabel("share")
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2)
+    return figure

@@ -1,0 +1,55 @@
+"""Times to an event in words: medians, and the share that survives a round time."""
+
+import numpy as np
+
+from plainbayes.answers.groups import levels
+from plainbayes.answers.survival import FEW_GROUPS, FollowUp
+from plainbayes.maths.arrays import Array
+from plainbayes.output.words.numbers import PERCENT, Scale, cell
+from plainbayes.output.words.sentences import Words
+from plainbayes.quantity.digits import format_number, format_width
+
+
+def of_times(words: Words, follow_up: FollowUp) -> list[str]:
+    """For all the rows, and then for each curve of the usual picture."""
+    outcome, everyone = words.fit.structure.response.outcome, np.arange(len(follow_up.frame))
+    median, share = _summary(words, follow_up, everyone)
+    time, groups = cell(follow_up.landmark), follow_up.groups
+    opening = "Over all the rows, the" if follow_up.by else "The"
+    found = [
+        f"{opening} median {outcome} {median}.",
+        f"The share surviving, with {outcome} above {time}, is {share}.",
+        *([late_entry(follow_up)] if follow_up.start else []),
+    ]
+    for name, rows in groups.items() if 1 < len(groups) <= FEW_GROUPS else ():
+        if follow_up.end(rows) > follow_up.start:
+            median, share = _summary(words, follow_up, rows)
+            found.append(
+                f"Among the rows where {', '.join(follow_up.by)} is {name}, the median {median}, "
+                f"and the share surviving past {time} is {share}."
+            )
+    return found
+
+
+def late_entry(follow_up: FollowUp) -> str:
+    outcome, start = follow_up.fit.structure.response.outcome, cell(follow_up.start)
+    return f"Rows enter late, so shares and medians are among those whose {outcome} passes {start}."
+
+
+def _summary(words: Words, follow_up: FollowUp, rows: Array) -> tuple[str, str]:
+    q, end = levels(words.width), f"the follow-up, which ends at {_time(follow_up.end(rows))}"
+    three = np.quantile(follow_up.medians(rows), q, method="inverted_cdf")
+    median = f"is not reached within {end}"
+    if np.isfinite(three).all():
+        median = f"is {Scale().about(three, words.width)}"
+    elif np.isfinite(three[0]):
+        median = (
+            f"is about {format_number(three[0], 3)} ({format_width(words.width)} probability "
+            f"between {format_number(three[1], 3)} and beyond {end})"
+        )
+    shares = follow_up.curves(rows, np.array([follow_up.landmark]))
+    return median, PERCENT.about(np.quantile(shares, q), words.width)
+
+
+def _time(x: float) -> str:
+    return min(cell(x), format_number(x, 4), key=len)
