@@ -44,6 +44,13 @@ def is_of_times(structure: Structure) -> bool:
     return family.support.is_time or (has_event and could_be_times(structure))
 
 
+def mean_is_unseen(structure: Structure) -> bool:
+    """Whether a model with no predictors has a mean that rests on a long tail past the limits."""
+    if not (structure.reports_mean and structure.request.censoring):
+        return False
+    return is_of_times(structure) or (structure.family.first.is_log and not structure.request.zeros)
+
+
 def limits_of(structure: Structure, frame: pd.DataFrame) -> Array:
     censoring = structure.observations.columns.censoring or Censoring()
     return censoring.limits(frame, frame[structure.response.outcome].to_numpy(float))
@@ -110,6 +117,13 @@ class FollowUp:
             risk = at_risk(self.limits[rows], self.count[rows], np.nextafter(entries, np.inf))
             found.append(entries[np.argmax(risk >= min(FEWEST_AT_RISK, risk.max() / 2))])
         return float(max(min(found), min(max(found), self._usual_time(slice(None)))))
+
+    @property
+    def name(self) -> str:
+        """The outcome's, unless that column is only one end of an interval."""
+        structure = self.fit.structure
+        is_interval = structure.request.censoring and structure.request.censoring.upper
+        return "time" if is_interval else structure.response.outcome
 
     def end(self, rows: Array | slice = slice(None)) -> float:
         return float(last_seen(self.limits[rows]).max())

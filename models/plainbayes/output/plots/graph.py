@@ -4,6 +4,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from plainbayes.data.labels import label
+from plainbayes.maths.bounds import REAL
 from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.priors.parameter import CORRELATION, Parameter, Priors, readable
@@ -55,8 +56,9 @@ def _as_shown(
         for one in family.arguments
         if one.shown and one.name in arguments
     }
-    for name in family.stood_in_for:
-        priors.pop(name, None)
+    for key, one in structure.stated.items():
+        if structure.stand_ins.get(one.name, one.name) in family.stood_in_for:
+            del priors[key]
     lines = [f"{len(family.derived)} rising thresholds"]
     if family.first.shares:
         table = Priors(list(structure.stated.values())).table()
@@ -190,7 +192,7 @@ def _linear(regression: Regression) -> Node:
     """The linear predictor. Its parent is the columns that it reads."""
     name, link = _name(regression.argument), regression.link
     terms = regression.text.split("~", 1)[-1].strip() or "1"
-    side = name if link.is_linear else f"{link.name}({name})"
+    side = name if link.range == REAL else f"{link.name}({name})"
     listed = _columns(regression)
     if len(listed) > 3:
         listed[3:] = [f"and {len(listed) - 3} more"]

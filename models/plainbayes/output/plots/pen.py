@@ -10,11 +10,15 @@ from matplotlib.axes import Axes
 from plainbayes.maths.arrays import Array
 from plainbayes.output.plots.curves import Curve
 from plainbayes.output.plots.scene import Scene
-from plainbayes.quantity.drawing.look import COLOURS
+from plainbayes.quantity.drawing.look import COLOURS, INK, RED
 
 MARKERS = "os^DvP"
 LIMITS = {"at most": r"$\downarrow$", "at least": r"$\uparrow$"}
 """A limit's marker points to where the value lies."""
+
+
+def as_percent(share: float, position: object = None) -> str:
+    return f"{100 * share:.10g}%"
 
 
 @dataclass(frozen=True)
@@ -80,11 +84,12 @@ class Pen:
         marker = {"ls": "", "ms": size, "mew": 0, "alpha": alpha, **style}
         x, low, high = self.beside(x), self.factor * low, self.factor * high
         self.ax.plot(x[low == high], low[low == high], gid="data", zorder=4, **marker)
+        colour = RED if style["color"] == INK else style["color"]
         kinds = {"at most": (np.isneginf(low), high), "at least": (np.isposinf(high), low)}
         for name, (rows, y) in kinds.items():
             if rows.any():
-                arrow = marker | {"marker": LIMITS[name], "ms": 7}
+                arrow = marker | {"marker": LIMITS[name], "ms": 9, "color": colour}
                 self.ax.plot(x[rows], y[rows], gid=name, zorder=4, **arrow)
         if (rows := np.isfinite(high - low) & (low < high)).any():
             line: dict[str, Any] = {"alpha": alpha, "lw": 0.8, "gid": "between"}
-            self.ax.vlines(x[rows], low[rows], high[rows], style["color"], **line)
+            self.ax.vlines(x[rows], low[rows], high[rows], colour, **line)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.survival import is_of_times
+from plainbayes.answers.survival import mean_is_unseen
 from plainbayes.errors import InputError
 from plainbayes.output.words.units import Unit
 from plainbayes.quantity.arguments import as_widths, check_option
@@ -83,9 +83,10 @@ def chosen(fit: Fitted, variables: str | Sequence[str] | None) -> list[str]:
         names = [one.name for one in sorted(fit.shown, key=lambda b: len(b) > 1)]
         structure = fit.structure
         if structure.reports_mean and structure.request.zeros:
-            names.sort(key=lambda name: name != structure.family.mean_name)
-        elif structure.reports_mean and structure.request.censoring and is_of_times(structure):
-            left_out.add(structure.family.mean_name)  # it rests on the curve beyond the follow-up
+            leading = [structure.family.mean_name, structure.family.names[-1]]
+            names = list(dict.fromkeys([*filter(names.__contains__, leading), *names]))
+        elif mean_is_unseen(structure):
+            left_out.add(structure.family.mean_name)
         return [name for name in names if name not in left_out] or names
     if isinstance(variables, str):
         return [variables]

@@ -248,9 +248,8 @@ class Scene:
         if text := ", ".join(basis):
             notes.insert(0, f"{text[0].upper()}{text[1:]}.")
         if data and self.is_binned and not self.where.levels:
-            notes.append(
-                f"Each point is the {'share in' if self.seen else 'average of'} a bin of rows."
-            )
+            what = "share in" if self.seen else "average of"
+            notes.append(f"Each point is the {what} a bin of rows.")
         elif data and not self.is_binned and self.where.observed > MOST_POINTS:
             notes.append(f"Points: {MOST_POINTS:,} of {structure.observations.count:,} rows.")
         if (censoring := structure.request.censoring) and not self.seen:

@@ -8,21 +8,24 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import PercentFormatter
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import levels
 from plainbayes.answers.shares import Share
+from plainbayes.errors import InputError
+from plainbayes.output.plots.drawing import draw_marks, has_points
 from plainbayes.output.plots.groups import labelled_rows
-from plainbayes.output.plots.pen import MARKERS, Pen
+from plainbayes.output.plots.pen import MARKERS, Pen, as_percent
 from plainbayes.output.plots.scene import Scene
 from plainbayes.output.words.shares import averaged
+from plainbayes.output.words.units import Unit
 from plainbayes.quantity.digits import format_interval, format_width
 from plainbayes.quantity.drawing import marks
-from plainbayes.quantity.drawing.look import BLUE, INK, plain
-from plainbayes.quantity.drawing.panels import panel
+from plainbayes.quantity.drawing.look import BLUE, GREY, INK, plain
+from plainbayes.quantity.drawing.panels import panel, panels
 
 MOST_CATEGORIES = 40
+MOST_PANELS = 12
 
 
 def draw_together(
@@ -35,7 +38,7 @@ def draw_together(
 ) -> Figure:
     """A line, or a box at each level, for each category."""
     q, first = levels(width)[[1, 0, 2]], scenes[0]
-    data = data and (first.fit.is_posterior or not first.adjusted_for)
+    data = has_points(first, data)
     figure, ax = panel(ax, (6.8, 4.4))
     handles: list[Any] = []
     for k, (share, scene) in enumerate(zip(shares, scenes, strict=True)):
@@ -53,10 +56,41 @@ def draw_together(
         handles.append(Line2D([], [], ls="", marker="o", ms=4.5, color=INK, label=label))
     first.where.label(ax)
     ax.set(ylabel=plain(f"share of {first.fit.structure.response.outcome}", 44), ylim=(-0.01, None))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(as_percent)
     if notes := first.notes(data, False, q[0]):
         marks.caption(ax, plain(" ".join(notes), 95))
     marks.key(ax, handles)
+    return figure
+
+
+def draw_apart(
+    shares: Sequence[Share],
+    scenes: Sequence[Scene],
+    lines: int,
+    data: bool,
+    width: float,
+    ax: Axes | None,
+) -> Figure:
+    """A panel for each category."""
+    structure = scenes[0].fit.structure
+    if ax is not None or len(shares) > MOST_PANELS:
+        raise InputError(
+            f"This needs a panel for each of the {len(shares)} categories, and "
+            f"{'ax= holds one' if ax else f'the limit is {MOST_PANELS}'}. For the numbers, use "
+            f"average(); for the parameters, plot('posterior')."
+        )
+    columns = 2 if len(shares) in (2, 4) else 3
+    rows = -(-len(shares) // columns)
+    figure, axes = panels(rows, columns, (9.6, 1 + 2.8 * rows), sharey=True)
+    for one, scene, own in zip(shares, scenes, axes.flat, strict=False):
+        handles = draw_marks(scene, Unit(one.view, None), width, own, lines, data, False)
+        own.set(ylabel="share" if own in axes[:, 0] else "")
+        own.set_title(plain(f"{structure.response.outcome} = {one.name}", 30))
+    for own in axes.flat[len(shares) :]:
+        own.remove()
+    figure.legend(handles=handles, loc="outside upper left", ncols=min(len(handles), 4))
+    notes = scenes[0].notes(has_points(scenes[0], data), False, (1 - width) / 2)
+    figure.supxlabel(plain(" ".join(notes), 130), color=GREY, fontsize=8.5)
     return figure
 
 
@@ -88,7 +122,7 @@ def draw_one_sample(
     numbers.set_yticks(places, texts, fontsize=8)
     numbers.tick_params(length=0)
     numbers.spines["right"].set_visible(False)
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.xaxis.set_major_formatter(as_percent)
     ax.set_xlabel("share")
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2)
     return figure

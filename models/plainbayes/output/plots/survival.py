@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import PercentFormatter
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import levels
@@ -16,6 +15,7 @@ from plainbayes.answers.survival import FEW_GROUPS, FollowUp, could_be_times, us
 from plainbayes.errors import InputError, choices
 from plainbayes.maths.arrays import Array
 from plainbayes.output.plots import default_kind
+from plainbayes.output.plots.pen import as_percent
 from plainbayes.output.plots.series import MOST_LINES
 from plainbayes.output.words.numbers import listed
 from plainbayes.output.words.survival import late_entry
@@ -77,10 +77,10 @@ def plot_survival(
         handles.append(Line2D([], [], color=INK, lw=0.9, label=" or ".join(sorted(estimates))))
     if is_marked:
         handles.append(Line2D([], [], color=INK, ls="", marker="|", ms=5, label="censored"))
-    ax.set(xlabel=plain(structure.response.outcome, 70), ylabel="share surviving", ylim=(0, 1.02))
+    ax.set(xlabel=plain(follow_up.name, 70), ylabel="share surviving", ylim=(0, 1.02))
     ax.set_xlim(left=follow_up.start)
     ax.set_yticks(np.linspace(0, 1, 5))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(as_percent)
     ax.grid(axis="y")
     if notes:
         marks.caption(ax, plain(" ".join(dict.fromkeys(notes)), 95))

@@ -245,7 +245,7 @@ class Findings:
         found += of_fit(words)
         if self._league is not None:
             found += self.ranking
-        elif len(structure.strata) > 1 and not is_told_by_shares(structure):
+        elif len(structure.strata) > 1 and is_compared_by_mean(structure):
             table = self.fit[structure.family.mean_name].summary(words.width)
             found += of_league(words, table.assign(group=structure.strata.labels), self.best)
         return found

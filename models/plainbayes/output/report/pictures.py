@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import ranked_factors
-from plainbayes.answers.survival import is_of_times
+from plainbayes.answers.survival import is_of_times, mean_is_unseen
 from plainbayes.errors import InputError
 from plainbayes.output.plots import default_kind, options_of, plot
 from plainbayes.output.plots.checks import plot_statistics
@@ -79,7 +79,8 @@ def _of_fit(findings: Findings) -> Captioned:
         caption = "The share of each category that the model expects, and those that were seen."
         with suppress(InputError):
             return Captioned(draw(findings, "shares"), caption, said)
-    if structure.is_plain and structure.family.mean_name not in fit:
+    has_mean = structure.family.mean_name in fit and not mean_is_unseen(structure)
+    if structure.is_plain and not has_mean:
         return Captioned(draw(findings, "posterior"), "The likely values of each parameter.", said)
     if structure.regressions:
         if any(design.predictors for design in structure.designs):

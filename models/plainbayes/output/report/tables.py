@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.closed_forms import closed_forms
-from plainbayes.answers.survival import is_of_times
+from plainbayes.answers.survival import mean_is_unseen
 from plainbayes.data.categories import scores_of
 from plainbayes.modelling.description import reference_note
 from plainbayes.modelling.structure import Structure
@@ -70,8 +70,8 @@ def _of_means(structure: Structure) -> list[str]:
         scores = zip(family.levels, map(cell, scores_of(family.levels)), strict=True)
         counted = [f"{level} as {score}" for level, score in scores if level != score]
         return [f"The mean counts {listed(counted)}."] if counted else []
-    if structure.reports_mean and is_of_times(structure) and structure.request.censoring:
-        return ["The mean in the estimates rests on the curve beyond the follow-up."]
+    if mean_is_unseen(structure):
+        return ["The mean in the estimates rests on a tail that the data do not show."]
     return []
 
 

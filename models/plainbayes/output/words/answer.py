@@ -28,6 +28,7 @@ def of_fit(words: Words) -> list[str]:
     if zeros:
         mean = words.about(words.three(averaged(words.fit)))
         found += [f"The {words.subject}, zeros included, is {mean}.", *of_zeros(words)]
+        found += of_groups(words, _only(words.fit))
     elif structure.regression is None and structure.copies == 1:
         found += words.level()
     for regression in structure.regressions.values():

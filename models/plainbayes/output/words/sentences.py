@@ -9,6 +9,7 @@ import numpy as np
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import levels
 from plainbayes.answers.measures import MEASURES
+from plainbayes.answers.survival import mean_is_unseen
 from plainbayes.maths.bounds import UNIT
 from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.families.wrapper import Measured
@@ -86,10 +87,9 @@ class Words:
         if structure.pooled:
             level = self.about(self.three(self.fit[structure.pooled.population.mean_name]))
             return [f"On average across groups, the {self.subject} is {level}."]
-        if structure.reports_mean and structure.request.censoring and first.is_log:
+        if mean_is_unseen(structure):
             median = self.value(first, self.three(self.fit[first.name][0]))
-            mean = self.about(self.three(self.fit[structure.family.mean_name][0]))
-            return [f"The {self.subject_of(first)} is {median}.", f"The mean is {mean}."]
+            return [f"The {self.subject_of(first)} is {median}."]
         if structure.reports_mean:
             three = self.three(self.fit[structure.family.mean_name][0])
             return [f"The {self.subject} is {self.about(three)}.", *self._spread()]

@@ -5,14 +5,14 @@ import numpy as np
 from plainbayes.answers.groups import levels
 from plainbayes.answers.survival import FEW_GROUPS, FollowUp
 from plainbayes.maths.arrays import Array
-from plainbayes.output.words.numbers import PERCENT, Scale, cell
+from plainbayes.output.words.numbers import PERCENT, Scale, cell, chance
 from plainbayes.output.words.sentences import Words
 from plainbayes.quantity.digits import format_number, format_width
 
 
 def of_times(words: Words, follow_up: FollowUp) -> list[str]:
     """For all the rows, and then for each curve of the usual picture."""
-    outcome, everyone = words.fit.structure.response.outcome, np.arange(len(follow_up.frame))
+    outcome, everyone = follow_up.name, np.arange(len(follow_up.frame))
     median, share = _summary(words, follow_up, everyone)
     time, groups = cell(follow_up.landmark), follow_up.groups
     opening = "Over all the rows, the" if follow_up.by else "The"
@@ -32,7 +32,7 @@ def of_times(words: Words, follow_up: FollowUp) -> list[str]:
 
 
 def late_entry(follow_up: FollowUp) -> str:
-    outcome, start = follow_up.fit.structure.response.outcome, cell(follow_up.start)
+    outcome, start = follow_up.name, cell(follow_up.start)
     return f"Rows enter late, so shares and medians are among those whose {outcome} passes {start}."
 
 
@@ -47,8 +47,10 @@ def _summary(words: Words, follow_up: FollowUp, rows: Array) -> tuple[str, str]:
             f"is about {format_number(three[0], 3)} ({format_width(words.width)} probability "
             f"between {format_number(three[1], 3)} and beyond {end})"
         )
-    shares = follow_up.curves(rows, np.array([follow_up.landmark]))
-    return median, PERCENT.about(np.quantile(shares, q), words.width)
+    three = np.quantile(follow_up.curves(rows, np.array([follow_up.landmark])), q)
+    if three[1] > 0.999 or three[2] < 0.001:
+        return median, chance(three[0])
+    return median, PERCENT.about(three, words.width)
 
 
 def _time(x: float) -> str:
