@@ -60,7 +60,7 @@ def plot_forest(
         ax.axvline(0, color=GREY, linewidth=0.8)
         ax.set_xlabel(plain(f"change in {_linear_label(structure, regression)}, for one unit", 70))
     else:
-        groups = groups_of(fit, group)
+        groups = _groups(fit, group)
         unit = Unit(groups.fit, per)
         ends = groups.interval(width) * unit.factor
         order = np.argsort(-ends[0], kind="stable")
@@ -156,8 +156,17 @@ def plot_funnel(
     return figure
 
 
+def _groups(fit: Fitted, group: str | None) -> Groups:
+    structure = fit.structure
+    if factors(structure) and not structure.family.support.ordered:
+        raise InputError("Categories have no mean to set groups out by. Use plot('shares').")
+    if factors(structure) and structure.response.size and not structure.family.is_proportional:
+        raise InputError("Past a hurdle, a group has no one rate. Use plot('effect').")
+    return groups_of(fit, group)
+
+
 def _with_averages(fit: Fitted, group: str | None, per: float | None) -> tuple[Groups, Unit]:
-    groups = groups_of(fit, group)
+    groups = _groups(fit, group)
     if fit.structure.request.censoring:
         raise InputError(
             "Censoring or truncation hides each group's own average. Use plot('forest')."

@@ -14,7 +14,6 @@ from plainbayes.answers.groups import levels
 from plainbayes.answers.survival import FEW_GROUPS, FollowUp, could_be_times, usual_groups
 from plainbayes.errors import InputError, choices
 from plainbayes.maths.arrays import Array
-from plainbayes.output.plots import default_kind
 from plainbayes.output.plots.pen import as_percent
 from plainbayes.output.plots.series import MOST_LINES
 from plainbayes.output.words.numbers import listed
@@ -39,10 +38,8 @@ def plot_survival(
     """A curve for each group of `by`, averaged over its own rows, to the end of its follow-up."""
     structure, q = fit.structure, levels(width)
     if not could_be_times(structure):
-        raise InputError(
-            "Survival curves are for times and other positive amounts. "
-            f"Use plot({default_kind(fit)!r})."
-        )
+        kind = "shares" if structure.family.levels else "fit"
+        raise InputError(f"Survival curves are for times and other amounts. Use plot({kind!r}).")
     follow_up = FollowUp(fit, _columns(fit, by))
     groups, title = follow_up.groups, ", ".join(follow_up.by)
     notes = _notes(follow_up)

@@ -33,6 +33,7 @@ from plainbayes.modelling.terms.base import Term
 from plainbayes.output.words.curves import TimeStory
 from plainbayes.output.words.numbers import Scale, amount, cell, chance, listed, upright
 from plainbayes.output.words.sentences import Words
+from plainbayes.output.words.survival import of_ratio
 from plainbayes.quantity.digits import format_number, format_width
 from plainbayes.quantity.quantity import Quantity
 
@@ -260,7 +261,7 @@ class _Story:
     def _changed(self, name: str, change: Change, ends: str = "") -> str:
         """An amount; or where the model multiplies, a percentage or, if it is large, a factor."""
         if self.ratios:
-            return self._ratio(name, change)
+            return of_ratio(self.words, self.population, name, change)
         width, factor, multiplies = self.words.width, None, self.multiplies
         effect = self._effect(name, change, "lift" if multiplies else "difference")
         three, rising = self.words.three(effect), effect.prob(above=0)
@@ -279,23 +280,6 @@ class _Story:
         falls, three = upright(three)
         verb = "falls" if falls else "rises"
         return f"the {self.subject} {verb} by {scale.about(three, width)}{ends}"
-
-    def _ratio(self, name: str, change: Change) -> str:
-        """Of hazards, where a higher one brings the event sooner; or of times."""
-        fit = self.words.fit
-        first = fit.structure.family.first
-        scale = "difference" if first.is_log else "ratio"
-        ratio = effect_over(fit, self.population, name, [change], scale=scale, of=first)
-        three, above = self.words.three(ratio), ratio.prob(above=0 if first.is_log else 1)
-        three = np.exp(three) if first.is_log else three
-        later, what = (above, "time") if first.direction > 0 else (1 - above, "hazard")
-        way, size = "later" if later > 0.5 else "sooner", Scale().about(three, self.words.width)
-        if three[1] < 1 < three[2]:
-            return (
-                f"it is unclear whether the event comes sooner or later: the {what} ratio is "
-                f"{size}, and the probability of {way} is {chance(max(later, 1 - later))}"
-            )
-        return f"the event comes {way}: the {what} ratio is {size}"
 
     def _bound(self, name: str, change: Change, new: str, old: str) -> str:
         """For a ratio with a level that has no events, the one end that the data support."""

@@ -1,9 +1,16 @@
 """Times to an event in words: medians, and the share that survives a round time."""
 
+from typing import Any
+
 import numpy as np
 
+from plainbayes.answers.averages.asking import effect_over
+from plainbayes.answers.averages.changes import Change
+from plainbayes.answers.averages.population import Population
 from plainbayes.answers.groups import levels
 from plainbayes.answers.survival import FEW_GROUPS, FollowUp
+from plainbayes.data.cells import Cells
+from plainbayes.data.labels import label
 from plainbayes.maths.arrays import Array
 from plainbayes.output.words.numbers import PERCENT, Scale, cell, chance
 from plainbayes.output.words.sentences import Words
@@ -29,6 +36,42 @@ def of_times(words: Words, follow_up: FollowUp) -> list[str]:
                 f"and the share surviving past {time} is {share}."
             )
     return found
+
+
+def of_ratio(words: Words, population: Population, name: str, change: Change) -> str:
+    """Of hazards, where a higher one brings the event sooner; or of times."""
+    fit = words.fit
+    first = fit.structure.family.first
+    scale = "difference" if first.is_log else "ratio"
+    ratio = effect_over(fit, population, name, [change], scale=scale, of=first)
+    three, above = words.three(ratio), ratio.prob(above=0 if first.is_log else 1)
+    three = np.exp(three) if first.is_log else three
+    later, what = (above, "time") if first.direction > 0 else (1 - above, "hazard")
+    way, size = "later" if later > 0.5 else "sooner", Scale().about(three, words.width)
+    if empty := _without_events(fit.structure.cells, name, change):
+        is_high = (empty == [change.new]) == (first.direction > 0)
+        word, end = ("least", three[1]) if is_high else ("most", three[2])
+        if len(empty) == 2:
+            return "neither has an event, so the data give no ratio"
+        return (
+            f"the {what} ratio is at {word} {Scale().exactly(end, 2)} "
+            f"({format_width((1 + words.width) / 2)} probability); with no events where "
+            f"it is {label(empty[0])}, the data set no other limit"
+        )
+    if three[1] < 1 < three[2]:
+        return (
+            f"it is unclear whether the event comes sooner or later: the {what} ratio is "
+            f"{size}, and the probability of {way} is {chance(max(later, 1 - later))}"
+        )
+    return f"the event comes {way}: the {what} ratio is {size}"
+
+
+def _without_events(cells: Cells, name: str, change: Change) -> list[Any]:
+    """Those of two levels in which every time is only a lower limit."""
+    if change.step or cells.limits is None or name not in cells.keys:
+        return []
+    seen = cells.keys[name][np.isfinite(cells.limits[:, 1])]
+    return [level for level in (change.new, change.old) if not (seen == level).any()]
 
 
 def late_entry(follow_up: FollowUp) -> str:
