@@ -1,6 +1,6 @@
 """The answers to what was asked of a fit. The terminal, JSON and report all show these."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -80,13 +80,8 @@ class Findings:
 
     @property
     def kind(self) -> str:
-        if (
-            self.asked.kind is None
-            and self.fit.structure.family.levels
-            and self.asked.versus is None
-        ):
-            return "probability"
-        return self.asked.kind or ("outcome" if self.asked.versus is None else "expected")
+        usual = "probability" if self.fit.structure.family.levels else "outcome"
+        return self.asked.kind or (usual if self.asked.versus is None else "expected")
 
     @property
     def notes(self) -> list[str]:
@@ -255,9 +250,9 @@ class Findings:
         """The sentences on the league table."""
         if self._league is None:
             return []
-        words = self.words
-        if is_told_by_shares(structure := self.fit.structure):  # in the league's own measure
-            words = replace(words, fit=groups_of(self.fit, ranked_factors(structure)[0]).fit)
+        words, structure = self.words, self.fit.structure
+        if is_told_by_shares(structure) or structure.request.censoring:
+            words = words.of_groups(groups_of(self.fit, ranked_factors(structure)[0]))
         ends = of_league(words, self._league, self.best)
         return ends if self.outliers is None else [*ends, *of_outliers(words, self.outliers)]
 
@@ -347,8 +342,9 @@ class Findings:
             margin /= self.unit.factor
         arms = asked.group, asked.within, asked.baseline
         decision = decide(self.fit, *arms, self.best, margin, asked.split, self.words.width)
-        words = replace(self.words, fit=decision.arms.overall.fit)
-        return Verdict(words, decision, asked.best is not None)
+        return Verdict(
+            self.words.of_groups(decision.arms.overall), decision, asked.best is not None
+        )
 
     @cached_property
     def _league(self) -> Table | None:

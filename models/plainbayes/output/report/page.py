@@ -76,7 +76,7 @@ def _title(findings: Findings) -> str:
         outcome = structure.response.outcome
         subject = f"shares of {outcome}" if structure.family.levels else f"survival in {outcome}"
     if findings.verdict is not None:
-        arms = findings.verdict.decision.arms
+        arms, subject = findings.verdict.decision.arms, findings.verdict.words.subject
         by = (arms.overall.factor, arms.within) if arms.within else (arms.overall.factor,)
     title = subject[0].upper() + subject[1:]
     return f"{title}, by {' and '.join(by)}" if by else title

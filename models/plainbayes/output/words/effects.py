@@ -232,6 +232,7 @@ class _Story:
         return f"{opening}, {self._changed(name, change)}."
 
     def _of_curve(self, name: str) -> str:
+        assert self.regression is not None
         structure = self.words.fit.structure
         column, dated = self.population.frame[name], is_date(structure, name)
         column = as_dates(column) if dated else column.astype(float)
@@ -239,7 +240,6 @@ class _Story:
         shares = np.cumsum(self.population.weight[order]) / self.population.weight.sum()
         points = column.iloc[order[np.searchsorted(shares, [0.1, 0.5, 0.9])]].drop_duplicates()
         if (smooths := self._smooths(name)) and not any(term.by for term in smooths):
-            assert self.regression is not None
             marks = Profile(self.words.fit, self.regression, smooths, name, {}).landmarks
             turns = pd.Series([*marks.values()])
             turns = (as_dates(turns) if dated else turns.astype(float)).drop_duplicates()

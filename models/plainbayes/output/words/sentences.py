@@ -1,13 +1,13 @@
 """What a fit measures, its level, and its forecasts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import floor, log10
 from typing import Any
 
 import numpy as np
 
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.groups import levels
+from plainbayes.answers.groups import Groups, levels
 from plainbayes.answers.measures import MEASURES
 from plainbayes.answers.survival import mean_is_unseen
 from plainbayes.maths.bounds import UNIT
@@ -32,11 +32,14 @@ class Words:
     fit: Fitted
     width: float = 0.95
     per: float | None = None
+    noun: str = ""  # in the place of the usual subject
 
     @property
     def subject(self) -> str:
         """The outcome's mean, as a noun without its article."""
         response, size = self.fit.structure.response, self.fit.structure.family.size
+        if self.noun:
+            return self.noun
         if isinstance(family := self.fit.structure.family, Measured):
             return family.label
         if not size.scales:
@@ -47,6 +50,12 @@ class Words:
             return f"chance of {response.outcome}"
         whole = "" if response.size.startswith(size.name) else f" out of {response.size}"
         return f"proportion of {response.outcome}{whole}"
+
+    def of_groups(self, groups: Groups) -> "Words":
+        """In the measure by which they are compared. They may be the outcome's own categories."""
+        structure = self.fit.structure
+        are_categories = structure.family.levels and groups.factor == structure.response.outcome
+        return replace(self, fit=groups.fit, noun="share" if are_categories else "")
 
     def subject_of(self, argument: Argument) -> str:
         """An argument as a noun. One that is a logarithm is spoken of with that undone."""
