@@ -88,7 +88,7 @@ class Pen:
         kinds = {"at most": (np.isneginf(low), high), "at least": (np.isposinf(high), low)}
         for name, (rows, y) in kinds.items():
             if rows.any():
-                arrow = marker | {"marker": LIMITS[name], "ms": 9, "color": colour}
+                arrow: dict[str, Any] = marker | {"marker": LIMITS[name], "ms": 9, "color": colour}
                 self.ax.plot(x[rows], y[rows], gid=name, zorder=4, **arrow)
         if (rows := np.isfinite(high - low) & (low < high)).any():
             line: dict[str, Any] = {"alpha": alpha, "lw": 0.8, "gid": "between"}

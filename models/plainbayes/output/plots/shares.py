@@ -105,17 +105,13 @@ def draw_one_sample(
     title = structure.response.outcome
     if len(order) < len(shares):
         title += f": the largest {len(order)} of {len(shares)}"
-    names = [shares[k].name or "0" for k in order]
+    names = [shares[k].name or "0" for k in order.tolist()]
     figure, ax = labelled_rows(ax, names, title, len(names))
     (middle, lower, upper), places = ends[order].T, np.arange(1, len(order) + 1)
     ax.barh(places, middle, 0.6, color=BLUE, alpha=0.32, label="median")
     ax.hlines(places, lower, upper, BLUE, lw=2, label=f"{format_width(width)} interval", gid="mean")
-    if (
-        data
-        and np.isfinite(
-            seen := [shares[k].seen(structure.observations.table()) for k in order]
-        ).any()
-    ):
+    seen = [shares[k].seen(structure.observations.table()) for k in order.tolist()]
+    if data and np.isfinite(seen).any():
         ax.plot(seen, places, "o", color=INK, ms=4, label="observed", gid="data")
     numbers = ax.secondary_yaxis("right")
     texts = ["{}% ({} to {})".format(*format_interval(*100 * three)) for three in ends[order]]

@@ -74,7 +74,9 @@ def _title(findings: Findings) -> str:
     structure = findings.fit.structure
     if is_told_by_shares(structure):
         outcome = structure.response.outcome
-        subject = f"shares of {outcome}" if structure.family.levels else f"survival curve of {outcome}"
+        subject = (
+            f"shares of {outcome}" if structure.family.levels else f"survival curve of {outcome}"
+        )
     if findings.verdict is not None:
         arms, subject = findings.verdict.decision.arms, findings.verdict.words.subject
         by = (arms.overall.factor, arms.within) if arms.within else (arms.overall.factor,)
