@@ -17,7 +17,7 @@ import pytest
 from densities import assert_compiled_density
 from monte_carlo import Z, assert_mean
 from scipy import stats
-from truth import GROUP_SD, SLOPE, TRUTHS, WORLDS, World
+from truth import GROUP_SD, SLOPE, TRUTHS, WIDER, WORLDS, World
 
 import plainbayes as pb
 from plainbayes.modelling.families import FAMILIES
@@ -43,7 +43,7 @@ def assert_holds(quantity, truth):
 
 
 def test_every_family_has_a_truth_and_a_builder():
-    assert set(TRUTHS) == set(FAMILIES) <= set(pb.__all__)
+    assert {*TRUTHS, *(one.family for one in WIDER.values())} == set(FAMILIES) <= set(pb.__all__)
 
 
 def label(world):

@@ -1,10 +1,10 @@
 """Tables with known true values for every family and kind of term, simulated with NumPy alone.
 
-A new family joins the contract by a line of TRUTHS.
+A new family joins the contract by a line of TRUTHS; or of WIDER, if its mean is not its answer.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -69,6 +69,11 @@ TRUTHS = {
         lambda rng, _, mu, sigma: rng.lognormal(mu, sigma),
         unit="outcome",
         mean=lambda mu, sigma: np.exp(mu + sigma**2 / 2),
+    ),
+    "beta": Truth(
+        {"mean": 0.3, "concentration": 12.0},
+        "logit",
+        lambda rng, _, mean, total: rng.beta(mean * total, (1 - mean) * total),
     ),
 }
 LINKS = {
@@ -162,3 +167,90 @@ WORLDS = [
     for layout in LAYOUTS
     if layout != "second formula" or len(truth.arguments) > 1
 ]
+
+
+@dataclass(frozen=True)
+class Wider:
+    """`draw(rng, eta)` gives outcomes, for a linear predictor of SLOPE × x named `slope`.
+
+    `seen(rng, y)` gives their columns. Answers are about the share above `mark`, or in it.
+    """
+
+    family: str
+    draw: Callable
+    mark: object
+    options: dict = field(default_factory=dict)
+    seen: Callable = lambda rng, y: {"y": y}
+    slope: str = "x"
+
+    def table(self, count, seed):
+        rng = np.random.default_rng(seed)
+        x = rng.integers(0, 6, count) - 2.0
+        return pd.DataFrame({"x": x, **self.seen(rng, self.draw(rng, SLOPE * x))})
+
+    def share(self, x):
+        """To within 0.001."""
+        y = self.draw(np.random.default_rng(0), SLOPE * np.resize(x, 600_000))
+        return np.mean(y == self.mark if isinstance(self.mark, str) else y > self.mark)
+
+    def model(self, table, formula="y ~ x"):
+        return getattr(pb, self.family)(formula, table, **self.options)
+
+
+def _followed(rng, y):
+    lost = rng.exponential(4, len(y))
+    return {"y": np.minimum(y, lost), "event": y <= lost}
+
+
+def _choice(rng, eta):
+    return np.array(list("ABC"))[rng.gumbel([0 * eta, eta, 0 * eta]).argmax(axis=0)]
+
+
+def _sometimes(rng, y):
+    return y * (rng.random(len(y)) > 0.3)
+
+
+WIDER = {
+    "weibull": Wider(
+        "weibull",
+        lambda rng, eta: np.exp(eta) * rng.weibull(1.5, len(eta)),
+        1,
+        {"event": "event"},
+        _followed,
+    ),
+    # The baseline is log-logistic: its hazard rises and then falls.
+    "survival": Wider(
+        "survival",
+        lambda rng, eta: np.expm1(rng.exponential(np.exp(-eta))) ** (1 / 3),
+        1,
+        {"event": "event"},
+        _followed,
+    ),
+    "ordinal": Wider(
+        "ordinal",
+        lambda rng, eta: np.array(["low", "fair", "high"])[
+            np.digitize(rng.logistic(eta), [-1, 0.5])
+        ],
+        "high",
+        {"levels": ["low", "fair", "high"]},
+    ),
+    "categorical": Wider("categorical", _choice, "B", slope="B~x"),
+    "inflated": Wider(
+        "poisson",
+        lambda rng, eta: _sometimes(rng, rng.poisson(2 * np.exp(eta))),
+        2,
+        {"zeros": "inflated"},
+    ),
+    "hurdle": Wider(
+        "gamma",
+        lambda rng, eta: _sometimes(rng, rng.gamma(3, np.exp(eta))),
+        2,
+        {"zeros": "hurdle", "priors": {"shape": "constant(3)"}},
+    ),
+    "below a limit": Wider(
+        "lognormal",
+        lambda rng, eta: rng.lognormal(eta, 0.8),
+        1,
+        seen=lambda rng, y: {"y": np.where(y < 0.6, "<0.6", y.astype(str))},
+    ),
+}
