@@ -63,7 +63,7 @@ def builder(name: str) -> Callable[..., Model]:
     required, data, _ = inspect.signature(start).parameters.values()
     options = (
         inspect.Parameter(option, inspect.Parameter.KEYWORD_ONLY, default=None)
-        for option in _options(family)
+        for option in options_of(family)
     )
     start.__signature__ = inspect.Signature([required, data, *options])  # type: ignore[attr-defined]
     start.__name__ = start.__qualname__ = name
@@ -72,7 +72,7 @@ def builder(name: str) -> Callable[..., Model]:
     return start
 
 
-def _options(family: Family) -> list[str]:
+def options_of(family: Family) -> list[str]:
     support, options = family.support, [*filter(None, [family.size.name]), *_OPTIONS]
     if support.zeros:
         options.append("zeros")
@@ -86,7 +86,7 @@ def build(family: str, outcome: Outcome, data: object = None, **options: Any) ->
     check_option("family", family, tuple(FAMILIES))
     options = {name: value for name, value in options.items() if value is not None}
     chosen = family_named(family)
-    role, known = chosen.size.name, _options(chosen)
+    role, known = chosen.size.name, options_of(chosen)
     for name in options.keys() - set(known):
         raise InputError(f"{family} takes no option {name!r}. {choices(name, known)}")
     by, truncated = options.get("by"), _truncation(options.get("truncated", (None, None)))

@@ -14,6 +14,7 @@ from plainbayes.answers.closed_forms import closed_forms
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecasts import posterior_predictive, predict
 from plainbayes.answers.measures import across, on_average, views
+from plainbayes.answers.yardstick import compared
 from plainbayes.errors import InputError
 from plainbayes.inference.posterior import Chains, Settings, from_chains
 from plainbayes.inference.solve import solve
@@ -194,30 +195,46 @@ class Fit[Model](Fitted):
         margin: float | str = 0.0,
         split: str | Mapping[Any, float] | Sequence[float] | None = None,
         width: float = 0.95,
+        category: object = None,
+        until: float | None = None,
     ) -> Table:
         """For each arm: P(best), expected loss, and difference, ratio and lift on a baseline.
 
         `group` is the arms' column, by default the first of `by`. `within` also decides in each
         segment. `margin` is a difference, or a share of the baseline such as "2%". `split` checks
         the arms' sizes against the plan: "equal", or a share for each.
+
+        Arms are compared on their mean, or on the share of one `category`. Censored times are
+        compared on their mean up to `until`, by default the end of follow-up. In one sample of
+        categories, or if `group` is the outcome, the categories themselves are the arms.
         """
         from plainbayes.answers.decisions import decide
 
-        return decide(self, group, within, baseline, best, margin, split, width).table()
+        options = baseline, best, margin, split, width, category, until
+        return decide(self, group, within, *options).table()
 
     def league(
-        self, group: str | None = None, *, best: str = "highest", top: int = 1, width: float = 0.95
+        self,
+        group: str | None = None,
+        *,
+        best: str = "highest",
+        top: int = 1,
+        width: float = 0.95,
+        category: object = None,
+        until: float | None = None,
     ) -> Table:
         """For each group: its estimate, its rank, P(among the top k), and observed / expected."""
         from plainbayes.answers.league import league
 
-        return league(self, group, best=best, top=top, width=width)
+        return league(compared(self, category, until), group, best=best, top=top, width=width)
 
-    def outliers(self, group: str | None = None, *, width: float = 0.998) -> Table:
+    def outliers(
+        self, group: str | None = None, *, width: float = 0.998, category: object = None
+    ) -> Table:
         """The funnel as a table: each group's adjusted average, its limits, and a verdict."""
         from plainbayes.answers.outliers import outliers
 
-        return outliers(self, group, width)
+        return outliers(compared(self, category), group, width)
 
     def meta_analysis(
         self, group: str | None = None, *, width: float = 0.95, ratio: bool = False

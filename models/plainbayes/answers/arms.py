@@ -9,14 +9,19 @@ from plainbayes.answers.averages.asking import average_over
 from plainbayes.answers.averages.changes import levels_of
 from plainbayes.answers.averages.population import Population, population_of
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.groups import Groups, groups_of, is_independent
+from plainbayes.answers.groups import Groups, groups_of, is_independent, is_proportional
+from plainbayes.answers.measures import across, views
+from plainbayes.answers.yardstick import yardstick_notes
+from plainbayes.data.categories import scores_of
 from plainbayes.data.labels import factorize
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.distributions.base import take
 from plainbayes.maths.distributions.empirical import Draws
+from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.modelling.structure import Structure
+from plainbayes.quantity.quantity import Quantity
 
 MOST_SEGMENTS = 40  # more than these are decided only if `within` asks
 MOST_ROWS = 4000  # of a regression's rows, that many carry the uncertainty of an average
@@ -70,13 +75,22 @@ def arms_of(fit: Fitted, group: Names = None, within: Names = None) -> Arms:
     structure = fit.structure
     is_default = group is None and within is None
     columns, within = columns_of(structure, group, within)
-    if columns == structure.strata.columns and not structure.regressions:
-        return Arms(groups_of(fit), "", {}, [np.ones(len(structure.cells), bool)], ())
+    if (
+        columns == structure.strata.columns
+        and not structure.regressions
+        and is_proportional(structure)
+    ):
+        groups = groups_of(fit)
+        return Arms(groups, "", {}, [np.ones(len(structure.cells), bool)], groups.notes)
     kept = _shared_cells(structure, columns)
-    notes = [*_adjustment(structure, columns), *_left_out(structure, columns, kept)]
+    notes = [
+        *yardstick_notes(structure),
+        *_adjustment(structure, columns),
+        *_left_out(structure, columns, kept),
+    ]
     (overall,) = _averaged(fit, columns, _population(structure, (), kept))
     if not within:
-        if is_default:
+        if is_default and columns != structure.strata.columns:
             notes.append(f"There are over {MOST_SEGMENTS} segments. To see each, give within=.")
         return Arms(overall, "", {}, [kept], (*notes, *overall.notes))
     segment, labels = _labelled(structure, within)
@@ -94,6 +108,41 @@ def arms_of(fit: Fitted, group: Names = None, within: Names = None) -> Arms:
         )
     behind = [kept, *(cells[name] for name in segments)]
     return Arms(overall, SEPARATOR.join(within), segments, behind, (*notes, *overall.notes))
+
+
+def names_the_categories(structure: Structure, group: Names) -> bool:
+    """Whether the arms are the outcome's own categories, as the parties of one poll are."""
+    outcome = structure.response.outcome
+    if group is None:
+        return bool(structure.family.levels) and not structure.observations.columns.keys
+    return bool(structure.family.levels) and group in (outcome, [outcome], (outcome,))
+
+
+def categories_as_arms(fit: Fitted, within: Names = None) -> Arms:
+    """Each category's share of the rows. The shares add up to 1, so their draws must be joint."""
+    structure, found = fit.structure, views(fit, "probability")
+    levels, within = structure.family.levels, _checked(structure, "within", within)
+    index = np.searchsorted(scores_of(levels), structure.cells.outcome)
+    everything = np.ones(len(index), bool)
+
+    def shares(population: Population) -> list[Groups]:
+        averages = across(found, lambda view: average_over(view, population, [{}]), "share")
+        arms = found[levels[0]], structure.response.outcome, levels, index
+        return _as_arms(
+            *arms, population, averages, np.arange(len(averages)).reshape(-1, len(levels))
+        )
+
+    (overall,) = shares(_population(structure, (), everything))
+    notes = (f"Each estimate is that category's share of {overall.factor}.", *overall.notes)
+    if not within:
+        return Arms(overall, "", {}, [everything], notes)
+    population, (segment, labels) = (
+        _population(structure, within, everything),
+        _labelled(structure, within),
+    )
+    segments = dict(zip(population.labels, shares(population), strict=True))
+    behind = [everything, *(segment == labels.index(name) for name in segments)]
+    return Arms(overall, SEPARATOR.join(within), segments, behind, notes)
 
 
 def _checked(structure: Structure, option: str, given: Names) -> tuple[str, ...]:
@@ -160,10 +209,16 @@ def _population(structure: Structure, within: Sequence[str], kept: Array) -> Pop
     if not kept.all():
         cells = structure.cells
         weight = cells.weight if structure.family.size.scales else cells.count
-        return population_of(structure, within, cells.keys[kept], weight[kept])
+        sizes = {} if is_proportional(structure) else {str(structure.response.size): cells.size}
+        return population_of(structure, within, cells.keys.assign(**sizes)[kept], weight[kept])
     population = population_of(structure, within)
     can_thin = structure.regressions and not structure.groupings
-    return replace(population, most_rows=MOST_ROWS) if can_thin else population
+    is_costly = isinstance(structure.family, Measured) and not structure.family.levels
+    return (
+        replace(population, most_rows=MOST_ROWS / (10 if is_costly else 1))
+        if can_thin
+        else population
+    )
 
 
 def _averaged(fit: Fitted, columns: Sequence[str], population: Population) -> list[Groups]:
@@ -175,6 +230,20 @@ def _averaged(fit: Fitted, columns: Sequence[str], population: Population) -> li
         # The arms differ only by their groups' effects, whose mean must keep its uncertainty.
         population = replace(population, fitted=False)
     averages = average_over(fit, population, settings)
+    places = np.arange(len(averages)).reshape(len(labels), -1).T
+    return _as_arms(fit, SEPARATOR.join(columns), labels, index, population, averages, places)
+
+
+def _as_arms(
+    fit: Fitted,
+    factor: str,
+    labels: tuple[str, ...],
+    index: Array,
+    population: Population,
+    averages: Quantity,
+    places: Array,
+) -> list[Groups]:
+    """`places` has a row for each subgroup, with the position of each arm among `averages`."""
     draws, n, seed = fit.size, None, None
     if fit.method == "exact":  # more draws than usual, which do not depend on its seed
         work = len(labels) * min(len(population.frame), population.most_rows)
@@ -187,11 +256,10 @@ def _averaged(fit: Fitted, columns: Sequence[str], population: Population) -> li
     known = (*population.notes, *fit.notes)
     notes = tuple(x for x in averages.notes if x not in known and "simulated draws" not in x)
 
-    def of_subgroup(position: int) -> Groups:
-        own = position + len(population) * np.arange(len(labels))
+    def of_subgroup(own: Array) -> Groups:
         return Groups(
             fit,
-            SEPARATOR.join(columns),
+            factor,
             labels,
             index,
             take(marginal, own),
@@ -200,7 +268,7 @@ def _averaged(fit: Fitted, columns: Sequence[str], population: Population) -> li
             notes=notes,
         )
 
-    return [of_subgroup(position) for position in range(len(population))]
+    return [of_subgroup(own) for own in places]
 
 
 def _exact(overall: Groups, cells: Array) -> Groups:

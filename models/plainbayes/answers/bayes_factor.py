@@ -55,9 +55,18 @@ def bayes_factor(fit: Fitted, name: str, value: float) -> float:
 def _stated_prior(fit: Fitted, name: str) -> Distribution:
     variable = next(one for one in fit.posterior.variables if name in one.names)
     stated = fit.structure.stated
+    if variable.name in fit.structure.family.derived:
+        raise PriorError(
+            f"{name} has a prior only together with the other categories' values, so one value of "
+            f"it has no Bayes factor. Report its interval; or for one category's share, fit that "
+            f"category against the rest with pb.binomial."
+        )
     parameter = next((one for one in stated.values() if one.name == variable.name), None)
     if parameter is None or parameter.prior.per_sigma:
-        given = ", ".join(one.name for one in stated.values() if not one.default)
+        hidden = {one.name for one in fit.posterior.variables if not one.shown}
+        given = ", ".join(
+            one.name for one in stated.values() if not one.default and one.name not in hidden
+        )
         raise PriorError(
             f"A Bayes factor depends on the prior, and {name} has none of its own that you "
             f"stated. Give it one by that name in priors=, such as a normal with a number for "

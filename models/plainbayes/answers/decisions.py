@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from plainbayes.answers.arms import Arms, Names, arms_of
+from plainbayes.answers.arms import Arms, Names, arms_of, categories_as_arms, names_the_categories
 from plainbayes.answers.best import chance_and_loss
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import PLAUSIBLE
@@ -15,6 +15,7 @@ from plainbayes.answers.groups import Groups, direction, levels, meaning_of, usu
 from plainbayes.answers.scales import Difference, Ratio
 from plainbayes.answers.split import Plan, Split, check_split
 from plainbayes.answers.tables import Answers
+from plainbayes.answers.yardstick import compared
 from plainbayes.data.labels import label
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.maths.arrays import Array, chunks
@@ -115,6 +116,8 @@ def decide(
     margin: float | str = 0.0,
     split: Plan | None = None,
     width: float = 0.95,
+    category: object = None,
+    until: float | None = None,
 ) -> Decision:
     """The expected loss is E|the best arm's value − this arm's|, and the lift is ratio − 1.
 
@@ -126,11 +129,20 @@ def decide(
     0.950345
     """
     structure = fit.structure
-    sign, least, q = direction(best), as_margin(structure, margin), levels(width)
+    sign, q = direction(best), levels(width)
     if group is None and within is None and names_a_combination(structure, baseline):
         group = structure.strata.columns
-    arms = arms_of(fit, group, within)
+    if not names_the_categories(structure, group):
+        arms = arms_of(compared(fit, category, until), group, within)
+    elif any(option is not None for option in (category, until, split)):
+        raise InputError(
+            f"Here the categories of {structure.response.outcome} are set against each other, so "
+            f"category=, until= and split= do not apply. To compare groups, name them with by=."
+        )
+    else:
+        arms = categories_as_arms(fit, within)
     overall = arms.overall
+    least = as_margin(overall.fit.structure, margin)
     if len(overall) < 2:
         raise InputError(f"{overall.factor} has only one group, and a decision needs at least two.")
     base = _position(overall, baseline)
@@ -238,7 +250,8 @@ def _simulated(
     chance, loss, better = np.zeros((3, len(groups)))
     for piece in groups.pieces():
         drawn[start : (start := start + len(piece))] = piece
-        shortfall = (sign * piece).max(axis=1, keepdims=True) - sign * piece
+        top = (sign * piece).max(axis=1, keepdims=True)
+        shortfall = np.where(sign * piece == top, 0, top - sign * piece)  # the top can be infinite
         chance += ((shortfall == 0) / (shortfall == 0).sum(axis=1, keepdims=True)).sum(axis=0)
         loss += shortfall.sum(axis=0)
         least = margin.size * (piece[:, [baseline]] if margin.relative else 1)

@@ -37,7 +37,7 @@ def derive(fit: Fitted, text: str) -> Quantity:
     """
     named = _NAMED.fullmatch(text)
     name, expression = named.groups() if named else (None, text)
-    known = list(dict.fromkeys([*(one.name for one in fit.posterior.variables), *fit.variables]))
+    known = list(dict.fromkeys([*(one.name for one in fit.shown), *fit.variables]))
     unreadable = InputError(
         f"{expression.strip()!r:.200} cannot be read. Write variables as the summary names them, "
         f"with numbers, + - * / **, brackets, and {', '.join(FUNCTIONS)}."

@@ -17,6 +17,7 @@ from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.bounds import UNIT
 from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.modelling.description import reference_note
+from plainbayes.modelling.families import family_named
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.terms.base import combine
@@ -24,7 +25,13 @@ from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
 
 ENDS = ["estimate", "lower", "upper"]
+INVERSE_HAZARD = "inverse hazard ratio"
+OF_TIMES = {
+    "time ratio": "A time ratio above 1 means that the event comes later.",
+    "hazard ratio": "A hazard ratio above 1 means that the event comes sooner.",
+}
 MEANINGS = {
+    INVERSE_HAZARD: "Each ratio divides the hazard of stopping at a category, once it is reached.",
     "odds ratio": "Percent changes are in the odds, not in the probability.",
     "hazard ratio": "Percent changes are in the hazard, −log(1 − p), not in the probability.",
     "probit difference": (
@@ -78,21 +85,53 @@ def effects(fit: Fitted, widths: ArrayLike = 0.95) -> Table:
         **dict(zip(["percent_change", "percent_lower", "percent_upper"], percents, strict=True)),
         "p_positive": rows["p_positive"].to_numpy(),
     }
-    notes = [note for one in structure.regressions.values() for note in _notes(one)]
+    notes = [*_meanings(structure)]
+    notes += [note for one in structure.regressions.values() for note in _notes(one)]
     notes += [one.note for one in one_sided_levels(structure)]
     return Answers(columns, notes=[*reference_note(structure), *dict.fromkeys(notes), *fit.notes])
 
 
 def _measure(structure: Structure, regression: Regression) -> str:
     """A ratio is named for what it is a ratio of."""
+    family = family_named(structure.request.family)
+    if regression.measure == "hazard ratio" and family.support.labelled:
+        return INVERSE_HAZARD
     if regression.measure != "ratio":
         return regression.measure
-    if (argument := regression.argument).is_mean:
+    argument = family.first if regression is structure.regression else regression.argument
+    if argument.is_mean:
         return "risk ratio" if argument.range == UNIT else f"{argument.meaning} ratio"
-    if not argument.is_log:
-        return f"{argument.name} ratio"
-    # A factor on a typical value is one on the mean too, unless the spread changes with it.
-    return "mean ratio" if len(structure.regressions) == 1 else "median ratio"
+    # A factor on a typical value is one on every quantile too, unless the spread changes with it.
+    is_alone = not {*family.names[1:]} & {*structure.regressions}
+    if argument.is_log:
+        return "mean ratio" if is_alone else "median ratio"
+    return f"{argument.meaning if is_alone else argument.name} ratio"
+
+
+def _meanings(structure: Structure) -> Iterator[str]:
+    """What the measures are measures of."""
+    family, outcome = structure.family, structure.response.outcome
+    measures = [_measure(structure, one) for one in structure.regressions.values()]
+    if not family.support.ordered:
+        yield (
+            f"Each is of the odds of that category against {family.levels[0]}, which can rise "
+            f"while its share falls. average_effect() gives the changes in the shares."
+        )
+    elif family.levels:
+        yield (
+            f"A positive coefficient means a higher {outcome}, alike at every cut. "
+            f"average_effect() gives the changes in the shares."
+        )
+    if structure.request.zeros:
+        zero = family.arguments[-1]
+        own = f", and those of {zero.name}~ on the {zero.meaning}"
+        own = own if zero.name in structure.regressions else ""
+        yield (
+            f"Effects are on the {family.first.meaning}{own}. "
+            f"average_effect() gives those on the whole mean."
+        )
+    known = MEANINGS | (OF_TIMES if family.support.is_time else {})
+    yield from (known[measure] for measure in measures if measure in known)
 
 
 class OneSided(NamedTuple):
@@ -110,12 +149,15 @@ def one_sided_levels(structure: Structure) -> list[OneSided]:
     found: list[OneSided] = []
     if regression is None or not family.support.whole:
         return found
+    sides = list(zip((-1, 1), family.first.lacking, strict=True))
+    if regression.link.range.upper > family.first.range.upper:  # the range itself stops it
+        sides.pop()
     for place, predictor in enumerate(regression.design.predictors):
         if not (predictor.levels and predictor.expression.operation == "column"):
             continue
         index = locate(cells.keys, predictor.expression.variables, "", predictor.levels)
-        for side, end, what in ((-1, 0, "events"), (1, regression.link.range.upper, "failures")):
-            elsewhere = np.bincount(index, (cells.mean != end) & (cells.weight > 0))
+        for side, what in sides:
+            elsewhere = np.bincount(index, (structure.response.ends != side) & (cells.weight > 0))
             for level in np.flatnonzero(elsewhere == 0).tolist():
                 note = (
                     f"There are no {what} where {predictor.label} is {predictor.levels[level]}, so "
@@ -191,8 +233,6 @@ def _notes(regression: Regression) -> Iterator[str]:
         yield "A numeric predictor's effect is that of one unit more."
     if any(one.expression.dates for one in own):
         yield "Dates count in years."
-    if regression.measure in MEANINGS:
-        yield MEANINGS[regression.measure]
     if regression.groups and not regression.link.is_linear:
         groups = " and ".join(dict.fromkeys(term.grouping.factor for term in regression.groups))
         yield f"These are effects within one {groups}. average_effect() gives the population's."

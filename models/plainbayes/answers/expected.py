@@ -1,18 +1,29 @@
 """Indirect standardisation: what each group's own rows would give if all groups were alike."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from plainbayes.answers.case_mix import parents, shares
+from plainbayes.answers.events import as_counts, nelson_aalen, watched
 from plainbayes.answers.groups import Groups, levels
+from plainbayes.answers.yardstick import is_amount
+from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.distributions import continuous
 from plainbayes.maths.roots import solve_increasing
 from plainbayes.maths.special import quiet
+from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.parts.regression import Linear
 from plainbayes.modelling.rows import Rows
+
+EVENTS = (
+    "Observed and expected are events, and allow for how long each row was watched. A ratio above "
+    "1 means that events come sooner."
+)
 
 
 @dataclass(frozen=True)
@@ -20,11 +31,13 @@ class Expected:
     """`of_cells` is each cell's mean under one common effect, and `arguments` are the family's.
 
     Everything is for one trial, one unit of exposure or one measurement, unless it says otherwise.
+    Times to an event and a category's share are counted as events, and `groups` then holds those.
     """
 
     groups: Groups
     of_cells: Array
     arguments: list[Array]
+    notes: tuple[str, ...] = ()
 
     @cached_property
     @quiet
@@ -74,7 +87,7 @@ class Expected:
         sd = outcome.sd()
         if np.isinf(sd).any():  # tails so heavy are matched by a Normal of the same reach
             sd = np.where(np.isinf(sd), (outcome.quantile(0.999) - outcome.quantile(0.001)) / 6, sd)
-        if not family.first.is_mean:
+        if not family.first.is_mean and not family.levels:
             sd = sd * mean / family.mean(first, *others)
         of_totals = cells.repeats * (sd * cells.size if is_average else sd) ** 2
         return groups.total(np.where(cells.size > 0, of_totals, 0)) / groups.weight**2
@@ -90,7 +103,7 @@ class Expected:
         if family.size.scales:
             observed, expected = (np.nan_to_num(x * groups.weight) for x in (observed, expected))
         return {
-            "observed": np.rint(observed).astype(int) if family.support.whole else observed,
+            "observed": np.rint(observed).astype(int) if family.size.scales else observed,
             "expected": expected,
             "ratio": ratio,
             "ratio_lower": lower,
@@ -114,31 +127,90 @@ class Expected:
         return np.array([np.minimum(lower, raw), upper])
 
 
+def has_expected(groups: Groups) -> bool:
+    """Whether what was seen can be set against an expected value."""
+    structure = groups.fit.structure
+    if structure.cells.limits is None:
+        return True
+    is_time = is_amount(structure) and not structure.request.zeros
+    return (is_time and watched(structure.cells) is not None) or not np.isnan(groups.seen).any()
+
+
 @quiet
 def expected_of(groups: Groups) -> Expected:
     """The common effect is that which makes expected and observed agree over the whole table."""
     structure, values = groups.fit.structure, _typical_values(groups)
     family, cells, overall = structure.family, structure.cells, structure.response.mean
+    if not has_expected(groups):
+        raise InputError(
+            f"With limits of this kind on {structure.response.outcome}, a group has no observed "
+            f"average to set against an expected one. Compare the groups with league() or decide()."
+        )
     linears = {name: _alike(one.linear, groups) for name, one in structure.regressions.items()}
     inner = any(coded.left_out for linear in linears.values() for coded in linear.coded)
     rows = Rows(family, np.ones(len(cells)), structure.strata.index, linears, None, inner)
+    alike = replace(rows, linear={name: one.without_left_out for name, one in linears.items()})
+    if np.isnan(groups.seen).any():
+        return _of_events(groups, alike, values)
+    if isinstance(family, Measured) and family.levels:
+        return _of_share(groups, rows.mean(values)[0])
+    if isinstance(family, Measured):  # with no limits, the plain mean can be seen
+        whole = replace(structure, response=replace(structure.response, family=family.inner))
+        return expected_of(replace(groups, fit=replace(groups.fit, structure=whole)))
     of_cells = np.full(len(cells), overall)
     if groups.is_adjusted:
-        name = family.first.name
+        argument = next(one for one in family.arguments if one.name in linears)
+        name = argument.name
 
         def mean(shift: Array) -> Array:
             moved = replace(linears[name], offset=linears[name].offset + shift)
             return replace(rows, linear=linears | {name: moved}).mean(values)[0]
 
-        def excess(shift: Array, _: Array) -> tuple[Array, Array]:
-            found = cells.weight @ mean(shift) / cells.weight.sum() - overall
-            return np.array([found]), np.array([np.nan])
-
         allowed = family.mean_range
-        of_cells = mean(solve_increasing(excess, np.zeros(1), -1e300, 1e300))
-        of_cells = np.clip(of_cells, allowed.lower, allowed.upper)
-    rows = replace(rows, linear={name: one.without_left_out for name, one in linears.items()})
-    return Expected(groups, of_cells, [x[0] for x in rows.arguments(values)])
+        of_cells = np.clip(_matched(mean, cells.weight, overall), allowed.lower, allowed.upper)
+    return Expected(groups, of_cells, [x[0] for x in alike.arguments(values)])
+
+
+def _matched(mean: Callable[[Array], Array], weight: Array, overall: float) -> Array:
+    """The cells' means, under the shift that makes their average `overall`."""
+    sign = 1 if weight @ (mean(np.full(1, 0.01)) - mean(np.zeros(1))) >= 0 else -1
+
+    def excess(shift: Array, _: Array) -> tuple[Array, Array]:
+        found = weight @ mean(sign * shift) / weight.sum() - overall
+        return np.array([found]), np.array([np.nan])
+
+    return mean(sign * solve_increasing(excess, np.zeros(1), -1e300, 1e300))
+
+
+def _of_share(groups: Groups, shares: Array) -> Expected:
+    """The rows of one category, as successes."""
+    structure, count = groups.fit.structure, groups.fit.structure.cells.count
+    counted = as_counts(groups, "binomial", count * groups.seen, count, structure.family.mean_name)
+    overall = counted.fit.structure.response.mean
+    of_cells = np.full(len(count), overall)
+    if groups.is_adjusted and 0 < overall < 1:
+        of_cells = _matched(lambda x: special.expit(special.logit(shares) + x), count, overall)
+    return Expected(counted, of_cells, [of_cells])
+
+
+def _of_events(groups: Groups, alike: Rows, values: Values) -> Expected:
+    """A row is expected to have the hazard that it met while it was watched, as in a log-rank test.
+
+    That hazard stands as its exposure, so a group's rate is observed / expected.
+    """
+    cells = groups.fit.structure.cells
+    found = watched(cells)
+    assert found is not None
+    entry, leaving, events = found
+    if groups.is_adjusted:
+        outcome = alike.outcome(values)
+        hazard = (outcome.log_tail(np.maximum(entry, 0), True) - outcome.log_tail(leaving, True))[0]
+    else:
+        hazard = nelson_aalen(entry, leaving, events, cells.count)
+    expected = cells.count * hazard * events.sum() / (cells.count @ hazard or 1)
+    counted = as_counts(groups, "poisson", events, expected, "events")
+    ones = np.ones(len(cells))
+    return Expected(replace(counted, is_adjusted=False), ones, [ones], (EVENTS,))
 
 
 def _alike(linear: Linear, groups: Groups) -> Linear:

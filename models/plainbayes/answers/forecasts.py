@@ -22,6 +22,7 @@ from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.maths.distributions.zeros import ZeroInflated
 from plainbayes.modelling.description import mean_label
 from plainbayes.modelling.strata import SEPARATOR
+from plainbayes.modelling.structure import Structure
 from plainbayes.quantity import transforms
 from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
@@ -62,10 +63,14 @@ def posterior_predictive(fit: Fitted, kind: str | None, at: object = None) -> Qu
     return _each_row(Forecast(fit, frame, fit.structure.rows(frame), kind))
 
 
-def _kind(fit: Fitted, kind: str | None) -> str:
+def usual_kind(structure: Structure) -> str:
     """A category with no order is not a number, so its forecast is each one's probability."""
+    return "outcome" if structure.family.support.ordered else "probability"
+
+
+def _kind(fit: Fitted, kind: str | None) -> str:
     if kind is None:
-        return "outcome" if fit.structure.family.support.ordered else "probability"
+        return usual_kind(fit.structure)
     check_option("kind", kind, (*KINDS, *MEASURES))
     return kind
 

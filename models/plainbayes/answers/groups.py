@@ -1,17 +1,20 @@
 """A fit's groups, described alike whether they come from `by` or from a formula's group terms."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from plainbayes.answers.case_mix import parents, standardised
 from plainbayes.answers.fitted import Fitted
+from plainbayes.answers.yardstick import compared, yardstick_notes
 from plainbayes.errors import InputError, LimitError, UnknownNameError, choices
-from plainbayes.maths.arrays import Array, chunks
+from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.empirical import Draws
+from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.terms.group import Group
 from plainbayes.quantity.arguments import as_number, as_widths, check_option
 
 MOST_SIMULATED_GROUPS = 250_000
@@ -56,10 +59,22 @@ class Groups:
 
     @property
     def raw(self) -> Array:
-        """Each group's own average: NaN where it has no trials or exposure."""
-        cells = self.fit.structure.cells
+        """Each group's own average: NaN where it has no trials or exposure, or only limits."""
         with np.errstate(invalid="ignore"):
-            return self.total(cells.weight * cells.mean) / self.weight
+            return self.total(self.fit.structure.cells.weight * self.seen) / self.weight
+
+    @property
+    def seen(self) -> Array:
+        """Each cell's own value of what is compared, or NaN where a limit hides it."""
+        family, cells = self.fit.structure.family, self.fit.structure.cells
+        found = cells.mean
+        if isinstance(family, Measured):
+            found = family.of_values(cells.outcome)
+        if cells.limits is None:
+            return found
+        low, high, floor, ceiling = cells.limits.T
+        hidden = (low < high) | (floor > family.support.bounds.lower) | np.isfinite(ceiling)
+        return np.where(hidden, np.nan, found)
 
     @property
     def average(self) -> float:
@@ -67,9 +82,9 @@ class Groups:
         structure = self.fit.structure
         if structure.pooled:
             return float(self.fit[structure.pooled.population.mean_name].quantile(0.5))
-        if structure.regression:
+        if structure.regressions or np.isnan(self.seen).any():
             return float(np.median(np.hstack([piece.mean(axis=1) for piece in self.pieces()])))
-        return structure.response.mean
+        return float(np.average(self.seen, weights=structure.cells.weight + 1e-300))
 
     def interval(self, width: float) -> Array:
         """The medians, the lower ends and the upper ends."""
@@ -102,17 +117,27 @@ def usual_baseline(labels: Sequence[str]) -> int:
     return next((k for k, text in enumerate(labels) if text.lower() in ("control", "baseline")), 0)
 
 
+def group_terms(structure: Structure) -> list[Group]:
+    """Those that move the outcome's mean."""
+    family = structure.family
+    names = family.names[:1] if family.first.is_mean else family.names
+    return [
+        term for name, one in structure.regressions.items() if name in names for term in one.groups
+    ]
+
+
 def factors(structure: Structure) -> list[str]:
     """The names of the model's groupings."""
-    if regression := structure.regression:
-        return list(dict.fromkeys(term.factor for term in regression.design.groups))
+    if structure.regressions:
+        return list(dict.fromkeys(term.grouping.factor for term in group_terms(structure)))
     return [structure.strata.name] if structure.request.by else []
 
 
 def ranked_factors(structure: Structure) -> list[str]:
     """The groupings that can be ranked: that of `by`, or a formula's terms with an intercept."""
-    if regression := structure.regression:
-        return [group.factor for group in regression.design.groups if "Intercept" in group.names]
+    if structure.regressions:
+        groupings = (term.grouping for term in group_terms(structure))
+        return list(dict.fromkeys(one.factor for one in groupings if "Intercept" in one.names))
     return factors(structure)
 
 
@@ -129,25 +154,44 @@ def groups_of(fit: Fitted, factor: str | None = None) -> Groups:
         raise UnknownNameError(
             f"group: {factor!r} is not a grouping of this fit. {choices(factor, known)}"
         )
-    if structure.regression:
-        return _of_term(fit, factor or known[0])
-    return _by(fit)
+    if not is_proportional(structure):
+        raise InputError(
+            f"Past a hurdle, the mean is not in proportion to {structure.response.size}, so a "
+            f"group has no one rate. Compare the groups over the same rows with decide(), or fit "
+            f'zeros="inflated".'
+        )
+    fit = compared(fit)
+    groups = _of_term(fit, factor or known[0]) if structure.regressions else _by(fit)
+    return replace(groups, notes=(*yardstick_notes(fit.structure), *groups.notes))
+
+
+def is_proportional(structure: Structure) -> bool:
+    """Whether a row's mean for each trial or unit of exposure is the same at every size."""
+    return structure.family.is_proportional or not structure.response.size
 
 
 def is_independent(fit: Fitted) -> bool:
     """Whether the groups' means have exact, continuous and independent posteriors."""
-    structure = fit.structure
-    exact = fit.method == "exact" and structure.is_plain and not structure.reports_mean
-    return exact and not fit.posterior.marginals[structure.family.mean_name].discrete
+    structure, family = fit.structure, fit.structure.family
+    is_parameter = family.first.is_mean or family.mean_name in family.derived
+    exact = fit.method == "exact" and structure.is_plain and is_parameter
+    marginal = fit.posterior.marginals.get(family.mean_name)
+    return (
+        exact and marginal is not None and not marginal.discrete and not isinstance(marginal, Draws)
+    )
 
 
 def _by(fit: Fitted) -> Groups:
     structure, strata = fit.structure, fit.structure.strata
-    name, count = structure.family.mean_name, len(strata)
+    family, count = structure.family, len(strata)
+    name = family.mean_name
     exact = fit.method == "exact"
     # Few groups can afford more than the usual 4,000 draws, and very many only fewer.
     affordable = max(min(2_000_000 // count, 40_000), min(12_000_000 // count, 4000), 400)
     draws = affordable if exact else fit.size
+
+    def mean(values: Values) -> Array:
+        return values[name] if name in values else family.mean(*family.in_order(values))
 
     def pieces() -> Iterator[Array]:
         if exact and count > MOST_SIMULATED_GROUPS:
@@ -158,11 +202,12 @@ def _by(fit: Fitted) -> Groups:
         rng = structure.stream(0, 4)  # an exact fit's answers do not depend on its seed
         for part in chunks(draws, count):
             if exact:
-                yield fit.posterior.sample(part.stop - part.start, rng)[name]
+                yield mean(fit.posterior.sample(part.stop - part.start, rng))
             else:
-                yield fit.values()[name][part]
+                yield mean({key: x[part] for key, x in fit.values().items()})
 
-    marginal = fit.posterior.marginals[name]
+    if (marginal := fit.posterior.marginals.get(name)) is None:
+        marginal = Draws(np.vstack([*pieces()]), family.mean_range, whole=False)
     return Groups(
         fit, strata.name, strata.labels, strata.index, marginal, draws, pieces, is_independent(fit)
     )
@@ -170,14 +215,13 @@ def _by(fit: Fitted) -> Groups:
 
 def _of_term(fit: Fitted, factor: str) -> Groups:
     """Each group has all the table's rows, and the effects of the groups that it is nested in."""
-    structure, regression = fit.structure, fit.structure.regression
-    assert regression is not None
-    term = next(one for one in regression.groups if one.grouping.factor == factor)
+    structure, terms = fit.structure, group_terms(fit.structure)
+    term = next(one for one in terms if one.grouping.factor == factor)
     index, labels = term.index, term.grouping.levels
     drawn = standardised(fit, factor, index)
-    nested = [one for one in regression.groups if parents(index, one.index) is not None]
+    nested = [one for one in terms if parents(index, one.index) is not None]
     designs = structure.designs
-    is_adjusted = len(nested) < len(regression.groups) or any(
+    is_adjusted = len(nested) < len(terms) or any(
         design.predictors or design.offsets for design in designs
     )
     outer = dict.fromkeys(one.grouping.factor for one in nested if one.grouping.factor != factor)

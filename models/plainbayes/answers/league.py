@@ -3,7 +3,7 @@
 import numpy as np
 
 from plainbayes.answers.best import chance_and_loss
-from plainbayes.answers.expected import expected_of
+from plainbayes.answers.expected import expected_of, has_expected
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import Groups, direction, groups_of, levels, meaning_of
 from plainbayes.answers.tables import Answers
@@ -12,6 +12,8 @@ from plainbayes.maths.arrays import Array, chunks
 from plainbayes.quantity.arguments import check_whole
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
+
+NO_EXPECTED = "Limits hide the groups' own averages, so there is no raw, observed or expected."
 
 
 def league(
@@ -47,8 +49,11 @@ def league(
         "rank_lower": rank_lower,
         "rank_upper": rank_upper,
         "p_top": p_top,
-        **expected_of(groups).columns(width),
     }
+    if np.isnan(groups.seen).any():
+        del columns["raw"]
+    expected = expected_of(groups) if has_expected(groups) else None
+    columns |= expected.columns(width) if expected else {}
     notes = [
         f"Rank 1 is the {best}, and p_top is the probability of being "
         f"{'first' if top == 1 else f'among the first {top}'}.",
@@ -59,7 +64,7 @@ def league(
     order = np.argsort(-sign * estimate, kind="stable")
     return Answers(
         {name: column[order] for name, column in columns.items()},
-        notes=[*notes, *groups.notes, *fit.notes],
+        notes=[*notes, *groups.notes, *(expected.notes if expected else [NO_EXPECTED]), *fit.notes],
     )
 
 

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from plainbayes.answers.fitted import Fitted
 from plainbayes.data.categories import scores_of
 from plainbayes.data.labels import label
@@ -55,7 +57,14 @@ def of_category(fit: Fitted, level: str) -> Fitted:
     family, outcome = fit.structure.family, fit.structure.response.outcome
     score = scores_of(family.levels)[family.levels.index(level)]
     words = f"share with {outcome} {level}"
-    return _viewed(fit, f"p[{level}]", words, UNIT, lambda row: row.density(score))
+    return _viewed(
+        fit,
+        f"p[{level}]",
+        words,
+        UNIT,
+        lambda row: row.density(score),
+        lambda y: 1.0 * (y == score),
+    )
 
 
 def of_quantile(fit: Fitted, level: float) -> Fitted:
@@ -72,10 +81,35 @@ def of_survival(fit: Fitted, time: float) -> Fitted:
     return _viewed(fit, f"survival[{label(time)}]", words, UNIT, lambda row: row.sf(time))
 
 
+def of_mean_until(fit: Fitted, end: float) -> Fitted:
+    """The restricted mean, E min(outcome, end): the area under the survival curve up to `end`.
+
+    The rule's panels are cut at even steps, and at quantiles of the data, where the curve falls.
+    """
+    cuts = np.quantile(fit.structure.cells.outcome, [0, 0.03, 0.15, 0.4, 0.7, 0.9, 1])
+    edges = np.unique(np.minimum(np.r_[np.linspace(0, end, 5), cuts], end))
+    nodes, weights = np.polynomial.legendre.leggauss(3)
+    half = np.diff(edges)[:, None] / 2
+    rule = list(
+        zip((edges[:-1, None] + half * (1 + nodes)).flat, (half * weights).flat, strict=True)
+    )
+
+    def area(row: Distribution) -> Array:
+        return np.asarray(sum(weight * row.sf(time) for time, weight in rule))
+
+    name = f"mean {fit.structure.response.outcome} up to {end:g}"
+    return _viewed(fit, name, name, Bounds(0, end), area, partial(np.minimum, end))
+
+
 def _viewed(
-    fit: Fitted, name: str, words: str, bounds: Bounds, measure: Callable[[Distribution], Array]
+    fit: Fitted,
+    name: str,
+    words: str,
+    bounds: Bounds,
+    measure: Callable[[Distribution], Array],
+    of_values: Callable[[Array], Array] = lambda y: np.nan * y,
 ) -> Fitted:
-    family = Measured(fit.structure.family, name, words, bounds, measure)
+    family = Measured(fit.structure.family, name, words, bounds, measure, of_values)
     structure = replace(fit.structure, response=replace(fit.structure.response, family=family))
     return Fitted(structure, fit.posterior, fit.settings)
 

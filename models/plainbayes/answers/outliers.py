@@ -11,6 +11,7 @@ from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import Groups, groups_of, levels
 from plainbayes.answers.studies import is_meta_analysis
 from plainbayes.answers.tables import Answers
+from plainbayes.answers.yardstick import yardstick_notes
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions import continuous
@@ -45,6 +46,7 @@ class Funnel:
     adjusted: Array
     centre: float
     variance: float
+    notes: tuple[str, ...] = ()
 
     @quiet
     def chance(self, size: Array, width: float) -> Array:
@@ -58,8 +60,11 @@ class Funnel:
             return family.distribution(size, centre).quantile(q) / size
         # Other families' totals have no simple distribution, so two moments are matched.
         if all(allowed.finite):
-            trials = np.maximum(centre * (1 - centre) / variance - 1, 1e-3)
-            found = continuous.Beta(centre * trials, (1 - centre) * trials).quantile(q)
+            span = allowed.upper - allowed.lower
+            share = (centre - allowed.lower) / span
+            trials = np.maximum(share * (1 - share) * span**2 / variance - 1, 1e-3)
+            found = continuous.Beta(share * trials, (1 - share) * trials).quantile(q)
+            found = allowed.lower + span * found
         elif any(allowed.finite):
             found = continuous.Gamma(centre**2 / variance, centre / variance).quantile(q)
         else:
@@ -129,12 +134,16 @@ class Funnel:
         if groups.is_adjusted:
             notes.append("Adjusted is at the whole table's case mix, and size is effective size.")
         ordered = {name: column[order] for name, column in columns.items()}
-        return Answers(ordered, notes=[*notes, *groups.fit.notes])
+        return Answers(ordered, notes=[*notes, *self.notes, *groups.fit.notes])
 
 
 @quiet
 def funnel_of(groups: Groups) -> Funnel:
-    structure, expected = groups.fit.structure, expected_of(groups)
+    expected, notes = expected_of(groups), yardstick_notes(groups.fit.structure)
+    if expected.notes:
+        notes = ["Size is the expected events, and raw is observed / expected.", *expected.notes]
+    groups = expected.groups
+    structure = groups.fit.structure
     family, used = structure.family, np.flatnonzero(groups.weight > 0)
     if not len(used):
         raise InputError(f"No group has any {family.size.name}, so there is no funnel.")
@@ -146,4 +155,6 @@ def funnel_of(groups: Groups) -> Funnel:
     if groups.is_adjusted and variance:
         size = variance / np.where(noise > 0, noise, variance / size)
     centre = groups.average if is_meta_analysis(structure) else expected.level
-    return Funnel(groups, used, size, expected.adjusted[used], centre, float(variance))
+    return Funnel(
+        groups, used, size, expected.adjusted[used], centre, float(variance), tuple(notes)
+    )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.fitted import Fitted
+from plainbayes.errors import InputError
 from plainbayes.inference.posterior import count_draws
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.bounds import UNIT
@@ -29,6 +30,11 @@ def r2(fit: Fitted) -> Quantity:
     0.64
     """
     structure = fit.structure
+    if not structure.family.support.ordered:
+        raise InputError(
+            "Categories with no order have no variance, and so no R². Judge the predictors with "
+            "pb.compare."
+        )
     spread = _Spread(structure)
     origin = fit.origin(len(spread.rows) + len(structure.strata))
     own = spread.variances(fit.joint_values(origin.draws, None))
@@ -46,8 +52,16 @@ def r2(fit: Fitted) -> Quantity:
 
     points, diagnose = drawn(origin.draws, None), origin.diagnose
     notes, observations = [_meaning(structure)], structure.observations
-    if (count := len(observations.rows())) < observations.count:
+    if not observations.is_whole:
+        count = len(observations.table())
         notes.append(f"It is over a sample of {count:,} of the {observations.count:,} rows.")
+    if structure.cells.limits is not None:
+        if infinite:
+            raise InputError(
+                "The model's variance can be infinite, and limits hide the residuals, so there is "
+                "no R². Judge the predictors with pb.compare."
+            )
+        notes.append("It is of the outcome without its limits, and rests on the model beyond them.")
     if infinite:
         notes.append("The model's own variance can be infinite, so that of the residuals is used.")
     if not diagnose:
@@ -68,12 +82,13 @@ class _Spread:
 
     def __init__(self, structure: Structure) -> None:
         response, size = structure.response, structure.family.size
-        frame = structure.observations.rows()
+        frame = structure.observations.table()
         sizes = response.sizes(frame)
         weight = sizes if size.scales else np.ones(len(frame))
         frame, sizes, weight = frame[weight > 0], sizes[weight > 0], weight[weight > 0]
         seen = frame[response.outcome].to_numpy(float) / weight
-        if size.caps:
+        weight = weight * structure.observations.weights(frame)
+        if size.caps and structure.family.is_proportional:
             frame, sizes = frame.assign(**{response.size or "": 1.0}), np.ones(len(frame))
         keys = [sizes, *(frame[name].to_numpy() for name in structure.observations.columns.keys)]
         same = pd.Series(weight).groupby(keys, sort=False).ngroup().to_numpy()
@@ -105,7 +120,9 @@ class _Spread:
 def _meaning(structure: Structure) -> str:
     size, response = structure.family.size, structure.response
     subject = response.outcome
-    if response.size and size.caps:
+    if structure.family.levels:
+        subject = f"the scores of {subject}"
+    elif response.size and size.caps and structure.family.is_proportional:
         subject = "single trials"
     elif response.size and size.scales:
         subject = f"the rows' rates, weighted by {response.size},"

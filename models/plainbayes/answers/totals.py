@@ -12,12 +12,16 @@ import pandas as pd
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import Forecast, Simulate
 from plainbayes.answers.moments import forecast_moments, unsettled_means
+from plainbayes.data.categories import scores_of
 from plainbayes.inference.posterior import LATTICE, count_draws, within_limit
 from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
+from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.continuous import Beta
 from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.maths.threads import in_parallel
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.rows import Rows
+from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.tails import Tails
 
@@ -64,31 +68,53 @@ def shared_prior(fit: Fitted, rows: Rows, index: Array) -> tuple[Rows, Sampler] 
 
     Jeffreys' prior is worth half an event. Over 19 groups with 13 events in all, the groups' own
     posteriors would add up to 22.5. So for a total, the groups in it share that half an event.
-    None unless the fit is of unpooled groups of counts under the default prior.
+    None unless the fit is of unpooled groups of counts or categories under the default prior.
     """
-    structure = fit.structure
-    if structure.copies == 1 or structure.family.reduction != "sums" or not fit.is_posterior:
+    structure, family, parameters = fit.structure, fit.structure.family, fit.structure.parameters
+    is_counted = family.reduction == "sums" or (
+        family.first.shares and structure.cells.limits is None
+    )
+    if structure.copies == 1 or not is_counted or not fit.is_posterior:
         return None
-    (parameter,) = structure.parameters
-    if not parameter.default or parameter.prior.varies:
+    if any(not one.default or one.prior.varies for one in parameters):
         return None
     pairs, groups = np.unique(np.column_stack([index, rows.groups]), axis=0, return_inverse=True)
     sharing = np.bincount(pairs[:, 0])[pairs[:, 0]]
-    shared = prior(parameter.prior.kind, *(value / sharing for value in parameter.prior.arguments))
-    cells = structure.cells.take(pairs[:, 1])
-    conjugate = structure.family.conjugate(cells, replace(parameter, prior=shared))
-    assert conjugate is not None
+    marginals = _with_less_prior(structure, pairs[:, 1], sharing)
 
     def sample(n: int, rng: np.random.Generator, seed: int | None) -> Values:
         """Ranked as the fit's own draws of each group are, so that the two can be combined."""
-        drawn = conjugate.sample(n, rng)[parameter.name]
-        for part in chunks(drawn.shape[1], n):
-            own = fit[parameter.name].joint_draws(pairs[part, 1], n, seed)
-            order, ranked = np.argsort(own.T.copy()), np.sort(drawn[:, part].T.copy())
-            np.put_along_axis(drawn[:, part].T, order, ranked, axis=1)
-        return {parameter.name: drawn}
+        values = {name: marginal.sample(n, rng) for name, marginal in marginals.items()}
+        for name, drawn in values.items():
+            for part in chunks(drawn.shape[1], n):
+                own = fit[name].joint_draws(pairs[part, 1], n, seed)
+                order, ranked = np.argsort(own.T.copy()), np.sort(drawn[:, part].T.copy())
+                np.put_along_axis(drawn[:, part].T, order, ranked, axis=1)
+        return values
 
     return replace(rows, groups=groups), sample
+
+
+def _with_less_prior(
+    structure: Structure, groups: Array, sharing: Array
+) -> dict[str, Distribution]:
+    """Some groups' independent posteriors, each under its prior divided by `sharing`."""
+    family, cells = structure.family, structure.cells
+    if not family.levels:
+        (one,) = structure.parameters
+        shared = prior(one.prior.kind, *(value / sharing for value in one.prior.arguments))
+        conjugate = family.conjugate(cells.take(groups), replace(one, prior=shared))
+        assert conjugate is not None
+        return conjugate.marginals
+    scores, total = scores_of(family.levels), structure.strata.total
+    counts = np.array([total(cells.count * (cells.outcome == x))[groups] for x in scores])
+    later = np.cumsum(counts[::-1], axis=0)[::-1][1:]
+    return {
+        one.name: Beta(
+            one.prior.arguments[0] / sharing + own, one.prior.arguments[1] / sharing + rest
+        )
+        for one, own, rest in zip(structure.parameters, counts, later, strict=False)
+    }
 
 
 def _under_one_prior(

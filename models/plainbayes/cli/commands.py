@@ -29,7 +29,8 @@ def commands() -> None:
     cls=Command,
     short_help="Fit a model to a table, or to typed counts.",
     params=[
-        *(flags.MODEL + flags.FITTING + flags.SUMMARY + flags.NEW_FILE + flags.FORECAST),
+        *(flags.MODEL + flags.OUTCOME + flags.FITTING + flags.SUMMARY),
+        *(flags.NEW_FILE + flags.FORECAST),
         *(flags.AVERAGES + flags.DERIVED + flags.CHECKS + flags.GROUPS),
         *(flags.READING + flags.FIT_OUTPUT),
     ],
@@ -54,6 +55,9 @@ def fit(typed: list[str], words: tuple[str, ...], **given: Any) -> None:
           --at year=1986 --at miles=8e11
       plainbayes fit wards.xlsx deaths --family binomial --trials operations \\
           --by hospital --pool --best lowest
+      plainbayes fit trial.csv "days ~ arm" --family survival --event died \\
+          --at arm=new --kind survival --at 365
+      plainbayes fit survey.csv rating --family ordinal --levels poor,fair,good --by shop
     """
     from plainbayes.cli.run import run_fit
 

@@ -21,6 +21,7 @@ PICTURES = (
     "effect",
     "pairs",
 )
+KINDS = ("outcome", "expected", "rate", "median", "quantile", "survival", "probability")
 _THOUSANDS = re.compile("[1-9][0-9]{0,2}(,[0-9]{3})+")
 # The first = outside brackets: a name such as bs(x, df=4)[1] has one of its own.
 _BRACKETED = r"\((?:[^()]|\([^()]*\))*\)|\([^)]*\)|\[[^\]]*\]"  # as in bs(log(x), df=5)[1]
@@ -104,6 +105,12 @@ def _numbers(context: click.Context, flag: click.Parameter, given: tuple[str, ..
     return [_number(part) for text in given for part in text.split(",")] or None
 
 
+def _row_and_points(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
+    plain = tuple(text for text in given if re.fullmatch(r"[-+.\d][-+.,\de ]*", text))
+    row = _pairs(context, flag, tuple(text for text in given if text not in plain))
+    return row, _numbers(context, flag, plain)
+
+
 def _values(context: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> Any:
     return {name: _number(text) for name, text in _pairs(context, flag, given).items()}
 
@@ -158,9 +165,22 @@ MODEL = _under(
     _flag("--pool", "Let the groups of --by borrow from each other."),
     _flag("--prior NAME=DIST", "As 'p=beta(4, 4)'; flat or jeffreys sets all.", callback=_priors),
     _flag("--formula NAME=TERMS", "Predictors of another parameter: sigma=arm.", callback=_pairs),
-    _flag("--link LINK", "The scale on which predictors add up, such as log or probit."),
+    _flag(
+        "--link LINK",
+        "The scale on which predictors add up: log, logit, probit, cloglog, identity.",
+    ),
     _flag("--reference COLUMN=LEVEL", "A predictor's reference level.", callback=_pairs),
     _flag("--drop-missing", "Leave out rows with missing values, and count them."),
+)
+OUTCOME = _under(
+    "The outcome",
+    _flag("--zeros inflated|hurdle", "Zeros come from a process of their own."),
+    _flag("--levels A,B,C", "The categories, from lowest to highest.", multiple=True),
+    _flag("--event COLUMN", "True where the event was seen, or a test such as 'status == 2'."),
+    _flag("--censored COLUMN", "Holds left, right or none. Cells such as <5 need no flag."),
+    _flag("--upper COLUMN", "Upper limits, where the outcome is the lower. A blank is none."),
+    _flag("--truncated LOW,HIGH", "No row outside could be seen: numbers, columns or blanks."),
+    _flag("--weights COLUMN", "How many rows each row stands for."),
 )
 NEW_SIZES = _under(
     "The new rows",
@@ -202,8 +222,18 @@ NEW_FILE = _under(
 )
 FORECAST = _under(
     "Forecasts",
-    _flag("--at NAME=VALUE", "Forecast one typed row. Repeat it for each column.", callback=_pairs),
-    _flag("--kind outcome|expected|rate", "A future value (the default), its mean, or its rate."),
+    _flag(
+        "--at NAME=VALUE",
+        "Forecast one typed row. Repeat it for each column. Plain numbers, as in 180,365, are the "
+        "times of --kind survival, or the levels of --kind quantile.",
+        callback=_row_and_points,
+    ),
+    _flag(
+        "--kind KIND",
+        "outcome (a future value, the default), expected (its mean), rate, median, quantile, "
+        "survival, or probability (of each category).",
+        type=click.Choice(KINDS),
+    ),
     _flag("--total", "Forecast the sum of the rows, or add up an --effect."),
     _flag("--versus NAME=VALUE", "Contrast --at with the row so changed.", callback=_pairs),
     _flag(
@@ -234,6 +264,8 @@ GROUPS = _under(
     _flag("--baseline GROUP", "The group that the others are compared with."),
     _flag("--best highest|lowest", "Which end wins. Without it, no arm is recommended."),
     _flag("--margin X", "The least gain that counts: 0.01, or 2% of the baseline.", type=_margin),
+    _flag("--category LABEL", "Compare the groups on this category's share."),
+    _flag("--until TIME", "Compare mean times up to here. Default: the follow-up.", type=_number),
     _flag("--top K", "Rank the groups, with each one's chance of the top K.", type=int),
     _flag("--ratio", "Show a meta-analysis of log ratios as ratios."),
 )

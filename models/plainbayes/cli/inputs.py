@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from plainbayes.answers.new_rows import input_columns
-from plainbayes.builders import build
+from plainbayes.builders import build, options_of
 from plainbayes.cli import flags
 from plainbayes.data.files import FileTable, open_table
 from plainbayes.data.lazy import to_pandas
@@ -56,9 +56,11 @@ def model_of_file(words: Sequence[str], given: dict[str, Any]) -> Model:
         raise InputError(f"Say what kind of outcome this is, with --family. The choices: {uses}.")
     family = _family(given["family"])
     role = family.size.name
-    for name in _SIZES:
-        if given[name] is not None and name != role:
-            users = ", ".join(other for other in FAMILIES if family_named(other).size.name == name)
+    for name in (*_SIZES, *flags.take(given, flags.OUTCOME)):
+        if given[name] is not None and name not in options_of(family):
+            users = ", ".join(
+                other for other in FAMILIES if name in options_of(family_named(other))
+            )
             raise InputError(f"--{name} is not for a {family.name} model. It is for: {users}.")
     table = open_table(words[0], **flags.take(given, flags.READING))
     by = [name for text in given["by"] for name in _columns(text, table)]
@@ -66,13 +68,13 @@ def model_of_file(words: Sequence[str], given: dict[str, Any]) -> Model:
     if given.get(role) is not None:
         size[role] = _column_or_number(given[role], table, whole=family.size.caps)
     has_predictors = bool(given["formula"]) or parse(words[1], table.columns).has_predictors
-    shared = _shared(given, family, has_predictors)
+    shared = _shared(given, family, has_predictors) | _outcome(given, table)
     return build(family.name, words[1], table, by=by or None, **size, **shared)
 
 
 def model_of_counts(counts: Sequence[re.Match[str]], given: dict[str, Any]) -> Model:
     """Unless --family says otherwise, "of" makes a proportion and "in" a rate."""
-    for name in {*flags.take(given, flags.READING + flags.MODEL)} - {"decimal"}:
+    for name in {*flags.take(given, flags.READING + flags.MODEL + flags.OUTCOME)} - {"decimal"}:
         if name not in ("family", "pool", "prior", "link", "reference", "drop_missing"):
             raise InputError(f"--{name.replace('_', '-')} is for a file, and these are counts.")
     kinds = {"poisson" if count["joint"].lower() == "in" else "binomial" for count in counts}
@@ -183,16 +185,36 @@ def _shared(given: dict[str, Any], family: Family, has_predictors: bool) -> dict
     priors = given["prior"]
     known = family.size.instead_of if given.get(family.size.name) is not None else ""
     unknown = [name for name in family.names if name != known]
-    only = len(unknown) == 1 and not has_predictors and not given["pool"]
+    only = len(unknown) == 1 and not (has_predictors or given["pool"] or given["zeros"])
+    name = "p" if family.levels else family.first.name
     unnamed = isinstance(priors, str) and "(" in priors
     return {
-        "priors": {family.first.name: priors} if only and unnamed else priors,
+        "priors": {name: priors} if only and unnamed else priors,
         "pool": given["pool"],
         "formulas": given["formula"] or None,
         "link": given["link"],
         "reference": given["reference"],
         "missing": "drop" if given["drop_missing"] else "error",
     }
+
+
+def _outcome(given: dict[str, Any], table: FileTable) -> dict[str, Any]:
+    """One --levels is a list; repeated, it gives a label each time, and those may hold commas."""
+    options, separator = flags.take(given, flags.OUTCOME), ";" if given["decimal"] == "," else ","
+    if len(levels := options.get("levels", ())) == 1:
+        options["levels"] = [part.strip() for part in levels[0].split(separator)]
+    if "truncated" in options:
+        ends = [part.strip() for part in options["truncated"].split(separator)]
+        if len(ends) != 2:
+            raise InputError(
+                f"--truncated is LOW{separator}HIGH, each a number, a column or blank. For rows "
+                f"that are seen only from 1 up, give '1{separator}'."
+            )
+        numbers = (end if end in table.columns else end.replace(",", ".") for end in ends)
+        options["truncated"] = [
+            _column_or_number(end, table, False) if end else None for end in numbers
+        ]
+    return options
 
 
 def _family(typed: str) -> Family:

@@ -4,7 +4,7 @@ import ast
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from plainbayes.modelling.families import FAMILIES
@@ -14,7 +14,8 @@ _FAMILIES = "|".join(FAMILIES)
 _FLAGS = (
     "trials|exposure|se|by|link|reference|points|limits|method|kind|along|baseline|best|margin|"
     "top|above|below|per|scale|seed|chains|draws|widths|of|versus|check_by|effect|step|over|"
-    "group|within|split|lift|difference|sd"
+    "group|within|split|lift|difference|sd|zeros|levels|event|censored|upper|truncated|weights|"
+    "category|until|at"
 )
 _SINGULAR = {"priors": "--prior", "formulas": "--formula"}
 _QUOTED = r"""["']([^"']*)["']"""
@@ -26,7 +27,7 @@ _ADDED = {
     "days": "of days since the start",
 }
 # In order: the library's sentences that are wholly about Python, then its calls, then its keywords.
-_RESPELLINGS = (
+_RESPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"`[^`]*` in Python, `([^`]*)` on the command line", r"\1"),
     (r"missing='drop' \(--drop-missing\)", "--drop-missing"),
     (
@@ -48,6 +49,10 @@ _RESPELLINGS = (
     (r"(?:fit\.)?check\(by=(?:\.\.\.)?\)", "--check-by"),
     (r"(?:fit\.)?check\((along=[^()]*)\)", r"\1"),
     (rf"\bpb\.({_FAMILIES})\b(?:\((?:\.\.\.)?\))?", r"--family \1"),
+    (r"\blevels=(\[.*\])", lambda found: f"--levels {_listed(found[1])}"),
+    (r"\bpredict\((kind='\w+')\)", r"\1"),
+    (r"\bleague\(\) or decide\(\)", "--top or --group"),
+    (r"\bwith decide\(\)", "with --group"),
     (r"\bcontrast\(\)", "--versus"),
     (r"\baverage_effect\(\)", "--effect"),
     (r"\baverage\(\)", "--average"),
@@ -61,7 +66,7 @@ _RESPELLINGS = (
     (rf"(?<![-\w'\"])({_FLAGS})=(?![\w\"'{{\[])", r"--\1"),
     (
         r"^(widths|seed|chains|draws|points|margin|top|baseline|best|per|limits|above|below|"
-        r"within|split|lift|difference|sd|power|probability):",
+        r"within|split|lift|difference|sd|power|probability|category|until|at):",
         r"--\1:",
     ),
     (r"^group:(?= the model|.* is not a column)", "--group:"),
@@ -88,6 +93,14 @@ def respell(message: str, kept: Sequence[str] = ()) -> str:
     return message + command
 
 
+def _listed(code: str) -> str:
+    with suppress(SyntaxError, ValueError):
+        labels = [str(one) for one in ast.literal_eval(code)]
+        apart = any("," in one for one in labels)
+        return " --levels ".join(map(shlex.quote, labels if apart else [",".join(labels)]))
+    return code
+
+
 def _as_command(family: str, code: str, kept: Sequence[str]) -> str:
     """A builder's call, as a model check advises it. The code is parsed, never run."""
     match ast.parse(code, mode="eval").body:
@@ -99,6 +112,8 @@ def _as_command(family: str, code: str, kept: Sequence[str]) -> str:
         match keyword.arg, ast.literal_eval(keyword.value):
             case "missing", _:
                 words.append("--drop-missing")
+            case "truncated" | "levels" as name, values:
+                words += [f"--{name}", ",".join("" if x is None else str(x) for x in values)]
             case name, True:
                 words.append(f"--{name}")
             case name, value:

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from plainbayes.answers.forecasts import usual_kind
 from plainbayes.answers.groups import usual_baseline
 from plainbayes.answers.planning import sample_size
 from plainbayes.builders import build
@@ -106,7 +107,7 @@ def run_predict(saved: str, given: dict[str, Any]) -> None:
     options |= _averages(given)
     asks_otherwise = flags.take(given, flags.DERIVED) or Questions(**options).averages
     if options["versus"] is None and (options["predict"] is not None or not asks_otherwise):
-        options.setdefault("kind", "outcome")
+        options.setdefault("kind", usual_kind(fit.structure))
     asked = Questions(check=False, groups=False, **options)
     asked.refuse_clashes(fit.structure)
     findings = Findings(fit, asked)
@@ -143,7 +144,12 @@ def run_sample_size(given: dict[str, Any]) -> None:
 
 
 def _forecast(model: Model, file: object, given: dict[str, Any]) -> dict[str, Any]:
-    at, versus, decimal = given["at"], given["versus"], given["decimal"]
+    (at, points), versus, decimal = given["at"], given["versus"], given["decimal"]
+    if (points is None) == (given["kind"] in ("quantile", "survival")):
+        raise InputError(
+            "--at with plain numbers gives the times of --kind survival, or the levels of --kind "
+            "quantile, as in --at 0.1. For the row to forecast, it is of the form NAME=VALUE."
+        )
     if at and file is not None:
         raise InputError("A file and --at both give the rows to forecast. Give one of them.")
     if versus and not at:
@@ -151,6 +157,7 @@ def _forecast(model: Model, file: object, given: dict[str, Any]) -> dict[str, An
     options = {
         "predict": inputs.typed_row(model, at, decimal) if at else file,
         "versus": inputs.typed_row(model, at | versus, decimal) if versus else None,
+        "at": points,
     }
     return flags.take(given, flags.FORECAST[1:]) | options
 

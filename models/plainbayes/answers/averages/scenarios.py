@@ -71,6 +71,8 @@ class Scenario:
             return []
         frame, index = self.population.frame, self.population.index
         free = [name for name in self.fit.structure.groupings if name not in self.settings]
+        if self.fit.structure.pooled and len(free) < len(self.fit.structure.groupings):
+            return []  # a setting picks some of the pooled groups, whose own mean is then in doubt
         # A subgroup of one group is that very group, whatever column it is asked for by.
         return [name for name in free if frame[name].groupby(index).nunique().max() > 1]
 
@@ -129,7 +131,8 @@ class Scenario:
         for argument, regression in self.fit.structure.regressions.items():
             terms, coded = [*linear[argument].terms], [*linear[argument].coded]
             for term in regression.groups:
-                if not {*term.grouping.variables} & {*self.sampled}:
+                variables = {*term.grouping.variables}
+                if not variables & {*self.sampled} or variables & {*self.settings}:
                     continue
                 own, shift = coded[terms.index(term)], replace(term, prefix=f"mean {term.prefix}")
                 assert own.index is not None

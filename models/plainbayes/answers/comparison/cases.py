@@ -37,9 +37,14 @@ class Cases:
 
     @classmethod
     def of(cls, structure: Structure) -> "Cases":
-        frame = structure.observations.rows()
+        frame, weights = structure.observations.table(), structure.observations.columns.weights
         of_row = np.zeros(len(frame), np.int64)
-        for _, column in frame.items():
+        is_spare = weights not in (
+            *structure.observations.columns.distinguishing,
+            structure.response.size,
+            structure.response.outcome,
+        )
+        for _, column in frame.drop(columns=[weights] if weights and is_spare else []).items():
             codes, distinct = pd.factorize(column)
             of_row = pd.factorize(of_row * len(distinct) + codes)[0]
         return cls(structure, frame.iloc[np.unique(of_row, return_index=True)[1]], of_row)
@@ -62,7 +67,8 @@ class Cases:
 
     @cached_property
     def repeats(self) -> Array:
-        return np.bincount(self.of_row)
+        observations = self.structure.observations
+        return np.bincount(self.of_row, observations.weights(observations.table()))
 
     def log_density(self, values: Values, index: Index) -> Array:
         """Of some cases at each draw, given the other rows. Shaped (draws, cases)."""

@@ -23,7 +23,7 @@ MOST_TERMS = 40_000_000  # cases × draws, past which the draws are thinned
 
 @dataclass(frozen=True)
 class Loo:
-    """`elpd` is log p(row | other rows) for each of the user's rows. The counts are of rows too."""
+    """`elpd` is log p(row | other rows) for each of the user's rows. Counts include weights."""
 
     elpd: Array
     p: float

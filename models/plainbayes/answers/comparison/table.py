@@ -30,28 +30,28 @@ def compare(*fits: Fitted | Mapping[str, Fitted] | Sequence[Fitted], **named: Fi
     {'free': -62.08, 'fair': -69.31}
     """
     chosen = _named(fits, named)
-    orders = pair_rows(chosen)
+    orders, weights = pair_rows(chosen)
     found = {name: _scored(name, fit) for name, fit in chosen.items()}
-    found = dict(sorted(found.items(), key=lambda pair: -pair[1].elpd.sum()))
+    found = dict(sorted(found.items(), key=lambda one: -one[1].elpd[orders[one[0]]] @ weights))
     elpd = np.array([one.elpd[orders[name]] for name, one in found.items()])
     columns = {
         "model": list(found),
-        "elpd": elpd.sum(axis=1),
-        "se": _standard_errors(elpd),
-        "elpd_diff": (elpd - elpd[0]).sum(axis=1),
-        "dse": [0.0, *_standard_errors(elpd[1:] - elpd[0])],
+        "elpd": (elpd * weights).sum(axis=1),
+        "se": _standard_errors(elpd, weights),
+        "elpd_diff": ((elpd - elpd[0]) * weights).sum(axis=1),
+        "dse": [0.0, *_standard_errors(elpd[1:] - elpd[0], weights)],
         "p": [one.p for one in found.values()],
-        "weight": stacking_weights(elpd),
+        "weight": stacking_weights(elpd, weights),
         "pareto_k": [one.pareto_k for one in found.values()],
         "refitted": [one.refitted for one in found.values()],
         "unreliable": [one.unreliable for one in found.values()],
         "route": [one.route for one in found.values()],
     }
     table = Table(columns)
-    return Table(table, notes=[*_verdicts(table, elpd.shape[1]), *_caveats(found, chosen)])
+    return Table(table, notes=[*_verdicts(table, int(weights.sum())), *_caveats(found, chosen)])
 
 
-def stacking_weights(elpd: Array) -> Array:
+def stacking_weights(elpd: Array, repeats: Array | None = None) -> Array:
     """The weights w, one for each row of `elpd`, that maximise Σ log(w @ exp(elpd)).
 
     >>> stacking_weights(np.log([[0.9, 0.1], [0.1, 0.9]])).round(3).tolist()
@@ -64,7 +64,8 @@ def stacking_weights(elpd: Array) -> Array:
     # At its minimum this loss makes the weights sum to 1, so bounds are the only constraint.
     def loss(weights: Array) -> tuple[float, Array]:
         mixed = weights @ densities + 1e-100
-        return weights.sum() - np.log(mixed).mean(), 1 - (densities / mixed).mean(axis=1)
+        slope = 1 - np.average(densities / mixed, axis=1, weights=repeats)
+        return weights.sum() - np.average(np.log(mixed), weights=repeats), slope
 
     start, options = np.full(count, 1 / count), {"ftol": 1e-15, "maxiter": 1000}
     best = minimize(loss, start, jac=True, bounds=[(0, 1)] * count, method="SLSQP", options=options)
@@ -102,7 +103,8 @@ def _title(fit: Fitted) -> str:
     by = "pooled by" if request.pool else "by"
     groups = f", {by} {', '.join(request.by)}" if request.by else ""
     formulas = "".join(f", {name} ~ {text}" for name, text in (request.formulas or {}).items())
-    return f"{request.family}: {request.formula}{formulas}{size}{groups}"
+    zeros = f" ({request.zeros})" if request.zeros else ""
+    return f"{request.family}{zeros}: {request.formula}{formulas}{size}{groups}"
 
 
 def _scored(name: str, fit: Fitted) -> Loo:
@@ -112,10 +114,11 @@ def _scored(name: str, fit: Fitted) -> Loo:
         raise type(error)(f"{name!r}: {error}") from error
 
 
-def _standard_errors(elpd: Array) -> Array:
+def _standard_errors(elpd: Array, repeats: Array) -> Array:
     """Of each model's sum. One row has no spread to measure."""
-    rows = elpd.shape[1]
-    return np.sqrt(rows * elpd.var(axis=1, ddof=1)) if rows > 1 else np.full(len(elpd), np.nan)
+    rows = repeats.sum()
+    squares = (elpd - (elpd @ repeats / rows)[:, None]) ** 2 @ repeats
+    return np.sqrt(squares * rows / (rows - 1)) if rows > 1 else np.full(len(elpd), np.nan)
 
 
 def _verdicts(table: Table, rows: int) -> Iterator[str]:

@@ -83,6 +83,7 @@ class Measured(Wrapper):
     """The family with another measure of a row's distribution in the place of its mean.
 
     So forecasts, averages and contrasts serve a category's share, a median or a chance of survival.
+    `of_values` turns outcomes into numbers whose mean the measure is, or into NaN if it is no mean.
     """
 
     def __init__(
@@ -92,10 +93,12 @@ class Measured(Wrapper):
         label: str,
         bounds: Bounds,
         measure: Callable[[Distribution], Array],
+        of_values: Callable[[Array], Array],
     ) -> None:
         super().__init__(inner)
         self.arguments = (replace(inner.first, is_mean=False), *inner.arguments[1:])
         self.label, self._name, self._bounds, self._measure = label, name, bounds, measure
+        self.of_values = of_values
 
     @property
     def mean_name(self) -> str:
