@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from plainbayes.answers.closed_forms import closed_forms
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecasts import posterior_predictive, predict
-from plainbayes.answers.measures import across, on_average, views
+from plainbayes.answers.measures import on_average
 from plainbayes.answers.yardstick import compared
 from plainbayes.errors import InputError
 from plainbayes.inference.posterior import Chains, Settings, from_chains
@@ -79,17 +79,18 @@ class Fit[Model](Fitted):
         return effects(self, widths)
 
     def contrast(
-        self, new: object, baseline: object, *, scale: str = "difference", kind: str = "expected"
+        self,
+        new: object,
+        baseline: object,
+        *,
+        scale: str = "difference",
+        kind: str = "expected",
+        at: ArrayLike | None = None,
     ) -> Quantity:
         """Scenario `new` against `baseline`: "difference", "ratio", "lift" or "odds_ratio"."""
         from plainbayes.answers.contrast import contrast
 
-        kind = kind if self.structure.family.support.ordered else "probability"
-        if kind not in ("median", "probability"):
-            return contrast(self, new, baseline, scale, kind)
-        return across(
-            views(self, kind), lambda view: contrast(view, new, baseline, scale, "rate"), kind
-        )
+        return contrast(self, new, baseline, scale, kind, at)
 
     # Averages
 
@@ -276,7 +277,7 @@ class Fit[Model](Fitted):
         """`pointwise` adds, or leaves out, the posterior predictive and the log likelihood."""
         from plainbayes.output.idata import to_idata
 
-        return to_idata(self, pointwise)
+        return to_idata(self, pointwise, hidden=False)
 
     def save(
         self, path: str | os.PathLike[str], *, keep: str | Sequence[str] | None = None

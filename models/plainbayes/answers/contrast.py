@@ -9,8 +9,9 @@ import pandas as pd
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import PLAUSIBLE, Forecast, Simulate, from_draws
-from plainbayes.answers.forecasts import KINDS
+from plainbayes.answers.forecasts import KINDS, refuse_scores
 from plainbayes.answers.groups import is_independent
+from plainbayes.answers.measures import MEASURES, across, views
 from plainbayes.answers.moments import forecast_moments, unsettled, unsettled_means
 from plainbayes.answers.new_rows import needs_size, new_rows
 from plainbayes.answers.scales import Difference, OddsRatio, Ratio, order_at
@@ -37,7 +38,12 @@ SCALES = tuple(WORDS)
 
 
 def contrast(
-    fit: Fitted, new: object, baseline: object, scale: str = "difference", kind: str = "expected"
+    fit: Fitted,
+    new: object,
+    baseline: object,
+    scale: str = "difference",
+    kind: str = "expected",
+    at: object = None,
 ) -> Quantity:
     """Each row of `new` against the one row of `baseline`, or against its own row there.
 
@@ -49,7 +55,14 @@ def contrast(
     2.1
     """
     check_option("scale", scale, SCALES)
-    check_option("kind", kind, KINDS)
+    check_option("kind", kind, (*KINDS, *MEASURES))
+    if kind == "expected" and not fit.structure.family.support.ordered:
+        kind = "probability"
+    if kind in MEASURES or at is not None:
+        return across(
+            views(fit, kind, at), lambda view: contrast(view, new, baseline, scale, "rate"), kind
+        )
+    refuse_scores(fit.structure)
     refuse_ratio_of_logs(fit.structure, scale)
     structure = fit.structure
     if scale == "odds_ratio":

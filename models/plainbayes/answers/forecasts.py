@@ -21,6 +21,7 @@ from plainbayes.maths.distributions.composite import Affine, Mixture
 from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.maths.distributions.zeros import ZeroInflated
 from plainbayes.modelling.description import mean_label
+from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.modelling.structure import Structure
 from plainbayes.quantity import transforms
@@ -42,7 +43,10 @@ def predict(
     """A forecast for each new row, for their sum, or for a sum for each value of some columns."""
     kind = _kind(fit, kind)
     if kind in MEASURES or at is not None:
-        return _measured(fit, kind, at, lambda view: predict(view, new, "rate", sizes, total))
+        of_view = (
+            "expected" if total and kind == "probability" else "rate"
+        )  # shares add up to counts
+        return _measured(fit, kind, at, lambda view: predict(view, new, of_view, sizes, total))
     structure, by = fit.structure, _total_columns(total)
     frame, rows = new_rows(structure, new, sizes, needs_size(structure, kind), by or ())
     unused = [name for name in by or () if name not in input_columns(structure)]
@@ -72,7 +76,18 @@ def _kind(fit: Fitted, kind: str | None) -> str:
     if kind is None:
         return usual_kind(fit.structure)
     check_option("kind", kind, (*KINDS, *MEASURES))
+    if kind in KINDS:
+        refuse_scores(fit.structure)
     return kind
+
+
+def refuse_scores(structure: Structure) -> None:
+    """The numbers that stand for categories with no order mean nothing."""
+    if not structure.family.support.ordered and not isinstance(structure.family, Measured):
+        raise InputError(
+            f"The categories of {structure.response.outcome} have no order, and so no value or "
+            f"mean. Ask for their shares, with average() or predict(kind='probability')."
+        )
 
 
 def _measured(fit: Fitted, kind: str, at: object, answer: Callable[[Fitted], Quantity]) -> Quantity:

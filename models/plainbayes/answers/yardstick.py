@@ -75,6 +75,19 @@ def yardstick_notes(structure: Structure) -> list[str]:
     return [f"Each estimate is the mean score of {outcome}{scored}. For one share, give category=."]
 
 
+def extrapolation_notes(fit: Fitted) -> list[str]:
+    """For an answer about the whole mean."""
+    structure = fit.structure
+    if isinstance(structure.family, Measured) or not fit.is_posterior:
+        return []
+    if (end := end_of_follow_up(structure)) is None:
+        return []
+    return [
+        f"A mean includes values past {end:g}, where follow-up ends and only the model's tail "
+        f"speaks. A median, or the chance of survival to a time, need not."
+    ]
+
+
 def _scores(structure: Structure) -> str:
     levels = structure.family.levels
     return f", from 1 for {levels[0]} to {len(levels)} for {levels[-1]}"

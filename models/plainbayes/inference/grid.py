@@ -28,7 +28,13 @@ def grid_posterior(structure: Structure, settings: Settings) -> Posterior:
         posterior = _on_grid(structure, settings, whole_ranges=False)
     coarse = _too_coarse(structure, posterior)
     note = f"The grid is too coarse: one point holds most of {coarse}. Use more points, or limits=."
-    return replace(posterior, notes=(note,) if coarse else ())
+    assert posterior.grid is not None
+    hidden = {one.name for one in structure.variables if not one.shown}
+    spare = [
+        one.name for one in structure.free if structure.stand_ins.get(one.name, one.name) in hidden
+    ]
+    grid = Table(posterior.grid.drop(columns=spare))
+    return replace(posterior, notes=(note,) if coarse else (), grid=grid)
 
 
 def _too_coarse(structure: Structure, posterior: Posterior) -> str | None:
@@ -74,7 +80,8 @@ def _on_grid(structure: Structure, settings: Settings, whole_ranges: bool) -> Po
         "likelihood": np.exp(log_likelihood),
         "posterior": weights,
     }
-    table = Table({**{name: column[:, 0] for name, column in mesh.items()}, **columns})
+    places = mesh | {name: values[name] for name in structure.family.derived}
+    table = Table({**{name: column[:, 0] for name, column in places.items()}, **columns})
 
     def choose(index: Array) -> Values:
         return {name: value[index] for name, value in values.items()}

@@ -38,12 +38,18 @@ class _Deferred(xr.backends.BackendArray):
 
 
 def to_idata(
-    fit: Fitted, pointwise: bool | None = None, priors: bool = True, draws: bool = True
+    fit: Fitted,
+    pointwise: bool | None = None,
+    priors: bool = True,
+    draws: bool = True,
+    hidden: bool = True,
 ) -> xr.DataTree:
     """Exact and grid fits give independent draws, arranged as chains.
 
-    `priors` adds draws from the prior, and its log density at the posterior's draws.
+    `priors` adds draws from the prior, and its log density at the posterior's draws. A saved fit
+    needs the `hidden` variables, which only the engines move.
     """
+    chosen = fit.posterior.variables if hidden else fit.shown
     structure, names = fit.structure, Names(fit.structure)
     frame, columns = structure.observations.rows(), structure.observations.columns
     shape = (fit.settings.chains, fit.settings.draws)
@@ -75,12 +81,20 @@ def to_idata(
         groups["constant_data"] = xr.Dataset(
             {names.size: (names.row, frame[columns.size].to_numpy())}, by_row
         )
+    if structure.family.levels:
+        groups["observed_data"].attrs["levels"] = list(structure.family.levels)
+    if columns.censoring and columns.censoring.is_censored:  # an outcome may be only a limit
+        ends = zip(("lower", "upper"), columns.censoring.limits(frame, observed).T, strict=False)
+        limits = {f"{names.outcome}_{end}": (names.row, limit) for end, limit in ends}
+        groups["constant_data"] = groups.get("constant_data", xr.Dataset(coords=by_row)).assign(
+            limits
+        )
     if not draws:
         return xr.DataTree.from_dict(groups)
     values, kind = fit.values(), "prior" if fit.method == "prior" else "posterior"
     variables = {
         names.variable(variable.name): of_draws(values[variable.name], names.dimension(variable))
-        for variable in fit.posterior.variables
+        for variable in chosen
     }
     groups[kind] = xr.Dataset(variables, {**sampled, **names.coordinates}, attrs)
     if fit.posterior.chains is not None:
@@ -96,7 +110,7 @@ def to_idata(
                 names.dimension(variable),
                 len(variable),
             )
-            for variable in fit.posterior.variables
+            for variable in chosen
         }
         groups["prior"] = xr.Dataset(before, {**sampled, **names.coordinates}, attrs)
         density = deferred(lambda: _log_prior(structure, values, fit.size), None, 1)
