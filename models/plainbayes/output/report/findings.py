@@ -14,13 +14,15 @@ from plainbayes.answers.decisions import decide
 from plainbayes.answers.derived import derive
 from plainbayes.answers.effects import effects
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecasts import predict
-from plainbayes.answers.groups import meaning_of, ranked_factors
+from plainbayes.answers.forecasts import predict, usual_kind
+from plainbayes.answers.groups import is_proportional, meaning_of, ranked_factors
 from plainbayes.answers.league import league
+from plainbayes.answers.measures import on_average
 from plainbayes.answers.new_rows import input_columns
 from plainbayes.answers.outliers import outliers
 from plainbayes.answers.r2 import r2
 from plainbayes.answers.studies import is_meta_analysis, meta_analysis
+from plainbayes.answers.yardstick import compared
 from plainbayes.data.lazy import to_pandas
 from plainbayes.data.sources import as_source
 from plainbayes.modelling.description import describe
@@ -72,7 +74,8 @@ class Findings:
 
     @property
     def kind(self) -> str:
-        return self.asked.kind or ("outcome" if self.asked.versus is None else "expected")
+        usual = usual_kind(self.fit.structure) if self.asked.versus is None else "expected"
+        return self.asked.kind or usual
 
     @property
     def notes(self) -> list[str]:
@@ -107,11 +110,15 @@ class Findings:
         if not asked.averages:
             return None
         by, over, weights = asked.average_by, asked.over, asked.over_weights
+        above = asked.at if asked.kind == "survival" else None
         if asked.effect is None:
-            return average(self.fit, asked.set, by, over, weights)
+            return on_average(
+                self.fit, above, lambda fit: average(fit, asked.set, by, over, weights)
+            )
         scale, total = asked.scale or "difference", bool(asked.total)
         change = asked.set, asked.baseline, asked.step
-        return average_effect(self.fit, asked.effect, scale, by, over, total, weights, *change)
+        options = asked.effect, scale, by, over, total, weights, *change
+        return on_average(self.fit, above, lambda fit: average_effect(fit, *options))
 
     @cached_property
     def _average_in_unit(self) -> Quantity | None:
@@ -203,9 +210,10 @@ class Findings:
     @cached_property
     def outliers(self) -> Table | None:
         """They go with the league."""
-        if self._league is None:
+        if self._league is None or "expected" not in self._league:
             return None
-        return self._table_in_unit(outliers(self.fit, ranked_factors(self.fit.structure)[0]))
+        fit = compared(self.fit, self.asked.category)
+        return self._table_in_unit(outliers(fit, ranked_factors(fit.structure)[0]))
 
     @cached_property
     def studies(self) -> Table | None:
@@ -301,10 +309,11 @@ class Findings:
         asked = self.asked
         if asked.versus is not None:
             scale = asked.scale or "difference"
-            return contrast(self.fit, asked.predict, asked.versus, scale=scale, kind=self.kind)
-        if not asked.given("predict", "kind"):
+            return contrast(self.fit, asked.predict, asked.versus, scale, self.kind, asked.at)
+        is_of_averages = asked.averages and asked.kind == "survival" and asked.predict is None
+        if is_of_averages or not asked.given("predict", "kind"):
             return None
-        return predict(self.fit, asked.predict, self.kind, {}, asked.total)
+        return predict(self.fit, asked.predict, self.kind, {}, asked.total, asked.at)
 
     @cached_property
     def new_rows(self) -> pd.DataFrame:
@@ -327,7 +336,16 @@ class Findings:
         if not isinstance(margin, str):
             margin /= self.unit.factor
         arms = asked.group, asked.within, asked.baseline
-        decision = decide(self.fit, *arms, self.best, margin, asked.split, self.words.width)
+        decision = decide(
+            self.fit,
+            *arms,
+            self.best,
+            margin,
+            asked.split,
+            self.words.width,
+            asked.category,
+            asked.until,
+        )
         return Verdict(self.words, decision, asked.best is not None)
 
     @cached_property
@@ -342,8 +360,17 @@ class Findings:
         ) or asked.best is not None
         if asked.top is None and not (many and wanted):
             return None
+        has_mean = structure.family.support.ordered and is_proportional(structure)
+        if not (has_mean or asked.given("category", "top", "best")):
+            return None
         top = 1 if asked.top is None else asked.top
-        return league(self.fit, factors[0], best=self.best, top=top, width=self.words.width)
+        return league(
+            compared(self.fit, asked.category, asked.until),
+            factors[0],
+            best=self.best,
+            top=top,
+            width=self.words.width,
+        )
 
     def _summary(self, quantity: Quantity) -> Table:
         return Table(quantity.summary(self.asked.widths, self.asked.point, self.asked.interval))

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from plainbayes.answers.arms import Names, arm_columns, columns_of
+from plainbayes.answers.arms import Names, arm_columns, columns_of, names_the_categories
 from plainbayes.answers.averages.changes import changes_of
 from plainbayes.answers.decisions import as_margin
 from plainbayes.answers.groups import direction, ranked_factors
@@ -51,6 +51,7 @@ class Questions:
     of: str | None = None
     predict: object = None
     kind: str | None = None
+    at: Sequence[float] | None = None
     total: bool | str | Sequence[str] = False
     versus: object = None
     scale: str | None = None
@@ -71,6 +72,8 @@ class Questions:
     baseline: object = None
     best: str | None = None
     margin: float | str | None = None
+    category: object = None
+    until: float | None = None
     top: int | None = None
     ratio: bool = False
     r2: bool = False
@@ -93,6 +96,10 @@ class Questions:
         """Whether arms are to be compared."""
         if self.given("group", "within", "split", "margin"):
             return True
+        if names_the_categories(structure, None):
+            return bool(self.given("best", "baseline"))
+        if not structure.family.support.ordered and not self.given("category", "best", "baseline"):
+            return False
         if self.baseline is not None and structure.request.by:
             return True
         return has_arms(structure) and (self.groups or self.best is not None)
@@ -124,6 +131,8 @@ class Questions:
             if not self.check:
                 raise InputError(f"{name}= asks for a model check, and checks are turned off.")
             structure.observations.rows(getattr(self, name))
+        if names_the_categories(structure, self.group) and self.top is None:
+            return
         self._refuse_decision(structure)
         if self.ratio:
             check_meta_analysis(structure, "ratio=True")
@@ -135,6 +144,9 @@ class Questions:
                 raise InputError(f"{name}= is for ranking groups. Name their column with {how}.")
 
     def _refuse_decision(self, structure: Structure) -> None:
+        if self.given("category", "until") and not (ranked_factors(structure) or self.group):
+            name = self.given("category", "until")[0]
+            raise InputError(f"{name}= is for comparing groups. Name them with by= or group=.")
         names = self.given("margin", "within", "split", *([] if self.effect else ["baseline"]))
         if names and not (structure.request.by or self.group):
             how = "group=" if structure.regressions else "by="
