@@ -124,7 +124,7 @@ def _meanings(structure: Structure) -> Iterator[str]:
         )
     if structure.request.zeros:
         zero = family.arguments[-1]
-        own = f", and those of {zero.name}~ on the {zero.meaning}"
+        own = f", and those of {zero.name}~ on the odds of a zero"
         own = own if zero.name in structure.regressions else ""
         yield (
             f"Effects are on the {family.first.meaning}{own}. "

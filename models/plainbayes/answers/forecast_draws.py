@@ -61,7 +61,8 @@ class Forecast:
     @property
     def bounds(self) -> Bounds:
         family = self.rows.family
-        return family.mean_range if self.kind == "rate" else family.support.bounds
+        is_measure = self.kind == "rate" or isinstance(family, Measured)
+        return family.mean_range if is_measure else family.support.bounds
 
     @property
     def whole(self) -> bool:

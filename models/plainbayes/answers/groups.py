@@ -67,13 +67,12 @@ class Groups:
     def seen(self) -> Array:
         """Each cell's own value of what is compared, or NaN where a limit hides it."""
         family, cells = self.fit.structure.family, self.fit.structure.cells
-        found = cells.mean
-        if isinstance(family, Measured):
-            found = family.of_values(cells.outcome)
+        found = family.of_values(cells.outcome) if isinstance(family, Measured) else cells.mean
         if cells.limits is None:
             return found
         low, high, floor, ceiling = cells.limits.T
         hidden = (low < high) | (floor > family.support.bounds.lower) | np.isfinite(ceiling)
+        hidden |= bool(self.fit.structure.response.known)  # such cells hold no precisions
         return np.where(hidden, np.nan, found)
 
     @property

@@ -69,6 +69,10 @@ class Funnel:
             found = continuous.Gamma(centre**2 / variance, centre / variance).quantile(q)
         else:
             found = continuous.Normal(centre, np.sqrt(variance)).quantile(q)
+        if self.groups.fit.structure.request.zeros and not self.groups.fit.structure.response.size:
+            cells = self.groups.fit.structure.cells  # a few rows may well be all zeros
+            all_zeros = np.average(cells.outcome == 0, weights=cells.count) ** size
+            found[0] = np.where(all_zeros > q[0], 0, found[0])
         if family.support.whole:
             found = found + np.array([[-0.5], [0.5]]) / size
         return np.clip(found, allowed.lower, allowed.upper)

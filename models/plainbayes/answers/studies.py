@@ -27,14 +27,16 @@ POOLED, NEW = "pooled mean", "a new study"
 def is_meta_analysis(structure: Structure) -> bool:
     regression = structure.regression
     by_term = regression and regression.link.is_linear and ranked_factors(structure)
-    return bool(structure.response.known and (structure.pooled or by_term))
+    is_known = structure.response.known and structure.cells.limits is None
+    return bool(is_known and (structure.pooled or by_term))
 
 
 def check_meta_analysis(structure: Structure, name: str) -> None:
     if not is_meta_analysis(structure):
+        limits = "" if structure.cells.limits is None else " None can be censored or truncated."
         raise InputError(
             f"{name} is for a meta-analysis. Give each estimate's standard error as se=, name "
-            f"the studies with by=, and give pool=True."
+            f"the studies with by=, and give pool=True.{limits}"
         )
 
 

@@ -15,6 +15,7 @@ from plainbayes.answers.moments import forecast_moments, unsettled_means
 from plainbayes.data.categories import scores_of
 from plainbayes.inference.posterior import LATTICE, count_draws, within_limit
 from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
+from plainbayes.maths.bounds import POSITIVE, REAL, Bounds
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.continuous import Beta
 from plainbayes.maths.distributions.empirical import Draws
@@ -57,7 +58,7 @@ def totals(forecast: Forecast, index: Array, names: list[str], label: str) -> Qu
         notes = forecast.notes("forecast", simulated=False)
         return Quantity(names, exact, joint, label, notes, origin=forecast.origin)
     moments = least(forecast_moments(forecast))
-    draws = Draws(joint(everyone, None, None), forecast.bounds, moments, forecast.whole)
+    draws = Draws(joint(everyone, None, None), _bounds(forecast), moments, forecast.whole)
     tails = Tails(unsettled, forecast.further(simulator))
     notes = forecast.notes("forecast", simulated=True)
     return Quantity(names, draws, joint, label, notes, tails=tails, origin=forecast.origin)
@@ -131,9 +132,14 @@ def _under_one_prior(
         return _sums(apart.simulator(sample(n, rng, seed), seed), index, chosen, n)
 
     n = LATTICE if LATTICE * len(rows) <= CHUNK_ELEMENTS else fit.size
-    draws = Draws(joint(np.arange(len(names)), n, None), forecast.bounds, whole=forecast.whole)
+    draws = Draws(joint(np.arange(len(names)), n, None), _bounds(forecast), whole=forecast.whole)
     notes = (*fit.notes, SHARED, f"This forecast is from {n:,} simulated draws.")
     return Quantity(names, draws, joint, label, notes, origin=forecast.origin)
+
+
+def _bounds(forecast: Forecast) -> Bounds:
+    """A sum can pass the most that one row can be."""
+    return POSITIVE if forecast.bounds.lower >= 0 else REAL
 
 
 def _sums(simulate: Simulate, index: Array, chosen: Array, n: int) -> Array:

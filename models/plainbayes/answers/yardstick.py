@@ -6,8 +6,10 @@ import numpy as np
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.measures import of_category, of_mean_until
+from plainbayes.data.categories import scores_of
 from plainbayes.data.labels import label
 from plainbayes.errors import InputError, UnknownNameError, choices
+from plainbayes.maths.bounds import POSITIVE
 from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.arguments import as_number
@@ -71,7 +73,10 @@ def yardstick_notes(structure: Structure) -> list[str]:
         return [f"{notes[0]} To set another end, give until=."]
     if not family.levels:
         return []
-    scored = "" if family.levels[0] == label(family.support.bounds.lower) else _scores(structure)
+    levels = family.levels
+    scored = f", from 1 for {levels[0]} to {len(levels)} for {levels[-1]}"
+    if tuple(map(label, scores_of(levels))) == levels:
+        scored = ""
     return [f"Each estimate is the mean score of {outcome}{scored}. For one share, give category=."]
 
 
@@ -88,11 +93,7 @@ def extrapolation_notes(fit: Fitted) -> list[str]:
     ]
 
 
-def _scores(structure: Structure) -> str:
-    levels = structure.family.levels
-    return f", from 1 for {levels[0]} to {len(levels)} for {levels[-1]}"
-
-
 def is_amount(structure: Structure) -> bool:
+    """Whether the outcome is continuous and starts at 0, as a time does."""
     support = structure.family.support
-    return not support.whole and (support.bounds.lower, support.bounds.upper) == (0, np.inf)
+    return not support.whole and support.bounds == POSITIVE

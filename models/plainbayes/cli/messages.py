@@ -15,7 +15,7 @@ _FLAGS = (
     "trials|exposure|se|by|link|reference|points|limits|method|kind|along|baseline|best|margin|"
     "top|above|below|per|scale|seed|chains|draws|widths|of|versus|check_by|effect|step|over|"
     "group|within|split|lift|difference|sd|zeros|levels|event|censored|upper|truncated|weights|"
-    "category|until|at"
+    "category|until"
 )
 _SINGULAR = {"priors": "--prior", "formulas": "--formula"}
 _QUOTED = r"""["']([^"']*)["']"""
@@ -49,6 +49,8 @@ _RESPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"(?:fit\.)?check\(by=(?:\.\.\.)?\)", "--check-by"),
     (r"(?:fit\.)?check\((along=[^()]*)\)", r"\1"),
     (rf"\bpb\.({_FAMILIES})\b(?:\((?:\.\.\.)?\))?", r"--family \1"),
+    (r"(?<=in over=, or )weights=", "--over-weights"),
+    (r"""\bevent=("[^"]*'[^"]*")""", r"--event \1"),
     (r"\blevels=(\[.*\])", lambda found: f"--levels {_listed(found[1])}"),
     (r"\bpredict\((kind='\w+')\)", r"\1"),
     (r"\bleague\(\) or decide\(\)", "--top or --group"),
@@ -66,7 +68,7 @@ _RESPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (rf"(?<![-\w'\"])({_FLAGS})=(?![\w\"'{{\[])", r"--\1"),
     (
         r"^(widths|seed|chains|draws|points|margin|top|baseline|best|per|limits|above|below|"
-        r"within|split|lift|difference|sd|power|probability|category|until|at):",
+        r"within|split|lift|difference|sd|power|probability|category|until|zeros|truncated):",
         r"--\1:",
     ),
     (r"^group:(?= the model|.* is not a column)", "--group:"),

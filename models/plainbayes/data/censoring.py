@@ -10,7 +10,7 @@ import pandas as pd
 
 from plainbayes.data.lazy import to_pandas
 from plainbayes.data.sources import Frame, Source
-from plainbayes.data.validation import Rule, as_numbers, row_namer
+from plainbayes.data.validation import ANSWERS, Rule, as_numbers, row_namer
 from plainbayes.errors import DataError
 from plainbayes.maths.arrays import Array
 
@@ -103,6 +103,21 @@ class Censoring:
                 broken = value < limit if side == "below" else value > limit
                 rules.append(Rule(outcome, broken, reason, column))
         return rules
+
+    def refuse_words(self, source: Source) -> None:
+        """Of "dead" and "alive", only the user knows which is the event."""
+        if not self.event or self.event not in source.columns:
+            return
+        for word in to_pandas(source.select([self.event]).head(20))[self.event]:
+            if (
+                isinstance(word, str)
+                and word.strip().isalpha()
+                and word.strip().lower() not in ANSWERS
+            ):
+                raise DataError(
+                    f"{self.event} holds {word!r}, which is not true or false, 1 or 0. Say which "
+                    f"""value marks an event, as in event="{self.event} == {word!r}"."""
+                )
 
     def without_blanks(self, source: Source) -> Source:
         """A blank upper limit is none."""

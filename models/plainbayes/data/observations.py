@@ -32,6 +32,10 @@ from plainbayes.errors import DataError
 SAMPLE_ROWS = 200_000
 MOST_REPEATED = 2_000_000  # rows that frequency weights are written out as
 _CHANGED = "The table changed after it was first read. Build the model again."
+_NO_LOWER_LIMIT = (
+    "If the row has only an upper limit, give the least that it could be, such as 0. Leave out a "
+    "row only if nothing is known of it."
+)
 _WAY_OUT = "Fill it in, or pass missing='drop' (--drop-missing) to leave out such rows."
 
 
@@ -209,6 +213,8 @@ def _valid(
     if drop_missing:
         rows = rows.dropna()
     else:
+        if columns.censoring and columns.censoring.upper:
+            refuse_missing(rows[[columns.outcome]], row_namer(rows), _NO_LOWER_LIMIT)
         refuse_missing(rows, row_namer(rows), _WAY_OUT)
     enforce(rows, rules, row_namer(rows))
     return rows
@@ -310,7 +316,7 @@ def gaps_in(frame: Lazy, names: Sequence[str]) -> list[nw.Expr]:
 
 
 def any_of(flags: Sequence[nw.Expr]) -> nw.Expr:
-    return nw.any_horizontal(flags, ignore_nulls=True)
+    return nw.any_horizontal(flags, ignore_nulls=True) if flags else nw.lit(False)
 
 
 def _numeric(frame: pd.DataFrame, columns: Columns) -> pd.DataFrame:

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import narwhals as nw
+import pandas as pd
 
 from plainbayes.data.categories import with_scores
 from plainbayes.data.censoring import Censoring, with_marks_read
 from plainbayes.data.exposure import Exposure
 from plainbayes.data.formula import Formula
-from plainbayes.data.labels import label
+from plainbayes.data.labels import label, look_alikes
 from plainbayes.data.observations import Columns, Observations, observe
 from plainbayes.data.outcome import ComputedOutcome
 from plainbayes.data.sources import Source
@@ -44,6 +45,7 @@ def read_rows(
                 f"Use one way for all the rows."
             )
     request = replace(request, censoring=replace(censoring or Censoring(), censored=sides))
+    source = source.with_counts([outcome]) if whole else source
     return _read(request, with_marks_read(source, outcome, sides, whole), partial)
 
 
@@ -68,6 +70,7 @@ def _read(
     columns = Columns(main.outcome, request.size, distinct(keys), distinct(labels))
     columns, notes = replace(columns, weights=request.weights, censoring=request.censoring), []
     if request.censoring:
+        request.censoring.refuse_words(source)
         source = _with_event(request.censoring.without_blanks(source), request.censoring.event)
     if main.computed:
         others = distinct([*keys, request.size or ""]) if request.drop_missing else ()
@@ -81,7 +84,8 @@ def _read(
         columns = replace(columns, size=exposure.name)
     rules += row_rules(family, columns)
     observations = observe(source, columns, family.reduction, rules, request.drop_missing)
-    notes += [*observations.notes, *exposure.doubts(observations), *_censored(observations)]
+    notes += look_alikes(pd.DataFrame({main.outcome: list(request.levels)}, dtype=str))
+    notes += [*observations.notes, *exposure.doubts(observations), *censoring_notes(observations)]
     return request, formulas, replace(observations, notes=distinct(notes))
 
 
@@ -113,7 +117,7 @@ def _with_event(source: Source, event: str | None) -> Source:
     return column.added_to(source)
 
 
-def _censored(observations: Observations) -> list[str]:
+def censoring_notes(observations: Observations) -> list[str]:
     """How many rows are censored, so that a column that was read the wrong way round shows."""
     cells, censoring = observations.cells, observations.columns.censoring
     if cells.limits is None or not (censoring and censoring.is_censored):

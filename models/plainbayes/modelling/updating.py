@@ -12,12 +12,12 @@ from plainbayes.data.design import Design
 from plainbayes.data.labels import factorize, label, locate
 from plainbayes.data.observations import Observations, observe
 from plainbayes.data.sources import Source, as_source
-from plainbayes.errors import DataError, InputError, LimitError
+from plainbayes.errors import CensoredCellError, DataError, InputError, LimitError
 from plainbayes.modelling.assemble import Learnt, put_together
 from plainbayes.modelling.formulas import parse
 from plainbayes.modelling.priors.parameter import Parameter
 from plainbayes.modelling.priors.prior import prior
-from plainbayes.modelling.reading import read_rows
+from plainbayes.modelling.reading import censoring_notes, read_rows
 from plainbayes.modelling.request import Request
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.structure import Structure
@@ -36,7 +36,15 @@ def updated(structure: Structure, more: object, given: Mapping[str, object]) -> 
     asked = request
     if request.size and parse(request.formula, known).exposure == request.size:
         asked = replace(request, size=None)  # the formula's offset gives it
-    _, formulas, new = read_rows(asked, source, partial=True)
+    try:
+        _, formulas, new = read_rows(asked, source, partial=True)
+    except CensoredCellError as error:
+        if error.column != structure.response.outcome:
+            raise
+        raise DataError(
+            f"The new rows of {error.column} have cells such as <5, and this fit's had none. "
+            f"{_AFRESH}, with priors=dict(fit.model.priors)."
+        ) from None
     computed = formulas[structure.family.first.name].computed
     if computed and any(part.operation in ("center", "scale") for part in computed.parts):
         raise InputError(f"{structure.response.outcome} depends on every row. {_AFRESH}.")
@@ -120,7 +128,9 @@ def _joined(structure: Structure, new: Observations) -> Observations:
     dropped = [note for note in old.notes if note.startswith("Dropped")]
     notes = [*(f"Earlier rows: {note}" for note in dropped), *new.notes]
     kept_notes = [note for note in old.notes if note not in dropped]
-    return replace(found, notes=tuple(dict.fromkeys([*kept_notes, *notes])))
+    outdated = {*censoring_notes(old), *censoring_notes(new)}
+    notes = [note for note in (*kept_notes, *notes) if note not in outdated]
+    return replace(found, notes=tuple(dict.fromkeys([*notes, *censoring_notes(found)])))
 
 
 def _stacked(old: pd.Series, new: pd.Series, is_key: bool) -> pd.Series:
