@@ -137,6 +137,9 @@ def test_a_hurdle_count_with_exposures_is_decided_but_not_ranked():
     assert fit.decide()["estimate"].tolist() == pytest.approx(averages, rel=0.03)
     with pytest.raises(pb.InputError, match="decide"):
         fit.league()
+    for ask in (lambda rows: fit.predict(rows, "median"), lambda rows: fit.average(over=rows)):
+        with pytest.raises(pb.InputError, match="exposure"):
+            ask({"g": ["a", "b"]})
 
 
 def test_effects_are_named_for_what_they_multiply():

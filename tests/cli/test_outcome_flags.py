@@ -34,7 +34,7 @@ def estimates(rows):
     ("outcome", "flags", "options"),
     [
         ("level", "lognormal", {}),
-        ("days", "weibull --event died --truncated 5,", {"event": "died", "truncated": (5, None)}),
+        ("n", "poisson --truncated 1,", {"truncated": (1, None)}),
         ("days", "weibull --upper most --weights n", {"upper": "most", "weights": "n"}),
         ("rating", "ordinal --levels poor,fair,good", {"levels": LEVELS}),
         ("died", "poisson --zeros inflated", {"zeros": "inflated"}),
@@ -47,7 +47,7 @@ def test_the_flags_give_what_the_options_give(fit, outcome, flags, options):
 
 
 def test_survival_at_some_times_from_a_saved_fit(fit, run):
-    fit("days ~ site", "weibull --event died --json --save lives.nc")
+    fit("days", "weibull --event died --weights n --by site --json --save lives.nc")
     saved, asked = pb.load("lives.nc"), ("predict", "lives.nc", "--json", "--kind", "survival")
     found = run(*asked, "--at", "site=a", "--at", "10,20").json["predictions"]
     expected = saved.predict({"site": "a"}, "survival", at=[10, 20]).quantile(0.5)

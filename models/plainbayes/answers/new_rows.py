@@ -11,12 +11,15 @@ from plainbayes.data.lazy import to_pandas
 from plainbayes.data.sources import Source, as_source
 from plainbayes.data.validation import as_numbers, enforce, refuse_missing, row_namer
 from plainbayes.errors import DataError, InputError
+from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.rows import Rows
 from plainbayes.modelling.structure import Structure
 
 
 def needs_size(structure: Structure, kind: str) -> bool:
     """Whether that kind of forecast depends on a row's trials, exposure or standard error."""
+    if isinstance(structure.family, Measured) and structure.response.size:
+        return True
     return kind == "outcome" or (kind == "expected" and structure.family.size.scales)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from plainbayes.answers.groups import is_proportional
 from plainbayes.answers.new_rows import input_columns, new_rows
 from plainbayes.data.cells import worth_merging
 from plainbayes.data.labels import factorize
@@ -163,7 +164,7 @@ def _other_rows(
     for name in supplied:
         if name in fitted and name not in source.columns:
             source = source.with_column(name, fitted[name].iloc[0])
-    frame, rows = new_rows(structure, source, {}, False)
+    frame, rows = new_rows(structure, source, {}, not is_proportional(structure))
     others = [name for name in extra if name not in frame or name not in input_columns(structure)]
     if others:
         found = to_pandas(given.select(others))
