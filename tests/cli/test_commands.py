@@ -11,6 +11,7 @@ from scipy import stats
 import plainbayes as pb
 from plainbayes.answers.contrast import SCALES
 from plainbayes.answers.forecasts import KINDS
+from plainbayes.answers.measures import MEASURES
 from plainbayes.cli import flags
 from plainbayes.cli.messages import respell
 from plainbayes.inference.solve import METHODS
@@ -212,7 +213,7 @@ def test_users_text_stays_text(run):
 def test_the_flags_offer_all_that_the_library_does():
     every = [*flags.FITTING, *flags.SUMMARY, *flags.FORECAST, *flags.FIT_OUTPUT]
     offered = {flag.name: set(getattr(flag.type, "choices", ())) for flag in every}
-    known = {"method": METHODS, "point": POINTS, "interval": INTERVALS, "kind": KINDS}
+    known = {"method": METHODS, "point": POINTS, "interval": INTERVALS, "kind": KINDS + MEASURES}
     for name, values in (known | {"scale": SCALES, "plot_kind": PICTURES}).items():
         assert offered[name] == set(values)
     assert list(flags.FAMILIES) == list(FAMILIES)

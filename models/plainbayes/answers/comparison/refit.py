@@ -88,8 +88,8 @@ def _cells_without(cases: Cases, case: int) -> tuple[Cells, int]:
     alone &= np.isclose(cells.size, cases.weight[case], rtol=1e-12, atol=0)
     if censoring := cases.structure.observations.columns.censoring:
         limits = censoring.limits(cases.frame.iloc[[case]], cases.outcome[[case]])
-        alone &= (cells.limits == limits).all(axis=1)
-    outcome, size, count, squares = columns = [
+        alone &= np.all(cells.limits == limits, axis=1)
+    outcome, size, count, squares = [
         column.copy() for column in (cells.outcome, cells.size, cells.count, cells.squares)
     ]
     position = int(np.argmax(alone if alone.any() else matches))
@@ -101,7 +101,7 @@ def _cells_without(cases: Cases, case: int) -> tuple[Cells, int]:
         rest = cases.remainders((cases.frame[keys] == row).all(axis=1).to_numpy(int))
         outcome[position], size[position] = rest.outcome[case], rest.size[case]
         squares[position] = rest.squares[case]
-    return Cells(cells.kind, cells.keys, *columns, cells.limits), position
+    return Cells(cells.kind, cells.keys, outcome, size, count, squares, cells.limits), position
 
 
 def _refuse_unknown_coefficients(whole: Structure, rest: Structure) -> None:
