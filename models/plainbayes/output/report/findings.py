@@ -15,7 +15,7 @@ from plainbayes.answers.derived import derive
 from plainbayes.answers.effects import effects
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecasts import predict
-from plainbayes.answers.groups import groups_of, meaning_of, ranked_factors
+from plainbayes.answers.groups import groups_of, is_proportional, meaning_of, ranked_factors
 from plainbayes.answers.league import league
 from plainbayes.answers.measures import MEASURES, on_average
 from plainbayes.answers.new_rows import input_columns
@@ -23,6 +23,7 @@ from plainbayes.answers.outliers import outliers
 from plainbayes.answers.r2 import r2
 from plainbayes.answers.shares import is_told_by_shares
 from plainbayes.answers.studies import is_meta_analysis, meta_analysis
+from plainbayes.answers.yardstick import compared
 from plainbayes.data.lazy import to_pandas
 from plainbayes.data.sources import as_source
 from plainbayes.modelling.description import describe
@@ -116,14 +117,15 @@ class Findings:
         if not asked.averages:
             return None
         by, over, weights = asked.average_by, asked.over, asked.over_weights
-        if (effect := asked.effect) is None:
+        above = asked.at if asked.kind == "survival" else None
+        if asked.effect is None:
             return on_average(
-                self.fit, None, lambda fit: average(fit, asked.set, by, over, weights)
+                self.fit, above, lambda fit: average(fit, asked.set, by, over, weights)
             )
         scale, total = asked.scale or "difference", bool(asked.total)
         change = asked.set, asked.baseline, asked.step
-        options = scale, by, over, total, weights, *change
-        return on_average(self.fit, None, lambda fit: average_effect(fit, effect, *options))
+        options = asked.effect, scale, by, over, total, weights, *change
+        return on_average(self.fit, above, lambda fit: average_effect(fit, *options))
 
     @cached_property
     def _average_in_unit(self) -> Quantity | None:
@@ -216,9 +218,15 @@ class Findings:
     def outliers(self) -> Table | None:
         """They go with the league, where each group has an average of its own to judge."""
         structure = self.fit.structure
-        if self._league is None or is_told_by_shares(structure) or structure.request.censoring:
+        if (
+            self._league is None
+            or is_told_by_shares(structure)
+            or structure.request.censoring
+            or "expected" not in self._league
+        ):
             return None
-        return self._table_in_unit(outliers(self.fit, ranked_factors(self.fit.structure)[0]))
+        fit = compared(self.fit, self.asked.category)
+        return self._table_in_unit(outliers(fit, ranked_factors(fit.structure)[0]))
 
     @cached_property
     def studies(self) -> Table | None:
@@ -252,7 +260,8 @@ class Findings:
             return []
         words, structure = self.words, self.fit.structure
         if is_told_by_shares(structure) or structure.request.censoring:
-            words = words.of_groups(groups_of(self.fit, ranked_factors(structure)[0]))
+            fit = compared(self.fit, self.asked.category, self.asked.until)
+            words = words.of_groups(groups_of(fit, ranked_factors(structure)[0]))
         ends = of_league(words, self._league, self.best)
         return ends if self.outliers is None else [*ends, *of_outliers(words, self.outliers)]
 
@@ -315,10 +324,11 @@ class Findings:
         asked = self.asked
         if asked.versus is not None:
             scale = asked.scale or "difference"
-            return contrast(self.fit, asked.predict, asked.versus, scale=scale, kind=self.kind)
-        if not asked.given("predict", "kind"):
+            return contrast(self.fit, asked.predict, asked.versus, scale, self.kind, asked.at)
+        is_of_averages = asked.averages and asked.kind == "survival" and asked.predict is None
+        if is_of_averages or not asked.given("predict", "kind"):
             return None
-        return predict(self.fit, asked.predict, self.kind, {}, asked.total)
+        return predict(self.fit, asked.predict, self.kind, {}, asked.total, asked.at)
 
     @cached_property
     def new_rows(self) -> pd.DataFrame:
@@ -341,10 +351,18 @@ class Findings:
         if not isinstance(margin, str):
             margin /= self.unit.factor
         arms = asked.group, asked.within, asked.baseline
-        decision = decide(self.fit, *arms, self.best, margin, asked.split, self.words.width)
-        return Verdict(
-            self.words.of_groups(decision.arms.overall), decision, asked.best is not None
+        decision = decide(
+            self.fit,
+            *arms,
+            self.best,
+            margin,
+            asked.split,
+            self.words.width,
+            asked.category,
+            asked.until,
         )
+        words = self.words.of_groups(decision.arms.overall)
+        return Verdict(words, decision, asked.best is not None)
 
     @cached_property
     def _league(self) -> Table | None:
@@ -354,11 +372,20 @@ class Findings:
         many = factors and len(structure.cells) > 1 and not is_of_arms
         quick = len(structure.strata) <= MOST_RANKED
         usual = quick and not is_meta_analysis(structure) and is_compared_by_mean(structure)
-        wanted = (asked.groups and usual) or asked.best is not None
+        wanted = (asked.groups and usual) or asked.given("best", "category", "until")
         if asked.top is None and not (many and wanted):
             return None
+        has_mean = structure.family.support.ordered and is_proportional(structure)
+        if not (has_mean or asked.given("category", "top", "best")):
+            return None
         top = 1 if asked.top is None else asked.top
-        return league(self.fit, factors[0], best=self.best, top=top, width=self.words.width)
+        return league(
+            compared(self.fit, asked.category, asked.until),
+            factors[0],
+            best=self.best,
+            top=top,
+            width=self.words.width,
+        )
 
     def _summary(self, quantity: Quantity) -> Table:
         return Table(quantity.summary(self.asked.widths, self.asked.point, self.asked.interval))
