@@ -39,6 +39,8 @@ link: one of the family's links.
 reference: the reference level of each categorical predictor.
 missing: "error", or "drop" to leave out rows with missing values.
 weights: how many rows each row stands for.
+cluster: the column of the units that were randomised or sampled, or True if each row is one.
+survey_weights: sampling weights, for an estimate of the population's value.
 
 Those that suit the outcome take these too.
 
@@ -49,6 +51,7 @@ censored: a column that holds left, right or none.
 upper: a column of upper limits, where the outcome is the lower. A blank is none.
 truncated: (low, high), outside which no row could be seen. Each is a number, a column or None."""
 _OPTIONS = ("priors", "by", "pool", "formulas", "link", "reference", "missing", "weights")
+_DESIGN = ("cluster", "survey_weights")
 _CENSORING = ("event", "censored", "upper")
 
 
@@ -73,7 +76,7 @@ def builder(name: str) -> Callable[..., Model]:
 
 
 def _options(family: Family) -> list[str]:
-    support, options = family.support, [*filter(None, [family.size.name]), *_OPTIONS]
+    support, options = family.support, [*filter(None, [family.size.name]), *_OPTIONS, *_DESIGN]
     if support.zeros:
         options.append("zeros")
     if support.labelled:
@@ -104,7 +107,9 @@ def build(family: str, outcome: Outcome, data: object = None, **options: Any) ->
     formulas = options.get("formulas", {})
     if not isinstance(formulas, Mapping) or not all(isinstance(x, str) for x in formulas.values()):
         raise InputError("formulas must map arguments to text, as in formulas={'sigma': 'arm'}.")
-    columns = {name: options[name] for name in (role, "weights", *_CENSORING) if name in options}
+    each_row = isinstance(options.get("cluster"), bool | np.bool_) and bool(options.pop("cluster"))
+    roles = (role, "weights", *_DESIGN, *_CENSORING)
+    columns = {name: options[name] for name in roles if name in options}
     if data is None:
         data, outcome, *names, by = _as_table(outcome, {**columns, "group": _as_typed(by)})
         columns = dict(zip(columns, names, strict=True))
@@ -134,6 +139,8 @@ def build(family: str, outcome: Outcome, data: object = None, **options: Any) ->
         formulas=dict(formulas) or None,
         zeros=zeros or None,
         weights=columns.get("weights"),
+        cluster=columns.get("cluster", each_row),
+        survey_weights=columns.get("survey_weights"),
         censoring=censoring if censoring != Censoring() else None,
         levels=_levels(options.get("levels", ())),
     )

@@ -15,8 +15,8 @@ from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecasts import posterior_predictive, predict
 from plainbayes.answers.measures import across, on_average, views
 from plainbayes.errors import InputError
-from plainbayes.inference.posterior import Chains, Settings, from_chains
-from plainbayes.inference.solve import solve
+from plainbayes.inference.posterior import Chains, Settings
+from plainbayes.inference.solve import restored, solve
 from plainbayes.modelling.description import describe, reference_note
 from plainbayes.quantity.arguments import Seed
 from plainbayes.quantity.quantity import Quantity
@@ -310,5 +310,5 @@ class Fit[Model](Fitted):
 
 def _unpickled(model: Any, method: str, chains: Chains | None, settings: Settings) -> Fit:
     structure = model.structure
-    posterior = from_chains(structure, chains, method) if chains else solve(structure, settings)
+    posterior = restored(structure, chains, method) if chains else solve(structure, settings)
     return Fit(structure, posterior, settings, model)

@@ -19,6 +19,7 @@ from plainbayes.inference.solve import METHODS, solve
 from plainbayes.maths.arrays import Array
 from plainbayes.modelling import description
 from plainbayes.modelling.priors.parameter import Priors
+from plainbayes.modelling.sampling_design import refuse_under_design
 from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.arguments import Seed, as_seed, check_option, check_whole
 from plainbayes.quantity.quantity import Quantity
@@ -161,6 +162,7 @@ class Model:
 
     def to_pymc(self) -> Any:
         """An ordinary `pm.Model`, with one observation for each row, to read or extend."""
+        refuse_under_design(self.structure, "A PyMC model")
         from plainbayes.inference.nuts.importing import import_pytensor
 
         import_pytensor()

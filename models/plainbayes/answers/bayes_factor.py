@@ -9,6 +9,7 @@ from plainbayes.errors import InputError, PriorError
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.empirical import Draws
+from plainbayes.modelling.sampling_design import refuse_under_design
 from plainbayes.quantity.arguments import as_number
 from plainbayes.quantity.quantity import Quantity
 
@@ -29,6 +30,7 @@ def bayes_factor(fit: Fitted, name: str, value: float) -> float:
     value, quantity = as_number("value", value), fit[name]
     if not fit.is_posterior:
         raise InputError("A Bayes factor needs the data. Ask it of model.fit().")
+    refuse_under_design(fit.structure, "A Bayes factor", "Report the interval instead.")
     if len(quantity) > 1:
         raise InputError(f"{name} is {len(quantity):,} variables. Name one: {quantity.names[0]}.")
     before = _stated_prior(fit, quantity.names[0]).log_density(value).item()

@@ -101,6 +101,8 @@ class Expected:
         """Jeffreys' for the raw average, from as many events as would give the model's variance."""
         raw, mean, q = self.groups.raw, self.mean, levels(width)[1:, None]
         family = self.groups.fit.structure.family
+        if self.groups.fit.structure.observations.units:  # the model's variance does not hold
+            return self.groups.marginal.quantile(q)
         if not any(family.mean_range.finite):
             return continuous.Normal(raw, np.sqrt(self.variance())).quantile(q)
         if family.size.caps:

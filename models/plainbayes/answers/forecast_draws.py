@@ -77,6 +77,11 @@ class Forecast:
         notes = list(self.fit.notes)
         if self.rows.unseen.any():
             notes += new_group_notes(self.fit.structure, self.frame)
+        if self.kind == "outcome" and self.fit.structure.observations.units:
+            notes.append(
+                "A forecast of outcomes has the model's own spread, as if trials and rows were "
+                "independent, and may be too narrow. That of kind='expected' allows for the design."
+            )
         levels = self.rows.family.levels
         if levels and not isinstance(self.rows.family, Measured):
             scores = [*map(label, scores_of(levels))]

@@ -138,6 +138,7 @@ def is_independent(fit: Fitted) -> bool:
     """Whether the groups' means have exact, continuous and independent posteriors."""
     structure = fit.structure
     exact = fit.method == "exact" and structure.is_plain and not structure.reports_mean
+    exact = exact and fit.posterior.independent
     return exact and not fit.posterior.marginals[structure.family.mean_name].discrete
 
 

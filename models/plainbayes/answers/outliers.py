@@ -16,6 +16,7 @@ from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions import continuous
 from plainbayes.maths.special import quiet
 from plainbayes.modelling.links import IDENTITY, LOG, LOGIT
+from plainbayes.modelling.sampling_design import refuse_under_design
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
 
@@ -134,6 +135,7 @@ class Funnel:
 
 @quiet
 def funnel_of(groups: Groups) -> Funnel:
+    refuse_under_design(groups.fit.structure, "A funnel", "Use league(), or plot('forest').")
     structure, expected = groups.fit.structure, expected_of(groups)
     family, used = structure.family, np.flatnonzero(groups.weight > 0)
     if not len(used):

@@ -73,6 +73,7 @@ class _Spread:
         weight = sizes if size.scales else np.ones(len(frame))
         frame, sizes, weight = frame[weight > 0], sizes[weight > 0], weight[weight > 0]
         seen = frame[response.outcome].to_numpy(float) / weight
+        weight = weight * structure.observations.weights(frame)
         if size.caps:
             frame, sizes = frame.assign(**{response.size or "": 1.0}), np.ones(len(frame))
         keys = [sizes, *(frame[name].to_numpy() for name in structure.observations.columns.keys)]

@@ -8,9 +8,11 @@ from scipy import special
 
 from plainbayes.answers.groups import Groups
 from plainbayes.answers.tables import Alert
-from plainbayes.data.labels import label
+from plainbayes.data.labels import label, locate
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.maths.arrays import Array
+from plainbayes.modelling.sampling_design import unit_name
+from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.quantity.arguments import as_numbers, check_option
 from plainbayes.quantity.digits import format_number
 
@@ -23,6 +25,11 @@ type Plan = str | Mapping[object, float] | Sequence[float]
 def arm_sizes(arms: Groups) -> tuple[Array, str]:
     """How many units were assigned to each arm, and what they are called."""
     structure = arms.fit.structure
+    if units := structure.observations.units:
+        keys = units.cells.keys
+        columns = [arms.factor] if arms.factor in keys else arms.factor.split(SEPARATOR)
+        index = locate(keys, columns, SEPARATOR, arms.labels)
+        return units.in_each(index, len(arms)), unit_name(structure.request)
     if structure.family.size.caps and structure.response.size:
         return arms.weight, structure.response.size.removesuffix(" (given)")
     return arms.total(structure.cells.count), "rows"

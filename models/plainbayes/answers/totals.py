@@ -69,13 +69,15 @@ def shared_prior(fit: Fitted, rows: Rows, index: Array) -> tuple[Rows, Sampler] 
     structure = fit.structure
     if structure.copies == 1 or structure.family.reduction != "sums" or not fit.is_posterior:
         return None
+    if structure.observations.units and fit.posterior.effective is None:
+        return None
     (parameter,) = structure.parameters
     if not parameter.default or parameter.prior.varies:
         return None
     pairs, groups = np.unique(np.column_stack([index, rows.groups]), axis=0, return_inverse=True)
     sharing = np.bincount(pairs[:, 0])[pairs[:, 0]]
     shared = prior(parameter.prior.kind, *(value / sharing for value in parameter.prior.arguments))
-    cells = structure.cells.take(pairs[:, 1])
+    cells = (fit.posterior.effective or structure.cells).take(pairs[:, 1])
     conjugate = structure.family.conjugate(cells, replace(parameter, prior=shared))
     assert conjugate is not None
 

@@ -190,6 +190,8 @@ def _shared(given: dict[str, Any], family: Family, has_predictors: bool) -> dict
         "pool": given["pool"],
         "formulas": given["formula"] or None,
         "link": given["link"],
+        "cluster": given["cluster"] or given["robust"],
+        "survey_weights": given["survey_weights"],
         "reference": given["reference"],
         "missing": "drop" if given["drop_missing"] else "error",
     }

@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import mul
 from typing import Any, Literal
 
 import narwhals as nw
@@ -86,12 +87,12 @@ def reduce_rows(
     keys: Sequence[str],
     suspect: nw.Expr | None = None,
     merge: bool = True,
-    weights: str | None = None,
+    weights: Sequence[str] = (),
 ) -> Cells | None:
     """The cells of a table, sorted by their keys. None if `suspect` is true of any row.
 
-    Without `merge`, each row of a pandas table is a cell, in the table's order. `weights` is the
-    column that says how many rows each stands for.
+    Without `merge`, each row of a pandas table is a cell, in the table's order. The product of the
+    columns `weights` says how many rows each stands for.
     """
     # Fresh names, so that no column of the user's can clash with a statistic.
     by = [f"key{number}" for number in range(len(keys))]
@@ -100,13 +101,14 @@ def reduce_rows(
         table = nw.from_native(frame.reset_index(drop=True))
     units = nw.col(size) if size else nw.lit(1.0, nw.Float64)
     value, units = nw.col(outcome), 1 / (units * units) if kind == "moments" and size else units
+    count = reduce(mul, map(nw.col, weights)) if weights else nw.lit(1.0, nw.Float64)
     if weights and kind != "rows":
-        units = units * nw.col(weights)
-        value = value * nw.col(weights) if kind == "sums" else value
+        units = units * count
+        value = value * count if kind == "sums" else value
     table = table.select(
         outcome=value,
         size=units,
-        count=nw.col(weights) if weights else nw.lit(1.0, nw.Float64),
+        count=count,
         suspect=(nw.lit(False) if suspect is None else suspect).cast(nw.Int8),
         **{name: nw.col(key) for name, key in zip(by, keys, strict=True)},
     )

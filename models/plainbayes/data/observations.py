@@ -15,6 +15,7 @@ from plainbayes.data.censoring import Censoring
 from plainbayes.data.labels import label
 from plainbayes.data.lazy import Lazy, checksum, count_rows, engine_errors, sample_rows, to_pandas
 from plainbayes.data.sources import Frame, Source
+from plainbayes.data.units import Units, reduce_units, scaled
 from plainbayes.data.validation import (
     ANSWERS,
     RowNamer,
@@ -24,6 +25,7 @@ from plainbayes.data.validation import (
     counts,
     durations_error,
     enforce,
+    finite,
     refuse_missing,
     row_namer,
 )
@@ -40,7 +42,7 @@ class Columns:
     """The columns that a model uses. `labels` are the keys that name groups or categories.
 
     `computed_from` are the columns behind an outcome such as `log(y)`, and `weights` says
-    how many rows each row stands for.
+    how many rows each row stands for. `cluster` names the units, or is True if each row is one.
     """
 
     outcome: str
@@ -50,11 +52,23 @@ class Columns:
     computed_from: tuple[str, ...] = ()
     weights: str | None = None
     censoring: Censoring | None = None
+    cluster: str | bool = False
+    survey_weights: str | None = None
+
+    @property
+    def unit(self) -> str | None:
+        return self.cluster if isinstance(self.cluster, str) else None
+
+    @property
+    def weighting(self) -> list[str]:
+        return [name for name in (self.weights, self.survey_weights) if name]
 
     @property
     def numbers(self) -> list[str]:
         limits = self.censoring.numbers if self.censoring else []
-        return list(dict.fromkeys(filter(None, [self.outcome, self.size, self.weights, *limits])))
+        return list(
+            dict.fromkeys(filter(None, [self.outcome, self.size, *self.weighting, *limits]))
+        )
 
     @property
     def distinguishing(self) -> list[str]:
@@ -64,7 +78,7 @@ class Columns:
 
     @property
     def used(self) -> list[str]:
-        return list(dict.fromkeys([*self.numbers, *self.distinguishing]))
+        return list(dict.fromkeys(filter(None, [*self.numbers, *self.distinguishing, self.unit])))
 
 
 @dataclass(frozen=True)
@@ -76,10 +90,11 @@ class Observations:
     source: Source
     notes: tuple[str, ...] = ()
     _fetched: dict[tuple[str, ...], pd.DataFrame] = field(default_factory=dict, repr=False)
+    units: Units | None = None
 
     @cached_property
     def count(self) -> int:
-        return int(self.cells.count.sum())
+        return round(self.cells.count.sum())
 
     def rows(self, *extra: str) -> pd.DataFrame:
         """`table`, with each row as often as its weight says; past MOST_REPEATED, in proportion."""
@@ -92,6 +107,12 @@ class Observations:
         return table.iloc[places].assign(**{self.columns.weights: 1.0})
 
     def weights(self, frame: pd.DataFrame) -> np.ndarray:
+        """How much each row counts for: its `repeats`, times its survey weight scaled to mean 1."""
+        if not (self.units and (name := self.columns.survey_weights)):
+            return self.repeats(frame)
+        return self.repeats(frame) * frame[name].to_numpy(float) * self.units.scale
+
+    def repeats(self, frame: pd.DataFrame) -> np.ndarray:
         """How many rows each stands for."""
         name = self.columns.weights
         return frame[name].to_numpy(float) if name else np.ones(len(frame))
@@ -99,7 +120,7 @@ class Observations:
     @cached_property
     def is_whole(self) -> bool:
         """Whether `table` has every row."""
-        return bool(self.weights(self.table()).sum() >= self.count)
+        return bool(self.repeats(self.table()).sum() >= self.count)
 
     def table(self, *extra: str) -> pd.DataFrame:
         """The columns that the model uses, and any `extra` ones of the same table.
@@ -123,12 +144,12 @@ class Observations:
             return frame.filter(~any_of(gaps_in(frame, used)))
 
     def _fetch(self, frame: Lazy) -> pd.DataFrame:
-        length = count_rows(frame) if self.columns.weights else self.count
+        length = count_rows(frame) if self.columns.weighting else self.count
         if length > SAMPLE_ROWS:
             with engine_errors():
                 return sample_rows(frame, SAMPLE_ROWS / length)
         rows = to_pandas(frame.head(length + 1))
-        if self.weights(rows).sum() != self.count:
+        if self.repeats(_weighty(rows, self.columns)).sum() != self.count:
             raise DataError(_CHANGED)
         return rows
 
@@ -183,6 +204,9 @@ def observe(
     if columns.weights:
         advice = "weights= counts rows; for sampling weights, use survey_weights=."
         rules = [*counts(columns.weights, advice), *rules]
+    if name := columns.survey_weights:
+        negative = Rule(name, nw.col(name) < 0, "is negative, and a survey weight cannot be.")
+        rules = [*finite(name), negative, *rules]
     if isinstance(frame, pd.DataFrame):
         valid = _valid(frame, columns, rules, drop_missing)
         rows = fetched[()] = _weighty(valid, columns)
@@ -192,14 +216,31 @@ def observe(
         notes += frame.attrs.get("notes", ())
     else:
         with engine_errors():
-            cells, dropped = _reduce_lazily(frame, columns, kind, rules, drop_missing)
-    if columns.censoring:
-        limits = columns.censoring.limits(cells.keys, cells.outcome)
-        cells = replace(cells, keys=cells.keys[list(columns.keys)], limits=limits)
+            cells, dropped, rows = _reduce_lazily(frame, columns, kind, rules, drop_missing)
+    units = _units(rows, columns, cells)
+    cells = _with_limits(scaled(cells, units.scale) if units else cells, columns)
     if dropped:
         count = "1 row" if dropped == 1 else f"{dropped:,} rows"
         notes.append(f"Dropped {count} with missing values.")
-    return Observations(columns, cells, source, tuple(dict.fromkeys(notes)), fetched)
+    return Observations(columns, cells, source, tuple(dict.fromkeys(notes)), fetched, units)
+
+
+def _units(rows: Frame, columns: Columns, cells: Cells) -> Units | None:
+    if not (columns.cluster or columns.survey_weights):
+        return None
+    design = columns.unit, columns.weights, columns.survey_weights
+    with engine_errors():
+        units = reduce_units(
+            rows, cells, columns.outcome, columns.size, columns.distinguishing, *design
+        )
+    return replace(units, cells=_with_limits(units.cells, columns))
+
+
+def _with_limits(cells: Cells, columns: Columns) -> Cells:
+    if not columns.censoring:
+        return cells
+    limits = columns.censoring.limits(cells.keys, cells.outcome)
+    return replace(cells, keys=cells.keys[list(columns.keys)], limits=limits)
 
 
 def _valid(
@@ -216,11 +257,12 @@ def _valid(
 
 def _weighty[Table: Frame](frame: Table, columns: Columns) -> Table:
     """Without the rows that stand for none."""
-    if not columns.weights:
-        return frame
-    if isinstance(frame, pd.DataFrame):
-        return frame[frame[columns.weights] != 0]
-    return frame.filter((nw.col(columns.weights) != 0).fill_null(True))
+    for name in columns.weighting:
+        if isinstance(frame, pd.DataFrame):
+            frame = frame[frame[name] != 0]
+        else:
+            frame = frame.filter((nw.col(name) != 0).fill_null(True))
+    return frame
 
 
 def _reduce(rows: pd.DataFrame, columns: Columns, kind: Reduction) -> Cells:
@@ -239,14 +281,14 @@ def _reduce(rows: pd.DataFrame, columns: Columns, kind: Reduction) -> Cells:
 
 
 def _cells(frame: Frame, columns: Columns, kind: Reduction, **options: Any) -> Cells | None:
-    keys, weights = columns.distinguishing, columns.weights
+    keys, weights = columns.distinguishing, columns.weighting
     return reduce_rows(frame, kind, columns.outcome, columns.size, keys, weights=weights, **options)
 
 
 def _reduce_lazily(
     frame: Lazy, columns: Columns, kind: Reduction, rules: Sequence[Rule], drop_missing: bool
-) -> tuple[Cells, int]:
-    """The cells and the number of rows dropped. The same query says whether any row is bad."""
+) -> tuple[Cells, int, Lazy]:
+    """The cells, the number of rows dropped, and the rest. One query also finds any bad row."""
     schema = frame.collect_schema()
     for name in columns.keys:
         if schema[name].is_nested():
@@ -264,7 +306,7 @@ def _reduce_lazily(
         raise DataError(_CHANGED)
     if not cells.count.sum():
         raise DataError(_no_rows(dropped, columns))
-    return cells, dropped
+    return cells, dropped, _weighty(frame, columns)
 
 
 def _lazy_numbers(frame: Lazy, name: str) -> nw.Expr:
@@ -338,6 +380,6 @@ def _compound(name: str) -> str:
 def _no_rows(dropped: int, columns: Columns) -> str:
     if dropped:
         return f"No rows are left: all {dropped:,} have missing values."
-    if columns.weights:
-        return f"No row has {columns.weights} above 0, so there is nothing to fit."
+    if columns.weighting:
+        return f"No row has {' and '.join(columns.weighting)} above 0, so there is nothing to fit."
     return "The data are empty: there are no rows to fit."

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from plainbayes.data.cells import Cells
 from plainbayes.errors import LimitError
 from plainbayes.inference.audit import Audit
 from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values
@@ -69,6 +70,9 @@ class Posterior:
     - `evenly(n)`: equally weighted points that cover the posterior evenly.
     - `some_groups(groups)`: the posterior of a few groups of `by` alone.
     - `population`: that of pooled groups' population, without the groups.
+
+    `independent` is False if the marginals of the groups of `by` are not their whole posterior.
+    `effective` are the cells that it came from, if a design made them count for more or less.
     """
 
     method: str
@@ -86,6 +90,8 @@ class Posterior:
     notes: tuple[str, ...] = ()
     far_out: Callable[[], Nodes] | None = None
     population: Sampler | None = None
+    independent: bool = True
+    effective: Cells | None = None
 
 
 def from_chains(structure: Structure, chains: Chains, method: str = "nuts") -> Posterior:

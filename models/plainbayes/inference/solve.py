@@ -3,7 +3,7 @@
 from plainbayes.errors import InputError, NoExactAnswerError
 from plainbayes.inference.exact import exact_posterior
 from plainbayes.inference.grid import grid_posterior
-from plainbayes.inference.posterior import Posterior, Settings
+from plainbayes.inference.posterior import Chains, Posterior, Settings, from_chains
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.modelling.structure import Structure
 
@@ -11,6 +11,24 @@ METHODS = ("auto", "nuts", "pymc", "exact", "grid")
 
 
 def solve(structure: Structure, settings: Settings) -> Posterior:
+    if structure.observations.units is None:
+        return _of_independent_rows(structure, settings)
+    from plainbayes.inference.design_based.route import design_posterior
+
+    return design_posterior(structure, settings.method, lambda x: _of_independent_rows(x, settings))
+
+
+def restored(structure: Structure, chains: Chains, method: str) -> Posterior:
+    """From the chains of a posterior that `solve` gave before."""
+    posterior = from_chains(structure, chains, method)
+    if structure.observations.units is None:
+        return posterior
+    from plainbayes.inference.design_based.route import with_design_note
+
+    return with_design_note(structure, posterior)
+
+
+def _of_independent_rows(structure: Structure, settings: Settings) -> Posterior:
     if settings.method == "grid":
         return grid_posterior(structure, settings)
     must_sample = settings.method in ("nuts", "pymc")

@@ -29,6 +29,7 @@ from plainbayes.modelling.propriety import checked
 from plainbayes.modelling.reading import distinct, read_rows
 from plainbayes.modelling.request import Request
 from plainbayes.modelling.response import Response
+from plainbayes.modelling.sampling_design import check_units
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.terms.base import Training
@@ -120,6 +121,7 @@ def _put_together(
     if stated is None:
         stated = resolve(request.priors, slots)
     structure = Structure(request, response, strata, parts, pilot, stated).with_priors(stated)
+    check_units(structure)
     held = _held_by_defaults(structure, apart, slots)
     notes = (*response.observations.notes, *look_alikes(response.observations.cells.keys), *held)
     return checked(replace(structure, notes=notes))

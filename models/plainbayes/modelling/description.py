@@ -14,6 +14,10 @@ def describe(structure: Structure) -> str:
         parts.append(f"with {role}" if request.size == role else f"with {role} {request.size}")
     if request.weights:
         parts.append(f"with weights {request.weights}")
+    if request.survey_weights:
+        parts.append(f"with survey weights {request.survey_weights}")
+    if isinstance(request.cluster, str):
+        parts.append(f"clustered by {request.cluster}")
     if request.censoring and request.censoring.truncated != (None, None):
         ends = zip(("below", "above"), request.censoring.truncated, strict=True)
         parts += [f"truncated {side} at {label(end)}" for side, end in ends if end is not None]

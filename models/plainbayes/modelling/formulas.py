@@ -143,6 +143,8 @@ def _refuse_clashes(request: Request, family: Family, formulas: dict[str, Formul
     roles = {
         request.size,
         request.weights,
+        request.cluster,
+        request.survey_weights,
         *request.by,
         *(x for one in formulas.values() for x in one.variables),
     }

@@ -64,9 +64,12 @@ def _read(
     labels = [*request.by, *(name for group in groupings for name in group.variables)]
     labels += [call.by for formula in formulas.values() for call in formula.calls if call.by]
     labels += filter(source.needs_text, _only_categories(formulas.values(), request))
+    if isinstance(request.cluster, str) and request.cluster in source.columns:
+        labels += filter(source.needs_text, [request.cluster])
     keys = [*request.by, *(name for formula in formulas.values() for name in formula.variables)]
     columns = Columns(main.outcome, request.size, distinct(keys), distinct(labels))
     columns, notes = replace(columns, weights=request.weights, censoring=request.censoring), []
+    columns = replace(columns, cluster=request.cluster, survey_weights=request.survey_weights)
     if request.censoring:
         source = _with_event(request.censoring.without_blanks(source), request.censoring.event)
     if main.computed:

@@ -13,7 +13,8 @@ class Request:
     """`size` names the trials, exposure or se column. `formulas` are for further arguments.
 
     `levels` are the categories of an outcome of labels, and `knots` the times at which a baseline
-    hazard bends. They are filled in once the rows are read.
+    hazard bends. They are filled in once the rows are read. `cluster` is True if each row is
+    a unit.
     """
 
     family: str
@@ -31,3 +32,5 @@ class Request:
     censoring: Censoring | None = None
     levels: tuple[str, ...] = ()
     knots: tuple[float, ...] = ()
+    cluster: str | bool = False
+    survey_weights: str | None = None

@@ -31,6 +31,12 @@ def updated(structure: Structure, more: object, given: Mapping[str, object]) -> 
     Knots, scalings, reference levels and the means that priors are centred on all stay as they
     were learnt. So the posterior is the old one times the likelihood of the new rows.
     """
+    unit, old = structure.observations.columns.unit, structure.observations.source
+    if unit and hasattr(old, "saved"):
+        raise InputError(
+            f"A saved fit does not hold the names in {unit}, so it cannot tell which of the new "
+            f"rows are from the same units. {_AFRESH}."
+        )
     request, source = _new_table(structure, more, given)
     known = structure.observations.source.columns
     asked = request
@@ -112,7 +118,8 @@ def _joined(structure: Structure, new: Observations) -> Observations:
         before, after = old.table(*extra), new.table(*extra)
         if columns.size and not old.columns.size:
             before = before.assign(**{columns.size: 1.0})
-        found = {name: _stacked(before[name], after[name], name in columns.keys) for name in wanted}
+        named = (*columns.keys, columns.unit)
+        found = {name: _stacked(before[name], after[name], name in named) for name in wanted}
         return pd.DataFrame(found)
 
     source = Source(tuple(names), fetch)

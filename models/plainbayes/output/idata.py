@@ -112,6 +112,8 @@ def to_idata(
         return xr.Dataset({names.outcome: variable}, {**sampled, **by_row}, attrs)
 
     numbers, every_row = len(frame) * fit.size, len(frame) == structure.observations.count
+    if structure.observations.units and pointwise is None:
+        pointwise = False  # ArviZ would take the rows as independent
     if numbers <= POINTWISE_NUMBERS if pointwise is None else pointwise:
         within_limit(fit.size, 2 * len(frame))
         simulate = Forecast(fit, frame, structure.rows(frame), "outcome").simulator(values, None)

@@ -94,6 +94,8 @@ class Call:
             "by": request.by[0] if len(request.by) == 1 else list(request.by),
             "pool": request.pool,
             "link": request.link,
+            "cluster": request.cluster,
+            "survey_weights": request.survey_weights,
             "formulas": request.formulas,
             "reference": request.reference,
             "priors": request.priors,

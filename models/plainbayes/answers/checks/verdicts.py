@@ -18,6 +18,7 @@ from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Values
 from plainbayes.maths.threads import one_blas_thread
+from plainbayes.modelling.sampling_design import options_of, refuse_under_design
 from plainbayes.quantity.arguments import Seed, as_seed
 from plainbayes.quantity.digits import format_number
 
@@ -55,6 +56,12 @@ def check(
     seed = as_seed(seed)
     if not fit.is_posterior:
         raise InputError("These are draws from the prior. Check model.fit() instead.")
+    if options := options_of(fit.structure.request):
+        if along or by or statistic:
+            refuse_under_design(fit.structure, "A check")
+        why = f"With {options}, the intervals do not rest on the model's spread."
+        rest = f"Replicates are of independent rows. To check the model's form, fit it without {options}."
+        return Checks.of(fit, {"dispersion": Finding.skipped(why)}, {}, [], [rest], False)
     functions = name_functions(statistic, (*OF_ROWS, *OF_PRIORS))
     structure, sample = fit.structure, take_sample(fit.structure, along, by)
     with np.errstate(all="ignore"), one_blas_thread():

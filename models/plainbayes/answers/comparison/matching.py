@@ -9,6 +9,7 @@ from plainbayes.answers.fitted import Fitted
 from plainbayes.data.observations import SAMPLE_ROWS
 from plainbayes.errors import DataError, LimitError
 from plainbayes.maths.arrays import Array
+from plainbayes.modelling.sampling_design import refuse_under_design
 
 _RULE = "Only fits of the same outcomes can be compared."
 
@@ -16,6 +17,7 @@ _RULE = "Only fits of the same outcomes can be compared."
 def pair_rows(fits: Mapping[str, Fitted]) -> dict[str, Array]:
     """For each fit, the positions of its rows in the order of the first fit's."""
     for name, fit in fits.items():
+        refuse_under_design(fit.structure, "Leaving one row out")
         observations = fit.structure.observations
         if len(observations.rows()) < observations.count:
             raise LimitError(

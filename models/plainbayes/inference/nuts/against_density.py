@@ -89,7 +89,9 @@ def _of_rows(structure: Structure, values: Values, count: int) -> Array:
 
 def _has_every_row(structure: Structure) -> bool:
     observations = structure.observations
-    return observations.is_whole and observations.count == structure.cells.count.sum()
+    if observations.columns.survey_weights and structure.copies > 1:
+        return False  # each group's weights have a scale of their own
+    return observations.is_whole and observations.count == round(structure.cells.count.sum())
 
 
 def _at_an_end(structure: Structure, values: Values, pooled_sampled: bool) -> Array:

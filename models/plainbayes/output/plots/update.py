@@ -18,6 +18,7 @@ from plainbayes.maths.distributions.base import Distribution, take
 from plainbayes.modelling.priors.parameter import Parameter, readable
 from plainbayes.modelling.priors.prior import parse_prior
 from plainbayes.modelling.propriety import checked
+from plainbayes.modelling.sampling_design import refuse_under_design
 from plainbayes.quantity.digits import format_within
 from plainbayes.quantity.drawing import marks
 from plainbayes.quantity.drawing.distribution import axis_label
@@ -44,6 +45,7 @@ def plot_update(fit: Fitted, *, variable: str | None = None, ax: Axes | None = N
 
     Where the model has other parameters, the likelihood is averaged over their priors.
     """
+    refuse_under_design(fit.structure, "The likelihood", "Use plot('posterior').")
     name, parameter = _choose(fit, variable)
     if fit.method == "grid":
         curves, note = _on_grid(fit, name), "Each sums to 1 over the grid."

@@ -203,7 +203,7 @@ class Findings:
     @cached_property
     def outliers(self) -> Table | None:
         """They go with the league."""
-        if self._league is None:
+        if self._league is None or self.fit.structure.observations.units:
             return None
         return self._table_in_unit(outliers(self.fit, ranked_factors(self.fit.structure)[0]))
 
@@ -237,10 +237,10 @@ class Findings:
     @cached_property
     def ranking(self) -> list[str]:
         """The sentences on the league table."""
-        if self._league is None or self.outliers is None:
+        if self._league is None:
             return []
         ends = of_league(self.words, self._league, self.best)
-        return [*ends, *of_outliers(self.words, self.outliers)]
+        return ends if self.outliers is None else [*ends, *of_outliers(self.words, self.outliers)]
 
     @property
     def hints(self) -> list[str]:

@@ -30,6 +30,7 @@ def python_code(findings: Findings, title: str | None) -> str:
     extra = [getattr(asked, name) for name in asked.given("along", "check_by")]
     columns = list(dict.fromkeys([*structure.observations.columns.used, *extra]))
     few = structure.observations.count <= MOST_TYPED_ROWS and not structure.request.drop_missing
+    few = few and not structure.observations.columns.unit  # whose names may be people's
     data = _literal(structure.observations.rows(*extra)[columns]) if few else None
     if inputs := structure.observations.columns.computed_from:
         columns = list(dict.fromkeys([*inputs, *columns[1:]]))

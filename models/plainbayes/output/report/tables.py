@@ -83,13 +83,15 @@ def comparisons(findings: Findings) -> Titled:
 def _of_league(findings: Findings) -> Titled:
     """Narrow tables. Without predictors, observed against expected would only repeat `raw`."""
     league, outliers, structure = findings.league, findings.outliers, findings.fit.structure
-    if league is None or outliers is None:
+    if league is None:
         return []
     against = league.filter(regex="^(group|observed|expected|ratio)")
     found = [(f"Groups ranked, {findings.best} first", league.drop(columns=against.columns[1:]))]
     if structure.family.size.scales and any(design.predictors for design in structure.designs):
         against.notes = ("Expected is what a group's own rows would give if groups were alike.",)
         found.append(("Observed against expected", against))
+    if outliers is None:
+        return found
     outside = outliers[outliers["verdict"] != "within"]
     if len(outside) > FEW_OUTLIERS:
         outside = outside[outside["verdict"].str.startswith("very")]

@@ -11,6 +11,7 @@ from plainbayes.data.cells import Cells
 from plainbayes.data.censoring import Censoring
 from plainbayes.data.observations import Columns, Observations
 from plainbayes.data.sources import Frame, Source
+from plainbayes.data.units import Units
 from plainbayes.errors import DataError, InputError, choices
 from plainbayes.maths.arrays import Array
 from plainbayes.output.storage.container import Json
@@ -20,6 +21,7 @@ from plainbayes.output.storage.tables import pack_column, pack_table, unpack_tab
 _ROLES = ("trials", "exposure")
 _STATISTICS = ("outcome", "size", "count", "squares")
 _LIMITS = ("low", "high", "floor", "ceiling")
+_OF_UNITS = ("index", "times", "weight")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +47,9 @@ class SavedSource(Source):
 
 def pack_observations(observations: Observations, blobs: list[Array], keep: Sequence[str]) -> Json:
     cells, columns, used = observations.cells, observations.columns, observations.columns.used
-    statistics = pd.DataFrame({name: getattr(cells, name) for name in _STATISTICS}, copy=False)
-    if cells.limits is not None:
-        statistics[list(_LIMITS)] = cells.limits
     rows, wide = observations.table(), with_kept(observations, keep)
+    if columns.unit and columns.unit not in (*keep, *columns.numbers, *columns.distinguishing):
+        rows, wide = _anonymous(rows, columns.unit), _anonymous(wide, columns.unit)
     named = all(name in wide.columns for name in wide.index.names)
     if not (named or _counts_rows(wide.index, observations)):
         rows, wide = rows.reset_index(drop=True), wide.reset_index(drop=True)
@@ -65,11 +66,12 @@ def pack_observations(observations: Observations, blobs: list[Array], keep: Sequ
             "labels": columns.labels,
             "computed_from": columns.computed_from,
             "weights": columns.weights,
+            "cluster": columns.cluster,
+            "survey_weights": columns.survey_weights,
             "censoring": pack_censoring(columns.censoring),
         },
-        "kind": cells.kind,
-        "keys": pack_table(cells.keys, blobs),
-        "statistics": pack_table(statistics, blobs),
+        **_pack_cells(cells, blobs),
+        "units": observations.units and _pack_units(observations.units, blobs),
         "rows": packed_rows,
         "table": {**table, "columns": table["columns"] | kept},
         "names": [name for name in observations.source.columns if name in wide or name in _ROLES],
@@ -81,9 +83,7 @@ def pack_observations(observations: Observations, blobs: list[Array], keep: Sequ
 
 def unpack_observations(packed: Json, blobs: Sequence[Array], named: Sequence[str]) -> Observations:
     """`named` are the columns in the model's formulas, which the table had, saved or not."""
-    keys, statistics, rows, table = (
-        unpack_table(packed[part], blobs) for part in ("keys", "statistics", "rows", "table")
-    )
+    rows, table = (unpack_table(packed[part], blobs) for part in ("rows", "table"))
     roles = packed["columns"]
     columns = Columns(
         outcome=roles["outcome"],
@@ -93,19 +93,52 @@ def unpack_observations(packed: Json, blobs: Sequence[Array], named: Sequence[st
         computed_from=tuple(roles.get("computed_from", ())),
         weights=roles.get("weights"),
         censoring=unpack_censoring(roles.get("censoring")),
+        cluster=roles.get("cluster", False),
+        survey_weights=roles.get("survey_weights"),
     )
-    numbers = {name: statistics[name].to_numpy(float, copy=True) for name in _STATISTICS}
-    limits = statistics[list(_LIMITS)].to_numpy(float) if columns.censoring else None
-    cells = Cells(kind=packed["kind"], keys=keys, limits=limits, **numbers)
+    cells, notes = _unpack_cells(packed, blobs), tuple(packed.get("notes", ()))
+    units = _unpack_units(packed["units"], blobs) if packed.get("units") else None
     source = SavedSource(
         tuple(dict.fromkeys([*packed.get("names", table.columns), *named])),
         lambda names, _: table[list(names)],
         saved=tuple(table.columns),
         numbered=packed.get("numbered", False),
     )
-    observations = Observations(columns, cells, source, tuple(packed.get("notes", ())), {(): rows})
+    observations = Observations(columns, cells, source, notes, {(): rows}, units)
     vars(observations)["fingerprint"] = packed["fingerprint"]  # a sample could not give it again
     return observations
+
+
+def _pack_cells(cells: Cells, blobs: list[Array]) -> Json:
+    statistics = pd.DataFrame({name: getattr(cells, name) for name in _STATISTICS}, copy=False)
+    if cells.limits is not None:
+        statistics[list(_LIMITS)] = cells.limits
+    keys = pack_table(cells.keys, blobs)
+    return {"kind": cells.kind, "keys": keys, "statistics": pack_table(statistics, blobs)}
+
+
+def _unpack_cells(packed: Json, blobs: Sequence[Array]) -> Cells:
+    keys, statistics = (unpack_table(packed[part], blobs) for part in ("keys", "statistics"))
+    numbers = {name: statistics[name].to_numpy(float, copy=True) for name in _STATISTICS}
+    limits = statistics[list(_LIMITS)].to_numpy(float) if _LIMITS[0] in statistics else None
+    return Cells(kind=packed["kind"], keys=keys, limits=limits, **numbers)
+
+
+def _pack_units(units: Units, blobs: list[Array]) -> Json:
+    table = pack_table(pd.DataFrame({name: getattr(units, name) for name in _OF_UNITS}), blobs)
+    return {**_pack_cells(units.cells, blobs), "table": table, "scale": units.scale}
+
+
+def _unpack_units(packed: Json, blobs: Sequence[Array]) -> Units:
+    table = unpack_table(packed["table"], blobs)
+    index, times, weight = (table[name].to_numpy() for name in _OF_UNITS)
+    return Units(_unpack_cells(packed, blobs), index, times, weight, packed["scale"])
+
+
+def _anonymous(rows: pd.DataFrame, unit: str) -> pd.DataFrame:
+    """With the units numbered as they come, in place of their names."""
+    rows = rows.reset_index(drop=True) if unit in rows.index.names else rows
+    return rows.assign(**{unit: pd.factorize(rows[unit])[0]})
 
 
 def pack_censoring(censoring: Censoring | None) -> Json | None:

@@ -8,9 +8,9 @@ import pandas as pd
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.inference.audit import Audit, DensityCheck
-from plainbayes.inference.exact import exact_posterior
 from plainbayes.inference.grid import grid_posterior
-from plainbayes.inference.posterior import Chains, Posterior, Settings, from_chains
+from plainbayes.inference.posterior import Chains, Posterior, Settings
+from plainbayes.inference.solve import restored, solve
 from plainbayes.maths.arrays import Array
 from plainbayes.modelling.names import Names
 from plainbayes.modelling.structure import Structure
@@ -58,11 +58,11 @@ def pack_posterior(fit: Fitted, blobs: list[Array]) -> Json:
 def unpack_posterior(contents: Contents, structure: Structure, settings: Settings) -> Posterior:
     packed = contents.manifest["posterior"]
     if packed["method"] == "exact":
-        return exact_posterior(structure)
+        return solve(structure, replace(settings, method="exact"))
     if packed["method"] == "grid":
         in_force = replace(settings, points=packed["points"], limits=packed["limits"])
         return grid_posterior(structure, in_force)
-    return from_chains(structure, _unpack_chains(contents, settings), packed["method"])
+    return restored(structure, _unpack_chains(contents, settings), packed["method"])
 
 
 def _pack_chains(chains: Chains, names: Sequence[str], blobs: list[Array]) -> Json:

@@ -87,6 +87,8 @@ def _pack_request(request: Request) -> Json:
         "levels": list(request.levels),
         "knots": list(request.knots),
         "weights": request.weights,
+        "cluster": request.cluster,
+        "survey_weights": request.survey_weights,
         "censoring": pack_censoring(request.censoring),
     }
 
@@ -107,6 +109,8 @@ def _unpack_request(packed: Json) -> Request:
         levels=tuple(packed.get("levels", ())),
         knots=tuple(packed.get("knots", ())),
         weights=packed.get("weights"),
+        cluster=packed.get("cluster", False),
+        survey_weights=packed.get("survey_weights"),
         censoring=unpack_censoring(packed.get("censoring")),
     )
 
