@@ -1,12 +1,13 @@
 """What a model with cluster= or survey_weights= needs, and what it cannot be asked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from plainbayes.data.labels import factorize
 from plainbayes.data.units import Units
 from plainbayes.errors import DataError, InputError
+from plainbayes.maths.arrays import Array
 from plainbayes.modelling.request import Request
 from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.modelling.structure import Structure
@@ -54,18 +55,23 @@ def check_units(structure: Structure) -> None:
             f"With {options}, the uncertainty comes from how the {noun} vary. This model needs "
             f"{needed} of them, and there are {units.count}. {_way_out(request)}"
         )
-    for columns in _groupings(structure, units):
-        index, labels = factorize(units.cells.keys, columns, SEPARATOR)
+    for name, index, labels in groupings(structure, units):
         counts = units.in_each(index, len(labels))
         if counts[fewest := int(np.argmin(counts))] < FEWEST_IN_A_GROUP:
             raise DataError(
                 f"With {options}, each group needs {FEWEST_IN_A_GROUP} {noun}, and "
-                f"{SEPARATOR.join(columns)} = {labels[fewest]} has {counts[fewest]:.0f}. Merge "
+                f"{name} = {labels[fewest]} has {counts[fewest]:.0f}. Merge "
                 f"small groups, or leave out that column. {_way_out(request)}"
             )
 
 
-def _groupings(structure: Structure, units: Units) -> list[Sequence[str]]:
+def groupings(structure: Structure, units: Units) -> Iterator[tuple[str, Array, Sequence[str]]]:
+    """Each one's name, the group of each of the units' cells, and the groups' labels."""
+    for columns in _grouping_columns(structure, units):
+        yield SEPARATOR.join(columns), *factorize(units.cells.keys, columns, SEPARATOR)
+
+
+def _grouping_columns(structure: Structure, units: Units) -> list[Sequence[str]]:
     """The columns of `by`, or else each predictor that is a category or has two values."""
     if not structure.regressions:
         return [structure.request.by] if structure.request.by else []

@@ -60,7 +60,7 @@ def check(
         if along or by or statistic:
             refuse_under_design(fit.structure, "A check")
         why = f"With {options}, the intervals do not rest on the model's spread."
-        rest = f"Replicates are of independent rows. To check the model's form, fit it without {options}."
+        rest = f"Checks need independent rows. To check the model, fit it without {options}."
         return Checks.of(fit, {"dispersion": Finding.skipped(why)}, {}, [], [rest], False)
     functions = name_functions(statistic, (*OF_ROWS, *OF_PRIORS))
     structure, sample = fit.structure, take_sample(fit.structure, along, by)

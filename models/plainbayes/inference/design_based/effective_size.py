@@ -21,6 +21,7 @@ from plainbayes.modelling.sampling_design import unit_name
 from plainbayes.modelling.structure import Structure
 
 MOST_DEPENDENT = 2000  # groups that share units
+FEWEST_RANKED = 2000
 BORROWED = 0.5  # events' worth of the whole table's design effect, for a group with few of its own
 
 
@@ -141,7 +142,15 @@ def _dependent(structure: Structure, posterior: Posterior, variation: Variation)
     root = directions * np.sqrt(np.maximum(sizes, 0)) @ directions.T
 
     def sample(n: int, rng: np.random.Generator) -> Values:
-        uniforms = special.ndtr(rng.standard_normal((n, count)) @ root)
-        return posterior.sample(n, rng) | {name: posterior.marginals[name].quantile(uniforms)}
+        """Many draws are put in the order of the scores, which is quicker than quantiles."""
+        values, scores = posterior.sample(n, rng), rng.standard_normal((n, count)) @ root
+        if n < FEWEST_RANKED:
+            return values | {name: posterior.marginals[name].quantile(special.ndtr(scores))}
+        order = np.empty((n, count), int)
+        np.put_along_axis(order, scores.argsort(axis=0), values[name].argsort(axis=0), axis=0)
+        return {
+            key: np.take_along_axis(np.broadcast_to(x, order.shape), order, axis=0)
+            for key, x in values.items()
+        }
 
     return replace(posterior, sample=sample, nodes=None, some_groups=None, independent=False)

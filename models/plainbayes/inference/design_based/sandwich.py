@@ -48,8 +48,8 @@ class Sandwich:
         found, (pull, prior) = likelihood.derivatives(frame), likelihood.of_prior(frame)
         if not all(np.isfinite(x).all() for x in (found.information, *found.scores, prior)):
             raise DataError(
-                f"The posterior has no smooth peak, which {options_of(structure.request)} needs. "
-                f"Use the family's usual link, and priors that do not cut the estimate off."
+                f"The posterior has no smooth peak, so {options_of(structure.request)} cannot be "
+                f"allowed for. Use the family's usual link, and priors without bounds."
             )
         information = _power(found.information, 1)
         plain, corrected = _squared_scores(likelihood, found)
@@ -69,7 +69,7 @@ class Sandwich:
             frame.centre + frame.axes @ mode,
             frame.centre + frame.axes @ centre,
             frame.axes @ stretch @ np.linalg.inv(frame.axes),
-            effects,
+            effects * structure.observations.count / structure.cells.count.sum(),
         )
 
     @quiet
@@ -106,8 +106,10 @@ def _squared_scores(likelihood: Likelihood, found: Derivatives) -> tuple[Array, 
     (plain, corrected), events = np.zeros((2, len(units.alike), size)), []
     each = zip(likelihood.predictors, found.slopes, found.scores, found.curvatures, strict=True)
     for predictor, slopes, score, curvature in each:
-        # A hurdle's zeros say nothing of its amounts.
-        weight = units.cells.weight * ((score != 0) | (curvature != 0))
+        if units.cells.kind != "rows" and predictor.argument == structure.family.first:
+            weight = np.maximum(curvature, 1e-12 * curvature.max())
+        else:  # its curvature is as noisy as the outcome; a hurdle's zeros have none
+            weight = units.cells.weight * ((score != 0) | (curvature != 0))
         basis, back = _orthonormal(predictor.columns, weight, units)
         if not basis.size:
             continue
@@ -122,17 +124,23 @@ def _squared_scores(likelihood: Likelihood, found: Derivatives) -> tuple[Array, 
         plain += totals @ back
         corrected += totals * widening(effective) / np.sqrt(1 - leverage)[:, None] @ back
         if likelihood.has_no_units(predictor):
-            each_cell = units.times * units.weight
-            expected = basis.T * (each_cell * np.maximum(curvature, 0)) @ basis
-            one_event = basis.T * (each_cell * units.weight * np.sum(weighted * basis, 1)) @ basis
-            lesser = expected @ np.linalg.solve(expected + one_event, one_event)
-            usual = np.trace(totals.T * units.alike @ totals) / max(np.trace(expected), 1e-300)
-            events.append(max(usual, 1.0) * back.T @ lesser @ back)
+            events.append(back.T @ _one_event(units, basis, weight, curvature, totals) @ back)
     squares, wider = (scores.T * units.alike @ scores for scores in (plain, corrected))
     if structure.family.scale and structure.family.scale.name in {x.name for x in structure.free}:
         # The posterior has already allowed for the coefficients, in its estimate of the scale.
-        wider *= 1 - len(found.slopes[0]) / structure.observations.count
+        wider *= 1 - len(found.slopes[0]) / structure.cells.count.sum()
     return squares + sum(events), wider + sum(events)
+
+
+def _one_event(units: Units, basis: Array, weight: Array, curvature: Array, totals: Array) -> Array:
+    """Spread over the cells by their leverage, as Firth's is, at the table's design effect."""
+    each_cell, leverage = units.times * units.weight, weight * np.sum(basis**2, axis=1)
+    expected = basis.T * (each_cell * np.maximum(curvature, 0)) @ basis
+    root = _power(basis.T * (each_cell * units.weight * leverage) @ basis, 0.5)
+    inverse = np.linalg.inv(root)
+    events, directions = np.linalg.eigh(inverse @ expected @ inverse)
+    usual = units.alike @ np.sum((totals @ inverse) ** 2, axis=1) / max(events.sum(), 1e-300)
+    return max(usual, 1.0) * (root @ directions * np.clip(events, 0, 1) @ directions.T @ root)
 
 
 def _orthonormal(columns: Array, weight: Array, units: Units) -> tuple[Array, Array]:

@@ -43,6 +43,11 @@ class Counts(Parametric):
     def _skew(self) -> Array:
         """The third central moment over the variance."""
 
+    @quiet
+    def log_likelihood(self, total: Array) -> Array:
+        """`log_density`, continued between the whole numbers for a weighted total."""
+        return self._log_probability(np.minimum(total, self._most))
+
     def _log_density(self, x: Array) -> Array:
         possible = (x >= 0) & (x == np.floor(x)) & (x < np.inf) & (x <= self._most)
         if possible.all():

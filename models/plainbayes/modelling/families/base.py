@@ -16,6 +16,7 @@ from plainbayes.data.cells import Cells, Reduction
 from plainbayes.maths.arrays import Array, Tensor, Values
 from plainbayes.maths.bounds import Bounds
 from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.counts import Counts
 from plainbayes.modelling.links import Link
 from plainbayes.modelling.pilot import Pilot, likeliest
 from plainbayes.modelling.priors.parameter import Default
@@ -209,7 +210,10 @@ class Family(ABC):
 
     def log_likelihood(self, cells: Cells, *arguments: Any, **_: Any) -> Array:
         """One term for each cell, along the last axis, up to a constant."""
-        return cells.repeats * self.distribution(cells.size, *arguments).log_density(cells.outcome)
+        outcome = self.distribution(cells.size, *arguments)
+        if cells.kind == "sums" and isinstance(outcome, Counts):
+            return outcome.log_likelihood(cells.outcome)
+        return cells.repeats * outcome.log_density(cells.outcome)
 
     def information(self, cells: Cells, *arguments: Any, **_: Any) -> Array:
         """The precision of `statistic`. The general form is for a first argument that is a mean."""
