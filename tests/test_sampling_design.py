@@ -214,7 +214,7 @@ def test_rows_without_a_user_or_a_weight(visits):
     expected = pb.binomial("bought", visits.iloc[10:], cluster="user").fit()["p"].sd()
     for table in (gaps, duckdb.from_df(gaps)):
         assert pb.binomial("bought", table, **options).fit()["p"].sd() == pytest.approx(expected)
-    with pytest.raises(pb.DataError, match="weight, row 0.*negative"):
+    with pytest.raises(pb.DataError, match=r"weight, row 0.*negative"):
         pb.binomial("bought", visits.assign(weight=-1), survey_weights="weight")
 
 
@@ -226,7 +226,7 @@ def test_too_few_units_are_refused(visits):
     for model in ({"outcome": "bought", "by": "arm"}, {"outcome": "bought ~ arm"}):
         with pytest.raises(pb.DataError, match="needs 5 units of user, and arm = B has 4"):
             pb.binomial(data=lopsided, cluster="user", **model)
-    robot = visits.assign(user=visits["user"].where(number < 100, "robot"))
+    robot = visits.assign(user=visits["user"].where(number < 40, "robot"))
     with pytest.raises(pb.DataError, match="all but decides"):
         pb.binomial("bought", robot, cluster="user").fit()
 

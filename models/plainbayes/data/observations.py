@@ -257,12 +257,11 @@ def _valid(
 
 def _weighty[Table: Frame](frame: Table, columns: Columns) -> Table:
     """Without the rows that stand for none."""
-    for name in columns.weighting:
-        if isinstance(frame, pd.DataFrame):
-            frame = frame[frame[name] != 0]
-        else:
-            frame = frame.filter((nw.col(name) != 0).fill_null(True))
-    return frame
+    if not (names := columns.weighting):
+        return frame
+    if isinstance(frame, pd.DataFrame):
+        return frame[(frame[names] != 0).all(axis=1)]
+    return frame.filter(*((nw.col(name) != 0).fill_null(True) for name in names))
 
 
 def _reduce(rows: pd.DataFrame, columns: Columns, kind: Reduction) -> Cells:

@@ -10,7 +10,7 @@ from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.digits import format_number
 
 LEVEL = 0.975
-FEWEST_EFFECTIVE = 2.0
+FEWEST_EFFECTIVE = 1.25  # as when one unit has nine tenths of the rows
 
 
 def widening(effective: Array) -> Array:
@@ -19,7 +19,7 @@ def widening(effective: Array) -> Array:
     >>> widening(np.array([5, 10, 1000])).round(3).tolist()
     [1.417, 1.154, 1.001]
     """
-    return special.stdtrit(effective - 1, LEVEL) / special.ndtri(LEVEL)
+    return special.stdtrit(np.maximum(effective - 1, 1), LEVEL) / special.ndtri(LEVEL)
 
 
 def refuse_dominated(structure: Structure, effective: Array, subject: str) -> None:

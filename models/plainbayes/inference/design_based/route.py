@@ -50,9 +50,10 @@ def _rescaled(structure: Structure) -> tuple[Structure, Units]:
     if not structure.request.survey_weights:
         return structure, units
     count = units.times * units.cells.count
+    rows = count / units.weight
 
     def shortfall(groups: Array) -> Array:
-        return np.bincount(groups, count / units.weight) / np.bincount(groups, count)
+        return np.bincount(groups, rows) / np.bincount(groups, count)
 
     if structure.is_plain:
         factor = shortfall(groups := strata.locate(units.cells.keys))

@@ -59,17 +59,20 @@ class Sandwich:
         stretch = inverse_root @ _power(inverse_root @ after @ inverse_root, -0.5) @ root
         mode = np.linalg.solve(before, found.gradient + pull)
         centre = np.linalg.solve(after, discount @ found.gradient + pull)
-        each = zip(likelihood.predictors, found.slopes, strict=True)
-        slopes = np.vstack([x for one, x in each if not one.argument.is_scale] or found.slopes)
-        slopes = slopes[slopes.any(axis=1)]
+        unweighted = found
+        if structure.request.survey_weights:
+            equal = replace(units, times=units.times / units.weight)
+            unweighted = Likelihood(structure, equal).derivatives(frame)
+        slopes = _slopes_reported(likelihood, found)
         spread = np.linalg.solve(before, slopes.T)
-        effects = np.sum(spread * ((plain + prior) @ spread), 0) / np.sum(slopes.T * spread, 0)
+        usual = slopes.T * np.linalg.solve(_power(unweighted.information, 1) + prior, slopes.T)
+        effects = np.sum(spread * ((plain + prior) @ spread), axis=0) / usual.sum(axis=0)
         return cls(
             likelihood,
             frame.centre + frame.axes @ mode,
             frame.centre + frame.axes @ centre,
             frame.axes @ stretch @ np.linalg.inv(frame.axes),
-            effects * structure.observations.count / structure.cells.count.sum(),
+            effects,
         )
 
     @quiet
@@ -93,6 +96,13 @@ def _mode(likelihood: Likelihood) -> Frame:
     ]
     peaks = [climb(likelihood.log_posterior, derivatives, frame) for frame in frames]
     return max(peaks, key=lambda peak: likelihood.log_posterior(peak.centre))
+
+
+def _slopes_reported(likelihood: Likelihood, found: Derivatives) -> Array:
+    """Of the coefficients whose design effects are given: all but a scale's."""
+    each = zip(likelihood.predictors, found.slopes, strict=True)
+    slopes = np.vstack([x for one, x in each if not one.argument.is_scale] or found.slopes)
+    return slopes[slopes.any(axis=1)]
 
 
 def _squared_scores(likelihood: Likelihood, found: Derivatives) -> tuple[Array, Array]:

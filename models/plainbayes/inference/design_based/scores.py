@@ -167,4 +167,4 @@ class Likelihood:
             information = information + cross + cross.T
         each = zip(predictors, scores, slopes, strict=True)
         gradient = sum((times * score) @ one.columns @ slope for one, score, slope in each)
-        return Derivatives(slopes, scores, curvatures, gradient, np.asarray(information))
+        return Derivatives(slopes, scores, curvatures, np.asarray(gradient), np.asarray(information))
