@@ -174,6 +174,7 @@ def is_independent(fit: Fitted) -> bool:
     structure, family = fit.structure, fit.structure.family
     is_parameter = family.first.is_mean or family.mean_name in family.derived
     exact = fit.method == "exact" and structure.is_plain and is_parameter
+    exact = exact and fit.posterior.independent
     marginal = fit.posterior.marginals.get(family.mean_name)
     return (
         exact and marginal is not None and not marginal.discrete and not isinstance(marginal, Draws)

@@ -17,6 +17,7 @@ from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions import continuous
 from plainbayes.maths.special import quiet
 from plainbayes.modelling.links import IDENTITY, LOG, LOGIT
+from plainbayes.modelling.sampling_design import refuse_under_design
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
 
@@ -143,6 +144,7 @@ class Funnel:
 
 @quiet
 def funnel_of(groups: Groups) -> Funnel:
+    refuse_under_design(groups.fit.structure, "A funnel", "Use league(), or plot('forest').")
     expected, notes = expected_of(groups), yardstick_notes(groups.fit.structure)
     if expected.notes:
         notes = ["Size is the expected events, and raw is observed / expected.", *expected.notes]

@@ -22,7 +22,6 @@ from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.maths.threads import in_parallel
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.rows import Rows
-from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.tails import Tails
 
@@ -77,11 +76,13 @@ def shared_prior(fit: Fitted, rows: Rows, index: Array) -> tuple[Rows, Sampler] 
     )
     if structure.copies == 1 or not is_counted or not fit.is_posterior:
         return None
+    if structure.observations.units and fit.posterior.effective is None:
+        return None
     if any(not one.default or one.prior.varies for one in parameters):
         return None
     pairs, groups = np.unique(np.column_stack([index, rows.groups]), axis=0, return_inverse=True)
     sharing = np.bincount(pairs[:, 0])[pairs[:, 0]]
-    marginals = _with_less_prior(structure, pairs[:, 1], sharing)
+    marginals = _with_less_prior(fit, pairs[:, 1], sharing)
 
     def sample(n: int, rng: np.random.Generator, seed: int | None) -> Values:
         """Ranked as the fit's own draws of each group are, so that the two can be combined."""
@@ -96,11 +97,10 @@ def shared_prior(fit: Fitted, rows: Rows, index: Array) -> tuple[Rows, Sampler] 
     return replace(rows, groups=groups), sample
 
 
-def _with_less_prior(
-    structure: Structure, groups: Array, sharing: Array
-) -> dict[str, Distribution]:
+def _with_less_prior(fit: Fitted, groups: Array, sharing: Array) -> dict[str, Distribution]:
     """Some groups' independent posteriors, each under its prior divided by `sharing`."""
-    family, cells = structure.family, structure.cells
+    structure = fit.structure
+    family, cells = structure.family, fit.posterior.effective or structure.cells
     if not family.levels:
         (one,) = structure.parameters
         shared = prior(one.prior.kind, *(value / sharing for value in one.prior.arguments))

@@ -163,6 +163,9 @@ MODEL = _under(
     _flag("--se COLUMN", "The known standard error of each measurement, or one number."),
     _flag("--by COLUMN", "An answer for each group. Repeat it, or use commas.", multiple=True),
     _flag("--pool", "Let the groups of --by borrow from each other."),
+    _flag("--cluster COLUMN", "The unit that was randomised or sampled, such as the user."),
+    _flag("--robust", "Take each row as such a unit, for intervals that trust the model less."),
+    _flag("--survey-weights COLUMN", "Sampling weights, to estimate the population's value."),
     _flag("--prior NAME=DIST", "As 'p=beta(4, 4)'; flat or jeffreys sets all.", callback=_priors),
     _flag("--formula NAME=TERMS", "Predictors of another parameter: sigma=arm.", callback=_pairs),
     _flag(

@@ -13,6 +13,7 @@ from plainbayes.data.censoring import Censoring
 from plainbayes.data.observations import MOST_REPEATED, SAMPLE_ROWS
 from plainbayes.errors import DataError, LimitError
 from plainbayes.maths.arrays import Array
+from plainbayes.modelling.sampling_design import refuse_under_design
 from plainbayes.modelling.structure import Structure
 
 _RULE = "Only fits of the same outcomes can be compared."
@@ -60,6 +61,7 @@ def pair_rows(fits: Mapping[str, Fitted]) -> tuple[dict[str, Array], Array]:
     Rows are written out as often as their weights say only if the tables differ in length.
     """
     for name, fit in fits.items():
+        refuse_under_design(fit.structure, "Leaving one row out")
         observations = fit.structure.observations
         if not observations.is_whole:
             raise LimitError(

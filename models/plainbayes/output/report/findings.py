@@ -222,6 +222,7 @@ class Findings:
             self._league is None
             or is_told_by_shares(structure)
             or structure.request.censoring
+            or structure.observations.units
             or "expected" not in self._league
         ):
             return None

@@ -77,7 +77,8 @@ def _as_given(structure: Structure, extra: list[str]) -> pd.DataFrame | None:
     """A few rows, with labels for scores and with marks on limits."""
     observations, outcome = structure.observations, structure.response.outcome
     is_many = len(structure.cells) > MOST_TYPED_ROWS or len(observations.table()) > MOST_TYPED_ROWS
-    if is_many or structure.request.drop_missing:
+    # The names of clusters may be people's.
+    if is_many or structure.request.drop_missing or observations.columns.unit:
         return None
     rows = observations.table(*extra).copy()
     if levels := structure.family.levels:
