@@ -5,6 +5,7 @@ along t and by unit.
 """
 
 import argparse
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 import plainbayes as pb
 from plainbayes.maths.arrays import Array
@@ -37,7 +39,8 @@ def layout(rng: Rng, rows: int) -> pd.DataFrame:
     """Time runs from -1 to 1, and exposure doubles over it. A unit has five scattered rows."""
     t = np.linspace(-1, 1, rows)
     columns = {"t": t, "exposure": 2 ** (t / 2), "trials": rng.integers(10, 60, rows)}
-    return pd.DataFrame({**columns, "unit": rng.permutation(rows) // 5, "id": np.arange(rows)})
+    columns |= {"unit": rng.permutation(rows) // 5, "id": np.arange(rows)}
+    return pd.DataFrame({**columns, "arm": rng.permutation(rows) % 2, "x": rng.normal(size=rows)})
 
 
 def events(rate: float, factor: Callable[[Rng, pd.DataFrame], Any] = lambda rng, d: 1) -> Outcome:
@@ -75,6 +78,35 @@ def normal(data: pd.DataFrame) -> pb.Model:
     return pb.normal("y", data, priors="jeffreys")
 
 
+def lifetimes(shape: float) -> Outcome:
+    """Arm 1 lives longer, and has this Weibull shape where arm 0 has 1."""
+    return lambda rng, d: (1 + d["arm"]) * rng.weibull(np.where(d["arm"], shape, 1))
+
+
+def followed(data: pd.DataFrame) -> pb.Model:
+    """Follow-up ends at twice the exposure, which censors about a quarter of the rows."""
+    end = 2 * data["exposure"]
+    seen = data.assign(y=np.minimum(data["y"], end), died=data["y"] < end)
+    return pb.weibull("y ~ arm", seen, event="died")
+
+
+def ratings(stretch: float) -> Outcome:
+    def draw(rng: Rng, d: pd.DataFrame) -> Array:
+        liking = d["arm"] / 2 + rng.logistic(size=len(d)) * np.where(d["arm"], stretch, 1)
+        return np.digitize(liking, [-1, 1])
+
+    return draw
+
+
+def chances(predictor: Callable[[pd.DataFrame], Array]) -> Outcome:
+    return lambda rng, d: 1 * (rng.logistic(size=len(d)) < predictor(d))
+
+
+def model(family: str, formula: str, **options: Any) -> Builder:
+    return lambda d: getattr(pb, family)(formula, d, **options)
+
+
+LINE = model("normal", "y ~ x + arm", priors="flat")
 ORDER = "trend or autocorrelation"
 GAMMA_PRIOR = {"rate": "gamma(10, 2)"}
 
@@ -102,6 +134,23 @@ RIGHT = [
         lambda d: pb.negative_binomial("y", d, exposure="exposure"),
     ),
     Scenario("Normal, with the user's min", 20, gaussian, normal, statistic=np.min),
+    Scenario("Normal with two predictors", 100, lambda rng, d: d["x"] + gaussian(rng, d), LINE),
+    Scenario("Logistic", 300, chances(lambda d: d["x"] - 1), model("binomial", "y ~ x")),
+    Scenario("Weibull, censored", 200, lifetimes(1), followed),
+    Scenario("Ordinal", 200, ratings(1), model("ordinal", "y ~ arm")),
+    Scenario("Categorical", 200, ratings(1), model("categorical", "y")),
+    Scenario(
+        "Gamma with a hurdle",
+        100,
+        lambda rng, d: rng.gamma(2, 1, len(d)) * (rng.random(len(d)) > 0.3),
+        model("gamma", "y", zeros="hurdle"),
+    ),
+    Scenario(
+        "Lognormal, truncated",
+        100,
+        lambda rng, d: np.exp(special.ndtri(rng.uniform(0.16, 1, len(d)))),
+        model("lognormal", "y", truncated=(np.exp(special.ndtri(0.16)), None)),
+    ),
 ]
 
 WRONG = [
@@ -132,6 +181,32 @@ WRONG = [
     Scenario(
         "Rate 12 under gamma(10, 2)", 20, events(12), poisson(priors=GAMMA_PRIOR), "prior conflict"
     ),
+    Scenario(
+        "One arm has twice the sd",
+        100,
+        lambda rng, d: gaussian(rng, d) * (1 + d["arm"]),
+        LINE,
+        "spread",
+    ),
+    Scenario("Weibull shapes 1 and 2, censored", 200, lifetimes(2), followed, "spread"),
+    Scenario(
+        "One arm's ratings twice as spread", 400, ratings(2), model("ordinal", "y ~ arm"), "spread"
+    ),
+    Scenario("Gamma of shape 3 as a Normal", 100, noise(3), normal, "shape"),
+    Scenario(
+        "A square of 0.4 sd",
+        100,
+        lambda rng, d: 0.4 * d["x"] ** 2 + gaussian(rng, d),
+        LINE,
+        "curve",
+    ),
+    Scenario(
+        "A probability that levels off at a half",
+        600,
+        chances(lambda d: np.minimum(2 * d["x"], 0)),
+        model("binomial", "y ~ x"),
+        "calibration",
+    ),
 ]
 
 # The model is wrong, but not in the way that the watched check looks for.
@@ -157,11 +232,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", default="", help="a pattern for the lines to run")
     options = parser.parse_args()
     print("| Data | Rows | Check | It fails | Any check fails |\n|---|--:|---|--:|--:|")
     for title, scenarios in (("Right model", RIGHT), ("Fault", WRONG), ("Other fault", DECOYS)):
         print(f"| **{title}** | | | | |")
-        for one in scenarios:
+        for one in (one for one in scenarios if re.search(options.only, one.name)):
             anything, watched = measure(one, options.tables, options.seed)
             own = f"{watched:.1%}" if one.watch else ""
             print(f"| {one.name} | {one.rows} | {one.watch} | {own} | {anything:.1%} |", flush=True)

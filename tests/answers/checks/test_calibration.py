@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import plainbayes as pb
-from plainbayes.answers.checks.baseline import make_baseline
+from plainbayes.answers.checks.baseline import make_baselines
 from plainbayes.answers.checks.calibration import REPLICATES_ALARM, Evidence, judge
 from plainbayes.answers.checks.replicates import share_totals
 from plainbayes.answers.checks.sample import take_sample
@@ -41,7 +41,9 @@ def test_replicates_share_out_each_groups_total(trials):
         if trials
         else pb.poisson(counts, exposure=sizes, by=by)
     )
-    baseline = make_baseline(model.structure, take_sample(model.structure), model.fit().values(3))
+    (baseline,) = make_baselines(
+        model.structure, take_sample(model.structure), model.fit().values(3)
+    )
     dealt = share_totals(baseline, 20_000, np.random.default_rng(0))
     assert (baseline.groups.total(dealt) == [15, 6]).all()
     for size, drawn in zip(sizes[:5], dealt.T, strict=False):

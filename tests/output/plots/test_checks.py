@@ -32,7 +32,7 @@ def test_a_panel_for_each_statistic_marks_the_data(airline):
 def test_one_statistic_goes_on_the_users_axes(airline):
     checks, (figure, ax) = pb.poisson("deaths", airline).fit().check(), pyplot.subplots()
     assert checks.plot("dispersion", ax) is figure
-    for name, message in (("Zeros", "Did you mean"), ("trend", "along="), (None, "name it")):
+    for name, message in (("Zeros", "Did you mean"), ("groups", "by="), (None, "name it")):
         with pytest.raises(pb.PlainbayesError, match=message):
             checks.plot(name, ax)
 

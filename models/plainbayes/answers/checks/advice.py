@@ -3,39 +3,31 @@
 It must estimate what the fitted model does. Where no model can, the advice says so.
 """
 
-import json
 from collections.abc import Container
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from plainbayes.answers.checks import weighting
 from plainbayes.answers.checks.baseline import Baseline
-from plainbayes.answers.checks.order import Direction
+from plainbayes.answers.checks.calls import Call, code, term
+from plainbayes.answers.checks.columns import predictors
 from plainbayes.answers.checks.replicates import Refit
 from plainbayes.answers.checks.sample import Sample, against_population
-from plainbayes.answers.checks.shape import Lopsided, fits_means
+from plainbayes.answers.checks.shape import Lopsided, find_lopsided, fits_means, proportional
+from plainbayes.answers.checks.statistics import Statistic
 from plainbayes.data.dates import holds_dates
 from plainbayes.modelling.families import FAMILIES, family_named
 from plainbayes.modelling.families.populations import POPULATIONS
-from plainbayes.modelling.formulas import parse
+from plainbayes.modelling.families.zeros import ZERO
 from plainbayes.modelling.priors.parameter import Priors
-from plainbayes.modelling.request import Request
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.support import AMOUNTS
 
 FEWEST_POOLED = 5  # fewer groups say next to nothing about their own spread
-MOST_TYPED_ROWS = 30
 _AS_A_PREDICTOR = (
     "The formula needs a column with each {} as a number, or as a date like 2022-03-31."
-)
-_NO_WANDERING = (
-    "The rows drift along {}, as when a level wanders or has seasons, and plainbayes has no model "
-    "for that: a curve would follow the past and forecast nonsense. Add a column for the season "
-    "or another cause, if there is one. Until then, take the intervals as too narrow, and do not "
-    "forecast far."
 )
 _ALTERNATING = "Look for events that were moved from one row to the next, or for a two-step cycle."
 _NO_WIDER = (
@@ -46,122 +38,39 @@ _NO_WIDER = (
 )
 
 
-@dataclass(frozen=True)
-class Call:
-    """A builder's call. `table` is the code of the user's table, and `columns` are added to it."""
-
-    request: Request
-    outcome: str
-    terms: str
-    table: str
-    columns: tuple[tuple[str, str], ...] = ()
-    computed: bool = False  # whether the outcome is arithmetic, which takes no backticks
-
-    @classmethod
-    def of(cls, structure: Structure) -> "Call":
-        """The fitted model with default priors, because a new model has other parameters."""
-        request, outcome = structure.request, structure.response.outcome
-        terms = ""
-        if request.formula != outcome and "~" in request.formula:
-            terms = request.formula.replace(outcome, "", "~" in outcome).split("~", 1)[1].strip()
-        if parse(request.formula, structure.observations.source.columns).exposure:
-            request = replace(request, size=None)  # it stays in the formula, as an offset
-        terms = "" if terms == "1" else terms
-        computed = bool(structure.observations.columns.computed_from)
-        return cls(replace(request, priors=None), outcome, terms, _table(structure), (), computed)
-
-    @property
-    def title(self) -> str:
-        return family_named(self.request.family).title
-
-    def changed(self, **changes: Any) -> "Call":
-        return replace(self, request=replace(self.request, **changes))
-
-    def with_column(self, name: str, code: str) -> "Call":
-        return replace(self, columns=(*self.columns, (name, code)))
-
-    def plus(self, *terms: str) -> "Call":
-        """With more terms. by= does not go with a formula, so its groups become a term too."""
-        by = [_term(name) for name in self.request.by]
-        grouping = f"(1 | {':'.join(by)})" if self.request.pool else ":".join(f"C({x})" for x in by)
-        joined = " + ".join(filter(None, [self.terms, *terms, grouping]))
-        return replace(self.changed(by=(), pool=False), terms=joined)
-
-    def __str__(self) -> str:
-        request = self.request
-        options = {
-            family_named(request.family).size.name: request.size,
-            "by": request.by[0] if len(request.by) == 1 else list(request.by),
-            "pool": request.pool,
-            "link": request.link,
-            "formulas": request.formulas,
-            "reference": request.reference,
-            "priors": request.priors,
-            "missing": request.drop_missing and "drop",
-        }
-        table, later = self.table, ""
-        if self.columns and table != "data":
-            table, later = f"pd.DataFrame({table})", "lambda data: "
-        added = ", ".join(f"{name}={later}{code}" for name, code in self.columns)
-        formula = f"{_term(self.outcome)} ~ {self.terms}" if self.terms else self.outcome
-        arguments = [
-            _code(f"{self.outcome} ~ {self.terms or 1}" if self.computed else formula),
-            f"{table}.assign({added})" if added else table,
-            *(f"{name}={_code(value)}" for name, value in options.items() if value),
-        ]
-        return f"pb.{request.family}({', '.join(arguments)})"
-
-
-def _table(structure: Structure) -> str:
-    """A few plain numbers are spelt out, because their user has no table to call `data`."""
-    observations = structure.observations
-    typed = {*observations.source.columns} <= {"y", structure.family.size.name, "group"}
-    unused = {*observations.source.columns} - {*observations.columns.used}
-    if not typed or unused or observations.count > MOST_TYPED_ROWS:
-        return "data"
-    return repr(observations.rows().to_dict("list"))
-
-
-def _code(value: object) -> str:
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{_code(key)}: {_code(str(one))}' for key, one in value.items())}}}"
-    return "True" if value is True else json.dumps(value, ensure_ascii=False)
-
-
-def _term(column: str) -> str:
-    return column if column.isidentifier() else f"`{column.replace('`', '``')}`"
-
-
 def _new_name(structure: Structure, name: str) -> str:
     while name in structure.observations.source.columns:
         name += "_"
     return name
 
 
-def _with_number(structure: Structure, sample: Sample) -> tuple[Call, str] | None:
+def _with_number(structure: Structure, sample: Sample, along: str) -> tuple[Call, str] | None:
     """The call, and `along` as a predictor. None for labels that do not sort as time runs."""
-    call, along = Call.of(structure), str(sample.along)
-    values, column = sample.frame[along], f"data[{_code(along)}]"
+    call = Call.of(structure)
+    values, column = sample.frame[along], f"data[{code(along)}]"
     if values.dtype.kind in "biuf" or holds_dates(values):
-        return call, _term(along)
+        return call, term(along)
     if values.dtype.kind == "m" and not isinstance(values.dtype, pd.ArrowDtype):
-        name, code = "days", f"({column} - {column}.min()).dt.total_seconds() / 86400"
-    elif not values.iloc[np.argsort(sample.places)].is_monotonic_increasing:
+        name, text = "days", f"({column} - {column}.min()).dt.total_seconds() / 86400"
+    elif not values.iloc[np.argsort(sample.times[along])].is_monotonic_increasing:
         return None
     else:
-        name, code = "step", f'{column}.rank(method="dense")'
+        name, text = "step", f'{column}.rank(method="dense")'
     name = _new_name(structure, name)
-    return call.with_column(name, code), name
+    return call.with_column(name, text), name
 
 
 @dataclass(frozen=True)
 class Misfit:
-    """The data against the model, the trend that was tested, and the data's shape."""
+    """The data against the model, and the candidate of a check that fared worst."""
 
     baseline: Baseline
     data: Refit
-    direction: Direction | None
-    lopsided: Lopsided | None
+    statistic: Statistic
+
+    @property
+    def lopsided(self) -> Lopsided | None:
+        return find_lopsided(self.baseline, self.data)
 
 
 def for_failure(
@@ -174,15 +83,23 @@ def for_failure(
     """`too_high` names the failed checks whose statistics are above those of the replicates."""
     if misfit is None:  # only a statistic of the user's own could be tried
         return _for_tails(structure, sizes_matter=False)
-    if check == "trend":
-        return _for_trend(structure, sample, misfit.direction, "autocorrelation" in too_high)
-    if check == "autocorrelation":
-        return _NO_WANDERING.format(sample.along) if check in too_high else _ALTERNATING
-    units = sample.units[misfit.baseline.rows] if check == "groups" else None
+    column = misfit.statistic.column
+    if check in ("trend", "autocorrelation"):
+        return _for_time(check, too_high, structure, sample, misfit.statistic)
+    units = misfit.statistic.pattern if check == "groups" else None
     sizes_matter = weighting.sizes_matter(misfit.baseline, misfit.data, units)
     match check:
+        case "curve":
+            return f"Let the line bend: {Call.of(structure).plus(f's({term(column)})')}"
+        case "calibration":
+            return "Look for an interaction between the predictors, or try another link."
+        case "spread":
+            return _for_spread(structure, column)
+        case "zeros" if column:
+            call = Call.of(structure).with_formula(ZERO.name, term(column))
+            return f"Let the share of zeros follow {column}: {call}"
         case "groups":
-            return _for_groups(structure, sample, sizes_matter)
+            return _for_groups(structure, sample, column, sizes_matter)
         case "dispersion":
             return _for_dispersion(structure, check in too_high, sizes_matter)
         case "zeros":
@@ -192,26 +109,41 @@ def for_failure(
     return _for_tails(structure, sizes_matter)
 
 
-def _for_trend(
-    structure: Structure, sample: Sample, direction: Direction | None, wanders: bool
+def _for_time(
+    check: str, too_high: Container[str], structure: Structure, sample: Sample, seen: Statistic
 ) -> str:
-    """`wanders` says that neighbours are alike even when the trend or its bend is taken out."""
-    if wanders and direction and direction.bend:
-        return _NO_WANDERING.format(sample.along)
-    if (found := _with_number(structure, sample)) is None:
-        return f"Add a trend. {_AS_A_PREDICTOR.format(sample.along)}"
+    wanders = "autocorrelation" in too_high
+    if check == "autocorrelation" and not wanders:
+        return _ALTERNATING
+    if (found := _with_number(structure, sample, seen.column)) is None:
+        return f"Add a trend. {_AS_A_PREDICTOR.format(seen.column)}"
     call, number = found
-    if direction and direction.bend:
+    if check == "autocorrelation" or (wanders and seen.bend):
+        by = f", by={term(seen.within)}" if seen.within else ""
+        return f"Let neighbours be alike: {call.plus(f'ar({number}{by})')}"
+    if seen.bend:
         return f"Let the trend bend: {call.plus(f'I(center({number})^2)')}"
     return f"Add a trend: {call.plus(number)}"
 
 
-def _for_groups(structure: Structure, sample: Sample, sizes_matter: bool) -> str:
-    call, by = Call.of(structure), str(sample.by)
-    if sample.units.max() + 1 < FEWEST_POOLED:
+def _for_spread(structure: Structure, column: str) -> str:
+    family, call = structure.family, Call.of(structure).plus()
+    if family.support.labelled:
+        call = call.changed(family="categorical", link=None)
+        return f"Give each category effects of its own: {call}"
+    if proportional(family) and not family.arguments[1].links:
+        call = call.changed(family="weibull", link=None)
+    name = family_named(call.request.family).names[1]
+    terms = term(column) if column else " + ".join(map(term, predictors(structure)))
+    return f"Let the spread differ: {call.with_formula(name, terms)}"
+
+
+def _for_groups(structure: Structure, sample: Sample, by: str, sizes_matter: bool) -> str:
+    call = Call.of(structure)
+    if sample.units[by].max() + 1 < FEWEST_POOLED:
         words = all(str(value)[:1].isalpha() for value in sample.frame[by].unique())
-        term = _term(by) if words else f"C({_term(by)})"
-        return f"Give each {by} an effect of its own: {call.plus(term)}"
+        effect = term(by) if words else f"C({term(by)})"
+        return f"Give each {by} an effect of its own: {call.plus(effect)}"
     if sizes_matter:
         return _NO_WIDER.format(f"groups of {by}")
     if not structure.regressions and not call.request.by and call.request.family in POPULATIONS:
@@ -220,7 +152,7 @@ def _for_groups(structure: Structure, sample: Sample, sizes_matter: bool) -> str
     if structure.family.size.caps and call.request.link in (None, "logit"):
         # An odds ratio within a unit is further from 1 than that of the whole population.
         remedy += f", which makes the odds ratios those within one {by}"
-    return f"{remedy}: {call.plus(f'(1 | {_term(by)})')}"
+    return f"{remedy}: {call.plus(f'(1 | {term(by)})')}"
 
 
 def _wider(structure: Structure) -> Call | None:
@@ -237,7 +169,7 @@ def _wider(structure: Structure) -> Call | None:
 
 def _for_dispersion(structure: Structure, more: bool, sizes_matter: bool) -> str:
     call, family = Call.of(structure), structure.family
-    if any(name in structure.stated for name in family.names[1:]):
+    if any(name in structure.stated for name in family.names[1:] if name != ZERO.name):
         return f"Let the data set the spread: {call}"
     if not more:
         return (

@@ -5,30 +5,38 @@ each replicate are refitted alike, by one Newton step, before anything is measur
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from plainbayes.answers.checks.residuals import Seen, at_level, quantile_residuals
 from plainbayes.answers.checks.sample import Sample, against_population
+from plainbayes.data.categories import scores_of
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.modelling.families.base import Family
+from plainbayes.modelling.families.zeros import ZERO
 from plainbayes.modelling.rows import Rows
 from plainbayes.modelling.strata import of_strata
 from plainbayes.modelling.structure import Structure
 
 # NumPy's hypergeometric sampler stops here.
 MOST_TRIALS = 1e9
+MOST_CATEGORIES = 6
 
 
 @dataclass(frozen=True)
 class Expected:
-    """A family's arguments for each draw and row. They broadcast together."""
+    """A family's arguments for each draw and row. They broadcast together.
+
+    With a `category`, the mean and sd are those of being in it.
+    """
 
     family: Family
     size: Array
     arguments: Sequence[Array]
+    category: float | None = None
 
     @cached_property
     def distribution(self) -> Distribution:
@@ -36,15 +44,26 @@ class Expected:
 
     @cached_property
     def mean(self) -> Array:
-        mean = self.family.mean(*self.arguments)
+        if self.category is not None:
+            return self.distribution.density(self.category)
+        if not self.family.first.is_mean:
+            return self.distribution.mean()
+        mean = self.arguments[0]
         return mean * self.size if self.family.size.scales else mean
 
     @cached_property
     def sd(self) -> Array:
+        if self.category is not None:
+            return np.sqrt(self.mean * (1 - self.mean))
         return self.distribution.sd()
 
+    @property
+    def centre(self) -> "Expected":
+        """One set of arguments, amid the draws."""
+        return self.pick(lambda value: np.median(value, axis=0, keepdims=True))
+
     def pick(self, choose: Callable[[Array], Array]) -> "Expected":
-        return Expected(self.family, choose(self.size), [*map(choose, self.arguments)])
+        return replace(self, size=choose(self.size), arguments=[*map(choose, self.arguments)])
 
     def take(self, rows: Array) -> "Expected":
         return self.pick(lambda value: value if value.shape[-1] == 1 else value[..., rows])
@@ -91,6 +110,10 @@ class Baseline:
     orthonormal `columns`. If `given` is set, the groups' totals are sufficient, and replicates
     keep them. `fitted_spread` names the parameter, if any, that follows the data's spread, and
     `rescaled` says that residuals are put in units of their own spread within each of `spreads`.
+
+    Residuals are quantile residuals of what was `seen`. Where that is None the rows are plain
+    counts, and randomising would drown rare events in noise; they have Pearson's residuals.
+    `design` has the columns of the free coefficients, and `predictor` the fitted linear predictor.
     """
 
     family: Family
@@ -106,6 +129,10 @@ class Baseline:
     fitted_spread: str | None
     rescaled: bool
     spreads: Runs
+    seen: Seen | None
+    centre: Expected
+    design: Array
+    predictor: Array
 
     def fitted(self, residuals: Array) -> Array:
         """The part of the residuals that a refit would remove."""
@@ -122,45 +149,84 @@ class Baseline:
         return round(len(self.rows) - self.leverage.sum())
 
     @cached_property
-    def single_trials(self) -> bool:
-        return self.family.size.caps and bool((self.size == 1).all())
+    def saturated(self) -> str:
+        """Why a row's distribution has no shape to get wrong, or ""."""
+        size = self.family.size
+        if self.family.support.labelled:
+            return "Each category has a share of its own."
+        if size.caps and (self.size == 1).all():
+            return "Each row is a single trial, so its mean fixes its whole distribution."
+        if size.scales and not size.caps and self.outcome.max(initial=0) == 1 and np.ptp(self.size):
+            return "No row has a second event, as when the exposure ends at the first."
+        return ""
+
+    @property
+    def subject(self) -> str:
+        """What the residuals are of, with its verb left to the sentence."""
+        if self.centre.category is None:
+            return "the data"
+        place = np.searchsorted(scores_of(self.family.levels), self.centre.category)
+        return f"the shares of {self.family.levels[int(place)]}"
 
 
-def make_baseline(structure: Structure, sample: Sample, values: Values) -> Baseline:
-    """`values` are a few posterior draws, which fix the weights."""
+def make_baselines(structure: Structure, sample: Sample, values: Values) -> list[Baseline]:
+    """One, or one for each common category where they have no order.
+
+    They have the same rows. `values` are a few posterior draws, which fix the weights.
+    """
     rows = structure.rows(sample.frame)
     expect, groups = _expectation(structure, rows)
-    first = expect(values)
-    family, size = first.family, first.size.mean(axis=0)
+    centre = expect(values).centre
+    family, size = centre.family, centre.size[0]
     outcome = sample.frame[structure.response.outcome].to_numpy(float)
+    counted = family.support.whole and not structure.request.censoring
+    seen = Seen.of(structure, sample.frame)
     free_levels = not structure.regression and not _is_fixed(structure, family.first.name)
     totals, sizes = (np.bincount(groups, column)[groups] for column in (outcome, size))
-    bounded = family.size.caps
-    given = None
-    if free_levels and family.reduction == "sums" and not (bounded and sizes.max() >= MOST_TRIALS):
-        first = given = Expected(family, first.size, [divide(totals, sizes)[None]])
-    weights, design = _weights(structure, first) + np.zeros(len(size)), _design(structure, rows)
-    keys = (outcome, design.sum(axis=1), size, sample.units, sample.places, groups)
-    order = np.lexsort(keys)
-    order = order[(weights[order] > 0) & sample.checked[order]]
-    runs, weights = Runs.of(groups[order]), weights[order]
-    spread = next((name for name in family.names[1:] if not _is_fixed(structure, name)), None)
+    too_many = family.size.caps and sizes.max() >= MOST_TRIALS
+    exact = free_levels and family.reduction == "sums" and not too_many
+    if exact:
+        centre = Expected(family, centre.size, [divide(totals, sizes)[None]])
+    centres = [replace(centre, category=one) for one in _categories(family, outcome)]
+    shifts = [_weights(structure, one, None if counted else seen) + 0 * size for one in centres]
+    design, predictor = _design(structure, rows, values)
+    looked = (*sample.units.values(), *sample.numbers.values(), *sample.times.values())
+    order = np.lexsort((*seen, outcome, design.sum(axis=1), size, *looked, groups))
+    order = order[(np.min(shifts, axis=0)[order] > 0) & sample.checked[order]]
+    runs = Runs.of(groups[order])
+    spreads = (name for name in family.names[1:] if name != ZERO.name)
+    spread = next((name for name in spreads if not _is_fixed(structure, name)), None)
     follows_scale = family is structure.family and [spread] == family.names[1:2]
-    return Baseline(
-        family=family,
-        rows=order,
-        outcome=outcome[order],
-        size=size[order],
-        expect=lambda values: expect(values).take(order),
-        given=given and given.take(order),
-        groups=runs,
-        weights=weights,
-        levels=free_levels * runs.normalised(weights),
-        columns=_orthonormal(design[order] * weights[:, None]),
-        fitted_spread=spread,
-        rescaled=follows_scale and not family.support.whole,
-        spreads=runs if structure.copies > 1 else Runs.of(np.zeros(len(order))),
-    )
+    return [
+        Baseline(
+            family=family,
+            rows=order,
+            outcome=outcome[order],
+            size=size[order],
+            expect=lambda values: expect(values).take(order),
+            given=one.take(order) if exact else None,
+            groups=runs,
+            weights=weights[order],
+            levels=free_levels * runs.normalised(weights[order]),
+            columns=orthonormal(design[order] * weights[order, None]),
+            fitted_spread=spread,
+            rescaled=follows_scale and not family.support.whole,
+            spreads=runs if structure.copies > 1 else Runs.of(np.zeros(len(order))),
+            seen=None if counted else seen.take(order),
+            centre=one.take(order),
+            design=design[order],
+            predictor=predictor[order],
+        )
+        for one, weights in zip(centres, shifts, strict=True)
+    ]
+
+
+def _categories(family: Family, outcome: Array) -> list[float | None]:
+    if family.support.ordered:
+        return [None]
+    scores, counts = np.unique(outcome, return_counts=True)
+    most = MOST_CATEGORIES if len(scores) > 2 else 1
+    return scores[np.argsort(-counts, kind="stable")[:most]].tolist()
 
 
 def divide(above: Array, below: Array) -> Array:
@@ -181,26 +247,44 @@ def _expectation(structure: Structure, rows: Rows) -> tuple[Callable[[Values], E
     return lambda values: Expected(population, size, population.in_order(values)), 0 * rows.groups
 
 
-def _weights(structure: Structure, expected: Expected) -> Array:
+def _weights(structure: Structure, centre: Expected, seen: Seen | None) -> Array:
     """How far each row's residual moves with the first argument's linear predictor."""
-    family, arguments = expected.family, expected.arguments
+    family, (first, *others) = centre.family, centre.arguments
+    if centre.category is not None:
+        return centre.sd[0]
     link = structure.regression.link if structure.regression else family.first.links[0]
-    slope = link.slope(arguments[0]) * (expected.size if family.size.scales else 1.0)
-    if family.scale is None:
-        return divide(slope, expected.sd).mean(axis=0)
-    # Under heavy tails the sd may not exist.
-    return (slope / (expected.size * arguments[family.arguments.index(family.scale)])).mean(axis=0)
+    if seen is None and family.first.is_mean:
+        return divide(link.slope(first) * centre.size, centre.sd)[0]
+    if family.scale:
+        scale = centre.arguments[family.arguments.index(family.scale)]
+        return (link.slope(first) / (centre.size * scale))[0]
+    room = np.minimum(first - family.first.range.lower, family.first.range.upper - first)
+    step = 1e-4 * np.where(np.isfinite(room), room, 1)
+    down, up = (replace(centre, arguments=[first + k * step, *others]) for k in (-1, 1))
+    if seen is None:
+        change = divide(up.mean - down.mean, centre.sd)
+    else:
+        change = sum(
+            sign * quantile_residuals(moved.distribution, typical, 0.5) / 3
+            for typical in (at_level(centre.distribution, seen, x) for x in (0.11, 0.5, 0.89))
+            for sign, moved in ((1, down), (-1, up))
+        )
+    # A row that the first argument hardly moves still speaks of the others.
+    found = np.nan_to_num(np.abs(divide(change, 2 * step) * link.slope(first))[0])
+    return np.maximum(found, 1e-3 * (found.max() or 1))
 
 
-def _design(structure: Structure, rows: Rows) -> Array:
-    """The columns of the free coefficients."""
+def _design(structure: Structure, rows: Rows, values: Values) -> tuple[Array, Array]:
+    """The columns of the free coefficients, and the linear predictor that they give."""
     if structure.regression is None:
-        return np.empty((len(rows), 0))
-    columns = rows.linear[structure.family.first.name].coded[0].columns
-    return columns @ structure.regression.fixed.basis
+        return np.empty((len(rows), 0)), np.zeros(len(rows))
+    fixed = structure.regression.fixed
+    linear = rows.linear[structure.family.first.name].only(lambda term: term is fixed)
+    predictor = linear.predictor(values).mean(axis=0) - linear.offset
+    return linear.coded[0].columns @ fixed.basis, predictor
 
 
-def _orthonormal(columns: Array) -> Array:
+def orthonormal(columns: Array) -> Array:
     """A basis of the columns' span. A sample of rows may miss a rare level, so rank can be lost."""
     if not columns.size:
         return columns

@@ -1,7 +1,7 @@
 """P-values from replicates, and one threshold for the whole table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,6 +39,23 @@ class Evidence:
         values = np.nan_to_num(np.append(self.observed, self.replicates), posinf=0, neginf=0)
         distance = np.nan_to_num(np.abs(values - values.mean()) / (values.std() or 1))
         return 1e-7 * distance - np.log(self.p_values())
+
+
+def worst_of(candidates: Sequence[Evidence]) -> tuple[int, Evidence]:
+    """The candidate that is furthest out in the data, against each replicate's own furthest.
+
+    So the p-value allows for the search. All are put on the scale of the one that is chosen.
+    """
+    if len(candidates) == 1:
+        return 0, candidates[0]
+    values = np.nan_to_num([np.append(one.observed, one.replicates) for one in candidates])
+    centres, spreads = values[:, 1:].mean(axis=1), values[:, 1:].std(axis=1) + 1e-9
+    scores = (values - centres[:, None]) / spreads[:, None]
+    worst = (np.abs(scores) if candidates[0].two_sided else scores).argmax(axis=0)
+    chosen = int(worst[0])
+    furthest = centres[chosen] + spreads[chosen] * scores[worst, np.arange(len(worst))]
+    furthest = np.where(worst == chosen, values[chosen], furthest)
+    return chosen, replace(candidates[chosen], replicates=furthest[1:])
 
 
 def judge(tables: Sequence[Sequence[Evidence]]) -> tuple[list[bool], float]:

@@ -42,6 +42,11 @@ def custom_evidence(
     """A statistic is left out if it is NaN for the data, or for every replicate."""
     if not functions:
         return {}
+    if fit.structure.request.censoring:
+        raise InputError(
+            "statistic: these rows are censored or truncated and replicates are not, so the two "
+            "cannot be compared. Leave it out: the built-in checks allow for that."
+        )
     calls = [_caller(name, function, frame) for name, function in functions.items()]
     outcome = frame[fit.structure.response.outcome].to_numpy(float)
     observed = [call(outcome) for call in calls]

@@ -1,10 +1,11 @@
-"""Trend and autocorrelation along a column.
+"""Patterns along a column: a trend, a curve, a poor calibration, and autocorrelation.
 
-Both are scaled by the residuals' own spread, never the model's, so overdispersion is not taken for
+All are scaled by the residuals' own spread, never the model's, so overdispersion is not taken for
 a pattern. The larger of the classical and the sandwich variance is used, because extra variation
 is seldom the same in every row.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,87 +13,171 @@ import numpy as np
 from plainbayes.answers.checks.baseline import Baseline, Runs, divide
 from plainbayes.answers.checks.replicates import Refit
 from plainbayes.answers.checks.sample import Sample
-from plainbayes.answers.checks.statistics import Statistic, group_terms, short
+from plainbayes.answers.checks.statistics import Candidates, Statistic, gathered, group_terms, short
 from plainbayes.data.labels import factorize
 from plainbayes.maths.arrays import Array
 from plainbayes.modelling.structure import Structure
 
-UNNAMED = "Name a column to look along with along=."
+UNNAMED = "No column looks like a time. Name a column to look along with along=."
 FEWEST_PAIRS = 5
 FEWEST_CLUSTERS = 10
+MOST_SERIES = 4
 
 
 @dataclass(frozen=True)
 class Direction:
-    """A unit vector of residuals that the model cannot follow: a line, or else a bend."""
+    """A unit vector of residuals that the model cannot follow: what is left of `whole`."""
 
     vector: Array
+    whole: Array
     bend: bool
 
-    def remove(self, residuals: Array) -> tuple[Array, Array]:
-        score = residuals @ self.vector
-        return score, residuals - score[:, None] * self.vector
+    def remove(self, residuals: Array) -> Array:
+        return residuals - (residuals @ self.vector)[:, None] * self.vector
 
 
-def find_direction(baseline: Baseline, sample: Sample) -> Direction | None:
-    places = sample.places[baseline.rows]
-    for power in (1, 2):
-        whole = baseline.weights * (places - places.mean()) ** power
+def directions(baseline: Baseline, places: Array, powers: range) -> Iterator[Direction]:
+    """For each power of the places, its part beyond the model and the powers before it."""
+    found: list[Array] = []
+    for power in powers if np.ptp(places) else ():
+        whole = baseline.weights * ((places - places.mean()) / np.ptp(places)) ** power
         left = whole - baseline.fitted(whole)
-        if (length := np.linalg.norm(left)) > 1e-6 * np.linalg.norm(whole) and np.ptp(places):
-            return Direction(left / length, power == 2)
-    return None
+        left = left - sum(vector * (vector @ left) for vector in found)
+        if (length := np.linalg.norm(left)) > 1e-6 * np.linalg.norm(whole):
+            found.append(left / length)
+            yield Direction(found[-1], whole, power > 1)
 
 
-def trend(baseline: Baseline, sample: Sample, direction: Direction | None) -> Statistic | str:
-    """The t statistic of the residuals' slope. Rows that share a place may share their errors."""
-    along = sample.along
-    if along is None:
-        return UNNAMED
-    places = Runs.of(sample.places[baseline.rows])
+def _line_or_bend(baseline: Baseline, places: Array) -> Direction | None:
+    return next(directions(baseline, places, range(1, 3)), None)
+
+
+def _t_statistic(
+    baseline: Baseline, direction: Direction, clusters: Runs | None = None
+) -> Callable[[Refit], Array]:
+    """Of the residuals' slope along a direction. The rows of a cluster may share their errors."""
+    vector = direction.vector
+    shares = clusters.total(vector**2) if clusters else vector**2
+    inflation = 1 / np.maximum(1 - shares, 0.05)
+
+    def measure(tables: Refit) -> Array:
+        score = tables.residuals @ vector
+        classical = (tables.sum_of_squares - score**2) / (baseline.freedom - 1)
+        if clusters:
+            totals = clusters.total(tables.residuals * vector)
+            sandwich = (totals - score[:, None] * shares) ** 2 @ inflation
+        else:  # the same sum, multiplied out so that no table is copied
+            scaled = shares * inflation
+            cross = tables.residuals @ (scaled * vector)
+            sandwich = tables.squares @ scaled - 2 * score * cross + score**2 * (scaled @ shares)
+        return score / np.sqrt(np.maximum(np.maximum(classical, sandwich), 0) + 1e-6)
+
+    return measure
+
+
+def trend(baseline: Baseline, sample: Sample) -> Candidates:
+    found = [_trend(baseline, name, at[baseline.rows]) for name, at in sample.times.items()]
+    return gathered(found, UNNAMED)
+
+
+def _trend(baseline: Baseline, along: str, at: Array) -> Statistic | str:
+    places, direction = Runs.of(at), _line_or_bend(baseline, at)
     if len(places) == 1:
         return f"{along} has only one value."
     if direction is None:
         return f"The model already follows every change along {along} that could be tested."
     if baseline.freedom < 3:
         return "There are too few rows to tell a trend from noise."
-    clusters = places if len(places) >= FEWEST_CLUSTERS else Runs.of(np.arange(len(places.index)))
-    inflation = 1 / np.maximum(1 - clusters.total(direction.vector**2), 0.05)
-
-    def measure(tables: Refit) -> Array:
-        score, rest = direction.remove(tables.residuals)
-        classical = (rest**2).sum(axis=1) / (baseline.freedom - 1)
-        sandwich = clusters.total(rest * direction.vector) ** 2 @ inflation
-        return score / np.sqrt(np.maximum(classical, sandwich) + 1e-6)
 
     def describe(observed: float, usual: float, failed: bool) -> str:
         if direction.bend:
             shape = "bend upwards" if observed > 0 else "bend downwards"
             seen = shape if failed else "show no clear bend"
-            return f"The data {seen} from the model's trend along {along}."
+            return f"T{baseline.subject[1:]} {seen} from the model's trend along {along}."
         seen = ("rise" if observed > 0 else "fall") if failed else "show no clear trend"
-        return f"Against the model, the data {seen} along {along}."
+        return f"Against the model, {baseline.subject} {seen} along {along}."
 
-    label = f"{'bend' if direction.bend else 'slope'} along {along}, in standard errors"
-    return Statistic(measure, label, describe, two_sided=True)
+    clusters = places if FEWEST_CLUSTERS <= len(places) < len(at) else None
+    return Statistic(
+        _t_statistic(baseline, direction, clusters),
+        f"{'bend' if direction.bend else 'slope'} along {along}, in standard errors",
+        describe,
+        two_sided=True,
+        column=along,
+        pattern=direction.whole,
+        bend=direction.bend,
+    )
 
 
-def autocorrelation(
-    structure: Structure, baseline: Baseline, sample: Sample, direction: Direction | None
+def curve(baseline: Baseline, sample: Sample) -> Candidates:
+    """Powers of each numeric predictor, up to the fourth. Times are left to `trend`."""
+    names = [name for name in sample.numbers if name not in sample.times]
+    found = [
+        _bend(baseline, name, direction, f"along {name}", f"along {listed(names)}")
+        for name in names
+        for direction in directions(baseline, sample.numbers[name][baseline.rows], range(1, 5))
+    ]
+    if found and baseline.freedom < FEWEST_PAIRS:
+        return "There are too few rows to tell a curve from noise."
+    return found or "The model has no numeric predictor whose line could bend."
+
+
+def calibration(baseline: Baseline) -> Candidates:
+    """Powers of the linear predictor, which show a wrong link or a missing interaction."""
+    if not baseline.family.size.caps:
+        return "The outcome is not a yes or a no."
+    where = "from low probabilities to high"
+    found = directions(baseline, baseline.predictor, range(2, 4))
+    bends = [_bend(baseline, "", direction, where, where) for direction in found]
+    if baseline.freedom < FEWEST_PAIRS or not bends:
+        return "The model has too few different probabilities to get their order of size wrong."
+    return bends
+
+
+def _bend(
+    baseline: Baseline, name: str, direction: Direction, where: str, looked: str
+) -> Statistic:
+    def describe(observed: float, usual: float, failed: bool) -> str:
+        seen = f"curve away from the model {where}" if failed else f"follow the model {looked}"
+        return f"T{baseline.subject[1:]} {seen}."
+
+    measure, label = _t_statistic(baseline, direction), f"bend {where}, in standard errors"
+    return Statistic(measure, label, describe, True, None, name, "", direction.whole, True)
+
+
+def listed(names: list[str]) -> str:
+    """
+    >>> listed(["a"]), listed(["a", "b", "c"]), listed(list("abcdef"))
+    ('a', 'a, b and c', 'a, b, c and 3 more')
+    """
+    *first, last = names if len(names) < 5 else [*names[:3], f"{len(names) - 3} more"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def autocorrelation(structure: Structure, baseline: Baseline, sample: Sample) -> Candidates:
+    """Along each time: within the model's groups, and within each column that repeats the times."""
+    found = []
+    for along, places in sample.times.items():
+        at, series = places[baseline.rows], {"": baseline.groups.index}
+        terms = [term.variables for term in group_terms(structure) if along not in term.variables]
+        if terms:
+            index = factorize(sample.frame, terms[0], "\0")[0][baseline.rows]
+            series = {terms[0][0] if len(terms[0]) == 1 else "": index}
+        if len(np.unique(at)) < len(at):
+            others = list({**sample.units, **sample.factors}.items())[:MOST_SERIES]
+            series |= {name: index[baseline.rows] for name, index in others if name != along}
+        found += [_neighbours(baseline, along, at, *one) for one in series.items()]
+    return gathered(found, UNNAMED)
+
+
+def _neighbours(
+    baseline: Baseline, along: str, at: Array, within: str, series: Array
 ) -> Statistic | str:
-    """The lag-one correlation of detrended residuals, within each of the model's groups.
+    """The lag-one correlation of detrended residuals, within each series.
 
     Rows that share a place count as one, and gaps between places are ignored.
     """
-    along = sample.along
-    if along is None:
-        return UNNAMED
-    places = Runs.of(sample.places[baseline.rows])
-    series = baseline.groups.index
-    for term in group_terms(structure):
-        if along not in term.variables:
-            series = factorize(sample.frame, term.variables, "\0")[0][baseline.rows]
-            break
+    places, direction = Runs.of(at), _line_or_bend(baseline, at)
     labels = series * len(places) + places.index
     points = Runs.of(labels)
     adjacent = np.diff(np.unique(labels) // len(places)) == 0
@@ -104,7 +189,7 @@ def autocorrelation(
         return f"The model already gives each {along} a level of its own."
 
     def measure(tables: Refit) -> Array:
-        rest = direction.remove(tables.residuals)[1] if direction else tables.residuals
+        rest = direction.remove(tables.residuals) if direction else tables.residuals
         merged = points.total(rest * weights)
         products = merged[:, 1:] * merged[:, :-1] * adjacent
         classical = (merged**2).mean(axis=1)
@@ -113,6 +198,10 @@ def autocorrelation(
         return divide(products.sum(axis=1) / adjacent.sum(), scale * (scale > 1e-12))
 
     def describe(observed: float, usual: float, failed: bool) -> str:
-        return f"Neighbours along {along} have a correlation of {short(round(observed, 2))}."
+        where = f"along {along}, within each {within}," if within else f"along {along}"
+        return f"Neighbours {where} have a correlation of {short(round(observed, 2))}."
 
-    return Statistic(measure, f"correlation of neighbours along {along}", describe, two_sided=True)
+    # A gap is left between series, so that no lag reaches from one into the next.
+    steps = np.cumsum(np.append(0, np.where(adjacent, 1, len(points))))[points.index]
+    label = f"correlation of neighbours along {along}"
+    return Statistic(measure, label, describe, True, column=along, within=within, pattern=steps)

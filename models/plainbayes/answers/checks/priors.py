@@ -128,7 +128,7 @@ def sensitivity(structure: Structure, drawn: Drawn) -> Finding:
     if np.abs(log_prior).max() < 1e-12:
         return Finding.skipped("These priors carry no weight, so there is none to change.")
     # Pooled groups and group effects have no priors of their own.
-    variables = [one for one in structure.variables if one.role != Role.EFFECT]
+    variables = [one for one in structure.variables if one.role != Role.EFFECT and one.shown]
     shifts = np.array([_shift(values[variable.name], log_prior) for variable in variables])
     which, group = np.unravel_index(shifts.argmax(), shifts.shape)
     name, shift = _name(structure, variables[which].name, drawn.groups[group]), shifts.max()

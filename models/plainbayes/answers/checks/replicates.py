@@ -1,15 +1,18 @@
 """Tables that the model could have made, and their residuals after a refit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from plainbayes.answers.checks.baseline import Baseline, Expected, divide
+from plainbayes.answers.checks.residuals import quantile_residuals
 from plainbayes.answers.fitted import Fitted
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.distributions.counts import Binomial
+from plainbayes.modelling.families.zeros import ZERO
 from plainbayes.modelling.rows import Rows
 
 FEWEST, MOST = 199, 1999
@@ -18,13 +21,28 @@ _WORK = 400_000
 _COPIES = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Refit:
-    """Tables shaped (tables, rows). `residuals` are orthogonal to all that the fit can move."""
+    """Tables shaped (tables, rows). `residuals` are orthogonal to all that the fit can move.
+
+    A replicate of quantile residuals has them for its `outcome`, apart from any zeros.
+    """
 
     outcome: Array
     expected: Expected
     residuals: Array
+
+    @cached_property
+    def squares(self) -> Array:
+        return self.residuals**2
+
+    @cached_property
+    def sum_of_squares(self) -> Array:
+        return self.squares.sum(axis=1)
+
+    @cached_property
+    def surplus_zeros(self) -> Array:
+        return (self.outcome == 0) - self.expected.distribution.cdf(0.0)
 
 
 def how_many(rows: int) -> int:
@@ -43,20 +61,36 @@ def predictive(fit: Fitted, rows: Rows, count: int, rng: np.random.Generator) ->
         yield rows.outcome(fit.posterior.sample(n, rng)).sample(1, rng)[0]
 
 
-def observed(baseline: Baseline, values: Values) -> Refit:
+def observed(baseline: Baseline, values: Values, rng: np.random.Generator) -> Refit:
     """The data, refitted from each draw."""
-    return _refit(baseline, baseline.outcome[None], baseline.given or baseline.expect(values))
+    outcome, expected = baseline.outcome[None], baseline.given or baseline.expect(values)
+    if baseline.seen is None:
+        return _of_counts(baseline, outcome, expected)
+    if baseline.family.reduction == "moments":  # the same, but without a limit far out
+        raw = (outcome - expected.mean) / expected.sd
+    else:
+        place = rng.random(np.broadcast_shapes(expected.distribution.shape, outcome.shape))
+        raw = quantile_residuals(expected.distribution, baseline.seen, place)
+    return Refit(outcome, expected, _projected(baseline, raw))
 
 
 def replicated(
-    fit: Fitted, baseline: Baseline, count: int, rng: np.random.Generator
-) -> Iterator[Refit]:
-    for n in pieces(fit, count, len(baseline.rows)):
-        if baseline.given:
-            yield _refit(baseline, share_totals(baseline, n, rng), baseline.given)
+    fit: Fitted, baselines: Sequence[Baseline], count: int, rng: np.random.Generator
+) -> Iterator[list[Refit]]:
+    """Pieces of the replicates, as each baseline sees them."""
+    first = baselines[0]
+    for n in pieces(fit, count, len(first.rows) * len(baselines)):
+        if first.seen is not None:
+            outcome = raw = rng.standard_normal((n, len(first.rows)))
+            if ZERO.name in first.family.names:
+                outcome = raw * (raw > special.ndtri(first.centre.distribution.cdf(0.0)))
+            yield [Refit(outcome, first.centre, _projected(first, raw))]
+        elif first.given:
+            yield [_of_counts(first, share_totals(first, n, rng), first.given)]
         else:
-            expected = baseline.expect(fit.posterior.sample(n, rng))
-            yield _refit(baseline, expected.distribution.sample(1, rng)[0], expected)
+            expected = first.expect(fit.posterior.sample(n, rng))
+            outcome = expected.distribution.sample(1, rng)[0]
+            yield [_of_counts(one, outcome, expected) for one in baselines]
 
 
 def share_totals(baseline: Baseline, n: int, rng: np.random.Generator) -> Array:
@@ -83,12 +117,14 @@ def share_totals(baseline: Baseline, n: int, rng: np.random.Generator) -> Array:
     return np.ascontiguousarray(dealt.T)
 
 
-def _refit(baseline: Baseline, outcome: Array, expected: Expected) -> Refit:
-    if not baseline.family.support.whole:
-        return Refit(outcome, expected, _measured(baseline, outcome, expected))
+def _of_counts(baseline: Baseline, outcome: Array, expected: Expected) -> Refit:
+    if (category := baseline.centre.category) is not None:
+        outcome, expected = 1.0 * (outcome == category), replace(expected, category=category)
     residuals = divide(outcome - expected.mean, expected.sd)
     if baseline.given:
         return Refit(outcome, expected, residuals)
+    if not baseline.family.first.is_mean:
+        return Refit(outcome, expected, residuals - baseline.fitted(residuals))
     (location, *others), upper = expected.arguments, baseline.family.mean_range.upper
     moved = location + baseline.fitted(residuals) * expected.sd / expected.size
     # A straight step can leave the range.
@@ -100,16 +136,8 @@ def _refit(baseline: Baseline, outcome: Array, expected: Expected) -> Refit:
     return Refit(outcome, expected, residuals - baseline.fitted(residuals))
 
 
-def _measured(baseline: Baseline, outcome: Array, expected: Expected) -> Array:
-    """Quantile residuals, which are Normal whatever the family, in units of their own spread."""
-    if baseline.family.reduction == "moments":
-        raw = (outcome - expected.mean) / expected.sd
-    else:
-        below = expected.distribution.cdf(outcome)
-        raw = special.ndtri(np.maximum(below, 1e-300))
-        if (far := below > 1 - 1e-9).any():
-            above = expected.distribution.sf(outcome)
-            raw = np.where(far, -special.ndtri(np.maximum(above, 1e-300)), raw)
+def _projected(baseline: Baseline, raw: Array) -> Array:
+    """What a refit would leave of quantile residuals, scaled if the model fits their spread."""
     residuals = raw - baseline.fitted(raw)
     if not baseline.rescaled:
         return residuals

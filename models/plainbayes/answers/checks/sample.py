@@ -1,15 +1,16 @@
-"""The rows that are checked, with their places along a column and their units."""
+"""The rows that are checked, and the columns to look along."""
 
-import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from plainbayes.data.dates import as_dates, holds_dates, in_years, read_periods
+from plainbayes.answers.checks import columns
+from plainbayes.data.dates import holds_dates
 from plainbayes.data.labels import factorize
 from plainbayes.data.validation import refuse_missing, row_namer
-from plainbayes.errors import DataError, InputError
+from plainbayes.errors import InputError, PlainbayesError
 from plainbayes.maths.arrays import Array
 from plainbayes.modelling.structure import Structure
 
@@ -18,17 +19,19 @@ MOST_ROWS = 100_000
 
 @dataclass(frozen=True)
 class Sample:
-    """`frame` is in the user's order. `places` run from 0 to 1, and `units` count from 0.
+    """`frame` is in the user's order, and `asked` are its columns that the model or user named.
 
-    `checked` flags the rows that the built-in checks look at, and `limits` says what that leaves
-    out. `notes` says if the rows are a sample.
+    `times` and `numbers`, which are numeric predictors, run from 0 to 1. `units` and `factors`,
+    which are predictors with a few levels, count from 0. `checked` flags the rows that the built-in
+    checks look at, and `limits` says what that leaves out. `notes` says if the rows are a sample.
     """
 
     frame: pd.DataFrame
-    along: str | None
-    by: str | None
-    places: Array
-    units: Array
+    asked: list[str]
+    times: Mapping[str, Array]
+    numbers: Mapping[str, Array]
+    units: Mapping[str, Array]
+    factors: Mapping[str, Array]
     checked: Array
     limits: tuple[str, ...]
     notes: tuple[str, ...]
@@ -43,7 +46,17 @@ def against_population(structure: Structure) -> bool:
     return structure.pooled is not None and rows < 1.25 * groups
 
 
+def take_rows(structure: Structure, *extra: str) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """The rows, or a sample of them and a note that says so."""
+    frame, count = structure.observations.rows(*extra), structure.observations.count
+    if len(frame) > MOST_ROWS:
+        frame = frame.iloc[np.sort(np.random.default_rng(0).choice(len(frame), MOST_ROWS, False))]
+    note = f"These checks use a sample of {len(frame):,} of the {count:,} rows."
+    return frame, (note,) if len(frame) < count else ()
+
+
 def take_sample(structure: Structure, along: str | None = None, by: str | None = None) -> Sample:
+    """Times and units are sought in the whole table, unless `along` and `by` name them."""
     observations = structure.observations
     for role, name in (("along", along), ("by", by)):
         if name is not None and not isinstance(name, str):
@@ -51,20 +64,38 @@ def take_sample(structure: Structure, along: str | None = None, by: str | None =
         if name == observations.columns.outcome or (name,) == observations.columns.computed_from:
             raise InputError(f"{role}={name!r} is the outcome. Name another column of the table.")
     extra = list(dict.fromkeys(name for name in (along, by) if name is not None))
-    frame = observations.rows(*extra)
+    others = [] if along and by else [x for x in columns.unused(structure) if x not in extra]
+    try:
+        frame, notes = take_rows(structure, *extra, *others)
+    except PlainbayesError:
+        frame, notes = take_rows(structure, *extra)
+        notes, others = (*notes, "The table's other columns could not be read."), []
     refuse_missing(frame[extra], row_namer(frame), "Fill it in, or check by another column.")
-    if len(frame) > MOST_ROWS:
-        frame = frame.iloc[np.sort(np.random.default_rng(0).choice(len(frame), MOST_ROWS, False))]
-    note = f"These checks use a sample of {len(frame):,} of the {observations.count:,} rows."
-    return Sample(
-        frame,
-        along,
-        by,
-        np.zeros(len(frame)) if along is None else _places(frame, along),
-        np.zeros(len(frame), int) if by is None else factorize(frame, [by], "")[0],
-        *_checked(structure, frame),
-        (note,) if len(frame) < observations.count else (),
-    )
+    others = [name for name in others if _is_plain(frame[name])]
+    predictors = columns.predictors(structure)
+    if along is None:
+        times = columns.find_times(structure, frame, [*predictors, *others])
+    else:
+        times = {along: columns.places_along(frame, along)}
+    if by is None:
+        units = columns.find_units(frame, [name for name in others if name not in times])
+    else:
+        units = {by: factorize(frame, [by], "")[0]}
+    numbers, factors = {}, {}
+    for name in predictors:
+        ordered = columns.holds_numbers(frame[name]) or holds_dates(frame[name])
+        count = frame[name].nunique()
+        if ordered and count > 2 and name not in observations.columns.labels:
+            numbers[name] = columns.places_along(frame, name)
+        elif count <= columns.MOST_LEVELS:
+            factors[name] = factorize(frame, [name], "")[0]
+    asked = list(dict.fromkeys([*observations.columns.used, *extra]))
+    return Sample(frame, asked, times, numbers, units, factors, *_checked(structure, frame), notes)
+
+
+def _is_plain(column: pd.Series) -> bool:
+    """Whether each row has one value."""
+    return not column.isna().any() and not pd.api.types.is_list_like(column.iloc[0])
 
 
 def _checked(structure: Structure, frame: pd.DataFrame) -> tuple[Array, tuple[str, ...]]:
@@ -85,48 +116,3 @@ def _checked(structure: Structure, frame: pd.DataFrame) -> tuple[Array, tuple[st
     if not checked.all():
         note += f", each by its most informative row: {checked.sum():,} of {len(frame):,} rows"
     return checked & (size > 0), (f"{note}.",)
-
-
-def _places(frame: pd.DataFrame, along: str) -> Array:
-    numbers = _as_numbers(frame, along)
-    if not (finite := np.isfinite(numbers)).all():
-        row = row_namer(frame)(int(np.argmin(finite)))
-        raise DataError(f"{along}, {row}: the value is infinite or not a date. Correct the row.")
-    return (numbers - numbers.min()) / (np.ptp(numbers) or 1)
-
-
-def _as_numbers(frame: pd.DataFrame, along: str) -> Array:
-    """Numbers and dates keep their gaps. Ordered labels are one step apart."""
-    column = frame[along]
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        if column.dtype.ordered:
-            return column.cat.codes.to_numpy(float)
-        column = column.astype(object)
-    if holds_dates(column):
-        return in_years(as_dates(column))
-    if column.dtype.kind == "m":
-        return (column / pd.Timedelta(seconds=1)).to_numpy(float)
-    kind = pd.api.types.infer_dtype(column)
-    if kind in ("integer", "floating", "mixed-integer-float", "decimal", "boolean"):
-        return column.to_numpy(float)
-    index, labels = factorize(frame, [along], "")
-    if _sorts_in_order(labels):
-        return index.astype(float)
-    if (dates := read_periods(pd.Series(labels))) is not None:
-        return in_years(dates)[index]
-    raise DataError(
-        f"{along} holds labels such as {labels[0]!r}, whose order is not known. Use a column of "
-        f"numbers, or of dates written as 2022-03-31 or 2022-Q1 is. For groups that have no "
-        f"order, use check(by={along!r})."
-    )
-
-
-def _sorts_in_order(labels: tuple[str, ...]) -> bool:
-    """Whether labels differ only in digits that sort as time runs.
-
-    >>> _sorts_in_order(("2020-Q4", "2021-Q1")), _sorts_in_order(("01/2021", "12/2020"))
-    (True, False)
-    """
-    shape, *others = {re.sub("[0-9]", "0", label) for label in labels}
-    numbers = re.findall("0+", shape)
-    return not others and (len(numbers) < 2 or numbers[0] == "0000")

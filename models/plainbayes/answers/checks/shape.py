@@ -1,16 +1,102 @@
-"""Measurements that are lopsided rather than heavy-tailed, such as revenue for each visitor."""
+"""The spread and the shape of the residuals, and measurements that are lopsided."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+from scipy import special
 
 from plainbayes.answers.checks.baseline import Baseline, divide
 from plainbayes.answers.checks.replicates import Refit
+from plainbayes.answers.checks.sample import Sample
+from plainbayes.answers.checks.statistics import Candidates, Statistic, contrasts, ranks
 from plainbayes.maths.arrays import Array
 from plainbayes.modelling.families.base import Family
 
+FEWEST_FOR_A_SHAPE = 8
+FEW_VALUES = 7
+CLOSE_ENOUGH = 0.005  # as 1 − r² of a Normal plot. Rounding alone can do as much
 FEWEST_ROWS = 20
 OUTLYING = 0.03  # the share of rows that may be outliers, rather than a long tail
+
+
+def spread(baseline: Baseline, sample: Sample) -> Candidates:
+    """The slope of the residuals' sizes along each predictor, and along the fitted values.
+
+    Hazards or odds that are not proportional show here: they stretch the residuals of some rows.
+    """
+    family = baseline.family
+    if not baseline.fitted_spread or not family.support.ordered:
+        return baseline.saturated or "The model has no spread of its own to share among the rows."
+    if baseline.freedom < FEWEST_FOR_A_SHAPE:
+        return "There are too few rows to compare their spreads."
+    along = list(contrasts(baseline, sample))
+    if len({name for name, _, _ in along}) > 1 and np.ptp(baseline.predictor):
+        fitted = ranks(baseline.predictor) - len(baseline.rows) / 2
+        along.append(("", "as the fitted value rises", fitted / np.linalg.norm(fitted)))
+    left = np.sqrt(np.where(baseline.leverage < 1 - 1e-9, 1 - baseline.leverage, 0))
+
+    @lru_cache(1)
+    def sizes(tables: Refit) -> Array:
+        """Only the square of a Pearson residual has the same mean in every row."""
+        found = divide(np.abs(tables.residuals), left) ** (2 if baseline.seen is None else 1)
+        return divide(found - found.mean(axis=1, keepdims=True), found.std(axis=1, keepdims=True))
+
+    def statistic(column: str, where: str, contrast: Array) -> Statistic:
+        def describe(observed: float, usual: float, failed: bool) -> str:
+            if not failed:
+                return "The rows are spread as the model expects, along each predictor and time."
+            seen = f"The rows are {'more' if observed > usual else 'less'} spread out {where}"
+            assumed = proportional(family)
+            return f"{seen}, so the {assumed} are not proportional." if assumed else f"{seen}."
+
+        label = f"spread {where}, in standard errors"
+        return Statistic(
+            lambda tables: sizes(tables) @ contrast, label, describe, True, None, column
+        )
+
+    return [statistic(*one) for one in along] or "There is no predictor for the spread to follow."
+
+
+def proportional(family: Family) -> str:
+    """What one spread for all rows makes proportional, if anything."""
+    return "hazards" if family.support.is_time else "odds" if family.support.labelled else ""
+
+
+def shape(baseline: Baseline) -> Candidates:
+    """1 − r² of the residuals' Normal plot, which is Shapiro and Francia's statistic."""
+    if baseline.saturated or baseline.seen is None:
+        return baseline.saturated or "The shape of counts is seen in their dispersion and zeros."
+    if baseline.freedom < FEWEST_FOR_A_SHAPE:
+        return "There are too few rows to show a shape."
+    rows = len(baseline.rows)
+    if values := few_values(baseline):
+        return [
+            Statistic(
+                lambda tables: rows - 1.0 - (np.diff(np.sort(tables.outcome)) > 0).sum(axis=1),
+                "rows that repeat a value",
+                lambda *_: f"The outcome has only {values} different values, in {rows:,} rows.",
+            )
+        ]
+    scores = special.ndtri((np.arange(rows) + 0.625) / (rows + 0.25))
+    scores /= np.linalg.norm(scores)
+
+    def measure(tables: Refit) -> Array:
+        fitting = divide((np.sort(tables.residuals) @ scores) ** 2, tables.sum_of_squares)
+        return np.maximum(1 - fitting, CLOSE_ENOUGH)
+
+    def describe(observed: float, usual: float, failed: bool) -> str:
+        have = "do not have" if failed else "have about"
+        return f"The values {have} the shape of the {baseline.family.title} model."
+
+    return [Statistic(measure, "distance from the model's shape", describe)]
+
+
+def few_values(baseline: Baseline) -> int:
+    """How many values there are, if a continuous outcome has as few as a rating. Otherwise 0."""
+    seen, count = baseline.seen, len(np.unique(baseline.outcome))
+    exact = seen is not None and np.array_equal(seen.low, seen.high)
+    return count if exact and count <= min(FEW_VALUES, len(baseline.rows) / 5) else 0
 
 
 @dataclass(frozen=True)

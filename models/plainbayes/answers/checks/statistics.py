@@ -1,7 +1,9 @@
-"""The statistics of dispersion, zeros, extremes and groups. Each returns a Statistic, or the
-reason why it cannot apply."""
+"""The statistics of dispersion, zeros, extremes and groups.
 
-from collections.abc import Callable
+Each check gives its candidates, of which the worst is judged; or the reason why it cannot apply.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +13,12 @@ from plainbayes.answers.checks.baseline import Baseline, Runs, divide
 from plainbayes.answers.checks.replicates import Refit
 from plainbayes.answers.checks.sample import Sample, against_population
 from plainbayes.data.design import GroupTerm
+from plainbayes.data.labels import label
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.base import Distribution
+from plainbayes.modelling.families.zeros import ZERO
 from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.digits import format_number
-
-_SINGLE_TRIALS = "Each row is a single trial, so its mean fixes its whole distribution."
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,9 @@ class Statistic:
 
     `describe(observed, usual, failed)` gives a sentence; `usual` is the replicates' median. If
     `shown_as` is set, the scale is shifted so that the data's statistic has that value.
+
+    It looks along `column`, with each group of `within` apart. `pattern` is what it looks for: a
+    direction of the residuals, or the rows' units. `bend` says that the model has the line already.
     """
 
     measure: Callable[[Refit], Array]
@@ -32,6 +37,40 @@ class Statistic:
     describe: Callable[[float, float, bool], str]
     two_sided: bool = False
     shown_as: float | None = None
+    column: str = ""
+    within: str = ""
+    pattern: Array | None = None
+    bend: bool = False
+
+
+type Candidates = list[Statistic] | str
+
+
+def gathered(found: list[Statistic | str], otherwise: str) -> Candidates:
+    """Those that apply, or else the first reason."""
+    return [one for one in found if isinstance(one, Statistic)] or str([*found, otherwise][0])
+
+
+def contrasts(baseline: Baseline, sample: Sample) -> Iterator[tuple[str, str, Array]]:
+    """Centred unit vectors along each predictor and time: a column, a phrase, and the vector."""
+    found = []
+    for name, index in sample.factors.items():
+        levels, firsts = np.unique(index, return_index=True)
+        for level, row in list(zip(levels, firsts, strict=True))[len(levels) == 2 :]:
+            where = f"where {name} is {label(sample.frame[name].iloc[row])}"
+            found.append((name, where, 1.0 * (index[baseline.rows] == level)))
+    for name, places in {**sample.numbers, **sample.times}.items():
+        found.append((name, f"as {name} rises", ranks(places[baseline.rows])))
+    for name, where, vector in found:
+        if np.ptp(vector):
+            centred = vector - vector.mean()
+            yield name, where, centred / np.linalg.norm(centred)
+
+
+def ranks(values: Array) -> Array:
+    """Ties share their mean rank."""
+    _, index, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[index]
 
 
 def short(x: float) -> str:
@@ -42,10 +81,10 @@ def group_terms(structure: Structure) -> tuple[GroupTerm, ...]:
     return structure.regression.design.groups if structure.regression else ()
 
 
-def dispersion(structure: Structure, baseline: Baseline, sample: Sample) -> Statistic | str:
-    """Pearson's Σ r² over its degrees of freedom."""
-    if baseline.single_trials:
-        return _SINGLE_TRIALS
+def dispersion(structure: Structure, baseline: Baseline) -> Candidates:
+    """Σ r² over its degrees of freedom, which for counts is Pearson's statistic."""
+    if baseline.saturated:
+        return baseline.saturated
     if baseline.fitted_spread:
         return f"The model fits the spread itself, through {baseline.fitted_spread}."
     if any(len(term.levels) == structure.observations.count for term in group_terms(structure)):
@@ -54,20 +93,23 @@ def dispersion(structure: Structure, baseline: Baseline, sample: Sample) -> Stat
     def describe(observed: float, usual: float, failed: bool) -> str:
         return f"The variance of the rows is {short(observed)} times what the model expects."
 
-    return Statistic(
-        lambda tables: (tables.residuals**2).sum(axis=1) / baseline.freedom,
-        "variance over the model's variance",
-        describe,
-        two_sided=True,
-    )
+    def measure(tables: Refit) -> Array:
+        return tables.sum_of_squares / baseline.freedom
+
+    return [Statistic(measure, "variance over the model's variance", describe, two_sided=True)]
 
 
-def zeros(structure: Structure, baseline: Baseline, sample: Sample) -> Statistic | str:
-    """The number of zeros, less the number that the refitted model expects."""
+def zeros(structure: Structure, baseline: Baseline, sample: Sample) -> Candidates:
+    """The zeros, less the number expected; or where the model fits that, how they lie."""
+    if structure.request.censoring:
+        return "Censoring or truncation can hide zeros."
+    if ZERO.name in baseline.family.names:
+        found = [_zeros_along(*one) for one in contrasts(baseline, sample)]
+        return found or "The model fits the share of zeros itself."
     if not baseline.family.support.whole:
         return "The outcome is a measurement, not a count."
-    if baseline.single_trials:
-        return _SINGLE_TRIALS
+    if baseline.saturated:
+        return baseline.saturated
     count = int((sample.frame[structure.response.outcome][sample.checked] == 0).sum())
 
     def measure(tables: Refit) -> Array:
@@ -81,21 +123,36 @@ def zeros(structure: Structure, baseline: Baseline, sample: Sample) -> Statistic
         rows = "1 row is" if count == 1 else f"{count:,} rows are"
         return f"{rows} zero, and the model expects about {max(round(usual), 0):,}."
 
-    return Statistic(measure, "rows that are zero", describe, shown_as=count)
+    return [Statistic(measure, "rows that are zero", describe, shown_as=count)]
 
 
-def extremes(
-    structure: Structure, baseline: Baseline, sample: Sample, data: Refit
-) -> Statistic | str:
+def _zeros_along(column: str, where: str, contrast: Array) -> Statistic:
+    def measure(tables: Refit) -> Array:
+        return divide(tables.surplus_zeros @ contrast, np.sqrt(variance(tables) @ contrast**2))
+
+    def variance(tables: Refit) -> Array:
+        chance = (tables.outcome == 0) - tables.surplus_zeros
+        return chance * (1 - chance)
+
+    def describe(observed: float, usual: float, failed: bool) -> str:
+        if not failed:
+            return "The share of zeros follows the model along each predictor."
+        return f"There are {'more' if observed > 0 else 'fewer'} zeros than expected {where}."
+
+    label = f"zeros along {column}, in standard errors"
+    return Statistic(measure, label, describe, two_sided=True, column=column)
+
+
+def extremes(baseline: Baseline, sample: Sample, data: Refit) -> Candidates:
     """The largest studentised residual; for counts, the least tail probability as a z-score."""
-    if baseline.single_trials:
-        return _SINGLE_TRIALS
+    if baseline.saturated:
+        return baseline.saturated
     if baseline.rescaled and baseline.spreads.total(1 - baseline.leverage).max() < 1.5:
         return "There are too few rows to tell an outlier from a wide spread."
     left = np.sqrt(np.where(baseline.leverage < 1 - 1e-9, 1 - baseline.leverage, 0))
 
     def suspects(tables: Refit) -> tuple[Array, Array]:
-        if baseline.family.support.whole:
+        if baseline.seen is None:
             return _least_likely(tables)
         scores = divide(np.abs(tables.residuals), left)
         return scores.argmax(axis=1), scores.max(axis=1)
@@ -107,7 +164,9 @@ def extremes(
         verdict = "further out than the model allows" if failed else "within the model's range"
         return f"The most unusual value, {value:.15g} in row {row}, is {verdict}."
 
-    return Statistic(lambda tables: suspects(tables)[1], "most unusual row, as a z-score", describe)
+    return [
+        Statistic(lambda tables: suspects(tables)[1], "most unusual row, as a z-score", describe)
+    ]
 
 
 def _least_likely(tables: Refit) -> tuple[Array, Array]:
@@ -133,12 +192,14 @@ def _least_likely(tables: Refit) -> tuple[Array, Array]:
     return rows[np.arange(len(rows)), scores.argmax(axis=1)], scores.max(axis=1)
 
 
-def groups(structure: Structure, baseline: Baseline, sample: Sample) -> Statistic | str:
+def groups(structure: Structure, baseline: Baseline, sample: Sample) -> Candidates:
+    found = [_between(structure, baseline, by, index) for by, index in sample.units.items()]
+    return gathered(found, "No column looks like repeated units. Name a column of units with by=.")
+
+
+def _between(structure: Structure, baseline: Baseline, by: str, index: Array) -> Statistic | str:
     """The mean square between units, over that within them where the rows are overdispersed."""
-    by = sample.by
-    if by is None:
-        return "Name a column of units with by=."
-    units = Runs.of(sample.units[baseline.rows])
+    units = Runs.of(index[baseline.rows])
     if len(units) < 2:
         return f"There is only one {by} to look at."
     weights = units.normalised(baseline.weights)
@@ -150,14 +211,14 @@ def groups(structure: Structure, baseline: Baseline, sample: Sample) -> Statisti
     modelled = [term.variables for term in group_terms(structure) if "Intercept" in term.names]
     if between < 0.5 or (by,) in [*modelled, structure.request.by]:
         return f"The model already gives each {by} a level of its own."
-    if within < 0.5 and (baseline.fitted_spread or baseline.single_trials):
+    if within < 0.5 and (baseline.fitted_spread or baseline.saturated):
         return f"Each {by} has one row, so their differences cannot be told from the rows' spread."
     # Where the model fits the spread, the rows within units are the only yardstick.
     floor = 1e-12 if baseline.fitted_spread or against_population(structure) else 1.0
 
     def measure(tables: Refit) -> Array:
         squares = (units.total(tables.residuals * weights) ** 2).sum(axis=1)
-        rest = ((tables.residuals**2).sum(axis=1) - squares) / max(within, 1)
+        rest = (tables.sum_of_squares - squares) / max(within, 1)
         return squares / between / np.maximum(rest, floor)
 
     def describe(observed: float, usual: float, failed: bool) -> str:
@@ -166,4 +227,5 @@ def groups(structure: Structure, baseline: Baseline, sample: Sample) -> Statisti
             f"what chance explains."
         )
 
-    return Statistic(measure, f"variance between groups of {by}, over chance", describe)
+    label = f"variance between groups of {by}, over chance"
+    return Statistic(measure, label, describe, column=by, pattern=units.index)

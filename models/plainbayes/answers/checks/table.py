@@ -21,9 +21,13 @@ NOTABLE_SHIFT = 0.25  # in standard deviations
 FAULTS = {
     "trend": "it misses a trend",
     "groups": "it misses differences between groups",
+    "curve": "it misses a curve",
+    "calibration": "its probabilities are too high in places and too low in others",
     "dispersion": "the data vary more than it allows",
     "zeros": "there are more zeros than it expects",
     "extremes": "some values are more extreme than it allows",
+    "shape": "the values do not have the shape that it assumes",
+    "spread": "some rows vary more than others",
     "autocorrelation": "neighbouring rows are not independent",
     "prior conflict": "a prior disagrees with the data",
 }
@@ -102,7 +106,11 @@ class Checks(Table):
 
     def _verdict(self) -> str:
         failures = self._failures()
-        if self._means_hold and [row["check"] for row in failures] == ["extremes"]:
+        if (
+            self._means_hold
+            and failures
+            and {row["check"] for row in failures} <= {"extremes", "shape"}
+        ):
             return (
                 "The model does not describe single values, so its forecasts of them are "
                 "unreliable. With this many rows, the means and their comparison still hold."

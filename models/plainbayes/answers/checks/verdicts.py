@@ -6,22 +6,24 @@ from itertools import compress
 
 import numpy as np
 
-from plainbayes.answers.checks import advice, order, priors, replicates, statistics
-from plainbayes.answers.checks.baseline import Baseline, make_baseline
-from plainbayes.answers.checks.calibration import Evidence, judge
+from plainbayes.answers.checks import advice, order, priors, replicates, shape, statistics
+from plainbayes.answers.checks.baseline import Baseline, make_baselines
+from plainbayes.answers.checks.calibration import Evidence, judge, worst_of
 from plainbayes.answers.checks.custom import Function, custom_evidence, name_functions
+from plainbayes.answers.checks.hazards import proportional_hazards
+from plainbayes.answers.checks.replicates import Refit
 from plainbayes.answers.checks.sample import Sample, take_sample
-from plainbayes.answers.checks.shape import find_lopsided
-from plainbayes.answers.checks.statistics import Statistic
+from plainbayes.answers.checks.statistics import Candidates, Statistic
 from plainbayes.answers.checks.table import FAIL, PASS, Checks, Finding
 from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError
-from plainbayes.maths.arrays import Values
 from plainbayes.maths.threads import one_blas_thread
+from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.arguments import Seed, as_seed
 from plainbayes.quantity.digits import format_number
 
-OF_ROWS = ("dispersion", "trend", "autocorrelation", "zeros", "extremes", "groups")
+OF_ROWS: tuple[str, ...] = ("dispersion", "trend", "autocorrelation", "zeros", "extremes", "groups")
+OF_ROWS += ("curve", "calibration", "spread", "shape")
 OF_PRIORS = ("prior conflict", "prior sensitivity")
 # So few degrees of freedom can speak for a small table, but not for one five times their number.
 FEWEST_SPARE_ROWS = 5
@@ -58,82 +60,112 @@ def check(
     functions = name_functions(statistic, (*OF_ROWS, *OF_PRIORS))
     structure, sample = fit.structure, take_sample(fit.structure, along, by)
     with np.errstate(all="ignore"), one_blas_thread():
-        chosen, built_in, misfit = _measure(fit, sample, stream(fit, seed, 0))
-        custom = custom_evidence(fit, sample.frame, functions, stream(fit, seed, 1))
+        excuses, misfits, built_in = _measure(fit, sample, stream(fit, seed, 0))
+        custom = custom_evidence(fit, sample.frame[sample.asked], functions, stream(fit, seed, 1))
         failed, threshold = judge([list(built_in.values()), list(custom.values())])
         drawn = priors.draw_parameters(fit, stream(fit, seed, 2))
         conflict, parameter = priors.conflict(structure, drawn)
         sensitivity = priors.sensitivity(structure, drawn)
     if parameter:
         conflict = replace(conflict, advice=advice.for_conflict(structure, parameter))
-    findings = {name: Finding.skipped(str(why)) for name, why in chosen.items()}
+    findings = {name: Finding.skipped(excuses.get(name, "")) for name in OF_ROWS}
     findings |= dict(zip(OF_PRIORS, (conflict, sensitivity), strict=True))
     findings |= dict.fromkeys(functions, Finding.skipped("The statistic is not a number (NaN)."))
     evidence = built_in | custom
     failures = list(compress(evidence, failed))
     too_high = {name for name in failures if evidence[name].observed > evidence[name].usual}
     for name, one in evidence.items():
-        used, fails = chosen.get(name), name in failures
+        misfit, fails = misfits.get(name), name in failures
         findings[name] = Finding(
             FAIL if fails else PASS,
             one.observed,
             float(one.p_values()[0]),
-            used.describe(one.observed, one.usual, fails)
-            if isinstance(used, Statistic)
+            misfit.statistic.describe(one.observed, one.usual, fails)
+            if misfit
             else _describe_custom(one),
             advice.for_failure(name, too_high, structure, sample, misfit) if fails else "",
         )
     rule = f"To keep false alarms to 1 table in 20, a check fails below p = {threshold:.1g} or so."
     notes = [*drawn.notes, rule] if evidence else list(drawn.notes)
-    means_hold = bool(misfit and misfit.lopsided and misfit.lopsided.means_hold)
+    lopsided = misfits["extremes"].lopsided if "extremes" in misfits else None
+    means_hold = bool(lopsided and lopsided.means_hold)
     return Checks.of(fit, findings, evidence, [*sample.notes, *sample.limits], notes, means_hold)
 
 
 def _measure(
     fit: Fitted, sample: Sample, rng: np.random.Generator
-) -> tuple[dict[str, Statistic | str], dict[str, Evidence], advice.Misfit | None]:
-    """Each check's statistic or excuse, the evidence, and what the advice needs."""
+) -> tuple[dict[str, str], dict[str, advice.Misfit], dict[str, Evidence]]:
+    """Why some checks cannot apply; and for the others, their worst candidate and its evidence."""
     structure, count = fit.structure, replicates.how_many(len(sample.frame))
     values = fit.posterior.sample(count // 40 + 3, rng)
-    baseline = make_baseline(structure, sample, values)
-    if excuse := _nothing_to_check(baseline, sample, values):
-        return dict.fromkeys(OF_ROWS, excuse), {}, None
-    data, direction = replicates.observed(baseline, values), order.find_direction(baseline, sample)
-    chosen = {
-        "dispersion": statistics.dispersion(structure, baseline, sample),
-        "trend": order.trend(baseline, sample, direction),
-        "autocorrelation": order.autocorrelation(structure, baseline, sample, direction),
+    baselines = make_baselines(structure, sample, values)
+    data = [replicates.observed(one, values, rng) for one in baselines if len(one.rows)]
+    if excuse := _nothing_to_check(baselines[0], sample, data):
+        return dict.fromkeys(OF_ROWS, excuse), {}, {}
+    excuses: dict[str, str] = {}
+    used: dict[str, list[tuple[int, Statistic]]] = {}
+    for k, baseline in enumerate(baselines):
+        for name, found in _candidates(structure, baseline, sample, data[k]).items():
+            if isinstance(found, str):
+                excuses[name] = found
+            else:
+                used.setdefault(name, []).extend((k, one) for one in found)
+    pieces = [
+        {name: [one.measure(piece[k]) for k, one in found] for name, found in used.items()}
+        for piece in replicates.replicated(fit, baselines, count if used else 0, rng)
+    ]
+    misfits, evidence = {}, {}
+    for name, found in used.items():
+        drawn = np.hstack([piece[name] for piece in pieces])
+        each = zip(found, drawn, strict=True)
+        worst, evidence[name] = worst_of([_evidence(one, data[k], x) for (k, one), x in each])
+        k, statistic = found[worst]
+        misfits[name] = advice.Misfit(baselines[k], data[k], statistic)
+    return excuses, misfits, evidence
+
+
+def _candidates(
+    structure: Structure, baseline: Baseline, sample: Sample, data: Refit
+) -> dict[str, Candidates]:
+    return {
+        "dispersion": statistics.dispersion(structure, baseline),
+        "trend": order.trend(baseline, sample),
+        "autocorrelation": order.autocorrelation(structure, baseline, sample),
         "zeros": statistics.zeros(structure, baseline, sample),
-        "extremes": statistics.extremes(structure, baseline, sample, data),
+        "extremes": statistics.extremes(baseline, sample, data),
         "groups": statistics.groups(structure, baseline, sample),
+        "curve": order.curve(baseline, sample),
+        "calibration": order.calibration(baseline),
+        "spread": proportional_hazards(structure, baseline, sample, data)
+        or shape.spread(baseline, sample),
+        "shape": shape.shape(baseline),
     }
-    used = {name: one for name, one in chosen.items() if isinstance(one, Statistic)}
-    tables = replicates.replicated(fit, baseline, count if used else 0, rng)
-    found = [{name: one.measure(piece) for name, one in used.items()} for piece in tables]
-    evidence = {}
-    for name, one in used.items():
-        observed = float(np.median(one.measure(data)))
-        shift = 0.0 if one.shown_as is None else one.shown_as - observed
-        # Rounding keeps tables that are equal but for the order of a sum from being told apart.
-        both = np.round(np.concatenate([[observed], *(piece[name] for piece in found)]) + shift, 9)
-        evidence[name] = Evidence(float(both[0]) + 0.0, both[1:], one.label, one.two_sided)
-    return chosen, evidence, advice.Misfit(baseline, data, direction, find_lopsided(baseline, data))
 
 
-def _nothing_to_check(baseline: Baseline, sample: Sample, values: Values) -> str:
+def _evidence(statistic: Statistic, data: Refit, drawn: np.ndarray) -> Evidence:
+    observed = float(np.median(statistic.measure(data)))
+    shift = 0.0 if statistic.shown_as is None else statistic.shown_as - observed
+    # Rounding keeps tables that are equal but for the order of a sum from being told apart.
+    both = np.round(np.append(observed, drawn) + shift, 9)
+    return Evidence(float(both[0]) + 0.0, both[1:], statistic.label, statistic.two_sided)
+
+
+def _nothing_to_check(baseline: Baseline, sample: Sample, data: list[Refit]) -> str:
     outcome, family = baseline.outcome, baseline.family
     if 0 < len(outcome) <= baseline.freedom:  # no level is fitted
         return ""
     if len(sample.frame) == 1:
         return "One row has nothing to be compared with."
     full = family.size.caps and (outcome == baseline.size).all()
+    if family.support.labelled and len(np.unique(outcome)) < 2:
+        return "The rows cannot differ: they are all in one category."
     if full or (family.support.whole and not outcome.any()):
         return "The rows cannot differ: there are no events, or no failures."
     if baseline.freedom < 1:
         return "The model has a parameter for each row, so it fits any data."
     if baseline.freedom < min(FEWEST_SPARE_ROWS, sample.checked.sum() / 5):
         return "The model fits nearly every row by itself, which leaves too little to check."
-    if baseline.rescaled and not replicates.observed(baseline, values).residuals.any():
+    if baseline.rescaled and not data[0].residuals.any():
         return "The model fits every row exactly, so nothing is left to check."
     return ""
 

@@ -18,7 +18,7 @@ def sizes_matter(baseline: Baseline, data: Refit, units: Array | None = None) ->
     Spread φ divides the weight of a unit of size m by 1 + φ m. The move is one Newton step under
     those weights. It is set against the sandwich standard error, which allows for any spread.
     """
-    if not baseline.family.support.whole:
+    if baseline.seen is not None or not baseline.family.size.scales:
         return False
     runs = Runs.of(np.arange(len(baseline.rows)) if units is None else units)
     if not np.ptp(runs.total(baseline.size)):

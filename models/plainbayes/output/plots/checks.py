@@ -3,13 +3,17 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
+from scipy import special
 
 from plainbayes.answers.checks.calibration import Evidence
 from plainbayes.answers.checks.replicates import how_many, pieces, predictive
-from plainbayes.answers.checks.sample import take_sample
+from plainbayes.answers.checks.residuals import Seen, quantile_residuals
+from plainbayes.answers.checks.sample import take_rows
 from plainbayes.answers.checks.table import FAIL, Checks
 from plainbayes.answers.checks.verdicts import stream
 from plainbayes.answers.fitted import Fitted
+from plainbayes.data.categories import scores_of
 from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.maths.arrays import Array
 from plainbayes.modelling.rows import Rows
@@ -26,6 +30,8 @@ MOST_BARS = 40
 REPLICATES = 50
 FEWEST_ROWS = 5
 BAND = (0.025, 0.975)
+TITLE = "The data against tables simulated from the model"
+RESIDUAL = "quantile residual of {}"
 
 
 class PlottableChecks(Checks):
@@ -114,15 +120,20 @@ def plot_rootogram(fit: Fitted, ax: "Axes | None" = None) -> "Figure":
     """How often each outcome was seen, against 95% of replicates, on a square-root scale.
 
     With one trial a row the total is always matched, so rows are binned by their probability.
+    Censored or truncated rows are shown by their quantile residuals.
     """
-    structure, sample = fit.structure, take_sample(fit.structure)
-    name, rows = structure.response.outcome, structure.rows(sample.frame)
-    outcome = sample.frame[name].to_numpy(float)
+    structure, (frame, notes) = fit.structure, take_rows(fit.structure)
+    name, rows = structure.response.outcome, structure.rows(frame)
+    outcome = frame[name].to_numpy(float)
     figure, ax = panel(ax)
-    single = structure.family.size.caps and (rows.size <= 1).all()
     with np.errstate(all="ignore"):
-        (_calibration if single else _rootogram)(ax, fit, rows, outcome, plain(name))
-    ax.set_title("\n".join(["The data against tables simulated from the model", *sample.notes]))
+        if structure.request.censoring:
+            _of_residuals(ax, fit, frame)
+        elif structure.family.size.caps and (rows.size <= 1).all():
+            _calibration(ax, fit, rows, outcome, plain(name))
+        else:
+            _rootogram(ax, fit, rows, outcome, plain(name))
+    ax.set_title("\n".join([TITLE, *notes]))
     ax.legend(frameon=True, edgecolor="none", framealpha=0.85)
     return figure
 
@@ -133,23 +144,32 @@ def plot_density(fit: Fitted, *, lines: int = REPLICATES, ax: "Axes | None" = No
     from scipy.ndimage import gaussian_filter1d
 
     check_whole("lines", lines, 1)
-    structure, sample = fit.structure, take_sample(fit.structure)
-    name, support = structure.response.outcome, structure.family.support
+    structure, (frame, notes) = fit.structure, take_rows(fit.structure)
+    name, support, rng = structure.response.outcome, structure.family.support, stream(fit, None, 3)
     if support.whole:
-        raise InputError(f"{name} is a count, which has no density. Draw the rootogram.")
-    if len(seen := sample.frame[name].to_numpy(float)) < FEWEST_ROWS or not np.ptp(seen):
+        kind = "a category" if support.labelled else "a count"
+        raise InputError(f"{name} is {kind}, which has no density. Draw the rootogram.")
+    seen, floor, ceiling = frame[name].to_numpy(float), support.bounds.lower, support.bounds.upper
+    if structure.request.censoring:
+        name, floor, ceiling = RESIDUAL.format(name), -np.inf, np.inf
+        tables = np.vstack([_residuals(fit, frame), rng.standard_normal((lines, len(frame)))])
+    else:
+        tables = np.vstack([seen, *predictive(fit, structure.rows(frame), lines, rng)])
+    if structure.request.zeros and not structure.request.censoring:
+        seen_share, share = (tables[0] == 0).mean(), (tables[1:] == 0).mean()
+        notes += (
+            f"Not drawn: zeros, which are {seen_share:.0%} of rows and {share:.0%} of replicates",
+        )
+        tables = np.where(tables == 0, np.nan, tables)
+    if len(seen := tables[0][~np.isnan(tables[0])]) < FEWEST_ROWS or not np.ptp(seen):
         raise InputError(f"A density needs {FEWEST_ROWS} rows that vary. Draw the 'fit' picture.")
-    tables = np.vstack(
-        [seen, *predictive(fit, structure.rows(sample.frame), lines, stream(fit, None, 3))]
-    )
-    floor, ceiling = support.bounds.lower, support.bounds.upper
     logged = floor == 0 and seen.min() > 0 and np.quantile(seen, 0.975) > 4 * np.median(seen)
     if logged:
         tables, floor = np.log(np.maximum(tables, 1e-300)), -np.inf
-        ceiling = np.log(ceiling)
-    spread = min(tables[0].std(), np.ptp(np.quantile(tables[0], [0.25, 0.75])) / 1.34 or np.inf)
+        seen, ceiling = np.log(seen), np.log(ceiling)
+    spread = min(seen.std(), np.ptp(np.quantile(seen, [0.25, 0.75])) / 1.34 or np.inf)
     bandwidth = 0.9 * spread * len(seen) ** -0.2  # Silverman's rule
-    ends = [np.quantile(x, [0.005, 0.995], method="nearest") for x in (tables[0], tables[1:])]
+    ends = [np.nanquantile(x, [0.005, 0.995], method="nearest") for x in (seen, tables[1:])]
     reach = 2 * np.ptp(ends[0]) + 3 * bandwidth  # wild replicates must not squash the data
     low = max(np.min(ends) - 3 * bandwidth, ends[0][0] - reach, floor)
     high = min(np.max(ends) + 3 * bandwidth, ends[0][1] + reach, ceiling)
@@ -166,14 +186,51 @@ def plot_density(fit: Fitted, *, lines: int = REPLICATES, ax: "Axes | None" = No
         ax.set_xscale("log")
     ax.set(xlabel=plain(name) + (" (log scale)" if logged else ""), yticks=[], ylim=(0, None))
     ax.spines["left"].set_visible(False)
-    ax.set_title("\n".join(["The data against tables simulated from the model", *sample.notes]))
+    ax.set_title("\n".join([TITLE, *notes]))
     ax.legend()
     return figure
 
 
+def _residuals(fit: Fitted, frame: pd.DataFrame) -> Array:
+    """At the middle of the posterior."""
+    rng, rows = stream(fit, None, 4), fit.structure.rows(frame)
+    values = fit.posterior.sample(next(pieces(fit, 200, len(rows))), rng)
+    middle = [np.median(x, axis=0) for x in rows.arguments(values)]
+    outcome = rows.family.distribution(rows.size, *middle)
+    return quantile_residuals(outcome, Seen.of(fit.structure, frame), rng.random(len(rows)))
+
+
+def _of_residuals(ax: "Axes", fit: Fitted, frame: pd.DataFrame) -> None:
+    residuals = np.clip(_residuals(fit, frame), -8, 8)
+    reach = np.ceil(2 * max(np.abs(residuals).max(), 3)) / 2
+    edges = np.arange(-reach, reach + 0.25, 0.5)
+    shares = np.diff(special.ndtr(edges))
+    found = stream(fit, None, 3).binomial(len(frame), shares, (999, len(shares)))
+    _bars(ax, edges, np.histogram(residuals, edges)[0], found)
+    ax.set_xlabel(RESIDUAL.format(plain(fit.structure.response.outcome)))
+
+
 def _rootogram(ax: "Axes", fit: Fitted, rows: Rows, outcome: Array, name: str) -> None:
-    rng, count = stream(fit, None, 3), min(how_many(len(rows)), 999)
-    pilot = np.concatenate([*predictive(fit, rows, min(count, 20_000 // len(rows) + 1), rng)])
+    rng, count, levels = stream(fit, None, 3), min(how_many(len(rows)), 999), rows.family.levels
+    edges = np.arange(len(levels) + 1) - 0.5 if levels else _edges(fit, rows, outcome, rng)
+
+    def tally(table: Array) -> Array:
+        values = np.searchsorted(scores_of(levels), table) if levels else table
+        return np.histogram(values, len(edges) - 1, (edges[0], edges[-1]))[0]
+
+    found = np.array([tally(one) for piece in predictive(fit, rows, count, rng) for one in piece])
+    _bars(ax, edges, tally(outcome), found)
+    if levels:
+        labels = [plain(level, 14) for level in levels]
+        ax.set_xticks(range(len(levels)), labels, rotation=90 * (len("".join(labels)) > 60))
+    elif rows.family.support.whole and edges[1] - edges[0] == 1 and len(edges) <= 10:
+        ax.set_xticks(edges[:-1] + 0.5)
+    ax.set_xlabel(name)
+
+
+def _edges(fit: Fitted, rows: Rows, outcome: Array, rng: np.random.Generator) -> Array:
+    count = min(how_many(len(rows)), 999, 20_000 // len(rows) + 1)
+    pilot = np.concatenate([*predictive(fit, rows, count, rng)])
     low, high = np.quantile(pilot[np.isfinite(pilot)], [0.005, 0.995], method="nearest")
     low, high = min(low, outcome.min()), max(high, outcome.max())
     bars = int(np.clip(3 * np.sqrt(len(rows)), 15, MOST_BARS))
@@ -181,14 +238,13 @@ def _rootogram(ax: "Axes", fit: Fitted, rows: Rows, outcome: Array, name: str) -
     if rows.family.support.whole:
         step = 1.0 if high - low < min(2 * bars, MOST_BARS) else np.ceil(step)
     start = low - (0.5 if rows.family.support.whole else step / 2)
-    edges = start + step * np.arange(int((high - start) / step) + 2)
+    return start + step * np.arange(int((high - start) / step) + 2)
 
-    def tally(table: Array) -> Array:
-        return np.histogram(table, len(edges) - 1, (edges[0], edges[-1]))[0]
 
-    found = np.array([tally(one) for piece in predictive(fit, rows, count, rng) for one in piece])
+def _bars(ax: "Axes", edges: Array, seen: Array, found: Array) -> None:
+    """The rows in each bin, against the replicates' counts."""
     lower, upper = np.quantile(found, BAND, axis=0, method="nearest")
-    seen, middles = tally(outcome), edges[:-1] + step / 2
+    middles = (edges[:-1] + edges[1:]) / 2
     ax.stairs(upper, edges, baseline=lower, fill=True, color=PALE, label="95% of replicates")
     ax.stairs(found.mean(axis=0), edges, baseline=None, color=BLUE, label="expected")
     _points(ax, middles, seen, (seen < lower) | (seen > upper))
@@ -197,9 +253,7 @@ def _rootogram(ax: "Axes", fit: Fitted, rows: Rows, outcome: Array, name: str) -
     roots = np.linspace(0, np.sqrt(top), 7)[1:-1] ** 2
     ax.set_yticks(sorted({0, *(round(float(f"{tick:.1g}")) for tick in roots)}))
     ax.set_ylim(0, top)
-    if rows.family.support.whole and step == 1 and len(middles) < 10:
-        ax.set_xticks(middles)
-    ax.set(xlabel=name, ylabel="rows (square-root scale)")
+    ax.set_ylabel("rows (square-root scale)")
 
 
 def _calibration(ax: "Axes", fit: Fitted, rows: Rows, outcome: Array, name: str) -> None:

@@ -9,7 +9,7 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
-from plainbayes.answers.checks.advice import Call
+from plainbayes.answers.checks.calls import Call
 from plainbayes.answers.fitted import Fitted
 from plainbayes.inference.posterior import Settings
 from plainbayes.output.report.findings import Findings

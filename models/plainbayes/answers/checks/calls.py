@@ -1,0 +1,132 @@
+"""A builder's call, as a request and as the code that the user can paste."""
+
+import json
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from plainbayes.data.categories import scores_of
+from plainbayes.modelling.families import family_named
+from plainbayes.modelling.formulas import parse
+from plainbayes.modelling.reading import SIDES
+from plainbayes.modelling.request import Request
+from plainbayes.modelling.structure import Structure
+
+MOST_TYPED_ROWS = 30
+_TYPED = ("y", "group", "weights", "event", "censored", "upper", SIDES.format("y"))
+
+
+@dataclass(frozen=True)
+class Call:
+    """A builder's call. `table` is the code of the user's table, and `columns` are added to it."""
+
+    request: Request
+    outcome: str
+    terms: str
+    table: str
+    columns: tuple[tuple[str, str], ...] = ()
+    computed: bool = False  # whether the outcome is arithmetic, which takes no backticks
+
+    @classmethod
+    def of(cls, structure: Structure) -> "Call":
+        """The fitted model with default priors, because a new model has other parameters."""
+        request, outcome = structure.request, structure.response.outcome
+        terms = ""
+        if request.formula != outcome and "~" in request.formula:
+            terms = request.formula.replace(outcome, "", "~" in outcome).split("~", 1)[1].strip()
+        if parse(request.formula, structure.observations.source.columns).exposure:
+            request = replace(request, size=None)  # it stays in the formula, as an offset
+        terms = "" if terms == "1" else terms
+        if request.levels == _plain_levels(structure):
+            request = replace(request, levels=())
+        computed = bool(structure.observations.columns.computed_from)
+        return cls(replace(request, priors=None), outcome, terms, _table(structure), (), computed)
+
+    @property
+    def title(self) -> str:
+        return family_named(self.request.family).title
+
+    def changed(self, **changes: Any) -> "Call":
+        return replace(self, request=replace(self.request, **changes))
+
+    def with_column(self, name: str, text: str) -> "Call":
+        return replace(self, columns=(*self.columns, (name, text)))
+
+    def with_formula(self, argument: str, terms: str) -> "Call":
+        """With more terms for another argument."""
+        formulas = dict(self.request.formulas or {})
+        earlier = formulas.get(argument, "").split("~")[-1].strip()
+        formulas[argument] = f"{earlier} + {terms}" if earlier not in ("", "1") else terms
+        return self.plus().changed(formulas=formulas)
+
+    def plus(self, *terms: str) -> "Call":
+        """With more terms. by= does not go with a formula, so its groups become a term too."""
+        by = [term(name) for name in self.request.by]
+        grouping = f"(1 | {':'.join(by)})" if self.request.pool else ":".join(f"C({x})" for x in by)
+        joined = " + ".join(filter(None, [self.terms, *terms, grouping]))
+        return replace(self.changed(by=(), pool=False), terms=joined)
+
+    def __str__(self) -> str:
+        request = self.request
+        options = {
+            family_named(request.family).size.name: request.size,
+            "by": request.by[0] if len(request.by) == 1 else list(request.by),
+            "pool": request.pool,
+            "link": request.link,
+            "formulas": request.formulas,
+            "reference": request.reference,
+            "priors": request.priors,
+            "missing": request.drop_missing and "drop",
+            "weights": request.weights,
+            "zeros": request.zeros,
+            "levels": list(request.levels),
+            **(asdict(request.censoring) if request.censoring else {}),
+        }
+        if options.get("truncated") == (None, None):
+            del options["truncated"]
+        if self.table == "data" and options.get("censored") == SIDES.format(self.outcome):
+            del options["censored"]  # the cells say it themselves
+        table, later = self.table, ""
+        if self.columns and table != "data":
+            table, later = f"pd.DataFrame({table})", "lambda data: "
+        added = ", ".join(f"{name}={later}{text}" for name, text in self.columns)
+        formula = f"{term(self.outcome)} ~ {self.terms}" if self.terms else self.outcome
+        arguments = [
+            code(f"{self.outcome} ~ {self.terms or 1}" if self.computed else formula),
+            f"{table}.assign({added})" if added else table,
+            *(f"{name}={code(value)}" for name, value in options.items() if value),
+        ]
+        return f"pb.{request.family}({', '.join(arguments)})"
+
+
+def _plain_levels(structure: Structure) -> tuple[str, ...]:
+    """The categories that need no `levels`: the numbers that occur, in order."""
+    if not structure.family.levels:
+        return ()
+    return tuple(f"{x:g}" for x in np.unique(structure.cells.outcome))
+
+
+def _table(structure: Structure) -> str:
+    """A few plain numbers are spelt out, because their user has no table to call `data`."""
+    observations, levels = structure.observations, structure.family.levels
+    typed = {*observations.source.columns} <= {*_TYPED, structure.family.size.name}
+    unused = {*observations.source.columns} - {*observations.columns.used}
+    if not typed or unused or len(rows := observations.table()) > MOST_TYPED_ROWS:
+        return "data"
+    if levels:
+        rows = rows.assign(y=rows["y"].map(dict(zip(scores_of(levels), levels, strict=True))))
+    listed = rows.to_dict("list")
+    return repr({name: [None if x == np.inf else x for x in listed[name]] for name in listed})
+
+
+def code(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{code(key)}: {code(str(one))}' for key, one in value.items())}}}"
+    if isinstance(value, tuple):
+        return f"({', '.join('None' if one is None else code(one) for one in value)})"
+    return "True" if value is True else json.dumps(value, ensure_ascii=False)
+
+
+def term(column: str) -> str:
+    return column if column.isidentifier() else f"`{column.replace('`', '``')}`"
