@@ -24,8 +24,12 @@ def table_for(family):
     rng, row = np.random.default_rng(1), np.arange(ROWS)
     table = pd.DataFrame({"x": rng.normal(3, 1, ROWS), "z": rng.normal(size=ROWS)})
     table = table.assign(g=row % 4, h=row % 3, k=(row % 30).astype(str), size=10 + row % 7)
+    table["repeats"] = row % 4
     table["arm"] = np.where(row < 10, "rare", np.where(row % 2, "a", "b"))
     eta = 0.3 * table["z"] + np.sin(table["g"]) / 2 + rng.normal(0, 0.5, ROWS)
+    table["event"], table["side"] = row % 3 > 0, np.array(["none", "left", "right"])[row % 3]
+    if family.support.labelled:
+        return table.assign(y=np.digitize(eta * (row >= 10) - (row < 10), [-0.3, 0.2, 0.7]))
     if family.support.whole:
         return table.assign(y=rng.binomial(table["size"], 1 / (1 + np.exp(-eta))) * (row >= 10))
     return table.assign(y=family.support.bounds.constrain(eta))
@@ -35,7 +39,12 @@ def model_of(name, formula, **options):
     family = family_named(name)
     if family.size.scales:
         options[family.size.name] = "size"
-    return getattr(pb, name)(formula, table_for(family), **options)
+    table = table_for(family)
+    if "zeros" in options:
+        table["y"] *= table.index % 5 > 0
+    if "upper" in options:
+        table["top"] = (table["y"] + table.index % 3).where(table.index % 7 > 0)
+    return getattr(pb, name)(formula, table, **options)
 
 
 def sampled_density(coordinates, inputs):
@@ -47,7 +56,7 @@ def sampled_density(coordinates, inputs):
     names, is_vector = zip(*signature.variables, strict=True)
     function = pytensor.function(
         [model.rvs_to_values[model[name]] for name in names],
-        [model.logp(), *model.replace_rvs_by_values(moved)],
+        [sum(part.sum() for part in model.logp(sum=False)), *model.replace_rvs_by_values(moved)],
         mode=PYTHON,
         on_unused_input="ignore",
     )

@@ -12,7 +12,7 @@ import pytest
 from densities import PYTHON, model_of, sampled_density
 
 import plainbayes as pb
-from plainbayes.inference.nuts import approximations
+from plainbayes.inference.nuts import approximations, stretching
 from plainbayes.inference.nuts.against_density import log_density
 from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.inference.nuts.ordinary_whitening import Unconstrained
@@ -27,6 +27,7 @@ STRUCTURES = {
     "predictors, and a level with no events": ("y ~ x * z + arm", {}),
     "correlated slopes": ("y ~ x + (x | g)", {}),
     "uncorrelated slopes, crossed": ("y ~ x + (x || g) + (1 | h)", {}),
+    "a smooth and a series": ("y ~ s(x, k=4) + ar(g)", {}),
 }
 POOLED = {"by": "g", "pool": True}
 CONJUGATE = {"mu": "normal(0, 2 * sigma)", "variance": "inv_gamma(3, 2)"}
@@ -48,6 +49,12 @@ SPECIAL = {
     "normal: known errors": ("y ~ x + (1 | g)", {"se": "size"}),
     "normal: known errors, pooled": ("y", {"se": "size", **POOLED}),
     "normal: group terms alone": ("y ~ 0 + (1 | g)", {}),
+    "normal: a smooth for the scale": ("y ~ s(x, z, k=6)", {"formulas": {"sigma": "s(z, k=4)"}}),
+    "normal: two series in groups": ("y ~ (1 | h) + walk(g) + ar(g, by=h)", {}),
+    "poisson: cycles by group, uneven times": (
+        "y ~ season(x, period=2, k=4, by=h) + ar(log(size))",
+        {},
+    ),
     "poisson: identity link": ("y ~ x", {"link": "identity", "priors": "flat"}),
     "binomial: probit": ("y ~ z + arm + (1 | g)", {"link": "probit"}),
     "beta_binomial: cloglog": ("y ~ z + offset(log(size))", {"link": "cloglog"}),
@@ -57,6 +64,25 @@ SPECIAL = {
         {"by": "g", "priors": {"rate": "gamma(1, 1)", "rate[2]": "gamma(9, 2)"}},
     ),
     "student_t: an improper prior above 1": ("y", {"priors": {"nu": "power(-3)"}}),
+    "ordinal: probit, censored": ("y ~ z", {"link": "probit", "upper": "top"}),
+    "ordinal: cloglog": ("y ~ z + (1 | g)", {"link": "cloglog"}),
+    "ordinal: censored shares": ("y", {"upper": "top"}),
+    "poisson: inflated": ("y ~ z", {"zeros": "inflated", "formulas": {"zero": "x + (1 | g)"}}),
+    "poisson: truncated intervals": ("y ~ z", {"upper": "top", "truncated": (None, 30)}),
+    "poisson: weights": ("y ~ z", {"weights": "repeats"}),
+    "normal: weights": ("y ~ z + (1 | g)", {"weights": "repeats"}),
+    "normal: censored": ("y ~ z + (1 | g)", {"censored": "side", "truncated": (-4, "size")}),
+    "student_t: intervals": ("y ~ z", {"upper": "top"}),
+    "negative_binomial: hurdle": ("y", {"zeros": "hurdle", "by": "g"}),
+    "negative_binomial: inflated, censored": ("y ~ z", {"zeros": "inflated", "censored": "side"}),
+    "binomial: inflated": ("y ~ z", {"zeros": "inflated"}),
+    "binomial: censored": ("y ~ z", {"event": "event"}),
+    "gamma: hurdle, censored": ("y ~ z", {"zeros": "hurdle", "upper": "top"}),
+    "lognormal: hurdle": ("y ~ z + (1 | g)", {"zeros": "hurdle", "weights": "repeats"}),
+    "lognormal: censored by groups": ("y", {"censored": "side", "by": "g"}),
+    "beta: hurdle, censored": ("y ~ z", {"zeros": "hurdle", "event": "event"}),
+    "weibull: late entry": ("y ~ z", {"event": "event", "truncated": (0.1, None)}),
+    "survival: intervals": ("y ~ z", {"upper": "top", "truncated": (0.1, None)}),
 }
 
 
@@ -74,7 +100,9 @@ def cases():
             structures["pooled"] = "y", POOLED
             if priors := second_forms(POPULATIONS[name]):
                 structures["pooled, second forms"] = "y", {"priors": priors, **POOLED}
-        formulas = {one.name: "z + (1 | h)" for one in family.arguments[1:] if one.links}
+        formulas = {
+            one.name: "z + (1 | h)" for one in family.arguments[1:] if one.links and not one.prefix
+        }
         if formulas and "formulas" in inspect.signature(getattr(pb, name)).parameters:
             structures["formulas for other arguments"] = "y ~ x + (1 | g)", {"formulas": formulas}
         for label, (formula, options) in structures.items():
@@ -104,7 +132,7 @@ def gaps_of_sampled(coordinates, points):
     structure, inputs = coordinates.structure, coordinates.inputs
     if structure.latent_terms:
         near = coordinates.values(points[:1].copy()), approximations.first_predictors(structure)
-        inputs = inputs | approximations.stretching_inputs(coordinates)
+        inputs = inputs | stretching.stretching_inputs(coordinates)
         inputs |= approximations.centring_inputs(coordinates, *near)
     density, heights, moved = sampled_density(coordinates, inputs), [], []
     for x in points:

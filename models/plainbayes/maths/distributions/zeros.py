@@ -7,6 +7,7 @@ import numpy as np
 
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.base import Distribution, Parameter, Parametric, floats
+from plainbayes.maths.distributions.numerical import TIE
 from plainbayes.maths.special import log_complement, quiet
 
 
@@ -58,7 +59,7 @@ class ZeroInflated(Parametric):
 
     def _quantile(self, q: Array, upper: bool) -> Array:
         above = (q if upper else 1 - q) / np.exp(self._log_factor)
-        positive = above < -np.expm1(self._log_zero_of_base)
+        positive = above < -np.expm1(self._log_zero_of_base) * (1 - TIE)
         found = self.base.upper_quantile(np.where(positive, above, 0.5))
         return np.where(positive, np.maximum(found, self.discrete), 0.0)
 

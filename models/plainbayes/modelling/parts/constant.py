@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from plainbayes.maths.arrays import Array
-from plainbayes.maths.bounds import POSITIVE
+from plainbayes.maths.bounds import POSITIVE, REAL
 from plainbayes.modelling.families.base import Exponents, SecondForm
 from plainbayes.modelling.parts.base import Part
-from plainbayes.modelling.pilot import Pilot
+from plainbayes.modelling.pilot import Pilot, reach
 from plainbayes.modelling.priors.parameter import Default, Parameter, PriorSlot, posterior_moments
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.variables import Role, Variable
@@ -36,18 +36,21 @@ class Constant(Part):
         ]
 
     def _default(self, pilot: Pilot) -> Default:
-        """A positive first argument that the data do not bound gets about half an event's worth."""
-        argument, name = self.argument, self.argument.name
-        default = argument.default(pilot, name)
-        if np.isinf(pilot.values[name]).any() or not (
-            note := pilot.ran_away(name, argument.meaning)
-        ):
+        """A first argument that the data bound on one side gets about half an event's worth."""
+        argument, value = self.argument, pilot.values[self.argument.name]
+        default = argument.default(pilot, argument.name)
+        note = "" if np.isinf(value).any() else pilot.ran_away(argument.name, argument.meaning)
+        if not note:
             return default
-        if name == next(iter(pilot.values)) and argument.range == POSITIVE:
-            width = np.where(
-                pilot.runaway[name], 2.5, np.maximum(4, 10 * pilot.error / pilot.values[name])
+        if argument.name == next(iter(pilot.values)) and argument.range in (POSITIVE, REAL):
+            errors = np.where(pilot.runaway[argument.name], 2.5, reach(pilot.freedom)) * pilot.error
+            logged = argument.range == POSITIVE
+            form = (
+                ("lognormal", np.log(value), errors / value)
+                if logged
+                else ("normal", value, errors)
             )
-            default = default._replace(prior=prior("lognormal", np.log(pilot.values[name]), width))
+            default = default._replace(prior=prior(*form))
         return default._replace(note=note)
 
     def with_priors(self, stated: Mapping[str, Parameter]) -> Self:
