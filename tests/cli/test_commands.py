@@ -154,7 +154,7 @@ def test_json_has_checks_when_asked(run):
         verdicts = {
             row["check"]: row["verdict"] for row in run(*AIR, *asking, "--json").json["checks"]
         }
-        assert verdicts["trend"] == ("fail" if "year" in asking else "not applicable")
+        assert verdicts["trend"] == "fail"
 
 
 def test_notes_go_to_standard_error(run):
