@@ -126,7 +126,7 @@ def test_a_failed_check_is_an_answer_and_its_advice_runs(run):
     assert found.code == 0 and "does not describe these data" in found.out
     advice = found.out.splitlines()[-1].partition("plainbayes ")[2]
     assert "--family negative_binomial" in advice
-    assert "Nothing in these data speaks against" in run(*shlex.split(advice)).out
+    assert "No fault was found" in run(*shlex.split(advice)).out
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,8 @@ def test_newcombs_minimum_fails_under_the_normal_only():
     assert column(checks)["min"] == column(checks)["extremes"] == "fail"
     assert column(checks, "observed")["min"] == -44
     assert "-44 in row 1" in column(checks, "detail")["extremes"]
-    assert checks.advice.endswith('Student-t: pb.student_t("dat", data)')
+    assert checks.advice.endswith('jeffreys priors): pb.student_t("dat", data)')
+    assert checks.harms["extremes"] == "estimate"
     assert pb.student_t("dat", newcomb).fit().check(statistic=min).passed
 
 
@@ -130,6 +131,7 @@ def test_group_terms_are_checked_within_groups():
     fit = pb.normal("Reaction ~ Days + (Days | Subject)", sleep).fit(seed=1)
     verdicts = column(fit.check(along="Days", by="Subject"))
     assert [verdicts[name] for name in ("trend", "extremes", "groups")] == ["pass", "fail", SKIPPED]
+    assert fit.check().harm == "forecasts"
 
 
 @pytest.mark.parametrize(

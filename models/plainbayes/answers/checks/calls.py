@@ -1,12 +1,18 @@
 """A builder's call, as a request and as the code that the user can paste."""
 
 import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from plainbayes.data.categories import scores_of
+from plainbayes.data.lazy import to_pandas
+from plainbayes.data.sources import Frame, Source
+from plainbayes.errors import PlainbayesError
+from plainbayes.modelling.assemble import assemble
 from plainbayes.modelling.families import family_named
 from plainbayes.modelling.formulas import parse
 from plainbayes.modelling.reading import SIDES
@@ -17,15 +23,32 @@ MOST_TYPED_ROWS = 30
 _TYPED = ("y", "group", "weights", "event", "censored", "upper", SIDES.format("y"))
 
 
+class Column(NamedTuple):
+    """A column that `make` works out from the column `of`, as the code `text` does."""
+
+    name: str
+    text: str
+    of: str
+    make: Callable[[pd.Series], Any]
+
+    def added_to(self, source: Source) -> Source:
+        def add(frame: Frame, columns: Sequence[str]) -> Frame:
+            table = to_pandas(frame)
+            return table.assign(**{self.name: self.make(table[self.of])})
+
+        return source.with_derived(self.name, [self.of], add)
+
+
 @dataclass(frozen=True)
 class Call:
     """A builder's call. `table` is the code of the user's table, and `columns` are added to it."""
 
+    fitted: Structure
     request: Request
     outcome: str
     terms: str
     table: str
-    columns: tuple[tuple[str, str], ...] = ()
+    columns: tuple[Column, ...] = ()
     computed: bool = False  # whether the outcome is arithmetic, which takes no backticks
 
     @classmethod
@@ -40,8 +63,11 @@ class Call:
         terms = "" if terms == "1" else terms
         if request.levels == _plain_levels(structure):
             request = replace(request, levels=())
-        computed = bool(structure.observations.columns.computed_from)
-        return cls(replace(request, priors=None), outcome, terms, _table(structure), (), computed)
+        computed = bool(structure.observations.columns.computed_from) or (
+            bool(structure.family.levels) and "(" in outcome and "`" not in request.formula
+        )
+        request = replace(request, priors=None)
+        return cls(structure, request, outcome, terms, _table(structure), (), computed)
 
     @property
     def title(self) -> str:
@@ -50,8 +76,11 @@ class Call:
     def changed(self, **changes: Any) -> "Call":
         return replace(self, request=replace(self.request, **changes))
 
-    def with_column(self, name: str, text: str) -> "Call":
-        return replace(self, columns=(*self.columns, (name, text)))
+    def with_column(self, column: Column) -> tuple["Call", str]:
+        """And the name that the column gets."""
+        while column.name in self.fitted.observations.source.columns:
+            column = column._replace(name=f"{column.name}_")
+        return replace(self, columns=(*self.columns, column)), column.name
 
     def with_formula(self, argument: str, terms: str) -> "Call":
         """With more terms for another argument."""
@@ -67,6 +96,29 @@ class Call:
         joined = " + ".join(filter(None, [self.terms, *terms, grouping]))
         return replace(self.changed(by=(), pool=False), terms=joined)
 
+    @property
+    def formula(self) -> str:
+        if self.computed:
+            return f"{self.outcome} ~ {self.terms or 1}"
+        return f"{term(self.outcome)} ~ {self.terms}" if self.terms else self.outcome
+
+    def assemble(self) -> Structure:
+        """The model, on the rows of the fitted one."""
+        source, columns = self.fitted.observations.source, self.columns
+        if levels := self.fitted.family.levels:
+            labels = dict(zip(scores_of(levels), levels, strict=True))
+            columns += (Column(self.outcome, "", self.outcome, lambda x: x.map(labels)),)
+        for column in columns:
+            source = column.added_to(source)
+        return assemble(replace(self.request, formula=self.formula, levels=levels), source)
+
+    def builds(self) -> bool:
+        try:
+            self.assemble()
+        except PlainbayesError:
+            return False
+        return True
+
     def __str__(self) -> str:
         request = self.request
         options = {
@@ -74,6 +126,8 @@ class Call:
             "by": request.by[0] if len(request.by) == 1 else list(request.by),
             "pool": request.pool,
             "link": request.link,
+            "cluster": request.cluster,
+            "survey_weights": request.survey_weights,
             "formulas": request.formulas,
             "reference": request.reference,
             "priors": request.priors,
@@ -90,14 +144,51 @@ class Call:
         table, later = self.table, ""
         if self.columns and table != "data":
             table, later = f"pd.DataFrame({table})", "lambda data: "
-        added = ", ".join(f"{name}={later}{text}" for name, text in self.columns)
-        formula = f"{term(self.outcome)} ~ {self.terms}" if self.terms else self.outcome
+        added = ", ".join(f"{one.name}={later}{one.text}" for one in self.columns)
         arguments = [
-            code(f"{self.outcome} ~ {self.terms or 1}" if self.computed else formula),
+            code(self.formula),
             f"{table}.assign({added})" if added else table,
             *(f"{name}={code(value)}" for name, value in options.items() if value),
         ]
         return f"pb.{request.family}({', '.join(arguments)})"
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Words, and the model that they lead up to, if there is one.
+
+    `moves_intercept` says that its intercept means something else, and `without` names priors that
+    it is meant to be rid of.
+    """
+
+    words: str
+    call: Call | None = None
+    moves_intercept: bool = False
+    without: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.words}: {self.call}" if self.call else self.words
+
+    def with_priors(self) -> "Advice":
+        """With the user's priors that mean the same in the new model. It names the rest."""
+        if (call := self.call) is None or not (given := call.fitted.request.priors):
+            return self
+        if not isinstance(given, Mapping):
+            kept = call.changed(priors=given)
+            return replace(self, call=kept) if kept.builds() else self._lacking([f"{given} priors"])
+        family, wanted = call.fitted.family, [x for x in given if x not in self.without]
+        same = call.request.family in (family.name, family.wider)
+        names = [x for x in wanted if same and not (self.moves_intercept and x == "Intercept")]
+        if names and not call.changed(priors={x: given[x] for x in names}).builds():
+            names = [
+                x for x in names if len(names) > 1 and call.changed(priors={x: given[x]}).builds()
+            ]
+        found = replace(self, call=call.changed(priors={x: given[x] for x in names} or None))
+        return found._lacking([f"prior on {x}" for x in wanted if x not in names])
+
+    def _lacking(self, priors: list[str]) -> "Advice":
+        lost = f" (it has no place for your {' or '.join(priors)})" if priors else ""
+        return replace(self, words=self.words + lost)
 
 
 def _plain_levels(structure: Structure) -> tuple[str, ...]:

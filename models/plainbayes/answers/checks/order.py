@@ -6,7 +6,8 @@ is seldom the same in every row.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -188,13 +189,13 @@ def _neighbours(
     if len(points) - absorbed.sum() < 0.5:
         return f"The model already gives each {along} a level of its own."
 
-    def measure(tables: Refit) -> Array:
+    def measure(tables: Refit, shrunk: bool = True) -> Array:
         rest = direction.remove(tables.residuals) if direction else tables.residuals
         merged = points.total(rest * weights)
         products = merged[:, 1:] * merged[:, :-1] * adjacent
         classical = (merged**2).mean(axis=1)
         sandwich = np.sqrt((products**2).sum(axis=1) / adjacent.sum())
-        scale = np.maximum(classical, sandwich)
+        scale = np.maximum(classical, sandwich * shrunk)
         return divide(products.sum(axis=1) / adjacent.sum(), scale * (scale > 1e-12))
 
     def describe(observed: float, usual: float, failed: bool) -> str:
@@ -204,4 +205,5 @@ def _neighbours(
     # A gap is left between series, so that no lag reaches from one into the next.
     steps = np.cumsum(np.append(0, np.where(adjacent, 1, len(points))))[points.index]
     label = f"correlation of neighbours along {along}"
-    return Statistic(measure, label, describe, True, column=along, within=within, pattern=steps)
+    found = Statistic(measure, label, describe, True, column=along, within=within, pattern=steps)
+    return replace(found, unshrunk=partial(measure, shrunk=False))

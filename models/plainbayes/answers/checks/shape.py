@@ -1,6 +1,5 @@
 """The spread and the shape of the residuals, and measurements that are lopsided."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -94,45 +93,24 @@ def shape(baseline: Baseline) -> Candidates:
 
 def few_values(baseline: Baseline) -> int:
     """How many values there are, if a continuous outcome has as few as a rating. Otherwise 0."""
-    seen, count = baseline.seen, len(np.unique(baseline.outcome))
+    seen, counts = baseline.seen, np.unique(baseline.outcome, return_counts=True)[1]
     exact = seen is not None and np.array_equal(seen.low, seen.high)
-    return count if exact and count <= min(FEW_VALUES, len(baseline.rows) / 5) else 0
+    few = len(counts) <= min(FEW_VALUES, len(baseline.rows) / 5) and (counts == 1).sum() < 2
+    return len(counts) if exact and few else 0
 
 
-@dataclass(frozen=True)
-class Lopsided:
-    """`upward` says that the long tail is the upper one.
-
-    `means_hold` says that the fit estimates means, from enough rows for each to be nearly Normal.
-    """
-
-    reason: str
-    upward: bool
-    means_hold: bool
-
-
-def find_lopsided(baseline: Baseline, data: Refit) -> Lopsided | None:
-    """A spike of equal values, or skew: either sets the mean apart from the values' centre.
-
-    Means hold by Cochran's rule, as Sugden, Smith and Jones refined it: n > 28 + 25 skewness².
-    """
+def find_lopsided(baseline: Baseline, data: Refit) -> str:
+    """A spike of equal values, or skew: either sets the mean apart from the values' centre."""
     if any(baseline.family.support.bounds.finite):  # such a family is lopsided itself
-        return None
-    residuals, groups = data.residuals[0], baseline.groups
+        return ""
+    residuals = data.residuals[0]
     values, counts = np.unique(baseline.outcome, return_counts=True)
     many = len(residuals) >= FEWEST_ROWS
-    if (share := counts.max() / counts.sum()) > 1 / 3 and many:
-        reason = f"{share:.0%} of the values are {values[counts.argmax()]:.15g}"
-    elif (many and _is_skewed(residuals)) or _are_amounts(baseline, data):
-        reason = "The values are skewed"
-    else:
-        return None
-    rows = groups.total(np.ones(len(residuals)))
-    skewness = divide(groups.total(residuals**3) / rows, (groups.total(residuals**2) / rows) ** 1.5)
-    for_each_mean = divide(np.ones(1), baseline.leverage.max(keepdims=True))
-    enough = for_each_mean if baseline.columns.size else rows
-    means_hold = fits_means(baseline.family) and bool((enough > 28 + 25 * skewness**2).all())
-    return Lopsided(reason, bool((residuals**3).sum() > 0), means_hold)
+    piled = baseline.seen is not None and np.array_equal(baseline.seen.low, baseline.seen.high)
+    if (share := counts.max() / counts.sum()) > 1 / 3 and many and piled:
+        return f"{share:.0%} of the values are {values[counts.argmax()]:.15g}"
+    skewed = (many and _is_skewed(residuals)) or _are_amounts(baseline, data)
+    return "The values are skewed" if skewed else ""
 
 
 def fits_means(family: Family) -> bool:

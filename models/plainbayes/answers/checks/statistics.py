@@ -41,6 +41,7 @@ class Statistic:
     within: str = ""
     pattern: Array | None = None
     bend: bool = False
+    unshrunk: Callable[[Refit], Array] | None = None  # the plain correlation, for its size
 
 
 type Candidates = list[Statistic] | str
