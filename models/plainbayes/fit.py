@@ -266,7 +266,7 @@ class Fit[Model](Fitted):
         from plainbayes.output.plots.checks import PlottableChecks
 
         checks = check(self, along=along, by=by, statistic=statistic, seed=seed)
-        return PlottableChecks.like(checks)
+        return PlottableChecks.like(checks, type(self.model))
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """Draw the fit and return the figure. The manual's page on pictures lists the kinds."""

@@ -127,7 +127,7 @@ def test_a_failed_check_is_an_answer_and_its_advice_runs(run):
     assert found.code == 0 and "does not describe these data" in found.out
     advice = found.out.splitlines()[-1].partition("plainbayes ")[2]
     assert "--family negative_binomial" in advice
-    assert "Nothing in these data speaks against" in run(*shlex.split(advice)).out
+    assert "No fault was found" in run(*shlex.split(advice)).out
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,7 @@ def test_json_has_checks_when_asked(run):
         verdicts = {
             row["check"]: row["verdict"] for row in run(*AIR, *asking, "--json").json["checks"]
         }
-        assert verdicts["trend"] == ("fail" if "year" in asking else "not applicable")
+        assert verdicts["trend"] == "fail"
 
 
 def test_notes_go_to_standard_error(run):

@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
+from plainbayes.answers.extrapolation import extrapolation_notes
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.new_groups import new_group_notes
 from plainbayes.answers.yardstick import extrapolation_notes
@@ -77,6 +78,7 @@ class Forecast:
     def notes(self, subject: str, simulated: bool) -> tuple[str, ...]:
         """The fit's notes, the groups that are new, and whether an exact fit needed draws."""
         notes = list(self.fit.notes)
+        notes += extrapolation_notes(self.fit.structure, self.frame)
         if self.rows.unseen.any():
             notes += new_group_notes(self.fit.structure, self.frame)
         if self.kind == "outcome" and self.fit.structure.observations.units:

@@ -17,7 +17,7 @@ _FLAGS = (
     "group|within|split|lift|difference|sd|zeros|levels|event|censored|upper|truncated|weights|"
     "category|until"
 )
-_SINGULAR = {"priors": "--prior", "formulas": "--formula"}
+_SINGULAR = {"priors": "--prior", "formulas": "--formula", "survey_weights": "--survey-weights"}
 _QUOTED = r"""["']([^"']*)["']"""
 _CALL = re.compile(rf'pb\.({_FAMILIES})\(".*\)$')
 # The columns that a check's advice computes in Python.
@@ -37,6 +37,7 @@ _RESPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"; pb\.read_table reads them from files", ""),
     (r" The rejected fit is this error's \.fit\.", ""),
     (r"fit\.save or fit\(file=\.\.\.\)", "--save"),
+    (r"with na_values= when the file is read", "with --na-values"),
     (r"of units with by=", "of units with --check-by"),
     (r"^priors=('.*?'):", r"--prior \1:"),
     (rf"priors=\{{{_QUOTED}: {_QUOTED}\}}", r"--prior '\1=\2'"),
@@ -112,6 +113,8 @@ def _as_command(family: str, code: str, kept: Sequence[str]) -> str:
             raise ValueError(code)
     for keyword in keywords:
         match keyword.arg, ast.literal_eval(keyword.value):
+            case "cluster", True:
+                words.append("--robust")
             case "missing", _:
                 words.append("--drop-missing")
             case "truncated" | "levels" as name, values:

@@ -5,6 +5,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,7 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     fit = _fitted(model, flags.take(given, flags.FITTING))
     seed = ["--seed", str(fit.seed)] if given["seed"] is None else []
     again = [typed[0], *seed, *typed[1:]] if "--" in typed else [*typed, *seed]
-    _deliver(fit, asked, given, again, _adviser(model, file, words, given))
+    _deliver(fit, asked, given, again, _adviser(model, file, words, given, typed))
 
 
 def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
@@ -186,7 +187,11 @@ def _fitted(model: Model, settings: dict[str, Any]) -> Fit:
 
 
 def _adviser(
-    model: Model, file: str | None, words: Sequence[str], given: dict[str, Any]
+    model: Model,
+    file: str | None,
+    words: Sequence[str],
+    given: dict[str, Any],
+    typed: Sequence[str],
 ) -> Callable[[str], str]:
     """A check's advice names the model's columns. Put back what was typed in their place."""
     role, request = model.structure.family.size.name, model.structure.request
@@ -197,6 +202,10 @@ def _adviser(
         swaps = {"fit FILE": f"fit {shlex.quote(file)}"}
         swaps |= {size: f" --{role} {shlex.quote(given[role])}"} if given.get(role) else {}
     kept = [] if given["per"] is None else ["--per", f"{given['per']:.15g}"]
+    reading = {option for flag in flags.READING for option in flag.opts}
+    for word, following in pairwise([*typed, ""]):
+        if word.partition("=")[0] in reading:
+            kept += [word] if "=" in word else [word, following]
 
     def advise(message: str) -> str:
         message = respell(message, kept)

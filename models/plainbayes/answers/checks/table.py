@@ -1,14 +1,18 @@
 """The table of checks, and its verdict in words."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from html import escape
 from math import isnan, nan
 from typing import Any, Self
 
 from plainbayes.answers.checks.calibration import Evidence
+from plainbayes.answers.checks.calls import Advice
+from plainbayes.answers.checks.harm import Harm
+from plainbayes.answers.checks.order import listed
 from plainbayes.answers.fitted import Fitted
+from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.digits import format_number
 from plainbayes.quantity.table import Table
 
@@ -19,25 +23,46 @@ NOTABLE_SHIFT = 0.25  # in standard deviations
 
 # In the order in which to mend them: each fault can set off the checks after it.
 FAULTS = {
+    "influence": "a few rows decide a slope alone",
     "trend": "it misses a trend",
     "groups": "it misses differences between groups",
-    "dispersion": "the data vary more than it allows",
-    "zeros": "there are more zeros than it expects",
-    "extremes": "some values are more extreme than it allows",
+    "curve": "it misses a curve",
+    "calibration": "its probabilities are too high in places and too low in others",
     "autocorrelation": "neighbouring rows are not independent",
+    "dispersion": "the data vary more than it allows",
+    "zeros": "the zeros are not as it expects",
+    "extremes": "some values are more extreme than it allows",
+    "shape": "the values do not have the shape that it assumes",
+    "spread": "some rows vary more than others",
     "prior conflict": "a prior disagrees with the data",
+}
+VERDICTS = {
+    Harm.ESTIMATE: (
+        "The model does not describe these data: {}. Do not rely on its estimates, intervals or "
+        "forecasts until that is put right."
+    ),
+    Harm.INTERVAL: (
+        "The model does not describe these data: {}. Do not rely on its intervals or forecasts "
+        "until that is put right. The estimates themselves stand."
+    ),
+    Harm.FORECASTS: (
+        "The estimates and their intervals stand. Forecasts of single values will be off, because "
+        "the model does not describe them: {}."
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One row of the table."""
+    """One row of the table. `columns` are those that it looked along."""
 
     verdict: str
     observed: float
     p_value: float
     detail: str
-    advice: str = ""
+    advice: Advice = Advice("")  # noqa: RUF009
+    harm: Harm = Harm.ESTIMATE
+    columns: tuple[str, ...] = ()
 
     @classmethod
     def skipped(cls, reason: str) -> "Finding":
@@ -47,7 +72,8 @@ class Finding:
 class Checks(Table):
     """One row a check: check, verdict, observed, p_value, detail and advice.
 
-    `checks.advice` is the one thing to do first, and `checks["advice"]` is the column. `evidence`
+    `checks.advice` is the one thing to do first, and `checks["advice"]` is the column. `advised` is
+    the model that it names, and `harm` what the failures spoil. `evidence`
     holds the replicates of each statistic, and `limits` the notes on which rows were checked.
 
     >>> import plainbayes as pb
@@ -58,7 +84,8 @@ class Checks(Table):
 
     evidence: Mapping[str, Evidence] = {}
     limits: tuple[str, ...] = ()
-    _means_hold = False
+    _findings: Mapping[str, Finding] = {}
+    _model: Callable[[Structure], Any]
     fit: Fitted
 
     @classmethod
@@ -69,20 +96,23 @@ class Checks(Table):
         evidence: Mapping[str, Evidence],
         limits: list[str],
         notes: list[str],
-        means_hold: bool,
     ) -> Self:
-        rows = [{"check": name, **vars(one)} for name, one in findings.items()]
-        checks = cls(rows, notes=[*limits, *notes])
-        checks.evidence, checks.limits, checks._means_hold = evidence, tuple(limits), means_hold
+        rows = [
+            (name, one.verdict, one.observed, one.p_value, one.detail, str(one.advice))
+            for name, one in findings.items()
+        ]
+        checks = cls(rows, columns=[*SHOWN, "advice"], notes=[*limits, *notes])
+        checks.evidence, checks.limits, checks._findings = evidence, tuple(limits), findings
         object.__setattr__(checks, "fit", fit)
         return checks
 
     @classmethod
-    def like(cls, other: "Checks") -> Self:
-        """The same checks, as a subclass."""
+    def like(cls, other: "Checks", model: Callable[[Structure], Any]) -> Self:
+        """The same checks, as a subclass. `model` makes the one that is advised."""
         checks = cls(other, notes=other.notes)
-        for name in ("evidence", "limits", "_means_hold", "fit"):
+        for name in ("evidence", "limits", "_findings", "fit"):
             object.__setattr__(checks, name, getattr(other, name))
+        object.__setattr__(checks, "_model", model)
         return checks
 
     @property
@@ -95,36 +125,52 @@ class Checks(Table):
         """What to do first, or "" if nothing failed."""
         return next((row["advice"] for row in self._failures()), "")
 
+    @property
+    def advised(self) -> Any:
+        """The Model that `advice` names, on the same rows; or None, if it names none."""
+        call = next((self._findings[row["check"]].advice.call for row in self._failures()), None)
+        return None if call is None else self._model(call.assemble())
+
+    @property
+    def harms(self) -> dict[str, str]:
+        """For each failed check, what it harms: "estimate", "interval" or only "forecasts"."""
+        return {row["check"]: self._findings[row["check"]].harm.value for row in self._failures()}
+
+    @property
+    def harm(self) -> str:
+        """The worst of `harms`, or "" if nothing failed."""
+        return next((one.value for one in Harm if one in self.harms.values()), "")
+
     def sentence(self) -> str:
         """The verdict, for a reader who wants no statistics. It says so if the priors matter."""
         leaning = (self["check"] == "prior sensitivity") & (self["observed"] >= NOTABLE_SHIFT)
         return " ".join([self._verdict(), *self["detail"][leaning]])
 
     def _verdict(self) -> str:
-        failures = self._failures()
-        if self._means_hold and [row["check"] for row in failures] == ["extremes"]:
-            return (
-                "The model does not describe single values, so its forecasts of them are "
-                "unreliable. With this many rows, the means and their comparison still hold."
-            )
-        if failures:
-            *earlier, last = (_fault(row) for row in failures)
+        if harm := self.harm:
+            failures = self._failures()
+            grave = [row for row in failures if self.harms[row["check"]] != Harm.FORECASTS]
+            *earlier, last = (_fault(row) for row in grave or failures)
             faults = f"{', '.join(earlier)}, and {last}" if earlier else last
-            return (
-                f"The model does not describe these data: {faults}. "
-                f"Do not rely on its intervals or forecasts until that is put right."
-            )
-        count = int((self["verdict"] == PASS).sum())
-        if not count:
+            return VERDICTS[Harm(harm)].format(faults)
+        looked = [
+            f"{name} ({listed(list(one.columns))})" if one.columns else name
+            for name, one in self._findings.items()
+            if one.verdict == PASS
+        ]
+        if not looked:
             return "No check applies to these data, so the model is untested."
-        few = {1: "the one check that applies", 2: "both checks that apply"}
-        passed = few.get(count, f"all {count} checks that apply")
-        return f"Nothing in these data speaks against the model: it passed {passed}."
+        return (
+            f"No fault was found by these checks: {', '.join(looked)}. A small fault, or one of "
+            f"another kind, would not show."
+        )
 
     def _failures(self) -> list[dict[Any, Any]]:
+        """Those that harm only forecasts come last."""
         order = {name: place for place, name in enumerate(FAULTS)}
         failed = [row for row in self.to_dict("records") if row["verdict"] == FAIL]
-        return sorted(failed, key=lambda row: order.get(row["check"], len(order)))
+        failed.sort(key=lambda row: order.get(row["check"], len(order)))
+        return sorted(failed, key=lambda row: self._findings[row["check"]].harm == Harm.FORECASTS)
 
     def _cells(self) -> list[list[str]]:
         return [

@@ -1,0 +1,184 @@
+"""Advice for a wrong distribution: its dispersion, zeros, spread or shape."""
+
+import numpy as np
+
+from plainbayes.answers.checks.calls import Advice, Call, Column, term
+from plainbayes.answers.checks.columns import predictors
+from plainbayes.answers.checks.harm import FEWEST_CLUSTERS, Harm, Misfit
+from plainbayes.answers.checks.influence import AS_MISSING
+from plainbayes.answers.checks.sample import against_population
+from plainbayes.answers.checks.shape import few_values, fits_means, proportional
+from plainbayes.answers.checks.weighting import sizes_matter
+from plainbayes.modelling.families import FAMILIES, family_named
+from plainbayes.modelling.families.zeros import ZERO
+from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.support import AMOUNTS
+
+NO_WIDER = (
+    "Large and small {0} have different rates, so a model with more spread would change the "
+    "answer: it estimates a mean over {0}, and this one a ratio of totals. No model will do. Use "
+    "the estimates, and take their intervals as too narrow."
+)
+_LOOK = "Look for an error in the unusual rows, or for a predictor that sets them apart."
+
+
+def can_cluster(structure: Structure) -> bool:
+    return not structure.latent_terms and not structure.request.pool
+
+
+def _by_row(structure: Structure, words: str) -> Advice | None:
+    if not can_cluster(structure) or structure.observations.count < FEWEST_CLUSTERS:
+        return None
+    words += ", and take the uncertainty from how the rows vary"
+    return Advice(words, Call.of(structure).changed(cluster=True))
+
+
+def _wider(structure: Structure) -> Call | None:
+    """The same model in the next wider family, if that can take the rows' sizes."""
+    family, call = structure.family, Call.of(structure)
+    if family.wider is None or against_population(structure):
+        return None
+    if family.size.caps and structure.request.size is None:
+        return None
+    if structure.request.size and family_named(family.wider).size.name != family.size.name:
+        return None
+    return (call if structure.request.zeros else call.plus()).changed(family=family.wider)
+
+
+def for_dispersion(misfit: Misfit, more: bool) -> Advice:
+    structure, call = misfit.structure, Call.of(misfit.structure)
+    spreads = [name for name in structure.family.names[1:] if name != ZERO.name]
+    if any(name in structure.stated for name in spreads):
+        return Advice("Let the data set the spread", call, without=(*spreads, "variance"))
+    if not more:
+        return Advice(
+            "The rows are more alike than chance allows, so the intervals are too wide. No model "
+            "will do: look for copied, rounded or capped values."
+        )
+    if sizes_matter(misfit.baseline, misfit.data):
+        return _by_row(structure, "Keep the ratio of totals") or Advice(NO_WIDER.format("rows"))
+    if wider := _wider(structure):
+        return Advice("Allow more spread", wider)
+    if not structure.response.known and (advice := _by_row(structure, "Keep the estimates")):
+        return advice
+    outcome = structure.response.outcome
+    call, row = call.with_column(Column("row", "range(len(data))", outcome, _numbered))
+    pooled = call.plus(f"(1 | {row})") if call.terms or call.request.by else None
+    return Advice("Let the rows differ", pooled or call.changed(by=(row,), pool=True))
+
+
+def _numbered(column: object) -> np.ndarray:
+    return np.arange(np.size(np.asarray(column)))
+
+
+def for_zeros(misfit: Misfit, overdispersed: bool) -> Advice:
+    structure, call = misfit.structure, Call.of(misfit.structure)
+    if column := misfit.statistic.column:
+        call = call.with_formula(ZERO.name, _spelt(call, column))
+        return Advice(f"Let the share of zeros follow {column}", call)
+    if sizes_matter(misfit.baseline, misfit.data):
+        return _by_row(structure, "Keep the ratio of totals") or Advice(NO_WIDER.format("rows"))
+    if overdispersed and (wider := _wider(structure)):
+        return Advice("Allow more spread, and so more zeros", wider)
+    words = "Give the extra zeros a process of their own, and read the mean from average()"
+    return Advice(words, _with_zeros(structure, call, "inflated"))
+
+
+def _spelt(call: Call, column: str) -> str:
+    """A predictor as a term: as categories, if the formula takes it so."""
+    return f"C({term(column)})" if f"C({term(column)}" in call.terms else term(column)
+
+
+def _all_predictors(structure: Structure, call: Call) -> str:
+    return " + ".join(_spelt(call, name) for name in predictors(structure))
+
+
+def _with_zeros(structure: Structure, call: Call, kind: str) -> Call:
+    """The zeros follow every predictor, or an effect on them would be lost from the mean."""
+    call = (call.plus() if call.request.pool else call).changed(zeros=kind)
+    terms = _all_predictors(structure, call)
+    return call.with_formula(ZERO.name, terms) if terms else call
+
+
+def for_spread(misfit: Misfit) -> Advice:
+    structure, column = misfit.structure, misfit.statistic.column
+    family, call, words = structure.family, Call.of(structure).plus(), "Let the spread differ"
+    if family.support.labelled:
+        if structure.request.censoring:
+            return Advice("No model will do. Fit each group apart, and compare their shares.")
+        call = call.changed(family="categorical", link=None)
+        return Advice("Give each category effects of its own, and compare shares", call)
+    if proportional(family):
+        words = "No one ratio holds, so let the shape differ, and compare survival at set times"
+        call = call if family.arguments[1].links else call.changed(family="weibull", link=None)
+    name = family_named(call.request.family).names[1]
+    terms = _spelt(call, column) if column else _all_predictors(structure, call)
+    if terms in (call.request.formulas or {}).get(name, "").replace("~", " + ").split(" + "):
+        return _by_row(structure, "Keep the estimates") or Advice(f"No model will do. {_LOOK}")
+    return Advice(words, call.with_formula(name, terms))
+
+
+def _of_amounts(structure: Structure) -> Call | None:
+    """The same model in the family that estimates the mean of amounts, if it can be."""
+    families = map(family_named, FAMILIES)
+    amounts = next(one for one in families if one.support is AMOUNTS and one.first.is_mean)
+    family, request, regression = structure.family, structure.request, structure.regression
+    if request.family == amounts.name or request.size or against_population(structure):
+        return None
+    if regression and regression.measure == "difference" and regression.offset.any():
+        return None  # under the log link the offset would multiply
+    least = structure.observations.table()[structure.response.outcome].min()
+    if least < 0 or (least == 0 and request.censoring):
+        return None
+    formulas = dict(request.formulas or {})
+    if spread := formulas.pop(family.names[1], None):
+        formulas[amounts.names[1]] = spread.split("~", 1)[-1].strip()
+    formulas = {name: formulas[name] for name in (amounts.names[1], ZERO.name) if name in formulas}
+    call = Call.of(structure).plus() if request.pool else Call.of(structure)
+    call = call.changed(family=amounts.name, link=None, formulas=formulas or None)
+    return _with_zeros(structure, call, "hurdle") if least == 0 and not request.zeros else call
+
+
+def for_shape(misfit: Misfit, harm: Harm) -> Advice:
+    structure, request = misfit.structure, misfit.structure.request
+    if misfit.code is not None:
+        return Advice(AS_MISSING.format(value=misfit.code, column=structure.response.outcome))
+    if (values := few_values(misfit.baseline)) and not (request.size or request.zeros):
+        call = Call.of(structure).plus() if request.pool else Call.of(structure)
+        family = "binomial" if {*misfit.baseline.outcome} == {0, 1} else "ordinal"
+        words = f"Fit the {values} answers as they are; average() still gives their mean"
+        return Advice(words, call.changed(family=family, link=None, formulas=None))
+    if misfit.lopsided:
+        return _for_lopsided(misfit)
+    if sizes_matter(misfit.baseline, misfit.data):
+        advice = Advice(f"No model with heavier tails keeps the ratio of totals. {_LOOK}")
+    else:
+        residuals = misfit.residuals
+        advice = for_tails(structure, heavy=(residuals**4).mean() > 3 * residuals.var() ** 2)
+    if advice.call is None and harm == Harm.INTERVAL:
+        return _by_row(structure, "Keep the estimates") or advice
+    return advice
+
+
+def _for_lopsided(misfit: Misfit) -> Advice:
+    finding = f"{misfit.lopsided}, and a Student-t model would not estimate their mean."
+    if (misfit.residuals**3).sum() > 0 and (call := _of_amounts(misfit.structure)):
+        ratios = ", and its effects are ratios" if call.terms else ""
+        hurdle = " with a hurdle" if call.request.zeros else ""
+        return Advice(f"{finding} The {call.title}{hurdle} does{ratios}", call)
+    way = "This fit" if fits_means(misfit.structure.family) else "A Normal model"
+    return Advice(f"{finding} No model has their shape. {way} estimates the means.")
+
+
+def for_tails(structure: Structure, heavy: bool = True) -> Advice:
+    family = family_named(structure.request.family)
+    if (heavy or family.support.whole) and (wider := _wider(structure)):
+        return Advice(f"Use the heavier tails of the {wider.title}", wider)
+    if family.support.is_time and structure.request.family != "survival":
+        call = Call.of(structure).changed(family="survival", link=None, formulas=None)
+        return Advice("Let the hazard take any shape, and compare medians or survival", call)
+    exact = not family.support.is_time and not structure.request.censoring
+    if not family.first.is_mean and exact and (amounts := _of_amounts(structure)):
+        words = f"{_LOOK} The {amounts.title} estimates the mean even if its shape is wrong"
+        return Advice(words, amounts)
+    return Advice(f"No model is known to do better. {_LOOK}")
