@@ -66,6 +66,7 @@ def test_nile(nile):
     assert forecast.mean().to_numpy() == pytest.approx(798, abs=144 / 6)
     assert (forecast.sd() / [144, 184]).between(0.95, 1.2).all()
     assert "The level wanders with time" in nile.report(check=False)
+    assert "autocorrelation (time)" in nile.check().sentence()
 
 
 def test_forecasts_of_a_walk_keep_their_correlation(nile):
@@ -106,6 +107,7 @@ def test_seatbelts():
     assert fit["law"].quantile(0.5) == pytest.approx(-0.153, abs=0.033 / 4)
     assert 1 < fit["law"].sd() / 0.033 < 1.2
     assert fit.notes == ("One step of ar(date) is 1 month.",)
+    assert "autocorrelation (date)" in fit.check().sentence()
     after = table[table["law"] == 1]
     prevented = fit.average_effect("law", total=True, over=after).draws()
     fitted = fit.predict(after, "expected", total=True).draws()

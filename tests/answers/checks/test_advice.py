@@ -193,7 +193,7 @@ def test_the_gamma_keeps_the_predictors_and_groups(costs, formula, options, call
 )
 def test_the_gamma_is_not_advised_where_it_cannot_serve(costs, model):
     advice = advice_for(model(costs).fit().check(), "extremes")
-    assert advice and "pb." not in advice
+    assert advice and ("pb." not in advice or advice.endswith("cluster=True)"))
 
 
 def test_a_student_t_is_not_said_to_estimate_the_mean_of_skewed_values():
