@@ -123,7 +123,8 @@ def build(family: str, outcome: Outcome, data: object = None, **options: Any) ->
         if not isinstance(values, str):
             columns[option] = option if option not in source.columns else f"{option} (given)"
             source = source.with_column(columns[option], values)
-    censoring = Censoring(*map(columns.get, _CENSORING), truncated=truncated)  # type: ignore[misc]
+    event, censored, upper = map(columns.get, _CENSORING)
+    censoring = Censoring(event, censored, upper, truncated)
     by = () if by is None else tuple(by) if pd.api.types.is_list_like(by) else (by,)
     priors = options.get("priors")
     request = Request(

@@ -11,7 +11,7 @@ import pandas as pd
 from plainbayes.answers.extrapolation import extrapolation_notes
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.new_groups import new_group_notes
-from plainbayes.answers.yardstick import extrapolation_notes
+from plainbayes.answers.yardstick import past_follow_up
 from plainbayes.data.categories import scores_of
 from plainbayes.data.labels import label
 from plainbayes.data.validation import row_namer
@@ -91,7 +91,7 @@ class Forecast:
             scores = [*map(label, scores_of(levels))]
             if scores != [*levels]:
                 notes.append(f"Here {', '.join(map('{} is {}'.format, levels, scores))}.")
-        notes += extrapolation_notes(self.fit) if self.kind != "outcome" else []
+        notes += past_follow_up(self.fit) if self.kind != "outcome" else []
         if simulated and self.fit.method in ("exact", "grid"):
             notes.append(f"This {subject} is from {self.fit.size:,} simulated draws.")
         return tuple(notes)

@@ -80,7 +80,7 @@ def yardstick_notes(structure: Structure) -> list[str]:
     return [f"Each estimate is the mean score of {outcome}{scored}. For one share, give category=."]
 
 
-def extrapolation_notes(fit: Fitted) -> list[str]:
+def past_follow_up(fit: Fitted) -> list[str]:
     """For an answer about the whole mean."""
     structure = fit.structure
     if isinstance(structure.family, Measured) or not fit.is_posterior:

@@ -261,7 +261,7 @@ def _valid(
     return rows
 
 
-def _weighty[Table: Frame](frame: Table, columns: Columns) -> Table:
+def _weighty(frame: Any, columns: Columns) -> Any:
     """Without the rows that stand for none."""
     if not (names := columns.weighting):
         return frame

@@ -146,7 +146,6 @@ def _refuse_clashes(request: Request, family: Family, formulas: dict[str, Formul
             f"{request.weights} says how many rows each stands for, and has a second role too, "
             f"which would count it twice. Give it one role, or copy it to another column."
         )
-    roles |= {request.cluster, request.survey_weights}
-    if {*main.outcome_columns} <= roles:
+    if {*main.outcome_columns} <= {*roles, request.cluster, request.survey_weights}:
         outcome = " with ".join(main.outcome_columns)
         raise InputError(f"{outcome} is the outcome, so it cannot have a second role.")

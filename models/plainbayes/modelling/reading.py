@@ -132,7 +132,7 @@ def censoring_notes(observations: Observations) -> list[str]:
         & (low == cells.limits[:, 2])
         & (high < cells.limits[:, 3]),
     }
-    kinds["an interval"] = (low < high) & ~sum(kinds.values()).astype(bool)
+    kinds["an interval"] = (low < high) & ~np.any([*kinds.values()], axis=0)
     found = [
         f"{kind} in {cells.count[rows].sum():,.0f}" for kind, rows in kinds.items() if rows.any()
     ]

@@ -19,7 +19,7 @@ from plainbayes.answers.forecast_draws import PLAUSIBLE, Forecast
 from plainbayes.answers.forecasts import predict
 from plainbayes.answers.moments import forecast_moments
 from plainbayes.answers.new_groups import new_group_notes
-from plainbayes.answers.yardstick import extrapolation_notes
+from plainbayes.answers.yardstick import past_follow_up
 from plainbayes.data.labels import label
 from plainbayes.errors import InputError
 from plainbayes.inference.posterior import LATTICE, within_limit
@@ -212,7 +212,7 @@ def _quantity(
         moments = min(moments, forecast_moments(forecast).min())
         notes = (*notes, *(new_group_notes(fit.structure, frame) if rows.unseen.any() else ()))
     is_of_mean = scenarios[0].of is None
-    notes = _distinct(*notes, *(extrapolation_notes(fit) if is_of_mean else ()), *fit.notes)
+    notes = _distinct(*notes, *(past_follow_up(fit) if is_of_mean else ()), *fit.notes)
 
     @lru_cache(maxsize=1)
     def drawn(n: int | None, seed: int | None) -> Array:

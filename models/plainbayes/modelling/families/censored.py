@@ -26,7 +26,7 @@ SIGNS = {"seen": 1, "visible": -1}
 class Range(NamedTuple):
     """Some rows, whose range is above `low` and at most `high`. None is no limit."""
 
-    index: Array
+    rows: Array
     low: Array | None
     high: Array | None
 
@@ -50,8 +50,8 @@ class Censored(Wrapper):
             for kind, has in (("above", (1, 0)), ("below", (0, 1)), ("between", (1, 1))):
                 index = np.flatnonzero(chosen & ((low > -inf) == has[0]) & ((high < inf) == has[1]))
                 if len(index):
-                    ends = low[index] if has[0] else None, high[index] if has[1] else None
-                    yield role, kind, Range(index, *ends)
+                    own = low[index] if has[0] else None, high[index] if has[1] else None
+                    yield role, kind, Range(index, *own)
 
     @quiet
     def log_seen(self, outcome: Distribution, limits: Array, size: Array) -> Array:
@@ -66,7 +66,8 @@ class Censored(Wrapper):
         for role, _, (index, low, high) in self._ranges(limits, size):
             rows = part(index)
             if low is None or high is None:
-                logs = rows.log_tail(high if low is None else low, upper=high is None)
+                (end,) = (x for x in (low, high) if x is not None)
+                logs = rows.log_tail(end, upper=high is None)
             else:
                 logs = log_between(
                     *((rows.log_tail(x, False), rows.log_tail(x, True)) for x in (low, high))

@@ -142,7 +142,7 @@ class Zeros(Wrapper):
 
     def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
         """The rows above 0 go to the inner family's own fast form."""
-        inputs = {}
+        inputs: Values = {}
         for name, chosen in (("none", cells.outcome == 0), ("some", cells.outcome > 0)):
             found = {"index": np.flatnonzero(chosen).astype(np.int32), "size": cells.size[chosen]}
             inputs |= owned(name, found | {"repeats": cells.count[chosen]})
