@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import narwhals as nw
+import numpy as np
 import pandas as pd
 
 from plainbayes.data.categories import with_scores
