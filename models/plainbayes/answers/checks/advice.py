@@ -111,8 +111,8 @@ def _for_groups(sample: Sample, misfit: Misfit, harm: Harm) -> Advice:
     structure, by, units = misfit.structure, misfit.statistic.column, misfit.statistic.pattern
     call, count = Call.of(structure), sample.units[by].max() + 1
     if count < FEWEST_POOLED:
-        words = all(str(value)[:1].isalpha() for value in sample.frame[by].unique())
-        effect = term(by) if words else f"C({term(by)})"
+        named = all(str(value)[:1].isalpha() for value in sample.frame[by].unique())
+        effect = term(by) if named else f"C({term(by)})"
         return Advice(f"Give each {by} an effect of its own", call.plus(effect), True)
     sizes_matter = weighting.sizes_matter(misfit.baseline, misfit.data, units)
     request = call.request

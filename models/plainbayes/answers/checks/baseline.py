@@ -264,11 +264,12 @@ def _weights(structure: Structure, centre: Expected, seen: Seen | None) -> Array
     if seen is None:
         change = divide(up.mean - down.mean, centre.sd)
     else:
-        change = sum(
-            sign * quantile_residuals(moved.distribution, typical, 0.5) / 3
-            for typical in (at_level(centre.distribution, seen, x) for x in (0.11, 0.5, 0.89))
-            for sign, moved in ((1, down), (-1, up))
+        typical = [at_level(centre.distribution, seen, x) for x in (0.11, 0.5, 0.89)]
+        higher, lower = (
+            np.mean([quantile_residuals(moved.distribution, one, 0.5) for one in typical], axis=0)
+            for moved in (down, up)
         )
+        change = higher - lower
     # A row that the first argument hardly moves still speaks of the others.
     found = np.nan_to_num(np.abs(divide(change, 2 * step) * link.slope(first))[0])
     return np.maximum(found, 1e-3 * (found.max() or 1))

@@ -12,8 +12,12 @@ from plainbayes.data.dates import as_dates, holds_dates
 from plainbayes.maths.arrays import Array
 
 WANDERING = 0.8  # a correlation of neighbours from which a level hardly returns
-_DAYS = {"season({})": 365.25, 'season({}, period="week")': 7, 'season({}, period="day")': 1}
-_STEPS = {f"s({{}}, period={steps})": steps for steps in (4, 7, 12, 24, 52)}
+_DAYS: dict[str, float] = {
+    "season({})": 365.25,
+    'season({}, period="week")': 7,
+    'season({}, period="day")': 1,
+}
+_STEPS: dict[str, float] = {f"s({{}}, period={steps})": steps for steps in (4, 7, 12, 24, 52)}
 
 
 def find_season(misfit: Misfit, sample: Sample) -> tuple[str, float | None]:
@@ -46,7 +50,7 @@ def find_season(misfit: Misfit, sample: Sample) -> tuple[str, float | None]:
         waves = np.hstack([np.sin(angles), np.cos(angles)])
         count, left = waves.shape[1], _without(waves[1:], news)
         freedom = len(news) - count - 3
-        ratio = (news @ news / max(left @ left, 1e-300) - 1) * freedom / count
+        ratio = (float(news @ news) / max(float(left @ left), 1e-300) - 1) * freedom / count
         if freedom > 0 and (p_value := special.fdtrc(count, freedom, max(ratio, 0))) < best[0]:
             best = p_value, text.format(term(name)), _correlation(_without(waves, series))
     return best[1], best[2]
@@ -58,4 +62,4 @@ def _without(columns: Array, values: Array) -> Array:
 
 
 def _correlation(values: Array) -> float:
-    return float(values[1:] @ values[:-1] / max(values @ values, 1e-300))
+    return float(values[1:] @ values[:-1]) / max(float(values @ values), 1e-300)

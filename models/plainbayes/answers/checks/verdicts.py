@@ -128,11 +128,11 @@ def _measure(
     findings["influence"] = _influence(baselines[0], sample, data[0])
     used: dict[str, list[tuple[int, Statistic]]] = {}
     for k, baseline in enumerate(baselines):
-        for name, found in _candidates(structure, baseline, sample, data[k]).items():
-            if isinstance(found, str):
-                findings[name] = Finding.skipped(found)
+        for name, offered in _candidates(structure, baseline, sample, data[k]).items():
+            if isinstance(offered, str):
+                findings[name] = Finding.skipped(offered)
             else:
-                used.setdefault(name, []).extend((k, one) for one in found)
+                used.setdefault(name, []).extend((k, one) for one in offered)
     pieces = [
         {name: [one.measure(piece[k]) for k, one in found] for name, found in used.items()}
         for piece in replicates.replicated(fit, baselines, count if used else 0, rng)
