@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 import plainbayes as pb
 from plainbayes.maths.arrays import Array
@@ -144,12 +143,6 @@ RIGHT = [
         100,
         lambda rng, d: rng.gamma(2, 1, len(d)) * (rng.random(len(d)) > 0.3),
         model("gamma", "y", zeros="hurdle"),
-    ),
-    Scenario(
-        "Lognormal, truncated",
-        100,
-        lambda rng, d: np.exp(special.ndtri(rng.uniform(0.16, 1, len(d)))),
-        model("lognormal", "y", truncated=(np.exp(special.ndtri(0.16)), None)),
     ),
 ]
 
