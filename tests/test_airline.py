@@ -18,7 +18,12 @@ def test_the_main_job(tmp_path, capsys):
 
     printed, page = capsys.readouterr().out, (tmp_path / "README.md").read_text("utf-8")
     assert printed.count("NUTS agrees with the exact answer") == 7
-    assert "±17% (in 1984)" in page
+    miles = pd.read_csv(tmp_path / "f_miles.csv")
+    for way in ("alone", "trend"):
+        assert miles[way].between(miles["least"], miles["most"]).all()
+    deaths = pd.read_csv(tmp_path / "f_forecasts.csv").query("model == 'd'").set_index("miles")
+    widths = deaths["upper"] - deaths["lower"]
+    assert widths["as rounded"] < widths["alone"] < widths["along the trend, 1986 too"] / 2
     pictures = sorted(path.name for path in tmp_path.glob("*.png"))
     assert len(pictures) == 7 * 3 + 1
     assert all(f"({name})" in page for name in pictures)

@@ -20,6 +20,8 @@ PICTURES = (
     "density",
     "effect",
     "pairs",
+    "shares",
+    "survival",
 )
 KINDS = ("outcome", "expected", "rate", "median", "quantile", "survival", "probability")
 _THOUSANDS = re.compile("[1-9][0-9]{0,2}(,[0-9]{3})+")

@@ -75,7 +75,14 @@ def model_of_file(words: Sequence[str], given: dict[str, Any]) -> Model:
 def model_of_counts(counts: Sequence[re.Match[str]], given: dict[str, Any]) -> Model:
     """Unless --family says otherwise, "of" makes a proportion and "in" a rate."""
     for name in {*flags.take(given, flags.READING + flags.MODEL + flags.OUTCOME)} - {"decimal"}:
-        if name not in ("family", "pool", "prior", "link", "reference", "drop_missing"):
+        if given[name] and name not in (
+            "family",
+            "pool",
+            "prior",
+            "link",
+            "reference",
+            "drop_missing",
+        ):
             raise InputError(f"--{name.replace('_', '-')} is for a file, and these are counts.")
     kinds = {"poisson" if count["joint"].lower() == "in" else "binomial" for count in counts}
     units = {count["unit"] for count in counts} - {None}

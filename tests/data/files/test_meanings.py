@@ -179,10 +179,20 @@ def test_dates_with_named_months(file):
     assert pb.poisson("y ~ date", table).structure.regression.design.dates == {"date"}
 
 
-@pytest.mark.parametrize("limit", ["<5", "> 100", "≤0.8", "<LOD", "ND"])
-def test_a_limit_is_called_censored_and_never_missing(file, limit):
+@pytest.mark.parametrize("limit", ["<5", "> 100", "≤0.8"])
+def test_a_limit_is_censored_in_the_outcome_and_refused_elsewhere(file, limit):
+    path = file("g,y", "1,7\n2,12\n", f"3,{limit}\n4,9\n")
+    for data in (path, {"y": [7, 12, limit], "g": [1, 2, 3]}):
+        cells = pb.normal("y", data).structure.cells
+        assert cells.count[cells.limits[:, 0] < cells.limits[:, 1]].sum() == 1
+    with pytest.raises(pb.DataError, match="Only the outcome can be censored"):
+        pb.normal("g ~ y", path)
+
+
+@pytest.mark.parametrize("limit", ["<LOD", "ND"])
+def test_a_limit_without_a_number_is_never_called_missing(file, limit):
     path = file("g,y", "a,7\nb,12\n", f"c,{limit}\nd,9\n")
     for data in (path, {"y": [7, 12, limit]}):
-        with pytest.raises(pb.DataError, match=r"censored.*binomial") as caught:
+        with pytest.raises(pb.DataError, match=r"as in <0\.5") as caught:
             pb.normal("y", data)
         assert not any(word in str(caught.value) for word in ("blank", "na_values", "leave"))
