@@ -64,6 +64,19 @@ def claims() -> None:
     hand_in(found.set_axis(found.index.str.replace(r"C\((\w+)\)", r"\1", regex=True)))
 
 
+def claims_line(value: str = "veh_value") -> None:
+    formula = f"numclaims ~ {value} + {CATEGORIES} + veh_body"
+    hand_in(summary(pb.poisson(formula, DATA, exposure="exposure")))
+
+
+def claims_spline() -> None:
+    claims_line("bs(veh_value, df=4)")
+
+
+def claims_smooth() -> None:
+    claims_line("s(veh_value)")
+
+
 def intercepts() -> None:
     priors = {"Intercept": "normal(0, 5)", "sd(Intercept|g)": "normal(0, 2.5)"}
     hand_in(summary(pb.binomial("y ~ (1 | g)", DATA, trials="n", priors=priors)))

@@ -31,6 +31,7 @@ PYMC = ("pymc", "pymc-nutpie")
 AIRLINE = (*PYMC, "nutpie-with-data")
 BAMBI = ("bambi-nutpie", "bambi-pymc")
 LOW_RANK = ("bambi-nutpie-low-rank", *BAMBI)
+LINEAR = "plainbayes-linear"  # the same job with a straight line in place of its curve
 WIDER = ("bambi-nutpie-low-rank", "brms")
 
 # fmt: off
@@ -77,6 +78,10 @@ ROWS = (
         "ess", 10, ("bambi-nutpie-centred", "brms")),
     Row("27", "Poisson with two smooths", "smooths", "curves", 20_000, 1000, "ess", 10, ("brms",)),
     Row("28", "Poisson with a walk and a season", "walk", "months", 500, 100, "ess", 10, ("brms",)),
+    Row("29b", "Car claims, bs(veh_value, df=4), five categories", "claims_spline", "claims",
+        67_856, 3000, "time", 1 / 3, (LINEAR,)),
+    Row("29s", "Car claims, s(veh_value), five categories", "claims_smooth", "claims",
+        67_856, 3000, "time", 1 / 3, (LINEAR,)),
 )
 # fmt: on
 

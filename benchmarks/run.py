@@ -17,7 +17,7 @@ from pathlib import Path
 
 from benchmarks.posterior import Posterior, disagreement
 from benchmarks.process import ROOT, Usage, markdown, timed, write_table
-from benchmarks.rows import ROWS, Row
+from benchmarks.rows import LINEAR, ROWS, Row
 
 OURS = "plainbayes"
 PEERS = ROOT / "benchmarks" / "peers"
@@ -75,7 +75,8 @@ class Bench:
 
     def command(self, side: str, draws: int) -> list[object]:
         job, given = self.row.job, [self.data, self.options.seed]
-        if side == OURS:
+        if side in (OURS, LINEAR):
+            job = "claims_line" if side == LINEAR else job
             return [sys.executable, "-m", "benchmarks.ours", job, self.row.method, *given]
         if side == "rstanarm":
             return [self.options.rscript, PEERS / "airline.R", *given, draws]
@@ -100,6 +101,8 @@ class Bench:
         run = Run(side, usage, found["inner_seconds"] or usage.seconds, found["ess"])
         if side == OURS:
             self.reference = found["posterior"]
+            return run
+        if side == LINEAR:  # another model, so another posterior
             return run
         gap, at = disagreement(self.reference, found["posterior"])
         return replace(run, gap=gap, gap_at=at)

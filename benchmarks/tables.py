@@ -98,7 +98,10 @@ def claims(size: int, rng: Generator) -> pd.DataFrame:
         codes = rng.integers(len(values), size=size)
         table[name] = np.array(list(values))[codes]
         linear += rng.normal(0, 0.1, len(values))[codes]
-    return table.assign(numclaims=rng.poisson(table["exposure"] * np.exp(linear)))
+    table["numclaims"] = rng.poisson(table["exposure"] * np.exp(linear))
+    shares = 0.6 ** np.arange(13) + 0.005  # a few kinds of body are common
+    bodies = rng.choice(list("ABCDEFGHIJKLM"), size, p=shares / shares.sum())
+    return table.assign(veh_value=rng.lognormal(0.4, 0.6, size).round(2), veh_body=bodies)
 
 
 def groups(size: int, rng: Generator) -> pd.DataFrame:

@@ -57,6 +57,12 @@ POPULATIONS = {
 }
 SPREAD_LINE = {"sigma~Intercept": "normal(0, 0.5)", "sigma~x": "normal(0, 0.5)"}
 CORRELATION = "cor(Intercept,x|g)"
+ALONG = {
+    "smooth": ("t + s(t, k=8)", {"t": "normal(0, 0.03)", "sd(s(t))": HALF_T}),
+    "season": ("season(t, period=12)", {"sd(season(t))": HALF_T}),
+    "walk": ("walk(t)", {"sd(walk(t))": "lognormal(-1.5, 0.5)"}),
+    "ar": ("ar(t)", {"sd(ar(t))": HALF_T, "rho(ar(t))": "uniform(-0.9, 0.9)"}),
+}
 
 
 @dataclass(frozen=True)
@@ -128,6 +134,45 @@ class Choices(Simulation):
         return truth, pd.DataFrame({"x": x, **seen})
 
 
+class Along(Simulation):
+    """A line in x, and a curve or a series along t, whose steps are whole but not even."""
+
+    @property
+    def routes(self) -> tuple[str, ...]:
+        return ("nuts",)
+
+    def draw(self, rng: Rng) -> tuple[dict[str, float], pd.DataFrame]:
+        truth = {name: _from_prior(name, text, rng) for name, text in self.priors.items()}
+        term = next(name[3:-1] for name in self.priors if name.startswith("sd("))
+        rows, outcome = np.arange(self.rows), OUTCOMES[self.family]
+        columns = {"t": rows + rows // 4, "x": rows * 7 % 11 / 4 - 0.5, "exposure": 2 + rows % 3}
+        table = pd.DataFrame({**columns, "y": rows % 5})
+        root, slope = self._root(term, table, truth), truth.get("t", 0.0)
+        standard = rng.standard_normal(root.shape[1])
+        effect = truth[f"sd({term})"] * root @ standard
+        if term.startswith(("walk", "ar")):
+            truth[f"{term}[{columns['t'][-1]}]"] = effect[-1]
+        else:
+            truth[f"{term}[1]"] = truth[f"sd({term})"] * standard[0]
+        eta = truth["Intercept"] + truth["x"] * columns["x"] + slope * columns["t"] + effect
+        others = {key: truth[key] for key in outcome.others}
+        seen = outcome.columns(rng, outcome.invert(eta), columns["exposure"], **others)
+        return truth, table.assign(**seen)
+
+    def _root(self, term: str, table: pd.DataFrame, truth: dict[str, float]) -> np.ndarray:
+        """Of the term's covariance. A curve's is the model's basis, which depends on t alone."""
+        t = table["t"].to_numpy()
+        if term.startswith("walk"):
+            return np.linalg.cholesky(1 + np.minimum(t, t[:, None]))
+        if term.startswith("ar"):
+            return np.linalg.cholesky(truth[f"rho({term})"] ** abs(t - t[:, None]))
+        return self.model(table).structure.rows(table).linear[self._first].coded[-1].columns
+
+    @property
+    def _first(self) -> str:
+        return OUTCOMES[self.family].location
+
+
 def _from_prior(name: str, text: str, rng: Rng) -> float:
     """A prior is cut to its parameter's range, so a draw outside it is drawn again."""
     kind, _, inside = text.removesuffix(")").partition("(")
@@ -135,6 +180,7 @@ def _from_prior(name: str, text: str, rng: Rng) -> float:
         "normal": rng.normal,
         "lognormal": rng.lognormal,
         "beta": rng.beta,
+        "uniform": rng.uniform,
         "student_t": lambda nu, location, scale: location + scale * rng.standard_t(nu),
         "gamma": lambda shape, rate: rng.gamma(shape) / rate,
         "inv_gamma": lambda shape, scale: scale / rng.gamma(shape),
@@ -188,6 +234,10 @@ def _simulations() -> dict[str, Simulation]:
     lines = {f"{label}~{name}": text for label in "BC" for name, text in LINE.items()}
     found["categorical/predictor"] = Choices("categorical", "y ~ x", lines, 20)
     found["categorical/plain"] = Choices("categorical", "y", {"p": "dirichlet(2, 1, 3)"}, 8)
+    for family in ("normal", "poisson"):
+        for name, (terms, priors) in ALONG.items():
+            priors = LINE | OTHERS[family] | priors
+            found[f"{family}/{name}"] = Along(family, f"y ~ x + {terms}", priors, 24)
     return found
 
 

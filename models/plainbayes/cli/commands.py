@@ -113,7 +113,7 @@ def predict(saved: str, **given: Any) -> None:
     run_predict(saved, given)
 
 
-@commands.command(cls=Command, params=[*flags.TABLE_OUTPUT])
+@commands.command(cls=Command, params=[*flags.COMPARING, *flags.TABLE_OUTPUT])
 @click.argument("saved", nargs=-1, metavar="FIT FIT...")
 def compare(saved: tuple[str, ...], **given: Any) -> None:
     """Rank saved fits by how well they predict.

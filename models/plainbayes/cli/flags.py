@@ -295,6 +295,12 @@ TABLE_OUTPUT = _under(
     _flag("--json", "Print JSON at full precision, and nothing else."),
     _flag("--output FILE.csv", "Write the main table. Also .tsv and .parquet."),
 )
+COMPARING = _under(
+    "What is predicted",
+    _flag("--future COLUMN", "Each row from earlier rows. The default with walk() or ar()."),
+    _flag("--leave-out COLUMN", "Each row without any row of its group."),
+    _flag("--single-rows", "Each row from all the others, even with walk() or ar()."),
+) + _under("Output", _flag("--pointwise FILE.csv", "Write each row's score under each model."))
 OUTPUT = TABLE_OUTPUT + _under(
     "Output", _flag("--plot FILE.png", "Draw the answer. Also .svg and .pdf.")
 )

@@ -60,6 +60,10 @@ _RESPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"\baverage\(\)", "--average"),
     (r"\bplot\('(\w+)'\)", r"--plot-kind \1"),
     (r"\bpb\.compare\b(?:\(\))?", "plainbayes compare"),
+    (r"\bfuture=False", "--single-rows"),
+    (r"\bfuture(?:=|(?=:))", "--future "),
+    (r"\bleave_out(?:=|(?=:))", "--leave-out"),
+    (r"--future (?=[ :])", "--future"),
     (r"(?:, )?\b(pool|total|ratio)=True", r" --\1"),
     (r"(?<=[ (]) (--pool|--total|--ratio)|^ (--pool|--total|--ratio)", r"\1\2"),
     # A keyword after a comma and inside a bracket belongs to a formula: C(x, reference="b").

@@ -12,6 +12,7 @@ from plainbayes.errors import InputError
 
 SUFFIXES = {
     "output": (".csv", ".tsv", ".parquet"),
+    "pointwise": (".csv", ".tsv", ".parquet"),
     "plot": (".png", ".svg", ".pdf"),
     "report": (".html", ".htm"),
     "save": (),

@@ -119,13 +119,21 @@ def run_predict(saved: str, given: dict[str, Any]) -> None:
 def run_compare(saved: Sequence[str], given: dict[str, Any]) -> None:
     if len(saved) < 2 or len({*saved}) < len(saved):
         raise InputError("Give two or more different saved fits. Each is made by fit --save FILE.")
+    if given["single_rows"] and (given["future"] or given["leave_out"]):
+        raise InputError("--single-rows goes with neither --future nor --leave-out. Give one.")
     check_outputs(given, saved)
     from plainbayes.answers.comparison import compare
     from plainbayes.loading import load
 
     stems = [Path(path).stem for path in saved]
     names = stems if len({*stems}) == len(stems) else saved
-    table = compare({name: load(path) for name, path in zip(names, saved, strict=True)})
+    table = compare(
+        {name: load(path) for name, path in zip(names, saved, strict=True)},
+        future=False if given["single_rows"] else given["future"],
+        leave_out=given["leave_out"],
+    )
+    if given["pointwise"]:
+        write_table(table.pointwise.reset_index(allow_duplicates=True), given["pointwise"])
     if given["output"]:
         write_table(table, given["output"])
     if given["json"]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,9 +37,10 @@ class Cases:
     of_row: Array
 
     @classmethod
-    def of(cls, structure: Structure) -> "Cases":
+    def of(cls, structure: Structure, apart: Array | None = None) -> "Cases":
+        """Rows with different numbers in `apart` are never one case."""
         frame, weights = structure.observations.table(), structure.observations.columns.weights
-        of_row = np.zeros(len(frame), np.int64)
+        of_row = np.zeros(len(frame), np.int64) if apart is None else apart
         is_spare = weights not in (
             *structure.observations.columns.distinguishing,
             structure.response.size,
@@ -98,9 +100,26 @@ class Cases:
     def rest_of_group(self) -> Cells:
         return self.remainders(self.rows.groups)
 
+    @cached_property
+    def cell(self) -> Array:
+        """The first of the model's cells that each case could have gone into."""
+        cells, censoring = self.structure.cells, self.structure.observations.columns.censoring
+        keys = pd.concat([cells.keys, self.frame[cells.keys.columns]], ignore_index=True)
+        columns: list[Any] = [column for _, column in keys.items()]
+        if cells.kind == "rows":
+            sizes = np.r_[cells.size, self.weight]  # which may differ in their last digit
+            columns += [np.r_[cells.outcome, self.outcome], sizes.astype(np.float32)]
+        if censoring and cells.limits is not None:
+            columns += [*np.vstack([cells.limits, censoring.limits(self.frame, self.outcome)]).T]
+        same = np.zeros(len(cells) + len(self), np.int64)
+        for column in columns:
+            codes, distinct = pd.factorize(column, use_na_sentinel=False)
+            same = pd.factorize(same * len(distinct) + codes)[0]
+        return np.unique(same[: len(cells)], return_index=True)[1][same[len(cells) :]]
+
     def remainders(self, cell: Array) -> Cells:
         """For each case, the sums or moments of the other rows with the same number in `cell`."""
-        whole = self._totals(cell, self.repeats).take(cell)
+        whole = self.totals(cell, self.repeats).take(cell)
         y, weight, left = self.outcome, self.weight, whole.size - self.weight
         ratio = np.divide(weight, left, out=np.zeros(len(self)), where=left > 0)
         outcome, squares = whole.outcome - y, whole.squares
@@ -112,12 +131,13 @@ class Cases:
         largest = pd.Series(influence).groupby(cell).idxmax().to_numpy()
         repeats = self.repeats.copy()
         repeats[largest] -= 1
-        rest = self._totals(cell, repeats).take(cell[largest])
+        rest = self.totals(cell, repeats).take(cell[largest])
         outcome[largest], left[largest], squares[largest] = rest.outcome, rest.size, rest.squares
         count = whole.count - 1
         return Cells(whole.kind, whole.keys, outcome, left, count, squares * (count > 1))
 
-    def _totals(self, cell: Array, repeats: Array) -> Cells:
+    def totals(self, cell: Array, repeats: Array) -> Cells:
+        """The sums or moments for each number in `cell`, with each case `repeats` times."""
         y, weight = self.outcome, self.weight * repeats
         size, count = np.bincount(cell, weight), np.bincount(cell, repeats)
         keys = pd.DataFrame(index=range(len(size)))

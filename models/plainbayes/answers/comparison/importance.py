@@ -49,9 +49,13 @@ def importance_scores(cases: Cases, values: Values) -> Scores:
             pareto_k[part][wanted] = k
 
     in_parallel(fill, chunks(len(cases), 16 * draws))
-    good_k = min(1 - 1 / np.log10(draws), 0.7)  # up to which this many draws can be trusted
-    doubtful = np.where(np.isnan(pareto_k), doubtful, pareto_k > good_k)
+    doubtful = np.where(np.isnan(pareto_k), doubtful, pareto_k > good_k(draws))
     return Scores(elpd, within, pareto_k, doubtful)
+
+
+def good_k(draws: int) -> float:
+    """The Pareto k up to which this many draws can be trusted."""
+    return min(1 - 1 / np.log10(draws), 0.7)
 
 
 def _log_mean(logs: Array) -> Array:

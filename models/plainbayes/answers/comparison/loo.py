@@ -31,6 +31,7 @@ class Loo:
     refitted: int
     unreliable: int
     route: str
+    notes: tuple[str, ...] = ()
 
 
 def leave_one_out(fit: Fitted) -> Loo:

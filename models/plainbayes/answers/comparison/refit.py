@@ -1,4 +1,4 @@
-"""Fit again without one row, under the same priors and design, and predict that row."""
+"""Fit again without some rows, under the same priors and design."""
 
 from dataclasses import replace
 
@@ -53,11 +53,26 @@ def refitted_score(cases: Cases, case: int, whole: Values, seed: int) -> float |
         return moved_bridge(rest, row, without, whole)
 
 
-def _without(cases: Cases, case: int) -> Structure:
-    """It keeps the design and the centring, so that each prior means what it did.
+def fitted_to(cases: Cases, known: Array) -> Structure:
+    """The model of only the cases that are marked. An improper posterior is refused."""
+    whole, repeats = cases.structure.cells, cases.repeats * known
+    if whole.kind == "rows":
+        cells = replace(whole, count=np.bincount(cases.cell, repeats, len(whole)))
+    else:
+        part = cases.totals(cases.cell, repeats)
+        outcome, size, count, squares = (
+            np.pad(x, (0, len(whole) - len(x)))
+            for x in (part.outcome, part.size, part.count, part.squares)
+        )
+        if whole.kind == "moments":  # an empty cell's mean is never used, but must be of the scale
+            outcome = np.where(count > 0, outcome, np.average(outcome, weights=size))
+        cells = replace(whole, outcome=outcome, size=size, count=count, squares=squares)
+    rest = _with_cells(cases.structure, cells)
+    _refuse_unknown_coefficients(cases.structure, rest)
+    return checked(rest)
 
-    A level or a term's group that loses its only row stays, and is known through its prior alone.
-    """
+
+def _without(cases: Cases, case: int) -> Structure:
     structure, (cells, position) = cases.structure, _cells_without(cases, case)
     if structure.copies > 1:  # the other groups say nothing of this one
         group = int(structure.strata.index[position])
@@ -66,14 +81,23 @@ def _without(cases: Cases, case: int) -> Structure:
         stated = {key: parameter.take(group) for key, parameter in structure.stated.items()}
         structure = put_together(replace(structure.request, by=()), observations, {}, stated)
         cells = cells.take(inside)
+    return _with_cells(structure, cells)
+
+
+def _with_cells(structure: Structure, cells: Cells) -> Structure:
+    """It keeps the design and the centring, so that each prior means what it did.
+
+    A level, a group or a state that loses its rows stays, and is known through its prior alone.
+    """
     strata, parts, pilot = structure.strata, dict(structure.parts), structure.pilot
-    if not structure.regressions and (kept := cells.count > 0).any() and not kept.all():
+    is_whole = not structure.regressions and structure.copies == 1
+    if is_whole and (kept := cells.count > 0).any() and not kept.all():
         cells, strata = cells.take(kept), Strata.whole(int(kept.sum()))
         if structure.pooled:
             strata = Strata.of(cells, structure.request.by)[0]
     if pooled := structure.pooled:
         parts[pooled.argument.name] = replace(pooled, strata=strata, cells=cells)
-    if not structure.regressions:
+    if is_whole:
         pilot = replace(pilot, of_cells=pilot.guesses)
     response = replace(structure.response, cells=cells)
     return replace(structure, response=response, strata=strata, parts=parts, pilot=pilot)
@@ -116,6 +140,6 @@ def _refuse_unknown_coefficients(whole: Structure, rest: Structure) -> None:
         relative = np.linalg.solve(np.linalg.qr(before, mode="r").T, after.T)
         if np.linalg.svd(relative, compute_uv=False).min() < 1e-7:
             raise PriorError(
-                "It alone holds a coefficient that has a flat prior. Keep the default priors, give "
-                "proper ones, or merge levels that have one row."
+                "What is left out alone holds a coefficient that has a flat prior. Keep the default "
+                "priors, give proper ones, or merge levels that have one row."
             )

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from plainbayes.answers.comparison.folds import Folds, folds_of
+from plainbayes.answers.comparison.held_out import held_out
 from plainbayes.answers.comparison.loo import MOST_REFITS, Loo, leave_one_out
 from plainbayes.answers.comparison.matching import pair_rows
 from plainbayes.answers.fitted import Fitted
@@ -16,8 +18,23 @@ SMALL_DIFFERENCE = 4.0
 FEW_ROWS = 100
 
 
-def compare(*fits: Fitted | Mapping[str, Fitted] | Sequence[Fitted], **named: Fitted) -> Table:
-    """Rank fits of the same outcomes by elpd = Σ log p(row | all the other rows), best first.
+class Comparison(Table):
+    """A row for each model. `pointwise` has each scored row's elpd, in a column for each model."""
+
+    _metadata = ["notes", "pointwise"]  # noqa: RUF012
+    pointwise: Table
+
+
+def compare(
+    *fits: Fitted | Mapping[str, Fitted] | Sequence[Fitted],
+    future: str | bool | Fitted | None = None,
+    leave_out: str | Fitted | None = None,
+    **named: Fitted,
+) -> Comparison:
+    """Rank fits of the same outcomes by elpd = Σ log p(row | other rows), best first.
+
+    The other rows are those that are earlier in the column `future`, or outside the row's group of
+    `leave_out`, or else all of them. With a `walk` or an `ar`, `future` is its time unless False.
 
     `elpd_diff` is the gap to the best and `dse` its standard error; `p` is the effective number of
     parameters, and `weight` the model's share in the best mixture of them all (stacking).
@@ -29,26 +46,45 @@ def compare(*fits: Fitted | Mapping[str, Fitted] | Sequence[Fitted], **named: Fi
     >>> pb.compare(free=free, fair=fair).set_index("model")["elpd"].round(2).to_dict()
     {'free': -62.08, 'fair': -69.31}
     """
+    options = {"future": future, "leave_out": leave_out}
+    named |= {name: x for name, x in options.items() if isinstance(x, Fitted)}  # a fit of that name
     chosen = _named(fits, named)
     orders, weights = pair_rows(chosen)
-    found = {name: _scored(name, fit) for name, fit in chosen.items()}
-    found = dict(sorted(found.items(), key=lambda one: -one[1].elpd[orders[one[0]]] @ weights))
-    elpd = np.array([one.elpd[orders[name]] for name, one in found.items()])
+    folds = folds_of(chosen, orders, *(None if key in named else x for key, x in options.items()))
+    first = next(iter(chosen))
+    labels = chosen[first].structure.observations.table().index[orders[first]]
+    found = {name: _scored(name, fit, folds, orders[name]) for name, fit in chosen.items()}
+    kept = np.isin(folds.index, folds.scored) if folds else slice(None)
+    scores, weights = {name: x.elpd[orders[name]][kept] for name, x in found.items()}, weights[kept]
+    found = dict(sorted(found.items(), key=lambda one: -scores[one[0]] @ weights))
+    elpd = np.array([scores[name] for name in found])
+    # The rows of a time or a group err together, so their sum is the unit of the standard errors.
+    units, repeats, noun = elpd, weights, "row"
+    if folds:
+        index = np.unique(folds.index[kept], return_inverse=True)[1]
+        units = np.array([np.bincount(index, one * weights) for one in elpd])
+        repeats, noun = np.ones(len(folds.scored)), "time" if folds.in_time else "group"
     columns = {
         "model": list(found),
         "elpd": (elpd * weights).sum(axis=1),
-        "se": _standard_errors(elpd, weights),
+        "se": _standard_errors(units, repeats),
         "elpd_diff": ((elpd - elpd[0]) * weights).sum(axis=1),
-        "dse": [0.0, *_standard_errors(elpd[1:] - elpd[0], weights)],
-        "p": [one.p for one in found.values()],
+        "dse": [0.0, *_standard_errors(units[1:] - units[0], repeats)],
+        **({} if folds else {"p": [one.p for one in found.values()]}),
         "weight": stacking_weights(elpd, weights),
         "pareto_k": [one.pareto_k for one in found.values()],
         "refitted": [one.refitted for one in found.values()],
         "unreliable": [one.unreliable for one in found.values()],
         "route": [one.route for one in found.values()],
     }
-    table = Table(columns)
-    return Table(table, notes=[*_verdicts(table, int(weights.sum())), *_caveats(found, chosen)])
+    table = Comparison(columns)
+    table.notes = (
+        *(folds.notes(int(weights.sum())) if folds else ()),
+        *_verdicts(table, int(repeats.sum()), noun),
+        *_caveats(found, chosen, folds is not None),
+    )
+    table.pointwise = Table(elpd.T, labels[kept].to_flat_index().rename("row"), list(found))
+    return table
 
 
 def stacking_weights(elpd: Array, repeats: Array | None = None) -> Array:
@@ -107,9 +143,9 @@ def _title(fit: Fitted) -> str:
     return f"{request.family}{zeros}: {request.formula}{formulas}{size}{groups}"
 
 
-def _scored(name: str, fit: Fitted) -> Loo:
+def _scored(name: str, fit: Fitted, folds: Folds | None, order: Array) -> Loo:
     try:
-        return leave_one_out(fit)
+        return held_out(fit, folds.in_table(order)) if folds else leave_one_out(fit)
     except InputError as error:
         raise type(error)(f"{name!r}: {error}") from error
 
@@ -121,7 +157,7 @@ def _standard_errors(elpd: Array, repeats: Array) -> Array:
     return np.sqrt(squares * rows / (rows - 1)) if rows > 1 else np.full(len(elpd), np.nan)
 
 
-def _verdicts(table: Table, rows: int) -> Iterator[str]:
+def _verdicts(table: Table, rows: int, noun: str) -> Iterator[str]:
     best = table["model"].iloc[0]
     for _, row in table.iloc[1:].iterrows():
         name, gap, error = row["model"], abs(row["elpd_diff"]), row["dse"]
@@ -135,12 +171,18 @@ def _verdicts(table: Table, rows: int) -> Iterator[str]:
         else:
             yield f"{best!r} is ahead of {name!r}, but not clearly: {figures}."
     if rows < FEW_ROWS:
-        yield f"With {rows} row{'s' * (rows > 1)}, standard errors are rough and tend to be low."
+        yield f"With {rows} {noun}{'s' * (rows > 1)}, standard errors are rough and tend to be low."
 
 
-def _caveats(found: Mapping[str, Loo], fits: Mapping[str, Fitted]) -> Iterator[str]:
+def _caveats(found: Mapping[str, Loo], fits: Mapping[str, Fitted], in_folds: bool) -> Iterator[str]:
     for name, one in found.items():
-        if one.unreliable:
+        yield from (f"{name!r}: {note}" for note in one.notes)
+        if one.unreliable and in_folds:
+            yield (
+                f"{name!r}: {one.unreliable:,} of its rows have rough scores. They lie beyond "
+                f"nearly all the draws that predict them, or their refit failed its audit."
+            )
+        elif one.unreliable:
             yield (
                 f"{name!r}: {one.unreliable:,} of its rows need a refit and have no sound one "
                 f"(at most {MOST_REFITS} are tried), so its elpd is probably too high, and its "

@@ -80,8 +80,12 @@ def centre_reweighed(
     A curve can pass through the few rows at its end while their scale shrinks, which is a funnel.
     """
     product, weight = MatrixVector(), data["weight"] / variance
+    pulls = weight * (data["working"] - eta)
+    if "alike" in data:
+        empty = pt.zeros_like(data["columns"][0])
+        weight, pulls = (empty[data["alike"]].inc(x) for x in (weight, pulls))
     root, log_jacobian = InverseRoot()(data["columns"], pt.sqr(sd) * weight)
-    score = sd * product(data["columns"], weight * (data["working"] - eta))
+    score = sd * product(data["columns"], pulls)
     return product(root.T, product(root, score) + z), log_jacobian
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from plainbayes.maths.arrays import Array, Tensor, Values
 from plainbayes.modelling.terms.base import Coded
 
 SPARSE = 12  # an entry that is looked up costs about as much as this many in a dense product
+MANY_CELLS = 10_000  # with fewer, a look-up saves less than its own compiled model costs
 
 type Coefficients = Callable[[Tensor], Sequence[Tensor]]
 """A term's coefficients, given the linear predictor of the terms before it."""
@@ -25,7 +27,8 @@ def linear_predictor(
             if "index" in data:
                 eta = eta + coefficient[data["index"]] * data[f"column{k}"]
             elif "columns" in data:
-                eta = eta + product(data["columns"].T, coefficient)
+                part = product(data["columns"].T, coefficient)
+                eta = eta + (part[data["alike"]] if "alike" in data else part)
             else:
                 plain = product(data["basis"], coefficient)
                 eta = eta + (data["entries"] * plain[data["places"]]).sum(axis=0)
@@ -40,7 +43,21 @@ def column_inputs(coded: Coded, basis: Array | None = None) -> Values:
         return {"index": coded.index.astype(np.int32), **each}
     if basis is not None and (sparse := _sparse(coded.columns, basis, columns)):
         return sparse
-    return {"columns": columns.T}
+    return _distinct(columns) or {"columns": columns.T}
+
+
+def _distinct(columns: Array) -> Values | None:
+    """The distinct rows, and which each cell has, if they are few: as with a curve in an age."""
+    if len(columns) < MANY_CELLS or 2 * columns.shape[1] < SPARSE:
+        return None
+    mixed = np.einsum("ij,j->i", columns, np.random.default_rng(0).random(columns.shape[1]))
+    alike, found = pd.factorize(mixed, use_na_sentinel=False)
+    if 4 * len(found) > len(columns):
+        return None
+    rows = columns[np.unique(alike, return_index=True)[1]]
+    if not np.array_equal(rows[alike], columns):
+        return None
+    return {"columns": rows.T, "alike": alike.astype(np.int32)}
 
 
 def _sparse(plain: Array, basis: Array, columns: Array) -> Values | None:

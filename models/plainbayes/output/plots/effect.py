@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from plainbayes.answers.averages.changes import check_column, levels_of
+from plainbayes.answers.averages.steps import step_of
 from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array
@@ -18,6 +19,7 @@ from plainbayes.output.plots.curves import Curve
 from plainbayes.output.plots.places import places
 from plainbayes.output.plots.scene import Scene
 from plainbayes.output.plots.series import as_settings, partner, predictors
+from plainbayes.output.plots.step import draw_step
 from plainbayes.output.words.units import Unit
 from plainbayes.quantity.arguments import as_number, as_widths, check_whole
 from plainbayes.quantity.digits import format_width
@@ -46,6 +48,8 @@ def plot_effect(
 
     `lines` draws that many curves in place of the band, as a prior does by default.
     """
+    if all(x is None for x in (along, by, at, lines)) and (step := step_of(fit)):
+        return draw_step(step, Unit(fit, per), data, width, ax)
     structure, settings = fit.structure, as_settings(fit.structure, at)
     check_whole("lines", lines, 0)
     for option, name in (("along", along), ("by", by)):

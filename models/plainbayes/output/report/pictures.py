@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from plainbayes.answers.averages.steps import step_of
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import ranked_factors
 from plainbayes.errors import InputError
@@ -71,6 +72,9 @@ def _of_fit(findings: Findings) -> Captioned:
     if findings.studies is not None:
         caption = "Each study with its own interval, the pooled mean, and a new study's range."
         return Captioned(draw(findings, "forest"), caption, said)
+    if step_of(fit):
+        caption = "The data, the fit, and what the model expects had the step not been taken."
+        return Captioned(draw(findings, "effect"), caption, said)
     if structure.regressions:
         if any(design.predictors for design in structure.designs):
             caption = "The average outcome that the model expects, with the data on the same basis."

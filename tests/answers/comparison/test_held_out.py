@@ -1,0 +1,106 @@
+"""Scores of the future and of whole groups, against fitting again without those rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special
+
+import plainbayes as pb
+from plainbayes.answers.comparison import folds, held_out
+from plainbayes.cli import main
+
+RATE, LINE = {"rate": "gamma(2, 1)"}, {"Intercept": "normal(1, 2)", "x": "normal(0, 1)"}
+POPULATION = {"population_mean": "lognormal(1, 1)", "shape": "inv_gamma(4, 10)"}
+SIGMA = {"sigma": "lognormal(0.5, 0.5)"}
+MODELS = {
+    "conjugate": ("poisson", "y", {"priors": RATE, "exposure": "size"}),
+    "apart": ("poisson", "y", {"priors": RATE, "by": "site"}),
+    "line": ("poisson", "y ~ x", {"priors": LINE}),
+    "weighted": ("normal", "y ~ x", {"priors": LINE | SIGMA, "weights": "size"}),
+    "censored": ("normal", "y", {"priors": {"mu": "normal(3, 3)"} | SIGMA, "event": "seen"}),
+    "pooled": ("poisson", "y", {"priors": POPULATION, "by": "site", "pool": True}),
+}
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(3)
+    site, x = np.arange(24) % 4, rng.normal(size=24).round(1)
+    columns = {"site": np.array(list("abcd"))[site], "year": 2000 + np.arange(24) // 4, "x": x}
+    columns |= {"size": rng.integers(1, 3, 24), "seen": rng.random(24) < 0.8}
+    columns["y"] = rng.poisson(np.exp(1 + 0.2 * x + 0.15 * site))
+    return pd.DataFrame(columns).sample(frac=1, random_state=1)
+
+
+def fitted(name, rows):
+    family, formula, options = MODELS[name]
+    return getattr(pb, family)(formula, rows, **options).fit(seed=1)
+
+
+@pytest.mark.parametrize("option", ["future", "leave_out"])
+@pytest.mark.parametrize("name", MODELS)
+def test_against_fits_of_the_other_rows(table, name, option):
+    column = "year" if option == "future" else "site"
+    found = pb.compare({name: fitted(name, table)}, **{option: column})
+    scores = found.pointwise[name]
+    scored = table[table["year"] >= 2003] if option == "future" else table
+    assert scores.index.tolist() == scored.index.tolist()
+    weight = scored["size"] if name == "weighted" else 1
+    sums = (scores * weight).groupby(scored[column]).sum()
+    assert found["elpd"].item() == pytest.approx(sums.sum())
+    assert found["se"].item() == pytest.approx(np.sqrt(len(sums)) * sums.std())
+    held = scored[scored[column] == scored[column].max()]
+    rest = table.drop(held.index)
+    if (name, option) == ("apart", "leave_out"):  # the prior's own negative binomial
+        expected = np.log((held["y"] + 1) / 2.0 ** (held["y"] + 2))
+        assert scores[held.index].to_numpy() == pytest.approx(expected.to_numpy())
+        return
+    fit, draws = fitted(name, rest), 20_000
+    rows = fit.structure.rows(held)
+    values = rows.with_new_groups(fit.values(draws), np.random.default_rng(0), True)
+    logs = fit.structure.response.log_density(rows.outcome(values), held)
+    expected = special.logsumexp(logs, axis=0) - np.log(draws)
+    error = np.exp(logs - expected).std(axis=0) / np.sqrt(held_out.LEAST_SHARE * held_out.DRAWS)
+    assert (abs(scores[held.index] - expected) < 3 * error).all()
+
+
+def test_the_work_is_bounded_and_the_notes_say_how(table, monkeypatch):
+    monkeypatch.setattr(folds, "MOST_GROUPS", 3)
+    monkeypatch.setattr(held_out, "MOST_REFITS", 2)
+    monkeypatch.setattr(held_out, "LEAST_SHARE", 1)
+    found = pb.compare(fitted("line", table), leave_out="site")
+    assert "18 rows, in a random 3 of the 4 groups" in found.notes[0]
+    assert "3 groups needed a refit and shared 2" in found.notes[-1]
+    assert found[["refitted", "route"]].iloc[0].tolist() == [18, "PSIS and 2 refits"]
+
+
+def test_single_rows_have_scores_and_a_fit_may_be_named_future(table):
+    found = pb.compare(past=fitted("conjugate", table), future=fitted("apart", table))
+    assert found.pointwise.sum().to_dict() == pytest.approx(dict(found[["model", "elpd"]].values))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"future": "year", "leave_out": "site"}, "Give one of them"),
+        ({"future": "yaer"}, "no fit's table has a column 'yaer'"),
+        ({"future": True}, "takes the name of a column"),
+        ({"future": "site"}, "site, row .* has no place in time"),
+        ({"leave_out": "site"}, "Without site a the posterior is improper"),
+    ],
+)
+def test_refusals(table, options, message):
+    with pytest.raises(pb.InputError, match=message):
+        pb.compare(pb.poisson("y", table, by="site").fit(), **options)
+
+
+def test_the_command(table, tmp_path, capsys):
+    fits = {name: fitted(name, table) for name in ("conjugate", "apart")}
+    paths = [str(fit.save(tmp_path / f"{name}.nc", keep=["year"])) for name, fit in fits.items()]
+    out = tmp_path / "rows.csv"
+    assert main(["compare", *paths, "--future", "year", "--pointwise", str(out)]) == 0
+    assert "2003 to 2005" in " ".join(capsys.readouterr().out.split())
+    expected = pb.compare(fits, future="year").pointwise
+    assert pd.read_csv(out, index_col="row").to_numpy() == pytest.approx(expected.to_numpy())
+    assert main(["compare", *paths, "--future", "year", "--leave-out", "site"]) != 0
+    assert "--future and --leave-out ask" in capsys.readouterr().err
