@@ -53,7 +53,8 @@ def trial(name: str, seed: int, number: int) -> dict[str, float]:
             raise
         fit, refused = error.fit, True
     future = table.iloc[[LENGTH - 1 + steps for steps in HORIZONS]]
-    lower, upper = np.asarray(fit.predict(future[["t", "step"]]).quantile([0.025, 0.975])).T
+    forecast = fit.predict(future[["t", "step"]])
+    lower, upper = (np.asarray(forecast.quantile(level)) for level in (0.025, 0.975))
     held = future["y"].between(lower, upper)
     low, high = fit["step"].quantile([0.025, 0.975])
     found = {f"covered at {steps}": x for steps, x in zip(HORIZONS, held, strict=True)}

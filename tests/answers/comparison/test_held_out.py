@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import Z
 from scipy import special
 
 import plainbayes as pb
@@ -104,3 +105,27 @@ def test_the_command(table, tmp_path, capsys):
     assert pd.read_csv(out, index_col="row").to_numpy() == pytest.approx(expected.to_numpy())
     assert main(["compare", *paths, "--future", "year", "--leave-out", "site"]) != 0
     assert "--future and --leave-out ask" in capsys.readouterr().err
+
+
+def test_a_left_out_group_is_new_to_a_group_term():
+    rng, g = np.random.default_rng(2), np.arange(36) // 3
+    table = pd.DataFrame({"g": g, "x": rng.normal(size=36), "n": 10})
+    table["y"] = rng.binomial(10, special.expit(table["x"] / 2 + rng.normal(size=12)[g]))
+    priors = {"Intercept": "normal(0, 2)", "x": "normal(0, 1)"}
+    priors["sd(Intercept|g)"] = "student_t(30, 0, 1)"
+
+    def fit_of(rows):
+        return pb.binomial("y ~ x + (1 | g)", rows, trials="n", priors=priors).fit(seed=1)
+
+    found = pb.compare(groups=fit_of(table), leave_out="g")
+    assert found["refitted"].item() < len(table) / 2
+    for group in (0, 5, 11):
+        rest, held = fit_of(table[g != group]), table[g == group]
+        rows = rest.structure.rows(held)
+        chances = rows.outcome(rows.with_new_groups(rest.values(40_000, 1), rng))
+        expected = np.log(chances.density(held["y"].to_numpy()).mean(axis=0))
+        # With the group averaged out, a density varies over the draws by under half its size.
+        slack = Z / 2 / np.sqrt(held_out.LEAST_SHARE * rest.size)
+        assert found.pointwise["groups"][held.index].to_numpy() == pytest.approx(
+            expected, abs=slack
+        )

@@ -107,7 +107,8 @@ class _Scorer:
         if len(left) > MOST_REFITS:
             self.notes.append(
                 f"{len(left):,} groups needed a refit and shared {MOST_REFITS}, so up to "
-                f"{-(-len(left) // MOST_REFITS)} were left out at a time. That lowers elpd a little."
+                f"{-(-len(left) // MOST_REFITS)} were left out at a time. That tends to lower "
+                "its elpd."
             )
 
     def _reweighted(

@@ -140,6 +140,6 @@ def _refuse_unknown_coefficients(whole: Structure, rest: Structure) -> None:
         relative = np.linalg.solve(np.linalg.qr(before, mode="r").T, after.T)
         if np.linalg.svd(relative, compute_uv=False).min() < 1e-7:
             raise PriorError(
-                "What is left out alone holds a coefficient that has a flat prior. Keep the default "
-                "priors, give proper ones, or merge levels that have one row."
+                "What is left out alone holds a coefficient that has a flat prior. Keep the "
+                "default priors, give proper ones, or merge levels that have one row."
             )

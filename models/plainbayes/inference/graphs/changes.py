@@ -171,3 +171,13 @@ def lower(eta: Tensor, sharpness: Tensor) -> tuple[Tensor, Tensor]:
     """
     log_jacobian = -pt.softplus(sharpness * eta[pt.argmax(eta)])
     return log_jacobian / sharpness, log_jacobian
+
+
+def bend(free: Tensor, wall: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+    """Coefficients whose product with `row` nearly stops rising once it comes to `place`.
+
+    They move along `direction`, whose own product with the row is 1.
+    """
+    past = wall["sharpness"] * ((free * wall["row"]).sum() - wall["place"])
+    shift = -wall["taken"] * pt.softplus(past) / wall["sharpness"]
+    return free + shift * wall["direction"], pt.log1p(-wall["taken"] * pt.sigmoid(past))

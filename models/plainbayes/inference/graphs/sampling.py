@@ -159,11 +159,12 @@ class _Graph:
             joined, data = _joined([*free.values()]), within(self.data, f"stretch{term}")
             moved, log_jacobian = changes.stretch(joined, sds, chain, data)
             pm.Potential(f"stretch{term}", log_jacobian)
-            start = 0
-            for number in free:
-                stop = start + self.data[f"length{number}"]
-                free[number] = moved if len(free) == 1 else moved[start:stop]
-                self.moved[f"slot{number}"], start = free[number], stop
+            free = self._in_slots([*free], moved)
+            self.moved.update({f"slot{number}": x for number, x in free.items()})
+        if term == 0 and (wall := within(self.data, "wall")):
+            moved, log_jacobian = changes.bend(_joined([*free.values()]), wall)
+            pm.Potential("wall", log_jacobian)
+            free = self._in_slots([*free], moved)
         if self._has_ceiling(term):
             return {"coefficients": _joined([*free.values()])}
         parts: dict[str, list[Tensor]] = {}
@@ -171,6 +172,13 @@ class _Graph:
             role = self.signature.slots[number].role
             parts.setdefault(role, []).append(self._parameter(number, variable).x)
         return {role: _joined(values) for role, values in parts.items()}
+
+    def _in_slots(self, numbers: list[int], joined: Tensor) -> dict[int, Tensor]:
+        found, start = {}, 0
+        for number in numbers:
+            stop = start + self.data[f"length{number}"]
+            found[number], start = joined if len(numbers) == 1 else joined[start:stop], stop
+        return found
 
     def _coefficients(
         self, number: int, parameters: dict[str, Tensor], eta: Tensor

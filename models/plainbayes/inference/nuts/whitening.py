@@ -14,6 +14,7 @@ from plainbayes.inference.nuts.compiled import Program
 from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.inference.nuts.peaks import MOST_DENSE, derivatives_at_origin, heaviest
 from plainbayes.inference.nuts.stretching import stretching_inputs
+from plainbayes.inference.nuts.walls import bend, wall_inputs
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.laplace import Frame, climb
 from plainbayes.modelling.starts import starts
@@ -61,6 +62,7 @@ class Whitened:
     def values(self, v: Array) -> Values:
         """The parameters and the terms' coefficients at each row of v, which is overwritten."""
         lower(self.coordinates, self.inputs, x := self._unconstrained(v))
+        bend(self.coordinates, self.inputs, x)
         return self.coordinates.values(x)
 
     def log_jacobian(self, v: Array) -> Array:
@@ -71,6 +73,7 @@ class Whitened:
         """
         free = self._unconstrained(v.copy())
         total = self.coordinates.log_jacobian(free) + lower(self.coordinates, self.inputs, free)
+        total += bend(self.coordinates, self.inputs, free)
         if not self._has_moves:
             return total
         size = len(self.centre)
@@ -139,7 +142,10 @@ def whiten(coordinates: Coordinates) -> Whitened:
     peaks = [_peak(coordinates, inputs, start.frame(coordinates.order)) for start in found]
     frames = [Frame(peak.centre[: len(peak.axes)], peak.axes) for peak in peaks]
     best, split = heaviest(frames, [peak.height() for peak in peaks])
-    return replace(peaks[best], split=split)
+    state = replace(peaks[best], split=split)
+    program = state.program()
+    wall = wall_inputs(coordinates, state.centre, state.axes, lambda v: program.density(v)[0])
+    return _climb(replace(state, inputs=state.inputs | wall)) if wall else state
 
 
 def _peak(coordinates: Coordinates, inputs: Values, frame: Frame) -> Whitened:

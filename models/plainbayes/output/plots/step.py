@@ -53,7 +53,7 @@ def draw_step(step: Step, unit: Unit, data: bool, width: float, ax: Axes | None)
     ax.axvline((x[~after][-1] + x[after][0]) / 2, color=GREY, lw=0.8, ls="--")
     where.label(ax)
     ax.set_ylabel(plain(structure.response.outcome if counted else unit.label, 44))
-    ax.set_title(plain(headline(step, width), 100), fontsize=10.5)
+    ax.set_title(plain(headline(step, width), 100))
     marks.caption(ax, "Without the step, all else is taken to have gone as it did.")
     marks.key(ax, handles)
     return figure
