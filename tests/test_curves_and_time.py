@@ -102,7 +102,6 @@ def test_a_walk_is_compared_by_its_forecasts_as_a_kalman_filter_scores_them(nile
     # A row's density varies over the draws by up to its own size, and 400 of them are effective.
     assert found.pointwise["walk"].to_numpy() == pytest.approx(expected, abs=Z / 400**0.5)
     assert found["elpd"].item() == pytest.approx(expected.sum(), abs=Z * (50 / 400) ** 0.5 / 2)
-    print("KALMAN", expected.sum(), abs(found.pointwise["walk"] - expected).max(), found)
 
 
 def test_an_update_extends_the_series_and_the_command_fits_it(nile, tmp_path, capsys):
@@ -146,5 +145,4 @@ def test_seatbelts():
     gap = lines["fit"][-len(after) :] - lines["without"]
     assert gap.sum() == pytest.approx(np.median(prevented), abs=prevented.std() / 10)
     assert not fit.plot("effect", along="law").axes[0].get_title("left")
-    ax.figure.savefig("/tmp/scratch/time/seat.png")
     assert "had the step" in fit.report(check=False)

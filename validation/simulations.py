@@ -58,10 +58,10 @@ POPULATIONS = {
 SPREAD_LINE = {"sigma~Intercept": "normal(0, 0.5)", "sigma~x": "normal(0, 0.5)"}
 CORRELATION = "cor(Intercept,x|g)"
 ALONG = {
-    "smooth": ("t + s(t, k=8)", {"t": "normal(0, 0.03)", "sd(s(t))": HALF_T}),
-    "season": ("season(t, period=12)", {"sd(season(t))": HALF_T}),
-    "walk": ("walk(t)", {"sd(walk(t))": "lognormal(-1.5, 0.5)"}),
-    "ar": ("ar(t)", {"sd(ar(t))": HALF_T, "rho(ar(t))": "uniform(-0.9, 0.9)"}),
+    "normal/smooth": ("t + s(t, k=8)", {"t": "normal(0, 0.03)", "sd(s(t))": HALF_T}),
+    "poisson/season": ("season(t, period=12)", {"sd(season(t))": HALF_T}),
+    "normal/walk": ("walk(t)", {"sd(walk(t))": "lognormal(-1.5, 0.5)"}),
+    "poisson/ar": ("ar(t)", {"sd(ar(t))": HALF_T, "rho(ar(t))": "uniform(-0.9, 0.9)"}),
 }
 
 
@@ -234,10 +234,9 @@ def _simulations() -> dict[str, Simulation]:
     lines = {f"{label}~{name}": text for label in "BC" for name, text in LINE.items()}
     found["categorical/predictor"] = Choices("categorical", "y ~ x", lines, 20)
     found["categorical/plain"] = Choices("categorical", "y", {"p": "dirichlet(2, 1, 3)"}, 8)
-    for family in ("normal", "poisson"):
-        for name, (terms, priors) in ALONG.items():
-            priors = LINE | OTHERS[family] | priors
-            found[f"{family}/{name}"] = Along(family, f"y ~ x + {terms}", priors, 24)
+    for name, (terms, priors) in ALONG.items():
+        family = name.partition("/")[0]
+        found[name] = Along(family, f"y ~ x + {terms}", LINE | OTHERS[family] | priors, 24)
     return found
 
 

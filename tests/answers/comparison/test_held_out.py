@@ -126,6 +126,5 @@ def test_a_left_out_group_is_new_to_a_group_term():
         expected = np.log(chances.density(held["y"].to_numpy()).mean(axis=0))
         # With the group averaged out, a density varies over the draws by under half its size.
         slack = Z / 2 / np.sqrt(held_out.LEAST_SHARE * rest.size)
-        assert found.pointwise["groups"][held.index].to_numpy() == pytest.approx(
-            expected, abs=slack
-        )
+        scores = found.pointwise["groups"][held.index].to_numpy()
+        assert scores == pytest.approx(expected, abs=slack)
