@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from monte_carlo import Z
-from scipy import special
+from scipy import special, stats
 
 import plainbayes as pb
 from plainbayes.answers.comparison import folds, held_out
@@ -63,6 +63,18 @@ def test_against_fits_of_the_other_rows(table, name, option):
     expected = special.logsumexp(logs, axis=0) - np.log(draws)
     error = np.exp(logs - expected).std(axis=0) / np.sqrt(held_out.LEAST_SHARE * held_out.DRAWS)
     assert (abs(scores[held.index] - expected) < 3 * error).all()
+
+
+def test_a_step_that_is_yet_to_come_is_drawn_from_its_prior(table):
+    table = table.assign(late=(table["year"] == 2005).astype(int))
+    priors = {"Intercept": "normal(0, 5)", "late": "normal(1, 2)", "sigma": "constant(2)"}
+    found = pb.compare(step=pb.normal("y ~ late", table, priors=priors).fit(), future="year")
+    early, late = (table.loc[table["late"] == k, "y"] for k in (0, 1))
+    variance = 1 / (1 / 25 + len(early) / 4)
+    expected = stats.norm.logpdf(late, variance * early.sum() / 4 + 1, np.sqrt(variance + 8))
+    assert found.pointwise["step"][late.index].to_numpy() == pytest.approx(expected, abs=0.1)
+    with pytest.raises(pb.InputError, match="Before year 2003 the posterior is improper"):
+        pb.compare(pb.normal("y ~ late", table, priors="flat").fit(), future="year")
 
 
 def test_the_work_is_bounded_and_the_notes_say_how(table, monkeypatch):

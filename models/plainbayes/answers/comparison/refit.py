@@ -9,6 +9,7 @@ from plainbayes.answers.comparison.cases import Cases
 from plainbayes.answers.comparison.importance import DRAWS, draws_of
 from plainbayes.data.cells import Cells
 from plainbayes.errors import FitError, PriorError
+from plainbayes.inference.normal_linear import has_normal_coefficients
 from plainbayes.inference.posterior import Settings
 from plainbayes.inference.simulation import prior_as_posterior
 from plainbayes.inference.solve import solve
@@ -18,6 +19,8 @@ from plainbayes.modelling.propriety import checked
 from plainbayes.modelling.strata import Strata, of_strata
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.terms.basis import compress
+
+FAINT = 1e-14
 
 
 def refitted_score(cases: Cases, case: int, whole: Values, seed: int) -> float | None:
@@ -69,7 +72,11 @@ def fitted_to(cases: Cases, known: Array) -> Structure:
         cells = replace(whole, outcome=outcome, size=size, count=count, squares=squares)
     rest = _with_cells(cases.structure, cells)
     _refuse_unknown_coefficients(cases.structure, rest)
-    return checked(rest)
+    rest = checked(rest)
+    if not has_normal_coefficients(rest):
+        return rest
+    # The closed form starts from least squares, which needs every column to have some weight.
+    return _with_cells(rest, replace(cells, size=np.maximum(cells.size, FAINT * whole.size)))
 
 
 def _without(cases: Cases, case: int) -> Structure:
