@@ -8,6 +8,8 @@ from scipy import special, stats
 
 import plainbayes as pb
 from plainbayes.answers.comparison import folds, held_out
+from plainbayes.answers.comparison.cases import Cases
+from plainbayes.answers.comparison.unseen import densities
 from plainbayes.cli import main
 
 RATE, LINE = {"rate": "gamma(2, 1)"}, {"Intercept": "normal(1, 2)", "x": "normal(0, 1)"}
@@ -140,3 +142,18 @@ def test_a_left_out_group_is_new_to_a_group_term():
         slack = Z / 2 / np.sqrt(held_out.LEAST_SHARE * rest.size)
         scores = found.pointwise["groups"][held.index].to_numpy()
         assert scores == pytest.approx(expected, abs=slack)
+
+
+@pytest.mark.parametrize("column", ["year", "site"])
+def test_new_states_of_many_series_follow_their_own_last(table, column):
+    structure = pb.normal("y ~ ar(year, by=site)", table).structure
+    cases, term, states = Cases.of(structure), structure.terms[1], np.linspace(-2, 2, 24)
+    given = {"Intercept": 3, "sigma": 2, term.sd_name: 1.5, term.rho_name: 0.8, term.title: states}
+    values = {name: np.tile(x, (500, 1)).astype(float) for name, x in given.items()}
+    known = (cases.frame[column] != cases.frame[column].max()).to_numpy()
+    held = np.flatnonzero(~known)
+    found = densities(cases, held, known, values, 32, np.random.default_rng(1))
+    carried, index = 0.8 * (column == "year"), cases.rows.linear["mu"].coded[1].index[held]
+    mean, sd = 3 + carried * states[index - 1], np.sqrt(4 + 1.5**2 * (1 - carried**2))
+    ratios = np.exp(found.each - stats.norm.logpdf(cases.outcome[held], mean, sd))
+    assert (abs(ratios.mean(axis=0) - 1) < Z * ratios.std(axis=0) / np.sqrt(500)).all()
