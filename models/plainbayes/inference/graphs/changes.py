@@ -80,8 +80,12 @@ def centre_reweighed(
     A curve can pass through the few rows at its end while their scale shrinks, which is a funnel.
     """
     product, weight = MatrixVector(), data["weight"] / variance
+    pulls = weight * (data["working"] - eta)
+    if "alike" in data:
+        empty = pt.zeros_like(data["columns"][0])
+        weight, pulls = (empty[data["alike"]].inc(x) for x in (weight, pulls))
     root, log_jacobian = InverseRoot()(data["columns"], pt.sqr(sd) * weight)
-    score = sd * product(data["columns"], weight * (data["working"] - eta))
+    score = sd * product(data["columns"], pulls)
     return product(root.T, product(root, score) + z), log_jacobian
 
 
@@ -167,3 +171,13 @@ def lower(eta: Tensor, sharpness: Tensor) -> tuple[Tensor, Tensor]:
     """
     log_jacobian = -pt.softplus(sharpness * eta[pt.argmax(eta)])
     return log_jacobian / sharpness, log_jacobian
+
+
+def bend(free: Tensor, wall: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+    """Coefficients whose product with `row` nearly stops rising once it comes to `place`.
+
+    They move along `direction`, whose own product with the row is 1.
+    """
+    past = wall["sharpness"] * ((free * wall["row"]).sum() - wall["place"])
+    shift = -wall["taken"] * pt.softplus(past) / wall["sharpness"]
+    return free + shift * wall["direction"], pt.log1p(-wall["taken"] * pt.sigmoid(past))

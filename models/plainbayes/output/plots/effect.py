@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from plainbayes.answers.averages.changes import check_column, levels_of
+from plainbayes.answers.averages.steps import step_of
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.shares import is_told_by_shares, shares_of
 from plainbayes.answers.survival import is_of_times
@@ -17,6 +18,7 @@ from plainbayes.output.plots.places import Places, places
 from plainbayes.output.plots.scene import Scene
 from plainbayes.output.plots.series import as_settings, partner, predictors
 from plainbayes.output.plots.shares import draw_apart, draw_one_sample, draw_together
+from plainbayes.output.plots.step import draw_step
 from plainbayes.output.words.units import Unit, check_per
 from plainbayes.quantity.arguments import check_whole
 from plainbayes.quantity.drawing.look import COLOURS, look
@@ -46,6 +48,8 @@ def plot_effect(
         check_per(structure, per)
         options: dict[str, Any] = {"at": at, "lines": lines, "data": data, "width": width, "ax": ax}
         return plot_shares(fit, along=along, by=by, **options)
+    if all(x is None for x in (along, by, at, lines)) and (step := step_of(fit)):
+        return draw_step(step, Unit(fit, per), data, width, ax)
     lines = _lines(fit, lines)
     scene = Scene(fit, *_layout(structure, along, by, at))
     return draw_scene(scene, Unit(fit, per), width, ax, lines=lines, data=data, outcomes=False)

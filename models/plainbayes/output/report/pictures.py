@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from plainbayes.answers.averages.steps import step_of
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import ranked_factors
 from plainbayes.answers.survival import is_of_times, mean_is_unseen
@@ -82,6 +83,9 @@ def _of_fit(findings: Findings) -> Captioned:
     has_mean = structure.family.mean_name in fit and not mean_is_unseen(structure)
     if structure.is_plain and not has_mean:
         return Captioned(draw(findings, "posterior"), "The likely values of each parameter.", said)
+    if step_of(fit):
+        caption = "The data, the fit, and what the model expects had the step not been taken."
+        return Captioned(draw(findings, "effect"), caption, said)
     if structure.regressions:
         if any(design.predictors for design in structure.designs):
             caption = "The average outcome that the model expects, with the data on the same basis."
