@@ -35,7 +35,10 @@ def forecast(world, fit, new):
 def test_the_whole_journey(name, tmp_path):
     world = WIDER[name]
     table = world.table(240, seed=2)
-    fit, plain = (world.model(table, text).fit(seed=1, draws=500) for text in ("y ~ x", "y"))
+    table["noise"] = np.random.default_rng(3).permutation(table["x"])
+    # With no predictor at all, a smooth baseline would compile a second model.
+    texts = ("y ~ x", "y ~ noise" if name == "survival" else "y")
+    fit, plain = (world.model(table, text).fit(seed=1, draws=500) for text in texts)
     assert_near(fit[world.slope], SLOPE)
     assert_near(forecast(world, fit, NEW), [world.share(x) for x in NEW["x"]])
     assert_near(share(world, lambda at: fit.average(above=at)), world.share(table["x"]))

@@ -60,7 +60,7 @@ def test_two_categories_are_a_logistic_regression():
         (lambda: pb.categorical(np.arange(300)), "more than 200 different values"),
         (lambda: pb.categorical(["a", "b"], priors={"p": "beta(1, 1)"}), "take dirichlet"),
         (lambda: pb.categorical(["a", "b"], priors={"p": "dirichlet(1, 1, 1)"}), "each of a, b"),
-        (lambda: pb.categorical(["a", "b"]).fit().predict(kind="expected"), "no mean"),
+        (lambda: pb.categorical(["a", "b"]).fit().predict(kind="expected"), "no value or mean"),
         (lambda: pb.ordinal("y ~ 0 + x", {"y": [1, 2, 3], "x": [1, 3, 2]}), "intercept's place"),
         (lambda: pb.gamma([2.0, 0.0]), r'row 1: 0 is not above 0.*zeros="hurdle"'),
         (lambda: pb.weibull([2.0, -1.0]), r"row 1: -1 .*pb\.normal"),
@@ -125,6 +125,7 @@ def test_weights_give_what_repeated_rows_give(family, formula, options, tmp_path
     repeated = repeated.fit(seed=1)
     for answer in (pb.Fit.summary, lambda fit: fit.average().summary(), pb.Fit.check):
         ours, theirs = (pd.DataFrame(answer(fit)) for fit in (weighted, repeated))
+        ours = ours.replace(', weights="w"', "", regex=True)  # advice keeps the option
         pd.testing.assert_frame_equal(ours, theirs, rtol=1e-4)
     scores = pb.compare(weighted=weighted, repeated=repeated)
     assert scores["elpd_diff"].abs().max() < 1e-4

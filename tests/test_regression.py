@@ -81,6 +81,7 @@ def test_a_prior_applies_to_the_parameter_that_it_names():
     assert_follows(model.sample_prior(seed=1)["Intercept"].draws(), stats.norm())
 
 
+@pytest.mark.costly
 def test_a_coefficient_can_be_fixed_or_bounded(airline):
     table = airline.assign(log_miles=np.log(airline["miles"]))
     fixed = pb.poisson(

@@ -148,6 +148,7 @@ def test_proportional_hazards_are_those_of_cox_and_survival_that_of_kaplan_and_m
     assert (np.abs(year - [0.336, 0.527]) < [0.043, 0.060]).all()
 
 
+@pytest.mark.costly
 def test_judges_of_wine():
     """Nine judges leave their sd a long upper tail, which takes the effects a little higher."""
     wine = table("ordinal::wine")

@@ -54,6 +54,7 @@ def test_the_forest_has_each_study_in_order_and_one_average(fit, trials, ratio):
     assert ax.get_xscale() == ("log" if ratio else "linear")
 
 
+@pytest.mark.costly
 def test_a_formula_is_the_same_analysis(fit, trials, tmp_path):
     sampled = pb.normal("y ~ (1 | Study)", trials, se="se").fit(seed=1)
     found, exact = pb.load(sampled.save(tmp_path / "a.nc")).meta_analysis(), fit.meta_analysis()

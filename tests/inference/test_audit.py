@@ -97,7 +97,7 @@ def audited_in_python(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("module", "name"), [(sampling, "constrain"), (changes, "centre"), (changes, "stretch")]
+    ("module", "name"), [(sampling, "constrain"), (changes, "centre_blocks"), (changes, "stretch")]
 )
 def test_a_missing_jacobian_is_caught(audited_in_python, monkeypatch, module, name):
     assert fit_groups().audit.density.passed  # and the right graph is compiled before it is spoilt

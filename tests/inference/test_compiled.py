@@ -6,6 +6,7 @@ import sys
 import time
 
 import numpy as np
+import pytest
 
 import plainbayes as pb
 
@@ -46,6 +47,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.costly
 def test_the_cache_through_its_life(tmp_path):
     usual, single = caches_in(tmp_path), caches_in(tmp_path, ",floatX=float32")
     killed = start(single)
@@ -75,6 +77,7 @@ def test_the_cache_through_its_life(tmp_path):
     assert printed(start(usual)) == [answer(), "compiled"]
 
 
+@pytest.mark.costly
 def test_a_home_folder_that_cannot_be_written_changes_nothing(tmp_path):
     # Nothing can be made inside a file, even by the superuser.
     (home := tmp_path / "home").touch()

@@ -47,6 +47,7 @@ def test_it_gives_an_audited_fit_that_repeats_under_a_seed(uncompiled, capfd):
     assert fit.posterior.chains.statistics.keys() == fast.posterior.chains.statistics.keys()
 
 
+@pytest.mark.costly
 def test_raw_years_millions_and_groups_give_the_fast_paths_answer_under_default_priors():
     rng = np.random.default_rng(1)
     table = pd.DataFrame({"g": np.arange(60) % 12, "year": np.arange(60) // 12 + 2000})

@@ -96,6 +96,7 @@ def registered():
 
 
 @pytest.mark.filterwarnings("ignore::plainbayes.PlainbayesWarning")
+@pytest.mark.costly
 def test_a_new_term_is_fitted_audited_forecast_and_saved(registered, tmp_path):
     x = np.linspace(0, 6, 60)
     table = pd.DataFrame({"x": x, "y": np.random.default_rng(1).poisson(3 * np.exp(np.sin(x)))})

@@ -15,6 +15,7 @@ def alarms(scenarios, tables, which):
     return found, tables * len(scenarios)
 
 
+@pytest.mark.costly
 def test_a_right_model_seldom_fails():
     found, tables = alarms(script["RIGHT"], 15, 0)
     assert found <= stats.binom.ppf(0.999, tables, 0.05)

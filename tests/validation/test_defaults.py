@@ -14,7 +14,7 @@ from validation.designs import DESIGNS, OUTCOMES
 
 
 def test_every_family_has_designs():
-    assert set(OUTCOMES) == set(FAMILIES)
+    assert {name.split("+")[0] for name in OUTCOMES} == set(FAMILIES)
 
 
 @pytest.mark.parametrize(

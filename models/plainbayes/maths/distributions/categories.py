@@ -61,8 +61,8 @@ class Categories(Several):
 class Sequential(Categories):
     """Each parameter is the chance of a category, given that it is none of those before.
 
-    >>> print(*Sequential((0.5, 0.4), np.arange(3)).shares)
-    0.5 0.2 0.3
+    >>> print(*Sequential((0.5, 0.25), np.arange(3)).shares)
+    0.5 0.125 0.375
     """
 
     def _log_share(self, place: Array) -> Array:

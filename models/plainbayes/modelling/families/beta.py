@@ -26,7 +26,7 @@ class Beta(Family):
     """Shares between 0 and 1 that are measured, not counted, such as a share of income.
 
     >>> import plainbayes as pb
-    >>> round(pb.beta([0.2, 0.3, 0.25, 0.4, 0.35]).maximum_likelihood()["mean"], 2)
+    >>> print(pb.beta([0.2, 0.3, 0.25, 0.4, 0.35]).maximum_likelihood()["mean"].round(2))
     0.3
     """
 

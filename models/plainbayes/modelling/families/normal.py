@@ -16,7 +16,7 @@ from plainbayes.maths.bounds import POSITIVE
 from plainbayes.maths.distributions import continuous
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Power
-from plainbayes.modelling.families.base import Conjugate
+from plainbayes.modelling.families.base import Argument, Conjugate
 from plainbayes.modelling.families.location_scale import MEAN, SIGMA, LocationScale, power_of
 from plainbayes.modelling.priors.parameter import Parameter
 from plainbayes.modelling.priors.prior import Prior
@@ -36,7 +36,7 @@ class Normal(LocationScale):
     title = "Normal"
     support = MEASUREMENTS
     size = STANDARD_ERROR
-    arguments = (MEAN, SIGMA)
+    arguments: tuple[Argument, ...] = (MEAN, SIGMA)
     reduction = "moments"
     wider = "student_t"
 

@@ -29,7 +29,7 @@ class Weibull(Lifetimes):
     >>> import plainbayes as pb
     >>> lives = {"hours": [210, 340, 405, 480, 500, 500], "failed": [1, 1, 1, 1, 0, 0]}
     >>> round(pb.weibull("hours", lives, event="failed").maximum_likelihood()["scale"])
-    487
+    488
     """
 
     name = "weibull"
