@@ -61,7 +61,7 @@ class Categories(Several):
 class Sequential(Categories):
     """Each parameter is the chance of a category, given that it is none of those before.
 
-    >>> print(*Sequential((0.5, 0.25), np.arange(3)).shares)
+    >>> print(*np.round(Sequential((0.5, 0.25), np.arange(3)).shares, 6))
     0.5 0.125 0.375
     """
 
