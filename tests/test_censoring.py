@@ -114,6 +114,23 @@ def test_a_lazy_table_gives_the_same(engine, way):
     pd.testing.assert_series_equal(lazy.maximum_likelihood(), eager.maximum_likelihood())
 
 
+@pytest.mark.parametrize("family", ["normal", "lognormal", "gamma", "weibull"])
+def test_two_bands_leave_the_spread_wide_open(family):
+    """Any small spread about their common edge gives these rows."""
+    bands = {"low": [5] * 5 + [10] * 8, "high": [10] * 5 + [20] * 8}
+    fit = getattr(pb, family)("low", bands, upper="high").fit()
+    low, high = fit[fit.variables[1]].quantile([0.025, 0.975])
+    assert high > 5 * low
+    assert "default prior" in fit.notes[-1]
+
+
+def test_a_line_through_every_range_does_not_make_the_spread_vanish():
+    table = {"low": [1, 2, 2, 4, 5], "high": [2, 3, None, 5, 5], "x": [1, 2, 3, 4, 5]}
+    fit = pb.normal("low ~ x", table, upper="high").fit("exact")
+    assert fit["sigma"].quantile(0.975) > 0.5
+    assert "default prior" in " ".join(fit.notes)
+
+
 def test_no_failures_leave_the_life_to_the_prior_and_say_so():
     fit = pb.weibull([500.0] * 20, event=[0] * 20, priors={"shape": "constant(2)"}).fit()
     assert any("rest on the default prior" in note for note in fit.notes)

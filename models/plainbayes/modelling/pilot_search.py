@@ -40,7 +40,9 @@ class PilotSearch:
             peak = Peak(start, np.eye(start.shape[1]) / np.sqrt(rows), [], [])
             return self._pilot(peak, np.zeros(start.shape, bool)), {}
         free = held = newton.climb(self._precision(np.zeros(start.shape)))
-        far = np.abs(free.coefficients - start) > 0.8 * FAR
+        # A line through every range needs no spread, and the search stalls at their corners.
+        untold = (self._known <= len(newton.blocks[0].start))[:, None] & self._is_spread
+        far = np.abs(free.coefficients - start) > np.where(untold, 0.4, 0.8) * FAR
         runaway = far | ~(np.linalg.norm(free.root, axis=2) < RUNAWAY)
         if runaway.any():
             held = newton.climb(self._precision(runaway * np.where(self._is_spread, 1e4, WEAK**-2)))
@@ -66,6 +68,13 @@ class PilotSearch:
     @cached_property
     def _fixed(self) -> dict[str, float]:
         return {name: one.arguments[0] for name, one in self.given.items() if one.fixed}
+
+    @cached_property
+    def _known(self) -> Array:
+        """How many of each group's outcomes are values, and not ranges."""
+        cells = self.response.cells
+        known = 1 if cells.limits is None else cells.limits[:, 0] == cells.limits[:, 1]
+        return self.strata.total(cells.count * known)
 
     @cached_property
     def _is_spread(self) -> Array:
@@ -130,6 +139,8 @@ class PilotSearch:
             strata.total(response.cells.count * (response.ends == 0)),
             response.family.scale,
         )
+        # Only equal values pull a spread to 0 without end. Ranges leave it to a wider prior.
+        flat, freedom = (runaway & self._is_spread).any(axis=1), np.maximum(self._known - 1, 0)
         return Pilot(
             outcome=response.outcome,
             values=values | self._without_limit(predictors, values),
@@ -137,8 +148,8 @@ class PilotSearch:
             of_cells=of_cells,
             error=error,
             unit=values[scale.name] if scale else np.zeros(len(strata)),
-            freedom=np.maximum(telling - len(first.start), 2),
-            flat=(runaway & self._is_spread).any(axis=1),
+            freedom=np.where(flat, freedom, np.maximum(telling - len(first.start), 2)),
+            flat=flat,
             loose=bool(first.regression and first.regression.latent_terms),
             given=self.given,
             labels=strata.labels,
@@ -174,7 +185,7 @@ class PilotSearch:
             *plain(free if runaway else held),
             weights,
             partial(_spread_of_groups, held.scores[k], weights, unit),
-            freedom=inf if self.response.family.support.whole else float(pilot.freedom[0]),
+            freedom=inf if self.response.family.support.whole else max(float(pilot.freedom[0]), 2),
             firth=plain(held) if runaway else None,
             names=block.regression.fixed.names,
             runaway=UNLIMITED,
