@@ -239,13 +239,13 @@ WIDER = {
         "poisson",
         lambda rng, eta: _sometimes(rng, rng.poisson(2 * np.exp(eta))),
         2,
-        {"zeros": "inflated"},
+        {"zeros": "inflated", "formulas": {"zero": "1"}},
     ),
     "hurdle": Wider(
         "gamma",
         lambda rng, eta: _sometimes(rng, rng.gamma(3, np.exp(eta))),
         2,
-        {"zeros": "hurdle", "priors": {"shape": "constant(3)"}},
+        {"zeros": "hurdle", "formulas": {"zero": "1"}, "priors": {"shape": "constant(3)"}},
     ),
     "below a limit": Wider(
         "lognormal",

@@ -121,7 +121,7 @@ def _with_zeros(name: str, hurdle: bool) -> Outcome:
             y = np.where(y == 0, inner.columns(rng, location, size, **others)["y"], y)
         return y * (rng.random(len(y)) >= zero)
 
-    options = {"zeros": "hurdle" if hurdle else "inflated"}
+    options = {"zeros": "hurdle" if hurdle else "inflated", "formulas": {"zero": "1"}}
     return replace(inner, draw=draw, others={**inner.others, "zero": 0.3}, options=options)
 
 

@@ -130,9 +130,25 @@ def test_revenue_is_compared_by_its_whole_mean():
     assert table["p_best"][1] > 0.999  # though each of B's buyers spends less
 
 
+@pytest.mark.parametrize(("family", "zeros"), [("gamma", "hurdle"), ("poisson", "inflated")])
+def test_zeros_follow_the_predictors_unless_told_not_to(family, zeros):
+    """B's visitors buy three times as often, and spend less."""
+    rng = np.random.default_rng(1)
+    spent = np.r_[rng.poisson(90, 100), np.zeros(900), rng.poisson(60, 300), np.zeros(700)]
+    table = {"y": spent, "arm": ["A"] * 1000 + ["B"] * 1000, "o": rng.normal(0, 1e-6, 2000)}
+    model = getattr(pb, family)("y ~ arm + offset(o)", table, zeros=zeros)
+    assert model.maximum_likelihood()["zero~arm[B]"] == pytest.approx(np.log(7 / 27), abs=1e-3)
+    shared = getattr(pb, family)("y ~ arm", table, zeros=zeros, formulas={"zero": "1"})
+    assert shared.maximum_likelihood()["zero"] == pytest.approx(0.8, abs=1e-3)
+
+
 def test_a_hurdle_count_with_exposures_is_decided_but_not_ranked():
     table = {"y": [0, 1, 3, 2, 0, 4, 6, 2], "t": [1, 2] * 4, "g": list("aaaabbbb")}
-    fit = pb.poisson("y", table, exposure="t", by="g", zeros="hurdle").fit()
+    options = {"exposure": "t", "zeros": "hurdle"}
+    for formula, by in (("y", "g"), ("y ~ g", None)):
+        with pytest.raises(pb.InputError, match=r'does not follow t.*"g \+ log\(t\)"'):
+            pb.poisson(formula, table, by=by, **options)
+    fit = pb.poisson("y", table, by="g", formulas={"zero": "1"}, **options).fit()
     averages = fit.average(at={"g": ["a", "b"]}).quantile(0.5)
     assert fit.decide()["estimate"].tolist() == pytest.approx(averages, rel=0.03)
     with pytest.raises(pb.InputError, match="decide"):

@@ -283,6 +283,7 @@ def test_segments_get_a_decision_each_and_none_wins_as_an_arm(run):
     assert {row["group"] for row in found["decisions"]} == {"007", "7", "NA"}
     assert found["verdict"]["choice"] is None
     assert run(*words).out.startswith("Too close to call overall")
+    assert len(run(*words, "--group", "ward,sex", "--json").json["decisions"]) == 6
 
 
 def test_a_decision_after_a_formula(run):

@@ -24,6 +24,7 @@ EVENTS = (
     "Observed and expected are events, and allow for how long each row was watched. A ratio above "
     "1 means that events come sooner."
 )
+NO_INTERVAL = "That ratio has no interval here, since its events are not independent."
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,8 @@ class Expected:
         raw, mean, q = self.groups.raw, self.mean, levels(width)[1:, None]
         family = self.groups.fit.structure.family
         if self.groups.fit.structure.observations.units:  # the model's variance does not hold
-            return self.groups.marginal.quantile(q)
+            ends = self.groups.marginal.quantile(q)
+            return np.full_like(ends, np.nan) if NO_INTERVAL in self.notes else ends
         if not any(family.mean_range.finite):
             return continuous.Normal(raw, np.sqrt(self.variance())).quantile(q)
         if family.size.caps:
@@ -212,7 +214,8 @@ def _of_events(groups: Groups, alike: Rows, values: Values) -> Expected:
     expected = cells.count * hazard * events.sum() / (cells.count @ hazard or 1)
     counted = as_counts(groups, "poisson", events, expected, "events")
     ones = np.ones(len(cells))
-    return Expected(replace(counted, is_adjusted=False), ones, [ones], (EVENTS,))
+    notes = (EVENTS, NO_INTERVAL) if groups.fit.structure.observations.units else (EVENTS,)
+    return Expected(replace(counted, is_adjusted=False), ones, [ones], notes)
 
 
 def _alike(linear: Linear, groups: Groups) -> Linear:

@@ -63,7 +63,7 @@ def model_of_file(words: Sequence[str], given: dict[str, Any]) -> Model:
             )
             raise InputError(f"--{name} is not for a {family.name} model. It is for: {users}.")
     table = open_table(words[0], **flags.take(given, flags.READING))
-    by = [name for text in given["by"] for name in _columns(text, table)]
+    by = named_columns(given["by"], table.columns)
     size = {}
     if given.get(role) is not None:
         size[role] = _column_or_number(given[role], table, whole=family.size.caps)
@@ -232,8 +232,10 @@ def _family(typed: str) -> Family:
     return family_named(name)
 
 
-def _columns(text: str, table: FileTable) -> list[str]:
-    return [text] if text in table.columns else [name.strip() for name in text.split(",")]
+def named_columns(given: Sequence[str], columns: Sequence[str]) -> list[str]:
+    """A comma parts two names, unless it is in a column's own."""
+    parts = ([x] if x in columns else [name.strip() for name in x.split(",")] for x in given)
+    return [name for names in parts for name in names]
 
 
 def _column_or_number(text: str, table: FileTable, whole: bool) -> str | float:

@@ -38,7 +38,7 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     model = inputs.model_of_counts(counts, given) if counts else inputs.model_of_file(words, given)
     new = None if given["predict"] is None else inputs.second_file(given)
     for_people = not given["json"] or given["report"] is not None
-    options = flags.take(given, flags.SUMMARY + flags.DERIVED + flags.CHECKS + flags.GROUPS)
+    options = _options(given, model)
     options |= _averages(given)
     options.setdefault("check", for_people or bool({"along", "check_by"} & {*options}))
     if (labels := inputs.labels_of(counts)) != sorted(labels):
@@ -86,7 +86,7 @@ def run_update(
         more = inputs.more_counts(fit.model, counts, given["decimal"])
     else:
         more = {"more": open_table(words[0], **flags.take(given, flags.READING))}
-    options = flags.take(given, flags.SUMMARY + flags.DERIVED + flags.CHECKS + flags.GROUPS)
+    options = _options(given, fit.model)
     options.setdefault(
         "check", not given["json"] or bool(given["report"] or {"along", "check_by"} & {*options})
     )
@@ -269,6 +269,13 @@ def _main_table(findings: Findings) -> pd.DataFrame:
             if table is not None:
                 return table
     return findings.summary
+
+
+def _options(given: dict[str, Any], model: Model) -> dict[str, Any]:
+    options = flags.take(given, flags.SUMMARY + flags.DERIVED + flags.CHECKS + flags.GROUPS)
+    keys = model.structure.observations.columns.keys
+    named = {"group", "within"} & {*options}
+    return options | {name: inputs.named_columns(options[name], keys) for name in named}
 
 
 def _print(notes: Sequence[str], lines: Sequence[str]) -> None:

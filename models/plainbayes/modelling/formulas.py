@@ -13,10 +13,13 @@ from plainbayes.modelling.families import family_named
 from plainbayes.modelling.families.base import Argument, Family
 from plainbayes.modelling.families.censored import Censored
 from plainbayes.modelling.families.populations import POPULATIONS
-from plainbayes.modelling.families.zeros import Zeros
+from plainbayes.modelling.families.zeros import ZERO, Zeros
 from plainbayes.modelling.links import CLOGLOG, LOG, Link
 from plainbayes.modelling.request import Request
 from plainbayes.modelling.terms import TERMS
+
+_OUTCOME = re.compile(r"^(?:`[^`]*`|[^~`])*~")
+_OFFSET = re.compile(r"\boffset\((?:`[^`]*`|[^()`]|\((?:[^()]|\([^()]*\))*\))*\)")
 
 
 def read_formulas(
@@ -44,11 +47,30 @@ def read_formulas(
         raise FormulaError(
             "The cuts take the intercept's place, so leave out the formula's 0 or -1."
         )
+    request = _with_formula_for_zeros(request, family, main)
     for name, text in (request.formulas or {}).items():
         _refuse_argument(request, family, name)
-        formulas[name] = _further_formula(name, text, main.outcome, [*columns, main.outcome])
+        further = _further_formula(name, text, main.outcome, [*columns, main.outcome])
+        if further.has_predictors or name != ZERO.name:
+            formulas[name] = further
     _refuse_clashes(request, family, formulas)
     return request, formulas
+
+
+def _with_formula_for_zeros(request: Request, family: Family, main: Formula) -> Request:
+    """Unless told otherwise, zeros follow the predictors too. If not, effects would miss them."""
+    if not request.zeros or ZERO.name in (request.formulas or {}):
+        return request
+    terms = _OUTCOME.sub("", _OFFSET.sub("1", main.text)).strip() if main.has_predictors else ""
+    if request.size and not family.is_proportional and (terms or request.by):
+        raise InputError(
+            f"Past a hurdle, the chance of a zero does not follow {request.size} by itself, so "
+            f'rows with more of it would seem to have a higher rate. Fit zeros="inflated", or '
+            f'say what it follows, as in formulas={{"zero": "{terms or ":".join(request.by)} + '
+            f'log({request.size})"}}. If it follows nothing, write "1".'
+        )
+    formulas = {**(request.formulas or {}), ZERO.name: terms}
+    return replace(request, formulas=formulas) if terms else request
 
 
 def family_of(request: Request, has_predictors: bool) -> Family:

@@ -138,7 +138,8 @@ def censoring_notes(observations: Observations) -> list[str]:
         f"{kind} in {cells.count[rows].sum():,.0f}" for kind, rows in kinds.items() if rows.any()
     ]
     outcome, count = observations.columns.outcome, observations.count
-    return [f"{outcome} is {', and '.join(found)} of the {count:,} rows."] if found else []
+    whole = f"{count:,} rows{', as weighted' * bool(observations.columns.survey_weights)}"
+    return [f"{outcome} is {', and '.join(found)} of the {whole}."] if found else []
 
 
 def _only_categories(formulas: Iterable[Formula], request: Request) -> list[str]:

@@ -78,7 +78,7 @@ def test_weights_give_what_repeated_rows_give():
 def test_zeros_that_follow_a_predictor_get_a_formula():
     rng, arm = np.random.default_rng(0), np.arange(400) % 2
     table = {"y": rng.poisson(4, 400) * (rng.random(400) > 0.1 + 0.4 * arm), "arm": arm}
-    checks = pb.poisson("y ~ arm", table, zeros="hurdle").fit().check()
+    checks = pb.poisson("y ~ arm", table, zeros="hurdle", formulas={"zero": "1"}).fit().check()
     assert "more zeros than expected where arm is 1" in row(checks, "zeros")["detail"]
     assert row(checks, "zeros")["advice"].endswith('formulas={"zero": "arm"}, zeros="hurdle")')
 

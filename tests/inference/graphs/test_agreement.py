@@ -74,7 +74,7 @@ SPECIAL = {
     "normal: weights": ("y ~ z + (1 | g)", {"weights": "repeats"}),
     "normal: censored": ("y ~ z + (1 | g)", {"censored": "side", "truncated": (-4, "size")}),
     "student_t: intervals": ("y ~ z", {"upper": "top"}),
-    "negative_binomial: hurdle": ("y", {"zeros": "hurdle", "by": "g"}),
+    "negative_binomial: hurdle": ("y", {"zeros": "hurdle", "by": "g", "formulas": {"zero": "1"}}),
     "negative_binomial: inflated, censored": ("y ~ z", {"zeros": "inflated", "censored": "side"}),
     "binomial: inflated": ("y ~ z", {"zeros": "inflated"}),
     "binomial: censored": ("y ~ z", {"event": "event"}),

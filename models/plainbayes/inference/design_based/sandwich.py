@@ -59,13 +59,9 @@ class Sandwich:
         stretch = inverse_root @ _power(inverse_root @ after @ inverse_root, -0.5) @ root
         mode = np.linalg.solve(before, found.gradient + pull)
         centre = np.linalg.solve(after, discount @ found.gradient + pull)
-        unweighted = found
-        if structure.request.survey_weights:
-            equal = replace(units, times=units.times / units.weight)
-            unweighted = Likelihood(structure, equal).derivatives(frame)
         slopes = _slopes_reported(likelihood, found)
         spread = np.linalg.solve(before, slopes.T)
-        usual = slopes.T * np.linalg.solve(_power(unweighted.information, 1) + prior, slopes.T)
+        usual = slopes.T * np.linalg.solve(_unweighted(likelihood, frame, found) + prior, slopes.T)
         effects = np.sum(spread * ((plain + prior) @ spread), axis=0) / usual.sum(axis=0)
         return cls(
             likelihood,
@@ -96,6 +92,18 @@ def _mode(likelihood: Likelihood) -> Frame:
     ]
     peaks = [climb(likelihood.log_posterior, derivatives, frame) for frame in frames]
     return max(peaks, key=lambda peak: likelihood.log_posterior(peak.centre))
+
+
+def _unweighted(likelihood: Likelihood, frame: Frame, found: Derivatives) -> Array:
+    """The information in as many rows, had they been drawn with equal chances."""
+    structure, units, information = likelihood.structure, likelihood.units, found.information
+    if structure.request.survey_weights and structure.family.is_glm:
+        equal = replace(units, times=units.times / units.weight)
+        information = Likelihood(structure, equal).derivatives(frame).information
+    elif structure.request.survey_weights:  # away from their peak, rows may curve the wrong way
+        count = units.times * units.cells.count
+        information = information * np.sum(count / units.weight) / count.sum()
+    return _power(information, 1)
 
 
 def _slopes_reported(likelihood: Likelihood, found: Derivatives) -> Array:

@@ -48,6 +48,8 @@ def _arms(verdict: Verdict, position: int) -> pd.DataFrame:
     decision, scale = verdict.decision, verdict.scale
     arms, part = decision.arms.overall, decision.parts[position]
     counts = _counts(arms, decision.arms.cells[position], scale)
+    if arms.fit.structure.request.survey_weights:
+        counts = [(f"{name} (weighted)", column) for name, column in counts]
     columns = [
         (arms.factor, part["group"]),
         *counts,
@@ -70,7 +72,8 @@ def _counts(arms: Groups, behind: Array, scale: Scale) -> list[tuple[str, list[s
             structure.family.support.is_time or (structure.request.censoring or Censoring()).event
         )
         name, chosen = ("events", high < ceiling) if is_time else ("censored", low < high)
-        return [rows, (name, list(map(_count, arms.total(behind * cells.count * chosen))))]
+        counted = (name, list(map(_count, arms.total(behind * cells.count * chosen))))
+        return [rows, counted] if is_time or chosen.any() else [rows]
     if structure.family.levels or isinstance(structure.family, Measured):
         return [rows]
     weight, total = (
