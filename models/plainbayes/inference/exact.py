@@ -183,7 +183,7 @@ def _integrate(
         values = structure.complete(structure.with_stand_ins(dict(zip(names, points, strict=True))))
         return structure.log_prior(values, groups) + structure.log_likelihood(values, groups)
 
-    found, cost = starts(structure), len(structure.reduced[0]) // structure.copies
+    found, cost = starts(structure), structure.family.cost(structure.reduced[0]) // structure.copies
     if structure.copies > 1:
         beginnings = [(one.centre, one.scale) for one in found]
         batch = integrate_batch(log_density, axes, beginnings, structure.copies, cost=cost)

@@ -215,6 +215,10 @@ class Family(ABC):
             return outcome.log_likelihood(cells.outcome)
         return cells.repeats * outcome.log_density(cells.outcome)
 
+    def cost(self, cells: Cells) -> int:
+        """The work of `log_likelihood`, in densities."""
+        return len(cells)
+
     def information(self, cells: Cells, *arguments: Any, **_: Any) -> Array:
         """The precision of `statistic`. The general form is for a first argument that is a mean."""
         variance = self.distribution(cells.size, *arguments).sd() ** 2

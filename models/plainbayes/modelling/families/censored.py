@@ -80,6 +80,12 @@ class Censored(Wrapper):
         outcome = self.distribution(cells.size, *arguments)
         return cells.repeats * self.log_seen(outcome, cells.limits, cells.size)
 
+    def cost(self, cells: Cells) -> int:
+        """A tail is worth two densities, and a range with two ends takes four tails."""
+        assert cells.limits is not None
+        ranges = self._ranges(cells.limits, cells.size)
+        return len(cells) + sum(len(x.rows) * (8 if k == "between" else 2) for _, k, x in ranges)
+
     def stand_ins(self, cells: Cells) -> Cells:
         """The middle of an interval; and for a lower limit of 0, which says nothing, the mean."""
         if self.support.whole:
