@@ -7,6 +7,7 @@ from scipy import stats
 
 import plainbayes as pb
 from plainbayes.output.report.findings import Findings
+from plainbayes.output.report.pictures import headline
 from plainbayes.output.report.questions import Questions
 
 
@@ -186,3 +187,22 @@ def test_where_the_spread_changes_a_lognormals_ratio_is_still_of_means(amounts):
     assert figures(level)[0] == pytest.approx(np.exp(1 + (1 - 0.25) / 2), rel=0.02)
     assert "the standard deviation of the logarithm rises by" in spread
     assert figures(spread)[0] == pytest.approx(100, rel=0.03)
+
+
+def test_the_predictor_of_interest_leads(doses):
+    fit = pb.normal("y ~ dose + site", doses, priors={"sigma": "constant(1)"}).fit()
+    for name, opening in (("dose", "For each increase of 1 in dose"), ("site", "Where site is")):
+        findings = Findings(fit, Questions(about=name))
+        assert findings.answer[0].startswith(opening)
+        assert sorted(findings.answer) == sorted(Findings(fit, Questions()).answer)
+        assert headline(findings).figure.axes[0].get_xlabel() == name
+    with pytest.raises(pb.InputError, match="about: 'sight' is not a predictor"):
+        fit.report(about="sight")
+
+
+def test_a_likely_direction_is_not_called_unclear():
+    table = {"died": [1] * 12 + [0] * 28 + [1] * 5 + [0] * 30, "female": [0] * 40 + [1] * 35}
+    assert re.match(
+        r'Where female is 1 rather than 0, the chance of "died" probably falls.* fall is 9\d%',
+        said(pb.binomial("died ~ female", table)),
+    )

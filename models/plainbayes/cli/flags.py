@@ -205,6 +205,7 @@ FITTING = _under(
 )
 SUMMARY = _under(
     "The summary",
+    _flag("--about COLUMN", "The predictor of interest. It leads the sentences and the picture."),
     _flag("--widths W", "Of the intervals, as in 0.5,0.95. Default: 0.95.", callback=_numbers),
     _flag("--point median|mean|mode", "The estimate. Default: median."),
     _flag("--interval qi|hdi", "Equal tails (the default), or highest density."),

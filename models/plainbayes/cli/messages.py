@@ -15,7 +15,7 @@ _FLAGS = (
     "trials|exposure|se|by|link|reference|points|limits|method|kind|along|baseline|best|margin|"
     "top|above|below|per|scale|seed|chains|draws|widths|of|versus|check_by|effect|step|over|"
     "group|within|split|lift|difference|sd|zeros|levels|event|censored|upper|truncated|weights|"
-    "category|until"
+    "category|until|about"
 )
 _SINGULAR = {"priors": "--prior", "formulas": "--formula", "survey_weights": "--survey-weights"}
 _QUOTED = r"""["']([^"']*)["']"""
@@ -73,7 +73,7 @@ _RESPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (rf"(?<![-\w'\"])({_FLAGS})=(?![\w\"'{{\[])", r"--\1"),
     (
         r"^(widths|seed|chains|draws|points|margin|top|baseline|best|per|limits|above|below|"
-        r"within|split|lift|difference|sd|power|probability|category|until|zeros|truncated):",
+        r"within|split|lift|difference|sd|power|probability|category|until|zeros|truncated|about):",
         r"--\1:",
     ),
     (r"^group:(?= the model|.* is not a column)", "--group:"),

@@ -60,8 +60,9 @@ def fit_text(findings: Findings, advise: Callable[[str], str]) -> list[str]:
         lines += _wrapped(checks.limits)
         verdict = [checks.sentence(), advise(checks.advice)]
     said = findings.answer[:1] if findings.verdict else findings.answer
-    said = [*said, *map(respell, findings.hints), *findings.outlook]
-    return [*lines, "", *_wrapped([*said, *verdict])]
+    if findings.hints:
+        lines += ["", *_wrapped(list(map(respell, findings.hints)))]
+    return [*lines, "", *_wrapped([*said, *findings.outlook, *verdict])]
 
 
 def _decision_text(findings: Findings) -> list[str]:

@@ -149,3 +149,9 @@ def test_a_notebook_shows_one_line_and_a_program_gets_the_page(tmp_path):
         repr(page)
         == f"<Report written to {str(tmp_path / 'a.html')!r}: {len(page):,} characters of HTML>"
     )
+
+
+def test_the_estimates_say_what_they_are_in():
+    page = pb.binomial(6, trials=9).fit().report(check=False)
+    assert ">probability</th>" in page and ">width</th>" not in page
+    assert "Shown as proportions, where 0.25 is 25%: p." in page

@@ -61,7 +61,8 @@ class Findings:
     @cached_property
     def words(self) -> Words:
         widths = as_widths(self.asked.widths)
-        return Words(self.fit, 0.95 if 0.95 in widths else float(widths.max()), self.asked.per)
+        width = 0.95 if 0.95 in widths else float(widths.max())
+        return Words(self.fit, width, self.asked.per, focus=self.asked.about)
 
     @cached_property
     def unit(self) -> Unit:

@@ -33,7 +33,7 @@ def write_page(
     def titled(name: str, table: Table) -> dict[str, Any]:
         notes = [respell(note) for note in tables.unshared_notes(table, findings)]
         style = "written" if isinstance(table, decision.Written) else None
-        shown = vars(tables.shown(table, MOST_ROWS))
+        shown = vars(tables.shown(tables.for_a_page(table), MOST_ROWS))
         return {"title": name, "notes": notes, "style": style, **shown}
 
     environment = Environment(
@@ -57,6 +57,7 @@ def write_page(
         checks=checks,
         check_rows=[] if checks is None else checks.to_dict("records"),
         estimates=titled("Estimates", tables.estimates(findings)),
+        scales=tables.of_scales(findings),
         priors=titled("Priors", findings.priors.table()),
         audit=fit.audit and titled("NUTS against the exact answer", fit.audit.table),
         versions=reproduce.versions(fit),
@@ -77,6 +78,7 @@ def _title(findings: Findings) -> str:
         subject = (
             f"shares of {outcome}" if structure.family.levels else f"survival curve of {outcome}"
         )
+    by = (findings.asked.about,) if findings.asked.about else by
     if findings.verdict is not None:
         arms, subject = findings.verdict.decision.arms, findings.verdict.words.subject
         by = (arms.overall.factor, arms.within) if arms.within else (arms.overall.factor,)

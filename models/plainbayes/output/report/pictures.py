@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from plainbayes.answers.averages.changes import levels_of
 from plainbayes.answers.averages.steps import step_of
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import ranked_factors
@@ -73,9 +74,15 @@ def _of_fit(findings: Findings) -> Captioned:
     if findings.studies is not None:
         caption = "Each study with its own interval, the pooled mean, and a new study's range."
         return Captioned(draw(findings, "forest"), caption, said)
-    if is_of_times(structure):
+    about, step = findings.asked.about, step_of(fit)
+    has_levels = about is not None and levels_of(structure, about) is not None
+    if is_of_times(structure) and (about is None or has_levels):
         caption = "The share still without the event: the model's curve, and the data's own steps."
-        return Captioned(draw(findings, "survival"), caption, said)
+        return Captioned(draw(findings, "survival", by=about), caption, said)
+    if about and structure.regressions and not (step and step.name == about):
+        caption = f"What the model expects as {about} changes, with the data on the same basis."
+        with suppress(InputError):
+            return Captioned(draw(findings, "effect", along=about), caption, said)
     if structure.family.levels:
         caption = "The share of each category that the model expects, and those that were seen."
         with suppress(InputError):
@@ -83,7 +90,7 @@ def _of_fit(findings: Findings) -> Captioned:
     has_mean = structure.family.mean_name in fit and not mean_is_unseen(structure)
     if structure.is_plain and not has_mean:
         return Captioned(draw(findings, "posterior"), "The likely values of each parameter.", said)
-    if step_of(fit):
+    if step:
         caption = "The data, the fit, and what the model expects had the step not been taken."
         return Captioned(draw(findings, "effect"), caption, said)
     if structure.regressions:

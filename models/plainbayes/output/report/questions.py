@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from plainbayes.answers.arms import Names, arm_columns, columns_of, names_the_categories
-from plainbayes.answers.averages.changes import changes_of
+from plainbayes.answers.averages.changes import changes_of, check_column
 from plainbayes.answers.decisions import as_margin
 from plainbayes.answers.groups import direction, ranked_factors
 from plainbayes.answers.shares import is_told_by_shares
@@ -51,6 +51,7 @@ class Questions:
     With `groups` off, groups are compared only if another option, such as `best`, asks.
     """
 
+    about: str | None = None
     widths: ArrayLike = 0.95
     point: str = "median"
     interval: str = "qi"
@@ -120,6 +121,8 @@ class Questions:
     def refuse_clashes(self, structure: Structure) -> None:
         """All that can be known to be wrong before the fit is made."""
         as_widths(self.widths)
+        if self.about is not None:
+            check_column(structure, "about", self.about)
         direction(self.best or "highest")
         check_per(structure, self.per)
         self._refuse_percentages(structure)

@@ -13,7 +13,8 @@ from plainbayes.modelling.structure import Structure
 from plainbayes.output.report import decision
 from plainbayes.output.report.findings import Findings
 from plainbayes.output.words.numbers import cell, listed
-from plainbayes.output.words.units import per_phrase
+from plainbayes.output.words.units import is_rate, per_phrase
+from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
 
 FEW_OUTLIERS = 5  # if more are outside the limits of chance, the wider limits choose among them
@@ -48,6 +49,15 @@ def shown(table: Table, most: int) -> Shown:
     return Shown([str(name) for name in texts], texts.to_numpy().tolist(), is_text, gap, left_out)
 
 
+def for_a_page(table: Table) -> Table:
+    """An interval's `width` is its probability, and is called so."""
+    if "width" not in table or "probability" in table:
+        return table
+    return table.assign(width=table["width"].map(format_width)).rename(
+        columns={"width": "probability"}
+    )
+
+
 def unshared_notes(table: Table, findings: Findings) -> list[str]:
     """A table's notes, without those that are shown once for the whole fit."""
     shared = {*findings.notes, *remarks(findings), *findings.answer, *findings.hints}
@@ -60,6 +70,24 @@ def remarks(findings: Findings) -> list[str]:
     found += _of_means(findings.fit.structure)
     if per := findings.asked.per:
         found.append(f"Rates in the tables are {per_phrase(findings.fit.structure, per)}.")
+    return found
+
+
+def of_scales(findings: Findings) -> list[str]:
+    """Which rows of the estimates are proportions or rates, and which are not."""
+    structure, per = findings.fit.structure, findings.asked.per
+    family, found = structure.family, []
+    names = [one.name for one in findings.fit.shown if is_rate(structure, one.name)]
+    if names and family.size.caps and not per:
+        found.append(f"Shown as proportions, where 0.25 is 25%: {listed(names)}.")
+    elif names and family.size.scales:
+        found.append(f"Shown as rates {per_phrase(structure, per or 1)}: {listed(names)}.")
+    for one in structure.regressions.values():
+        if not one.link.is_linear:
+            found.append(
+                f"The coefficients of {one.argument.name} are on the {one.link.name} scale, and "
+                f"are not rates or percentages."
+            )
     return found
 
 

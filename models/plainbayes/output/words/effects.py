@@ -31,19 +31,23 @@ from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.terms.base import Term
 from plainbayes.output.words.curves import TimeStory
-from plainbayes.output.words.numbers import Scale, amount, cell, chance, listed, upright
+from plainbayes.output.words.numbers import PROBABLE, Scale, amount, cell, chance, listed, upright
 from plainbayes.output.words.sentences import Words
 from plainbayes.output.words.survival import of_ratio
 from plainbayes.quantity.digits import format_number, format_width
 from plainbayes.quantity.quantity import Quantity
 
-MOST_PREDICTORS = 6
-MOST_LEVELS = 4  # that each get a sentence
+MOST_PREDICTORS = 12
+MOST_LEVELS = 4  # that each get a sentence; three times as many for the predictor of interest
 MOST_RANKED = 60
 
 
 type Views = Callable[[str], Sequence[Fitted]]
 """For a predictor, the views of a fit that each get a sentence."""
+
+
+class Lead(str):
+    """A sentence on the predictor of interest, which goes before the others."""
 
 
 def of_effects(
@@ -67,6 +71,7 @@ def of_effects(
 
     story, told = stories("")[0], _predictors(beside) if beside else []
     population, names = story.population, [x for x in _predictors(regression) if x not in told]
+    names.sort(key=lambda name: name != words.focus)
     found = [
         sentence
         for name in names[:MOST_PREDICTORS]
@@ -75,12 +80,12 @@ def of_effects(
     ]
     if views and not is_first and structure.regression and not names:
         return []
-    if len(names) > MOST_PREDICTORS:
-        found.append(
-            f"The table of estimates has {len(names) - MOST_PREDICTORS:,} more predictors."
-        )
+    if rest := names[MOST_PREDICTORS:]:
+        named = listed(rest) if len(rest) <= MOST_RANKED else f"{len(rest):,} more predictors"
+        found.append(f"The table of estimates also has {named}.")
     of_time = TimeStory(story.words, regression, population, story.subject, story.about).sentences()
-    found += of_time
+    is_about_time = any(words.focus in x.along for x in (*regression.curves, *regression.series))
+    found += map(Lead, of_time) if is_about_time else of_time
     if len(names) > 1:
         found.append(
             "Each comparison holds the other predictors fixed, and averages over the rows."
@@ -159,11 +164,16 @@ class _Story:
         return self.scale(three[0]).about(three, self.words.width)
 
     def of_predictor(self, name: str) -> list[str]:
+        if name == self.words.focus:
+            return list(map(Lead, self._of_predictor(name, 3 * MOST_LEVELS)))
+        return self._of_predictor(name, MOST_LEVELS)
+
+    def _of_predictor(self, name: str, most_levels: int) -> list[str]:
         levels = levels_of(self.words.fit.structure, name)
         try:
             if levels is None:
                 return [self._of_slope(name) if self._is_straight(name) else self._of_curve(name)]
-            if len(levels) > MOST_LEVELS:
+            if len(levels) > most_levels:
                 return [self._of_many_levels(name, levels)]
             return self._of_levels(name, levels)
         except DataError:  # as where an interaction has empty cells
@@ -272,11 +282,10 @@ class _Story:
             factor = Scale().about(1 + three, width)
         if three[1] < 0 < three[2]:
             size = f"factor is {factor}" if factor else f"change is {scale.about(three, width)}"
-            return (
-                f"it is unclear whether the {self.subject} rises or falls: the {size}, and the "
-                f"probability of a {'rise' if rising >= 0.5 else 'fall'} is "
-                f"{chance(max(rising, 1 - rising))}"
-            )
+            way, p = ("rise", rising) if rising >= 0.5 else ("fall", 1 - rising)
+            opening = f"it is unclear whether the {self.subject} rises or falls"
+            opening = f"the {self.subject} probably {way}s" if p >= PROBABLE else opening
+            return f"{opening}: the {size}, and the probability of a {way} is {chance(p)}"
         if factor:
             return f"the {self.subject} is multiplied by {factor}{ends}"
         falls, three = upright(three)

@@ -9,6 +9,7 @@ import numpy as np
 from plainbayes.data.labels import label
 from plainbayes.quantity.digits import format_interval, format_number, format_width
 
+PROBABLE = 0.9  # from here a direction is called probable, though its interval holds no change
 _LARGE = ((1e12, "trillion"), (1e9, "billion"), (1e6, "million"))
 
 

@@ -33,6 +33,7 @@ class Words:
     width: float = 0.95
     per: float | None = None
     noun: str = ""  # in the place of the usual subject
+    focus: str | None = None  # the predictor of interest
 
     @property
     def subject(self) -> str:
@@ -47,7 +48,7 @@ class Words:
         if not size.caps:
             return f"{'rate' if response.size else 'average count'} of {response.outcome}"
         if response.size is None:
-            return f"chance of {response.outcome}"
+            return f'chance of "{response.outcome}"'
         whole = "" if response.size.startswith(size.name) else f" out of {response.size}"
         return f"proportion of {response.outcome}{whole}"
 

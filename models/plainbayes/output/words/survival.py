@@ -12,7 +12,7 @@ from plainbayes.answers.survival import FEW_GROUPS, FollowUp
 from plainbayes.data.cells import Cells
 from plainbayes.data.labels import label
 from plainbayes.maths.arrays import Array
-from plainbayes.output.words.numbers import PERCENT, Scale, cell, chance
+from plainbayes.output.words.numbers import PERCENT, PROBABLE, Scale, cell, chance
 from plainbayes.output.words.sentences import Words
 from plainbayes.quantity.digits import format_number, format_width
 
@@ -59,10 +59,9 @@ def of_ratio(words: Words, population: Population, name: str, change: Change) ->
             f"it is {label(empty[0])}, the data set no other limit"
         )
     if three[1] < 1 < three[2]:
-        return (
-            f"it is unclear whether the event comes sooner or later: the {what} ratio is "
-            f"{size}, and the probability of {way} is {chance(max(later, 1 - later))}"
-        )
+        p, opening = max(later, 1 - later), "it is unclear whether the event comes sooner or later"
+        opening = f"the event probably comes {way}" if p >= PROBABLE else opening
+        return f"{opening}: the {what} ratio is {size}, and the probability of {way} is {chance(p)}"
     return f"the event comes {way}: the {what} ratio is {size}"
 
 
