@@ -63,7 +63,7 @@ def test_a_fall_is_said_as_a_fall(airline):
 
 def test_a_slope_is_said_for_a_step_that_suits_its_units(airline):
     sentence = said(pb.poisson("accidents ~ miles", airline))
-    assert sentence.startswith("For each increase of 100 billion in miles, it is unclear whether")
+    assert sentence.startswith("For each increase of 100 billion in miles, the average count")
 
 
 def test_levels_are_said_against_their_reference(doses):
