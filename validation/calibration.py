@@ -126,7 +126,7 @@ def plot(table: pd.DataFrame, path: Path) -> None:
         for row in rows.itertuples():
             below = np.cumsum([0, *map(int, row.histogram.split())])
             ax.plot(levels, below / below[-1] - levels, color=colours[row.route], linewidth=1)
-        ax.set_title("PLANTED ERROR\n" * planted + name, fontsize=10)
+        ax.set_title("PLANTED ERROR: " * planted + name.replace("/", "\n"), fontsize=10)
         ax.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
         ax.spines[["top", "right"]].set_visible(False)
     for ax in axes[len(panels) :]:
