@@ -149,7 +149,7 @@ class Along(Simulation):
         table = pd.DataFrame({**columns, "y": rows % 5})
         root, slope = self._root(term, table, truth), truth.get("t", 0.0)
         standard = rng.standard_normal(root.shape[1])
-        effect = truth[f"sd({term})"] * np.dot(root, standard)
+        effect: np.ndarray = truth[f"sd({term})"] * np.dot(root, standard)
         if term.startswith(("walk", "ar")):
             truth[f"{term}[{columns['t'][-1]}]"] = effect[-1]
         else:
