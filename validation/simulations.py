@@ -148,8 +148,8 @@ class Along(Simulation):
         columns = {"t": rows + rows // 4, "x": rows * 7 % 11 / 4 - 0.5, "exposure": 2 + rows % 3}
         table = pd.DataFrame({**columns, "y": rows % 5})
         root, slope = self._root(term, table, truth), truth.get("t", 0.0)
-        standard = rng.standard_normal(root.shape[1])
-        effect: np.ndarray = truth[f"sd({term})"] * np.dot(root, standard)
+        standard = rng.standard_normal(int(root.shape[1]))
+        effect = root @ (truth[f"sd({term})"] * standard)
         if term.startswith(("walk", "ar")):
             truth[f"{term}[{columns['t'][-1]}]"] = effect[-1]
         else:
