@@ -39,6 +39,7 @@ class Expected:
     of_cells: Array
     arguments: list[Array]
     notes: tuple[str, ...] = ()
+    has_posterior: bool = True  # on the scale of what `groups` holds
 
     @cached_property
     @quiet
@@ -117,7 +118,7 @@ class Expected:
         family = self.groups.fit.structure.family
         if self.groups.fit.structure.observations.units:  # the model's variance does not hold
             ends = self.groups.marginal.quantile(q)
-            return np.full_like(ends, np.nan) if NO_INTERVAL in self.notes else ends
+            return ends if self.has_posterior else np.full_like(ends, np.nan)
         if not any(family.mean_range.finite):
             return continuous.Normal(raw, np.sqrt(self.variance())).quantile(q)
         if family.size.caps:
@@ -215,7 +216,7 @@ def _of_events(groups: Groups, alike: Rows, values: Values) -> Expected:
     counted = as_counts(groups, "poisson", events, expected, "events")
     ones = np.ones(len(cells))
     notes = (EVENTS, NO_INTERVAL) if groups.fit.structure.observations.units else (EVENTS,)
-    return Expected(replace(counted, is_adjusted=False), ones, [ones], notes)
+    return Expected(replace(counted, is_adjusted=False), ones, [ones], notes, has_posterior=False)
 
 
 def _alike(linear: Linear, groups: Groups) -> Linear:
