@@ -1,7 +1,7 @@
 """Turn the values of one or more columns into labelled groups."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, time
 from decimal import Decimal
 from numbers import Real
@@ -155,3 +155,15 @@ def _require_distinct(labels: list[str], columns: Sequence[str], advice: str) ->
         raise DataError(
             f"{', '.join(columns)}: different groups would share the label {shared!r}. {advice}"
         )
+
+
+def listed(names: Iterable[str], most: int | None = None) -> str:
+    """
+    >>> listed(["A", "B", "C"]), listed(["A", "B", "C", "D"], most=2)
+    ('A, B and C', 'A, B and 2 more')
+    """
+    found = list(names)
+    if most is not None and len(found) > most:
+        found[most:] = [f"{len(found) - most:,} more"]
+    *others, last = found
+    return f"{', '.join(others)} and {last}" if others else last

@@ -4,7 +4,7 @@ A default is many times wider than what the pilot finds, so the pilot need only 
 factor of about two.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from math import inf
 
@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from plainbayes.data.labels import listed
 from plainbayes.errors import PriorError
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.priors.prior import Prior, prior
 
 FEWEST_GROUPS = 5  # fewer say next to nothing about their own spread
+MOST_NAMED = 5  # groups or columns, in one note
 NO_LIMIT = 1.92  # a fall in log likelihood below this leaves a value inside the 95% interval
 ONLY_A_LIMIT = (
     "so the data give only a limit. The estimate, and the far end of its interval, rest on the "
@@ -64,7 +66,7 @@ class Pilot:
         if not self.labels:
             return f"{self.outcome} has"
         names = [self.labels[k] for k in np.flatnonzero(flagged)]
-        return f"{listed(names)} {'has' if len(names) == 1 else 'have'}"
+        return f"{listed(names, MOST_NAMED)} {'has' if len(names) == 1 else 'have'}"
 
     def scaled(self, kind: str, *arguments: ArrayLike) -> Prior | PriorError:
         """A prior that needs the data to give it a scale."""
@@ -149,15 +151,6 @@ def spread_reach(groups: int) -> float:
     [2.5, 16.8, 8.7, 5.0]
     """
     return 2.5 if groups < FEWEST_GROUPS else float(reach(groups - 2)) / 2
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    """
-    >>> listed(["A", "B", "C"]), listed(["A", "B", "C", "D"], most=2)
-    ('A, B and C', 'A, B and 2 more')
-    """
-    *others, last = names if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def reach(freedom: ArrayLike = inf) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from plainbayes.answers.checks.baseline import Baseline, divide
 from plainbayes.answers.checks.columns import holds_numbers
-from plainbayes.answers.checks.order import listed
+from plainbayes.answers.checks.order import a_few
 from plainbayes.answers.checks.replicates import Refit
 from plainbayes.answers.checks.sample import Sample
 from plainbayes.maths.arrays import Array
@@ -44,7 +44,7 @@ def influence(baseline: Baseline, sample: Sample, data: Refit) -> tuple[float, s
     names = [name for name in sample.numbers if holds_numbers(sample.frame[name])]
     if not names or not baseline.columns.size:
         return "The model has no numeric predictor."
-    found = [(0.0, f"No few rows lie far enough out along {listed(names)} to decide alone.", "")]
+    found = [(0.0, f"No few rows lie far enough out along {a_few(names)} to decide alone.", "")]
     for name in names:
         values = sample.frame[name].to_numpy(float)[baseline.rows]
         far = _far(values)
@@ -53,7 +53,7 @@ def influence(baseline: Baseline, sample: Sample, data: Refit) -> tuple[float, s
         rows = [str(row) for row in sample.frame.index[np.sort(baseline.rows[far])].unique()]
         value = values[far][np.abs(values[far] - np.median(values)).argmax()]
         detail = (
-            f"{name} reaches {value:.6g} in row{'s' * (len(rows) > 1)} {listed(rows)}, far from "
+            f"{name} reaches {value:.6g} in row{'s' * (len(rows) > 1)} {a_few(rows)}, far from "
             f"the other rows, which have little say in its slope."
         )
         if is_code(value, values[~far]):

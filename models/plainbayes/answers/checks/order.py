@@ -15,7 +15,7 @@ from plainbayes.answers.checks.baseline import Baseline, Runs, divide
 from plainbayes.answers.checks.replicates import Refit
 from plainbayes.answers.checks.sample import Sample
 from plainbayes.answers.checks.statistics import Candidates, Statistic, gathered, group_terms, short
-from plainbayes.data.labels import factorize
+from plainbayes.data.labels import factorize, listed
 from plainbayes.maths.arrays import Array
 from plainbayes.modelling.structure import Structure
 
@@ -114,7 +114,7 @@ def curve(baseline: Baseline, sample: Sample) -> Candidates:
     """Powers of each numeric predictor, up to the fourth. Times are left to `trend`."""
     names = [name for name in sample.numbers if name not in sample.times]
     found = [
-        _bend(baseline, name, direction, f"along {name}", f"along {listed(names)}")
+        _bend(baseline, name, direction, f"along {name}", f"along {a_few(names)}")
         for name in names
         for direction in directions(baseline, sample.numbers[name][baseline.rows], range(1, 5))
     ]
@@ -146,13 +146,12 @@ def _bend(
     return Statistic(measure, label, describe, True, None, name, "", direction.whole, True)
 
 
-def listed(names: list[str]) -> str:
+def a_few(names: list[str]) -> str:
     """
-    >>> listed(["a"]), listed(["a", "b", "c"]), listed(list("abcdef"))
+    >>> a_few(["a"]), a_few(["a", "b", "c"]), a_few(list("abcdef"))
     ('a', 'a, b and c', 'a, b, c and 3 more')
     """
-    *first, last = names if len(names) < 5 else [*names[:3], f"{len(names) - 3} more"]
-    return f"{', '.join(first)} and {last}" if first else last
+    return listed(names, 3 if len(names) > 4 else None)
 
 
 def autocorrelation(structure: Structure, baseline: Baseline, sample: Sample) -> Candidates:

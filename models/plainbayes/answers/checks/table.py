@@ -10,7 +10,7 @@ from typing import Any, Self
 from plainbayes.answers.checks.calibration import Evidence
 from plainbayes.answers.checks.calls import Advice
 from plainbayes.answers.checks.harm import Harm
-from plainbayes.answers.checks.order import listed
+from plainbayes.answers.checks.order import a_few
 from plainbayes.answers.fitted import Fitted
 from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.digits import format_number
@@ -154,7 +154,7 @@ class Checks(Table):
             faults = f"{', '.join(earlier)}, and {last}" if earlier else last
             return VERDICTS[Harm(harm)].format(faults)
         looked = [
-            f"{name} ({listed(list(one.columns))})" if one.columns else name
+            f"{name} ({a_few(list(one.columns))})" if one.columns else name
             for name, one in self._findings.items()
             if one.verdict == PASS
         ]

@@ -15,8 +15,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from plainbayes.data.design import Design
+from plainbayes.data.labels import listed
 from plainbayes.maths.arrays import Array
-from plainbayes.modelling.pilot import ONLY_A_LIMIT, listed, reach
+from plainbayes.modelling.pilot import MOST_NAMED, ONLY_A_LIMIT, reach
 from plainbayes.modelling.priors.prior import Prior, prior
 from plainbayes.modelling.terms.base import RoughFit
 from plainbayes.modelling.terms.basis import Basis
@@ -99,13 +100,17 @@ def _notes(
     notes: dict[int, str] = {}
     for end, noun in zip((-1, 1), rough.lacking, strict=True):
         if levels := [one for one in empty if one.end == end]:
-            where = listed([one.description for one in levels])
+            where = listed([one.description for one in levels], MOST_NAMED)
             text = f"There are no {noun}{f' where {where}' if where else ''}, {ONLY_A_LIMIT}"
             notes |= dict.fromkeys([one.column for one in levels], text)
     if separated.any():
         slopes = separated & ~is_intercept
         along = listed(
-            [rough.names[k] for k in np.flatnonzero(slopes if slopes.any() else separated).tolist()]
+            [
+                rough.names[k]
+                for k in np.flatnonzero(slopes if slopes.any() else separated).tolist()
+            ],
+            MOST_NAMED,
         )
         notes |= dict.fromkeys(np.flatnonzero(separated).tolist(), note.format(along))
     return notes

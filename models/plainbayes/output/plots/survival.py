@@ -12,11 +12,11 @@ from matplotlib.patches import Patch
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import levels
 from plainbayes.answers.survival import FEW_GROUPS, FollowUp, could_be_times, usual_groups
+from plainbayes.data.labels import listed
 from plainbayes.errors import InputError, choices
 from plainbayes.maths.arrays import Array
 from plainbayes.output.plots.pen import as_percent
 from plainbayes.output.plots.series import MOST_LINES
-from plainbayes.output.words.numbers import listed
 from plainbayes.output.words.survival import late_entry
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.drawing import marks

@@ -8,11 +8,12 @@ import pandas as pd
 from plainbayes.answers.closed_forms import closed_forms
 from plainbayes.answers.survival import mean_is_unseen
 from plainbayes.data.categories import scores_of
+from plainbayes.data.labels import listed
 from plainbayes.modelling.description import reference_note
 from plainbayes.modelling.structure import Structure
 from plainbayes.output.report import decision
 from plainbayes.output.report.findings import Findings
-from plainbayes.output.words.numbers import cell, listed
+from plainbayes.output.words.numbers import cell
 from plainbayes.output.words.units import is_rate, per_phrase
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table

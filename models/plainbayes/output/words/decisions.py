@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.decisions import Decision
+from plainbayes.data.labels import listed
 from plainbayes.output.words.groups import ends_of, with_factor
-from plainbayes.output.words.numbers import PERCENT, Scale, chance, listed, upright
+from plainbayes.output.words.numbers import PERCENT, Scale, chance, upright
 from plainbayes.output.words.sentences import Words
 from plainbayes.quantity.digits import format_interval, format_number, format_width
 

@@ -24,14 +24,14 @@ from plainbayes.answers.fitted import Fitted
 from plainbayes.data.dates import as_dates, in_years
 from plainbayes.data.design.coding import Predictor
 from plainbayes.data.expressions import degrees
-from plainbayes.data.labels import label
+from plainbayes.data.labels import label, listed
 from plainbayes.errors import DataError
 from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.terms.base import Term
 from plainbayes.output.words.curves import TimeStory
-from plainbayes.output.words.numbers import PROBABLE, Scale, amount, cell, chance, listed, upright
+from plainbayes.output.words.numbers import PROBABLE, Scale, amount, cell, chance, upright
 from plainbayes.output.words.sentences import Words
 from plainbayes.output.words.survival import of_ratio
 from plainbayes.quantity.digits import format_number, format_width

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.groups import ranked_factors
-from plainbayes.output.words.numbers import Scale, listed
+from plainbayes.data.labels import listed
+from plainbayes.output.words.numbers import Scale
 from plainbayes.output.words.sentences import Words
 from plainbayes.quantity.digits import format_interval, format_width
 

@@ -82,8 +82,3 @@ PERCENT = Scale(100, "%")
 def upright(three: Any) -> tuple[bool, Any]:
     """Whether the median is a fall, and the change in that direction, so that it is positive."""
     return (True, -three[[0, 2, 1]]) if three[0] < 0 else (False, three)
-
-
-def listed(names: Iterable[str]) -> str:
-    *most, last = names
-    return f"{', '.join(most)} and {last}" if most else last

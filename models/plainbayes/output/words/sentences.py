@@ -10,10 +10,11 @@ from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import Groups, levels
 from plainbayes.answers.measures import MEASURES
 from plainbayes.answers.survival import mean_is_unseen
+from plainbayes.data.labels import listed
 from plainbayes.maths.bounds import UNIT
 from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.families.wrapper import Measured
-from plainbayes.output.words.numbers import PERCENT, Scale, listed
+from plainbayes.output.words.numbers import PERCENT, Scale
 from plainbayes.output.words.units import per_phrase
 from plainbayes.quantity.quantity import Quantity
 

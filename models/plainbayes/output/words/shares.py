@@ -8,7 +8,8 @@ from plainbayes.answers.averages.asking import average_over
 from plainbayes.answers.averages.population import population_of
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.shares import shares_of
-from plainbayes.output.words.numbers import PERCENT, chance, listed
+from plainbayes.data.labels import listed
+from plainbayes.output.words.numbers import PERCENT, chance
 from plainbayes.output.words.sentences import Words
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.quantity import Quantity
