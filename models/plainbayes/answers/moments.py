@@ -52,10 +52,10 @@ def _of_mean(fit: Fitted, rows: Rows) -> Array:
 
 
 def _of_regression(fit: Fitted, regression: Regression, rows: Rows) -> Array:
-    """Where a fit has sampled them, the effects of known groups are held by their data."""
+    """In a posterior, the effects of known groups are held by their data."""
     order = _least(fit, rows, regression.fixed.names)
     effects = _least(fit, rows, [name for term in regression.latent_terms for name in term.names])
-    order = np.minimum(order, np.where(rows.unseen | (not fit.posterior.chains), effects, inf))
+    order = np.minimum(order, np.where(rows.unseen | (not fit.is_posterior), effects, inf))
     return _exponentiated(order) if regression.measure == "ratio" else order
 
 

@@ -1,8 +1,9 @@
 """The exact route: a closed form if there is one, otherwise converged quadrature."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,19 +25,26 @@ from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Mixture, Power
 from plainbayes.maths.distributions.continuous import Point
 from plainbayes.maths.laplace import Frame
+from plainbayes.maths.threads import one_blas_thread
 from plainbayes.modelling.families.base import Conjugate
 from plainbayes.modelling.parts.pooled import Pooled
 from plainbayes.modelling.starts import starts
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.variables import Role
 
+if TYPE_CHECKING:
+    from plainbayes.inference.integrated.likelihood import Integrated
+    from plainbayes.maths.quadrature import Axis
+    from plainbayes.maths.quadrature.integral import Integral
+
+MOST_DENSITIES = 2e8  # of the family, to integrate group effects out at all the points
+EFFECT_POINTS = 4096  # of the parameters' posterior, over which an effect's is averaged
+
 
 def exact_posterior(structure: Structure) -> Posterior:
     """Raises NoExactAnswerError where there is none."""
     if structure.latent_terms:
-        raise NoExactAnswerError(
-            'A formula with group terms has no exact answer. Use method="nuts".'
-        )
+        return _with_effects(structure)
     if (conjugate := structure.conjugate()) is not None:
         return _closed_form(structure, conjugate)
     if structure.is_plain:
@@ -56,6 +64,67 @@ def exact_posterior(structure: Structure) -> Posterior:
             'parameters. Use method="nuts".'
         )
     return _quadrature(structure)
+
+
+def exact_parameters(structure: Structure, budget: float) -> dict[str, Distribution]:
+    """The marginals of a model with group effects, if so many densities can give them."""
+    names, integral, _ = _without_effects(structure, budget)
+    return dict(zip(names, integral.marginals, strict=True))
+
+
+def _without_effects(structure: Structure, budget: float) -> tuple[list[str], "Integral", "Integrated"]:
+    from plainbayes.inference.integrated.density import Density
+    from plainbayes.inference.integrated.likelihood import Integrated, integrable_term
+    from plainbayes.maths.quadrature import integrate
+
+    if not integrable_term(structure):
+        raise NoExactAnswerError(
+            "A formula with group terms, smooths or series has an exact answer only if its one "
+            "such term is like (1 | g), under a link that keeps the mean in range. Use "
+            'method="nuts".'
+        )
+    if not 0 < len(structure.free) <= 3:
+        raise NoExactAnswerError(
+            f"Beside its group effects this model has {len(structure.free)} free parameters, and "
+            f'quadrature takes 1 to 3. Use method="nuts".'
+        )
+    names, density = _reported(structure), Density(Integrated.of(structure), budget)
+
+    def at(points: Sequence[Array]) -> Values:
+        return structure.complete(structure.with_stand_ins(dict(zip(names, points, strict=True))))
+
+    with one_blas_thread():
+        log_density, frames = density.for_quadrature()
+        frames = [_about_reported(structure, names, frame) for frame in frames]
+        integral = integrate(lambda points: log_density(at(points)), _axes(structure), frames)
+    if log_density is density:  # a polynomial would not have matched a rough density
+        density.confirm(at([*integral.transform(lattice(32, len(names))).T]))
+    return names, integral, density.integrated
+
+
+def _with_effects(structure: Structure) -> Posterior:
+    """Quadrature over the parameters, with the effects integrated out and drawn afterwards."""
+    from plainbayes.inference.integrated.effects import Effects
+
+    names, integral, integrated = _without_effects(structure, MOST_DENSITIES)
+
+    def at(uniforms: Array) -> Values:
+        reported = dict(zip(names, integral.transform(uniforms).T[..., None], strict=True))
+        return structure.complete(structure.with_stand_ins(reported))
+
+    effects = Effects(integrated, at(lattice(EFFECT_POINTS, len(names))))
+
+    def sample(n: int, rng: np.random.Generator) -> Values:
+        within_limit(n, len(structure.variables))
+        return effects.given(at(rng.random((n, len(names)))), int(rng.integers(2**63)))
+
+    @cache
+    def evenly(n: int) -> Values:
+        return effects.given(at(lattice(n, len(names))), 0)
+
+    marginals = _with_derived(structure, dict(zip(names, integral.marginals, strict=True)), evenly)
+    marginals[effects.variable.name] = effects.marginal()
+    return Posterior("exact", "quadrature", structure.variables, marginals, sample, evenly=evenly)
 
 
 def _is_cut_off(structure: Structure) -> bool:
@@ -106,7 +175,7 @@ def _with_the_rest(structure: Structure, closed: Conjugate) -> Posterior:
 
 
 def _quadrature(structure: Structure) -> Posterior:
-    names = [structure.stand_ins.get(one.name, one.name) for one in structure.free]
+    names = _reported(structure)
     copies, d = structure.copies, len(names)
     found, transform = _integrate(structure, names) if names else ([], None)
 
@@ -167,17 +236,28 @@ def _with_derived(
     return marginals
 
 
+def _reported(structure: Structure) -> list[str]:
+    """The variables that the free parameters stand for."""
+    return [structure.stand_ins.get(one.name, one.name) for one in structure.free]
+
+
+def _axes(structure: Structure) -> list["Axis"]:
+    """The axes are the reported parameters, so that each marginal is one that users see."""
+    from plainbayes.maths.quadrature import Axis
+
+    variables = {variable.name: variable for variable in structure.variables}
+    return [
+        Axis(parameter.bounds, float(np.min(variables[name].moments)))
+        for name, parameter in zip(_reported(structure), structure.free, strict=True)
+    ]
+
+
 def _integrate(
     structure: Structure, names: list[str]
 ) -> tuple[list[Distribution], Callable[..., Array]]:
-    """The axes are the reported parameters, so that each marginal is one that users see."""
-    from plainbayes.maths.quadrature import Axis, integrate, integrate_batch
+    from plainbayes.maths.quadrature import integrate, integrate_batch
 
-    variables = {variable.name: variable for variable in structure.variables}
-    axes = [
-        Axis(parameter.bounds, float(np.min(variables[name].moments)))
-        for name, parameter in zip(names, structure.free, strict=True)
-    ]
+    axes = _axes(structure)
 
     def log_density(points: list[Array], groups: Index = slice(None)) -> Array:
         values = structure.complete(structure.with_stand_ins(dict(zip(names, points, strict=True))))

@@ -1,13 +1,20 @@
 """Choose the route."""
 
+from contextlib import suppress
+
+import numpy as np
+
 from plainbayes.errors import InputError, NoExactAnswerError
-from plainbayes.inference.exact import exact_posterior
+from plainbayes.inference.exact import exact_parameters, exact_posterior
 from plainbayes.inference.grid import grid_posterior
 from plainbayes.inference.posterior import Chains, Posterior, Settings, from_chains
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.modelling.structure import Structure
 
 METHODS = ("auto", "nuts", "pymc", "exact", "grid")
+# The work that is spent on an exact answer to audit group terms with, in the family's densities.
+AUDIT_PER_CELL = 200
+AUDIT_DENSITIES = 3e6, 1e7  # the least and the most
 
 
 def solve(structure: Structure, settings: Settings) -> Posterior:
@@ -36,20 +43,25 @@ def _of_independent_rows(structure: Structure, settings: Settings) -> Posterior:
         raise InputError(
             'Every parameter is fixed, so there is nothing to sample. Use method="auto".'
         )
+    if settings.method == "exact":
+        return exact_posterior(structure)
     reference: dict[str, Distribution] = {}
-    try:
-        exact = exact_posterior(structure)
-    except NoExactAnswerError:
-        if settings.method == "exact":
-            raise
-    else:
-        if not must_sample:
-            return exact
-        reference = dict(exact.marginals)
-        # What both routes draw is no reference.
-        if structure.pooled or structure.reports_mean or structure.family.derived:
-            names = (structure.stand_ins.get(one.name, one.name) for one in structure.free)
-            reference = {name: reference[name] for name in names}
+    with suppress(NoExactAnswerError):
+        if structure.latent_terms:  # "auto" samples them, as it must most models with group terms
+            budget = np.clip(AUDIT_PER_CELL * len(structure.cells), *AUDIT_DENSITIES)
+            reference = exact_parameters(structure, budget)
+        elif must_sample:
+            reference = _reference(structure, exact_posterior(structure))
+        else:
+            return exact_posterior(structure)
     from plainbayes.inference.nuts.route import sample_posterior
 
     return sample_posterior(structure, settings, reference)
+
+
+def _reference(structure: Structure, exact: Posterior) -> dict[str, Distribution]:
+    """What both routes draw is no reference."""
+    if structure.pooled or structure.reports_mean or structure.family.derived:
+        names = (structure.stand_ins.get(one.name, one.name) for one in structure.free)
+        return {name: exact.marginals[name] for name in names}
+    return dict(exact.marginals)

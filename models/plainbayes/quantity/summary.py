@@ -7,6 +7,7 @@ import pandas as pd
 
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.empirical import Repeated
 from plainbayes.quantity.hdi import highest_density, mode
 
 POINTS = ("median", "mean", "mode")
@@ -15,6 +16,16 @@ INTERVALS = ("qi", "hdi")
 
 def summarise(distribution: Distribution, widths: Array, point: str, interval: str) -> pd.DataFrame:
     """A row for each variable, width and piece of an interval, indexed by position."""
+    if isinstance(distribution, Repeated):
+        distinct, places = distribution.distinct()
+        rows = _in_pieces(distinct, widths, point, interval)
+        return pd.DataFrame({"like": places}).join(rows, on="like").drop(columns="like")
+    return _in_pieces(distribution, widths, point, interval)
+
+
+def _in_pieces(
+    distribution: Distribution, widths: Array, point: str, interval: str
+) -> pd.DataFrame:
     found = distribution.piecewise(
         lambda piece: (_summarise(piece, widths, point, interval), prod(piece.shape))
     )

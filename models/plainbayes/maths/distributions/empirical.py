@@ -1,7 +1,7 @@
 """Distributions known by their draws, or by their weights on a grid."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
 
@@ -170,6 +170,23 @@ class Simulated(Distribution):
             size=len(elements),
             moments=np.broadcast_to(self.moments, self.shape)[index],
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Repeated(Simulated):
+    """Elements with one number in `kinds` have the same draws, and can be summarised once."""
+
+    kinds: Array = field(default_factory=lambda: np.empty(0, int))
+
+    def distinct(self) -> tuple["Repeated", Array]:
+        """One element of each kind, and which of those each element is like."""
+        _, firsts, places = np.unique(self.kinds, return_index=True, return_inverse=True)
+        return self.take(firsts), places
+
+    def take(self, index: Array | slice) -> "Repeated":
+        taken = super().take(index)
+        assert isinstance(taken, Repeated)
+        return replace(taken, kinds=self.kinds[index])
 
 
 @dataclass(frozen=True, eq=False)

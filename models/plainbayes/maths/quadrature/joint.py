@@ -39,6 +39,26 @@ def _scores(log_weights: Array) -> Array:
     return np.where(below < above, scores, -scores)
 
 
+def quantile_places(log_weights: Array, wanted: Array) -> Array:
+    """Where each column's cdf reaches some normal scores, counted in nodes from the first.
+
+    Between two nodes, it is the cubic in the score that has the right slope at both.
+    """
+    log_weights = np.maximum(log_weights, -600)
+    scores, count = _scores(log_weights), len(log_weights)
+    rises = np.exp(log_weights + scores**2 / 2) * (np.sqrt(2 * np.pi) / np.exp(log_weights).sum(0))
+    column = np.arange(scores.shape[1])
+    apart = 4 * LARGEST_SCORE * column  # so that one search serves all the columns
+    found = np.searchsorted((scores + apart).T.ravel(), (wanted + apart).T).T - count * column
+    node = np.clip(found - 1, 0, count - 2)
+    before = node * len(column) + column
+    start, after = scores.take(before), before + len(column)
+    span = np.maximum(scores.take(after) - start, 1e-300)
+    share = np.clip((wanted - start) / span, 0, 1)
+    first, second = (np.minimum(span / rises.take(end), 3) - 1 for end in (before, after))
+    return node + share + share * (1 - share) * (first * (1 - share) - second * share)
+
+
 def draw(grid: ProductGrid, tables: Sequence[Array], uniforms: Array) -> list[Array]:
     """Unconstrained parameters, each (n, elements), from uniforms shaped (n, elements, d)."""
     size, y = len(grid.elements), []
