@@ -4,7 +4,6 @@ pyproject.toml bounds the version of each. When one of these fails on an upgrade
 changed.
 """
 
-import dataclasses
 import inspect
 
 import numba
@@ -13,33 +12,13 @@ import nutpie
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-import pytest
 from arviz_stats.base import array_stats
-from nutpie.compile_pymc import CompiledPyMCModel
 
 import plainbayes as pb
 from plainbayes.inference.nuts import sampler
 from plainbayes.inference.nuts.compiled import _DENSITY_SIGNATURE
 from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.inference.nuts.whitening import whiten
-
-
-@pytest.fixture(scope="module")
-def compiled():
-    return sampler._nutpie_model(whiten(Coordinates(pb.poisson(3).structure)))
-
-
-def test_the_fields_of_nutpies_compiled_model():
-    required = {
-        field.name
-        for field in dataclasses.fields(CompiledPyMCModel)
-        if field.default is dataclasses.MISSING
-    }
-    assert required == {
-        *("dims", "compiled_logp_func", "compiled_expand_func", "initial_point_func"),
-        *("shared_data", "shared_var_keys", "user_data", "n_expanded", "shape_info"),
-        *("logp_func", "expand_func", "_n_dim", "_shapes", "_coords"),
-    }
 
 
 def test_nutpies_callbacks_take_the_arguments_that_ours_do():
@@ -55,11 +34,11 @@ def test_nutpies_callbacks_take_the_arguments_that_ours_do():
     assert _DENSITY_SIGNATURE.return_type == numba.int64
 
 
-def test_nutpies_raw_trace_holds_the_warm_up_first(compiled):
-    trace = nutpie.sample(
-        compiled, tune=30, draws=20, chains=2, seed=1, progress_bar=False, return_raw_trace=True
-    )
-    positions, statistics = trace.get_arrow_trace()
+def test_nutpies_raw_trace_holds_the_warm_up_first():
+    program = whiten(Coordinates(pb.poisson(3).structure)).program()
+    running = sampler.start(program, 1, {"num_tune": 30, "num_draws": 20, "num_chains": 2}, None)
+    running.wait(None)
+    positions, statistics = running.take_results().get_arrow_trace()
     assert [batch.num_rows for batch in positions] == [50, 50]
     assert statistics[0].column("tuning").to_numpy().tolist() == [True] * 30 + [False] * 20
     assert set(sampler.NUTPIE_NAMES.values()) <= set(statistics[0].column_names)

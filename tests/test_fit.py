@@ -84,7 +84,7 @@ show()
 
 
 def test_sampling_from_the_cache_on_one_core_gives_the_same_draws_and_needs_no_pymc():
-    """It also leaves ArviZ and nutpie whole."""
+    """Nor does it need ArviZ, and it leaves nutpie whole."""
     expected = sampled(1)[0]  # compiling needs PyMC, and so everything else
     found = python(
         """
@@ -93,14 +93,15 @@ if hasattr(os, 'sched_setaffinity'):
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 import plainbayes as pb
 fit = pb.poisson([3, 5], exposure=[2, 4]).fit('nuts', seed=1)
-print(fit['rate'].draws().sum(), 'pymc' in sys.modules, hasattr(sys.modules['arviz'], 'summary'))
-import nutpie
-from plainbayes.inference.nuts import coordinates, sampler, whitening
-model = sampler._nutpie_model(whitening.whiten(coordinates.Coordinates(fit.structure)))
-print('posterior' in nutpie.sample(model, draws=10, progress_bar=False))
+print(fit['rate'].draws().sum(), 'pymc' in sys.modules, {'arviz', 'arviz_stats'} & {*sys.modules})
+import nutpie, numpy as np
+from nutpie.compiled_pyfunc import from_pyfunc
+density, expand = lambda: lambda x: (-x @ x / 2, -x), lambda *_: lambda x: {'x': x}
+model = from_pyfunc(1, density, expand, [np.dtype(float)], [(1,)], ['x'])
+print('posterior' in nutpie.sample(model, draws=10, chains=1, progress_bar=False))
 """
     )
-    assert found.split() == [str(expected), "False", "True", "True"]
+    assert found.split() == [str(expected), "False", "set()", "True"]
 
 
 def sampled(seed):
@@ -134,13 +135,13 @@ def test_an_unseeded_fit_records_its_seed(model):
 def test_ctrl_c_gives_no_fit_and_no_file(tmp_path):
     code = f"""
 import plainbayes as pb
-from plainbayes.inference.nuts.sampler import nutpie
-model, sample = pb.poisson(3), nutpie.sample
-def announce(*arguments, **options):
-    sampler = sample(*arguments, **options)
+from plainbayes.inference.nuts import sampler
+model, start = pb.poisson(3), sampler.start
+def announce(*arguments):
+    running = start(*arguments)
     print("sampling", flush=True)
-    return sampler
-nutpie.sample = announce
+    return running
+sampler.start = announce
 try:
     model.fit("nuts", draws=2_000_000, file={str(tmp_path / "fit.nc")!r})
 except KeyboardInterrupt:

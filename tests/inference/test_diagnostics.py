@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
-from plainbayes.inference.nuts.diagnostics import diagnose
+from plainbayes.inference.nuts.diagnostics import diagnose, effective_size
 
 
 @pytest.mark.parametrize("draws", [20, 500])
@@ -16,7 +17,17 @@ def test_many_variables_get_the_figures_that_arviz_gives_each(draws):
     values[1::7] = values[::7][: len(values[1::7])]  # a sampler that stays put makes ties
     values[:, 3] += np.repeat(np.arange(4), draws)  # chains that disagree
     values[:, 4] *= 1e-20
-    one_by_one = np.vstack([diagnose(values[:, [k]], 4) for k in range(14)])
+    scale = 2.0 ** np.ceil(np.log2(np.ptp(values, axis=0)))
+    series = (values / scale).T.reshape(14, 4, draws)
+    one_by_one = np.column_stack(
+        [
+            array_stats.rhat(series),
+            array_stats.ess(series, method="bulk"),
+            array_stats.ess(series, method="tail", prob=(0.05, 0.95)),
+            array_stats.mcse(series, method="mean") * scale,
+        ]
+    )
+    assert effective_size(series) == pytest.approx(array_stats.ess(series, method="mean"))
     assert diagnose(values, 4).to_numpy() == pytest.approx(one_by_one, rel=1e-9, abs=0)
     assert one_by_one[3, 0] > 1.1
 

@@ -108,8 +108,8 @@ def at_compiling(monkeypatch):
 
 
 def at_sampling(monkeypatch):
-    monkeypatch.delattr(nutpie.compile_pymc, "CompiledPyMCModel")
-    return "CompiledPyMCModel"
+    monkeypatch.delattr(nutpie._lib, "PyMcModel")
+    return "PyMcModel"
 
 
 @pytest.mark.parametrize("remove_a_name", [at_import, at_compiling, at_sampling])

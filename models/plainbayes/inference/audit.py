@@ -32,7 +32,8 @@ class Audit:
 
     `table` has a row for each variable that was compared with the exact answer; `z` is its largest
     discrepancy in Monte Carlo errors. `failures` make the fit an error, and `warnings` are shown
-    beside every summary. `hopeless` says that more effort would not mend the failures.
+    beside every summary. `hopeless` says that more effort would not mend the failures. If NUTS
+    ran on a cubic expansion of the log density, `expansion_error` is the sd of its error.
     """
 
     table: Table
@@ -45,6 +46,7 @@ class Audit:
     failures: tuple[str, ...] = ()
     density: DensityCheck | None = None
     hopeless: bool = False
+    expansion_error: float | None = None
 
     @property
     def passed(self) -> bool:
@@ -76,6 +78,11 @@ class Audit:
             verb = "matches" if density.passed else "does not match"
             comparison += (
                 f" The sampled density {verb} SciPy's {density.subject}, at {density.draws} draws."
+            )
+        if self.expansion_error is not None:
+            comparison += (
+                f" NUTS ran on a cubic expansion of it, whose error moves no mean by more than "
+                f"{self.expansion_error:.1g} sd."
             )
         health = (
             f"R-hat at most {self.r_hat:.3f}, effective sample size at least {self.ess:,.0f}, "

@@ -19,6 +19,7 @@ from plainbayes.inference.nuts.importing import import_pytensor
 from plainbayes.inference.nuts.machine_code import MachineCode, c_function, machine_code
 from plainbayes.maths.arrays import Array
 
+# nutpie stores the sampler's vector as it is; it is mapped to parameters later, in bulk.
 _COPY = """\
 def {name}(dim, size, position, out, addresses):
     for i in range(size):
@@ -49,16 +50,26 @@ def _pointer(context: Any, address: Any) -> Any:
     return numba.types.voidptr(address), generate
 
 
-class Program:
+class Callbacks:
+    """What nutpie calls for a density of `size` variables. Each call is given `table`."""
+
+    def __init__(self, size: int, log_density: MachineCode, table: Array) -> None:
+        self.size, self.log_density, self.table = size, log_density, table
+        with _compiling:
+            self.expand = from_source(_COPY, _COPY_SIGNATURE)
+
+
+class Program(Callbacks):
     """A signature's callbacks with one set of inputs, which it reads in place."""
 
     def __init__(self, signature: Signature, inputs: Mapping[str, Array]) -> None:
         with _compiling:
-            self.log_density, self.expand = _log_density(signature), _expand()
+            log_density = _log_density(signature)
         described = [*FRAME, *signature.inputs]
         self._arrays = [np.require(inputs[name], dtype, "C") for name, dtype, _ in described]
         entries = [(array.ctypes.data, *(*array.shape, 0, 0)[:2]) for array in self._arrays]
-        self.table = np.array([0, *chain.from_iterable(entries)], np.int64)
+        table = np.array([0, *chain.from_iterable(entries)], np.int64)
+        super().__init__(len(inputs["centre"]), log_density, table)
         self._call = _CALLABLE(self.log_density.address)
 
     def density(self, v: Array) -> tuple[float, Array]:
@@ -98,10 +109,10 @@ def _log_density(signature: Signature) -> MachineCode:
 
 
 @cache
-def _expand() -> MachineCode:
-    """nutpie stores the sampler's vector as it is; it is mapped to parameters later, in bulk."""
+def from_source(source: str, signature: Any = _DENSITY_SIGNATURE) -> MachineCode:
+    """A callback that is written out, with `{name}` for its name."""
     return machine_code(
-        _COPY, lambda name: c_function(_COPY_SIGNATURE, _defined(name, _COPY.format(name=name)))
+        source, lambda name: c_function(signature, _defined(name, source.format(name=name)))
     )
 
 

@@ -1,26 +1,30 @@
-"""R-hat, effective sample sizes and Monte Carlo error, with tails at 5% and 95%.
+"""R-hat, effective sample sizes and Monte Carlo error (Vehtari and others, 2021).
 
-They are ArviZ's. It takes 4 ms a variable, which for thousands of groups is longer than sampling,
-so large blocks get the same figures from `bulk_diagnostics`.
+They are ArviZ's figures, with tails at 5% and 95%, and a test holds them equal. ArviZ takes over a
+second to import and 4 ms a variable, so here all variables are ranked in one call, and
+autocorrelations are taken only as far as they are needed. For NUTS that is a few lags; ArviZ gets
+the series that need many.
 """
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from plainbayes.inference.nuts.bulk_diagnostics import bulk_diagnostics
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.threads import in_parallel
 
 COLUMNS = ["r_hat", "ess_bulk", "ess_tail", "mcse"]
 TAILS = (0.05, 0.95)
-MOST_BY_ARVIZ = 10
+MOST_LAGS = 200
+FEWEST_DRAWS = 4
 
 
+@np.errstate(all="ignore")
 def effective_size(series: Array) -> Array:
     """For the mean of each series, shaped (k, chains, draws)."""
-    from arviz_stats.base import array_stats
-
-    return np.atleast_1d(array_stats.ess(series, method="mean"))
+    if series.shape[-1] < FEWEST_DRAWS:
+        return np.full(len(series), np.nan)
+    return _effective_size(_halves(series))
 
 
 def diagnose(values: Array, chains: int) -> pd.DataFrame:
@@ -34,30 +38,106 @@ def diagnose(values: Array, chains: int) -> pd.DataFrame:
         spread = 2.0 ** np.ceil(np.log2(np.ptp(rows, axis=1)))
         moving = (spread > 0) & np.isfinite(spread)
         series = (rows[moving] / spread[moving, None]).reshape(-1, chains, len(values) // chains)
-        if not len(series):
-            return
-        if len(found) <= MOST_BY_ARVIZ:
-            figures = _by_arviz(series)
-        else:
-            figures = bulk_diagnostics(series, TAILS, effective_size)
-        figures[:, -1] *= spread[moving]
-        found[part][moving] = figures
+        if len(series):
+            figures = _figures(series)
+            figures[:, -1] *= spread[moving]
+            found[part][moving] = figures
 
     in_parallel(fill, chunks(len(found), 8 * len(values)))
     return pd.DataFrame(found, columns=COLUMNS)
 
 
-def _by_arviz(series: Array) -> Array:
-    from arviz_stats.base import array_stats
-
+def _figures(series: Array) -> Array:
+    """R-hat, bulk ESS, tail ESS and MCSE of series shaped (k, chains, draws), as four columns."""
     count, chains, draws = series.shape
-    # R-hat can still compare the halves of a single chain.
-    compared = series if chains > 1 else series[..., : draws // 2 * 2].reshape(count, 2, -1)
+    if draws < FEWEST_DRAWS:
+        return np.full((count, len(COLUMNS)), np.nan)
+    rows = _halves(series).reshape(count, -1)
+    scores, ordered = _normal_scores(rows)
+    low, median, high = np.quantile(ordered, [TAILS[0], 0.5, TAILS[1]], axis=1, keepdims=True)
+    folded, _ = _normal_scores(np.abs(rows - median))
+
+    def halves(values: Array) -> Array:
+        return values.reshape(count, 2 * chains, -1)
+
+    def size(values: Array) -> Array:
+        return _effective_size(halves(values))
+
     return np.column_stack(
         [
-            array_stats.rhat(compared),
-            array_stats.ess(series, method="bulk"),
-            array_stats.ess(series, method="tail", prob=TAILS),
-            array_stats.mcse(series, method="mean"),
+            np.fmax(_r_hat(halves(scores)), _r_hat(halves(folded))),
+            size(scores),
+            np.minimum(*(size((rows <= end).astype(float)) for end in (low, high))),
+            rows.std(axis=1, ddof=1) / np.sqrt(size(rows)),
         ]
     )
+
+
+def _halves(series: Array) -> Array:
+    """Each chain as two, without the middle one of an odd number of draws."""
+    half = series.shape[-1] // 2
+    return np.stack([series[..., :half], series[..., -half:]], 2).reshape(len(series), -1, half)
+
+
+def _variances(halves: Array) -> tuple[Array, Array, Array]:
+    """The centred draws, the variance within chains, and the estimate of the whole variance."""
+    draws, means = halves.shape[-1], halves.mean(axis=-1, keepdims=True)
+    centred = halves - means
+    within = _products(centred, 0) * draws / (draws - 1)
+    return centred, within, within * (draws - 1) / draws + means[..., 0].var(axis=1, ddof=1)
+
+
+def _products(centred: Array, lag: int) -> Array:
+    _, chains, draws = centred.shape
+    return np.vecdot(centred[..., lag:], centred[..., : draws - lag]).sum(axis=1) / (chains * draws)
+
+
+def _r_hat(halves: Array) -> Array:
+    _, within, whole = _variances(halves)
+    return np.sqrt(whole / within)
+
+
+def _effective_size(halves: Array) -> Array:
+    """By Geyer's initial monotone sequence of paired autocorrelations."""
+    count, total = len(halves), halves[0].size
+    centred, within, whole = _variances(halves)
+    time, least, active = np.full(count, -1.0), np.full(count, np.inf), np.arange(count)
+    for lag in range(0, min(MOST_LAGS, halves.shape[-1] - 4), 2):
+        even, odd = (
+            1 - (within[active] - _products(centred, one)) / whole[active]
+            if one
+            else np.ones(count)
+            for one in (lag, lag + 1)
+        )
+        going = even + odd > 0
+        least[active] = np.minimum(least[active], even + odd)
+        time[active] += np.where(going, 2 * least[active], np.maximum(even, 0))
+        if not going.all():
+            active, centred = active[going], centred[going]
+        if not len(active):
+            break
+    found = np.where(whole > 0, total / np.maximum(time, 1 / np.log10(total)), total)
+    if len(active):
+        from arviz_stats.base import array_stats
+
+        chains = halves[active].reshape(len(active), halves.shape[1] // 2, -1)
+        found[active] = array_stats.ess(chains, method="mean")
+    return found
+
+
+def _normal_scores(rows: Array) -> tuple[Array, Array]:
+    """Each row's normal scores, with tied values sharing their mean rank, and the sorted row."""
+    count = rows.shape[1]
+    order = (np.argsort(rows, axis=1) + count * np.arange(len(rows))[:, None]).ravel()
+    ordered = rows.ravel()[order].reshape(rows.shape)
+    table = special.ndtri((np.arange(2 * count) / 2 + 1 - 3 / 8) / (count + 1 / 4))
+    ranked = np.tile(table[::2], len(rows))
+    # Runs of ties, where the sampler stayed put, are few, so they are put right afterwards.
+    tied = np.zeros(rows.size + 1, bool)
+    tied[:-1].reshape(rows.shape)[:, 1:] = ordered[:, 1:] == ordered[:, :-1]
+    first, last = np.flatnonzero(tied[1:] != tied[:-1]).reshape(-1, 2).T
+    shared = table[first % count + last % count]
+    ranked[first], ranked[tied[:-1]] = shared, np.repeat(shared, last - first)
+    scores = np.empty(rows.size)
+    scores[order] = ranked
+    return scores.reshape(rows.shape), ordered

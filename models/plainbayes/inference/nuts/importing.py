@@ -1,4 +1,4 @@
-"""Import PyTensor without the writable folder that it would demand."""
+"""Import PyTensor without the writable folder that it would demand, and nutpie without ArviZ."""
 
 import atexit
 import os
@@ -6,9 +6,27 @@ import re
 import shutil
 import sys
 import tempfile
-from importlib import import_module
+import threading
+from importlib import import_module, util
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
+
+_loading = threading.Lock()
+
+
+def nutpie_core() -> Any:
+    """nutpie's compiled sampler. The package around it imports all of ArviZ, which takes 2 s."""
+    name = "nutpie._lib"
+    with _loading:
+        if name not in sys.modules:
+            package = util.find_spec("nutpie")
+            found = package and PathFinder.find_spec(name, package.submodule_search_locations)
+            if not (found and found.loader):
+                raise ModuleNotFoundError(f"No module named {name!r}")
+            found.loader.exec_module(module := util.module_from_spec(found))
+            sys.modules[name] = module
+    return import_module(name)
 
 
 def import_pytensor() -> Any:

@@ -54,7 +54,8 @@ class Run:
 
     `density` is the sampled one, as `against_density.compare` takes it. `split` says that the
     posterior has peaks too far apart for a chain to cross. `pooled_sampled` says that any pooled
-    groups were sampled with their population, and not integrated out.
+    groups were sampled with their population, and not integrated out. `expansion_error` is as the
+    audit has it.
     """
 
     values: Values
@@ -62,6 +63,7 @@ class Run:
     density: Array
     split: bool = False
     pooled_sampled: bool = False
+    expansion_error: float | None = None
 
 
 def judge(structure: Structure, run: Run, exact: Mapping[str, Distribution]) -> Chains:
@@ -115,6 +117,7 @@ def judge(structure: Structure, run: Run, exact: Mapping[str, Distribution]) -> 
         failures=tuple(failures),
         density=density,
         hopeless=bool(hopeless),
+        expansion_error=run.expansion_error,
     )
     kept = {*(variable.name for variable in variables), *structure.constants}
     return Chains(

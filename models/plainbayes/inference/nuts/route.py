@@ -3,8 +3,9 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,8 @@ EFFORTS = (Effort(200, 0.85), Effort(500, 0.95, thin=2), Effort(1000, 0.995, thi
 # The first effort in five or more dimensions, where leapfrog steps have to be short. In fewer
 # there is little to gain, and a skewed posterior loses draws in its tails.
 NEARLY_NORMAL = Effort(200, 0.88, rotating=True)
+# A step on an expansion costs so little that thinning is the cheapest way to independent draws.
+EXPANDED = Effort(200, 0.88, thin=3, rotating=True)
 # Where a series can stand in for the family's own noise, their shares are far from Normal.
 SHARED_NOISE = Effort(250, 0.92)
 # The ordinary model of groups has a funnel, which the first of these seldom gets through.
@@ -41,8 +44,8 @@ def sample_posterior(
     """The best attempt. Its audit says whether it can be trusted."""
     within_limit(settings.chains * settings.draws, sum(map(len, structure.variables)))
     bars = _is_watched() if settings.progress is None else settings.progress
-    line = settings.progress is None and not bars and in_notebook()
-    with one_blas_thread(), Progress(line, bars) as progress:
+    line = bars or (settings.progress is None and in_notebook())
+    with one_blas_thread(), Progress(line) as progress:
         if settings.method != "pymc":
             try:
                 return from_chains(structure, _fast(structure, settings, exact, progress))
@@ -62,17 +65,28 @@ def _fast(
 ) -> Chains:
     with _on_private_names():
         from plainbayes.inference.nuts.coordinates import Coordinates
+        from plainbayes.inference.nuts.expansion import FEWEST_CELLS, Cubic, expand
         from plainbayes.inference.nuts.sampler import run_chains
         from plainbayes.inference.nuts.whitening import whiten
 
         state = whiten(Coordinates(structure))
 
-    def sample(effort: Effort, seed: int) -> Run:
+        costly = len(structure.reduced[0]) >= FEWEST_CELLS and not state.split
+        cubic = expand(state.program(), settings.chains * settings.draws) if costly else None
+
+    def sample(effort: Effort, seed: int, cubic: Cubic | None = None) -> Run:
         with _on_private_names():
-            run = run_chains(state, settings.chains, settings.draws, seed, effort, progress)
+            run = run_chains(state, settings.chains, settings.draws, seed, effort, progress, cubic)
         progress.stage = "checking the draws"
         return run
 
+    if cubic is not None:
+        with suppress(FitError):
+            chains = best_attempt(
+                structure, settings, exact, partial(sample, cubic=cubic), [EXPANDED]
+            )
+            if not (chains.audit.failures or chains.audit.warnings):
+                return chains
     first = NEARLY_NORMAL if len(state.centre) >= 5 else EFFORTS[0]
     first = SHARED_NOISE if state.coordinates.noise else first
     return best_attempt(structure, settings, exact, sample, [first, *EFFORTS[1:]])

@@ -1,18 +1,21 @@
 """One run of nutpie on a whitened model."""
 
-from importlib import import_module
+import os
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import nutpie
 import pyarrow as pa
 
 from plainbayes.errors import FitError
 from plainbayes.inference.nuts.against_density import checked_draws
+from plainbayes.inference.nuts.compiled import Callbacks
+from plainbayes.inference.nuts.expansion import Cubic, allowed_error
+from plainbayes.inference.nuts.importing import nutpie_core
 from plainbayes.inference.nuts.judge import STATISTICS, Effort, Run
 from plainbayes.inference.nuts.progress import Progress
 from plainbayes.inference.nuts.whitening import Whitened
-from plainbayes.maths.arrays import Array
+from plainbayes.maths.arrays import Array, Values
 
 _RENAMED = {
     "lp": "logp",
@@ -32,29 +35,44 @@ def run_chains(
     seed: int,
     effort: Effort,
     progress: Progress,
+    cubic: Cubic | None = None,
 ) -> Run:
+    """Raises FitError if the sampler fails, or if `cubic` is not the density at its own draws."""
+    program = cubic.callbacks() if cubic else state.program()
+    kept, statistics = _sample(program, chains, draws, seed, effort, progress)
+    chosen, error = checked_draws(len(kept)), None
+    density = statistics["lp"].ravel()[chosen]
+    if cubic:
+        if not (error := cubic.error_at(kept, statistics["lp"].ravel())) < allowed_error(len(kept)):
+            raise FitError("The expansion is too far from the full density.")
+        density = np.array([cubic.full.density(draw)[0] for draw in kept[chosen]])
+    density -= state.log_jacobian(kept[chosen])
+    return Run(state.values(kept), statistics, density, state.split, expansion_error=error)
+
+
+def _sample(
+    program: Callbacks, chains: int, draws: int, seed: int, effort: Effort, progress: Progress
+) -> tuple[Array, Values]:
+    """The positions, shaped (chains × draws, size), and the statistics."""
+
     def count(states: list[Any]) -> None:
         done = sum(chain.finished_draws for chain in states)
         progress.sampled(done / sum(chain.total_draws for chain in states))
 
-    sampler = nutpie.sample(
-        _nutpie_model(state),
-        draws=draws * effort.thin,
-        tune=effort.tune,
-        chains=chains,
-        seed=seed,
-        target_accept=effort.target_accept,
-        progress_bar=progress.bars,
-        progress_callback=count if progress.shown else None,
-        return_raw_trace=True,
-        blocking=False,  # a blocking call would swallow Ctrl-C and return a partial trace
+    options = {
+        "num_tune": effort.tune,
+        "num_draws": draws * effort.thin,
+        "num_chains": chains,
+        "target_accept": effort.target_accept,
         **(ROTATING if effort.rotating else {}),
-    )
+    }
+    sampler = start(program, seed, options, count if progress.shown else None)
     try:
-        import_module("arviz_stats.base")  # for the diagnostics; a spare core does it meanwhile
-        positions, statistics = sampler.wait().get_arrow_trace()
+        sampler.wait(None)
+        positions, statistics = sampler.take_results().get_arrow_trace()
     except BaseException as error:
-        sampler.cancel()
+        if not sampler.is_empty(ignore_error=True):
+            sampler.abort()
         if isinstance(error, RuntimeError) or type(error).__name__ == "PanicException":
             raise FitError(f"The sampler failed: {str(error).splitlines()[0]}") from error
         raise
@@ -70,27 +88,27 @@ def run_chains(
     found = effort.thinned(
         {ours: np.stack(by_chain(statistics, name))[..., 0] for ours, name in NUTPIE_NAMES.items()}
     )
-    chosen = checked_draws(len(kept))
-    density = found["lp"].ravel()[chosen] - state.log_jacobian(kept[chosen])
-    return Run(state.values(kept), found, density, state.split)
+    return kept, found
 
 
-def _nutpie_model(state: Whitened) -> Any:
-    """nutpie's compiled PyMC model, filled in by hand, as its own compiler keeps no cache."""
-    program, size = state.program(), len(state.centre)
-    return nutpie.compile_pymc.CompiledPyMCModel(
-        dims={},
-        compiled_logp_func=program.log_density,
-        compiled_expand_func=program.expand,
-        initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
-        shared_data={},
-        shared_var_keys={},
-        user_data=program.table,
-        n_expanded=size,
-        shape_info=(["position"], None, [(size,)]),
-        logp_func=program,  # keeps the inputs alive while the sampler reads them
-        expand_func=None,
-        _n_dim=size,
-        _shapes={"position": (size,)},
-        _coords={},
+def start(
+    program: Callbacks, seed: int, options: dict[str, Any], watch: Callable[[Any], None] | None
+) -> Any:
+    """A running sampler. It is given our callbacks, as nutpie's own compiler keeps no cache."""
+    core, size, table = nutpie_core(), program.size, program.table.ctypes.data
+    settings = core.PyNutsSettings.Diag(seed)
+    settings.update(options)
+    lengths: dict[str, int] = {}  # nutpie fills it in
+    model = core.PyMcModel(
+        core.LogpFunc(program.log_density.address, table, program),  # which it keeps alive
+        core.ExpandFunc(size, size, program.expand.address, table, program),
+        core.PyVariable.new_variables(["position"], ["float64"], [(size,)], lengths, {}),
+        size,
+        lengths,
+        {},
+        lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
+        None,
     )
+    cores = min(options["num_chains"], os.cpu_count() or 1)
+    silent, store = core.ProgressType.none(), core.PyStorage.arrow()
+    return core.PySampler.from_pymc(settings, cores, model, silent, watch, 100, store)

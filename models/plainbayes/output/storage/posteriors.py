@@ -105,6 +105,7 @@ def _pack_audit(audit: Audit, blobs: list[Array]) -> Json:
         "warnings": audit.warnings,
         "failures": audit.failures,
         "hopeless": bool(audit.hopeless),
+        "expansion_error": audit.expansion_error,
     }
     if density := audit.density:
         packed["density"] = {
@@ -128,6 +129,7 @@ def _unpack_audit(packed: Json, blobs: Sequence[Array]) -> Audit:
     return Audit(
         table=Table(unpack_table(packed["table"], blobs)),
         threshold=float(packed["threshold"]),
+        expansion_error=packed.get("expansion_error"),
         r_hat=float(packed["r_hat"]),
         ess=float(packed["ess"]),
         divergences=packed["divergences"],
