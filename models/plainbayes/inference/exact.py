@@ -72,7 +72,9 @@ def exact_parameters(structure: Structure, budget: float) -> dict[str, Distribut
     return dict(zip(names, integral.marginals, strict=True))
 
 
-def _without_effects(structure: Structure, budget: float) -> tuple[list[str], "Integral", "Integrated"]:
+def _without_effects(
+    structure: Structure, budget: float
+) -> tuple[list[str], "Integral", "Integrated"]:
     from plainbayes.inference.integrated.density import Density
     from plainbayes.inference.integrated.likelihood import Integrated, integrable_term
     from plainbayes.maths.quadrature import integrate
@@ -97,8 +99,8 @@ def _without_effects(structure: Structure, budget: float) -> tuple[list[str], "I
         log_density, frames = density.for_quadrature()
         frames = [_about_reported(structure, names, frame) for frame in frames]
         integral = integrate(lambda points: log_density(at(points)), _axes(structure), frames)
-    if log_density is density:  # a polynomial would not have matched a rough density
-        density.confirm(at([*integral.transform(lattice(32, len(names))).T]))
+    if isinstance(log_density, Density):  # a polynomial would not have matched a rough density
+        log_density.confirm(at([*integral.transform(lattice(32, len(names))).T]))
     return names, integral, density.integrated
 
 
@@ -112,7 +114,7 @@ def _with_effects(structure: Structure) -> Posterior:
         reported = dict(zip(names, integral.transform(uniforms).T[..., None], strict=True))
         return structure.complete(structure.with_stand_ins(reported))
 
-    effects = Effects(integrated, at(lattice(EFFECT_POINTS, len(names))))
+    effects = Effects.of(integrated, at(lattice(EFFECT_POINTS, len(names))))
 
     def sample(n: int, rng: np.random.Generator) -> Values:
         within_limit(n, len(structure.variables))

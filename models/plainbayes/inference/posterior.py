@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -43,12 +43,24 @@ class Settings:
 
 @dataclass(frozen=True)
 class Chains:
-    """A NUTS run. Values are shaped (chains × draws, k), and statistics (chains, draws)."""
+    """A NUTS run. Values are shaped (chains × draws, k), and statistics (chains, draws).
+
+    The `deferred` variables were integrated out. They are drawn when they are read, and are neither
+    saved nor pickled.
+    """
 
     values: Values
     statistics: Values
     diagnostics: dict[str, pd.DataFrame]
     audit: Audit
+    deferred: tuple[str, ...] = ()
+
+    def __reduce__(self) -> Any:
+        values, diagnostics = (
+            {name: x for name, x in named.items() if name not in self.deferred}
+            for named in (self.values, self.diagnostics)
+        )
+        return Chains, (values, self.statistics, diagnostics, self.audit)
 
 
 class Nodes(NamedTuple):

@@ -27,6 +27,10 @@ def solve(structure: Structure, settings: Settings) -> Posterior:
 
 def restored(structure: Structure, chains: Chains, method: str) -> Posterior:
     """From the chains of a posterior that `solve` gave before."""
+    if any(variable.name not in chains.values for variable in structure.variables):
+        from plainbayes.inference.integrated.route import restored_summed
+
+        return restored_summed(structure, chains)
     posterior = from_chains(structure, chains, method)
     if structure.observations.units is None:
         return posterior

@@ -15,6 +15,7 @@ from plainbayes.inference.simulation import prior_as_posterior
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.modelling.names import Names
 from plainbayes.modelling.structure import Structure
+from plainbayes.modelling.variables import Variable
 
 POINTWISE_NUMBERS = 4_000_000
 
@@ -47,9 +48,11 @@ def to_idata(
     """Exact and grid fits give independent draws, arranged as chains.
 
     `priors` adds draws from the prior, and its log density at the posterior's draws. A saved fit
-    needs the `hidden` variables, which only the engines move.
+    needs the `hidden` variables, which only the engines move, and not those that the chains defer.
     """
     chosen = fit.posterior.variables if hidden else fit.shown
+    if hidden and (chains := fit.posterior.chains):
+        chosen = [one for one in chosen if one.name not in chains.deferred]
     structure, names = fit.structure, Names(fit.structure)
     frame, columns = structure.observations.rows(), structure.observations.columns
     shape = (fit.settings.chains, fit.settings.draws)
@@ -92,10 +95,14 @@ def to_idata(
     if not draws:
         return xr.DataTree.from_dict(groups)
     values, kind = fit.values(), "prior" if fit.method == "prior" else "posterior"
-    variables = {
-        names.variable(variable.name): of_draws(values[variable.name], names.dimension(variable))
-        for variable in chosen
-    }
+
+    def own_draws(variable: Variable) -> Any:
+        drawn, dimension = values[variable.name], names.dimension(variable)
+        if isinstance(drawn, np.ndarray):
+            return of_draws(drawn, dimension)
+        return deferred(partial(np.asarray, drawn), dimension, len(variable))
+
+    variables = {names.variable(variable.name): own_draws(variable) for variable in chosen}
     groups[kind] = xr.Dataset(variables, {**sampled, **names.coordinates}, attrs)
     if fit.posterior.chains is not None:
         statistics = {

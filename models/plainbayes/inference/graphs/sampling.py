@@ -12,7 +12,7 @@ from pytensor.compile.mode import get_mode
 from pytensor.graph.replace import graph_replace
 from pytensor.scalar import get_scalar_type
 
-from plainbayes.inference.graphs import changes
+from plainbayes.inference.graphs import changes, summed
 from plainbayes.inference.graphs.incomplete import with_own_functions
 from plainbayes.inference.graphs.linear import linear_predictor
 from plainbayes.inference.graphs.priors import constrain, log_prior
@@ -34,7 +34,12 @@ def sampling_model(signature: Signature) -> tuple[Any, dict[str, Tensor], list[T
         graph.add_arguments()
         graph.add_regressions()
         arguments = signature.family.in_order(graph.arguments)
-        likelihood = signature.family.fast_log_likelihood(within(data, "cells"), *arguments)
+        if graph.node_weights:
+            likelihood = summed.log_likelihood(
+                signature.family, data, graph.node_weights[0], arguments
+            )
+        else:
+            likelihood = signature.family.fast_log_likelihood(within(data, "cells"), *arguments)
         pm.Potential("likelihood", likelihood)
     return model, data, [graph.moved[name] for name in signature.moved]
 
@@ -50,6 +55,7 @@ class _Graph:
     settled: dict[int, Symbol] = field(default_factory=dict)  # by slot
     steps: dict[int, Tensor] = field(default_factory=dict)  # a series' noise in one step, in sds
     coefficients: dict[str, list[Tensor]] = field(default_factory=dict)  # so far, by argument
+    node_weights: list[Tensor] = field(default_factory=list)  # of a term that is summed out
 
     def share_noise(self) -> None:
         """Settle the slots of the family's spread and a series' sd, if they move together."""
@@ -184,6 +190,10 @@ class _Graph:
         self, number: int, parameters: dict[str, Tensor], eta: Tensor
     ) -> list[Tensor]:
         term, data = self.signature.terms[number], within(self.data, f"term{number}")
+        if term.summed:
+            effects, log_weights = summed.at_nodes(parameters["sd0"], eta, data)
+            self.node_weights.append(log_weights)
+            return [effects]
         names = [f"z{number}_{i}" for i in range(term.latent)]
         standard = [pm.Flat(name, shape=(data["length"],)) for name in names]
         log_jacobian, found = 0.0, None

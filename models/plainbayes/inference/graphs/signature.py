@@ -50,6 +50,7 @@ class TermShape:
     Those of a term that is `centred` are sampled about their conditional means. The coefficients
     of one that is `stretched` are sampled in units of their sd given the other terms' spreads.
     `shared` has the slots of the family's spread and of its own sd, if the two share the noise.
+    The effects of one that is `summed` are integrated out.
     """
 
     kind: type[Term]
@@ -57,10 +58,11 @@ class TermShape:
     latent: int
     stretched: bool = False
     shared: tuple[int, ...] = ()
+    summed: bool = False
 
     @property
     def centred(self) -> Centring | None:
-        return self.kind.centring
+        return None if self.summed else self.kind.centring
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ there. The rule must agree with half of its own nodes, or the group gets a finer
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from plainbayes.modelling.links import Link
 
 TOLERANCE = 1e-3  # for half the nodes. The whole rule's error is about the square of that, or less
 MOST_STEPS = 60
+PER_CALL = 2000  # densities that take as long as a call with none
 
 
 class Rule(NamedTuple):
@@ -53,14 +54,10 @@ class Peak(NamedTuple):
 
 
 class Integral(NamedTuple):
-    """`error` is what half the nodes, and the last of them, say of its logarithm.
-
-    `work` counts the densities that it took.
-    """
+    """`error` is what half the nodes, and the last of them, say of its logarithm."""
 
     log: Array
     error: Array
-    work: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -70,7 +67,7 @@ class Conditional:
     A group's cells begin at its entry in `starts`. `eta` is the predictor of the argument `name`
     without the effect, and `reach` what a standard variable of 1 adds to it. They, and the `others`
     of the arguments, broadcast to (points, cells). `guess` is where to seek the peaks. If the
-    densities are `normal`, it is right.
+    densities are `normal`, it is right. `work` records what each call has cost, in densities.
     """
 
     family: Family
@@ -83,6 +80,7 @@ class Conditional:
     others: Mapping[str, Array]
     guess: Peak
     normal: bool = False
+    work: list[int] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.guess.centre)
@@ -94,6 +92,7 @@ class Conditional:
     @quiet
     def height(self, standard: Array) -> Array:
         """The log density, at values shaped (nodes, pairs)."""
+        self.work.append(PER_CALL + len(standard) * self.eta.size)
         shaped = standard.reshape(len(standard), -1, len(self.starts))
         found, one_each = np.empty(shaped.shape), len(self.starts) == len(self.cells)
         for part in chunks(len(shaped), 8 * self.eta.size):
@@ -143,7 +142,9 @@ class Conditional:
             low[left] = np.where(rises, at, np.where(falls, low[left], at - step))
             high[left] = np.where(falls, at, np.where(rises, high[left], at + step))
             bend = np.nan_to_num(2 * middle - below - above, nan=1e9, posinf=1e9)
-            move = np.nan_to_num((above - below) / 2 / np.fmax(bend, step**2 / 4), posinf=1, neginf=-1)
+            move = np.nan_to_num(
+                (above - below) / 2 / np.fmax(bend, step**2 / 4), posinf=1, neginf=-1
+            )
             wanted = np.where(np.isfinite(middle), at + step * move, at / 2)
             is_inside = (low[left] < wanted) & (wanted < high[left]) | ~np.isfinite(middle)
             centre[left] = np.where(is_inside, wanted, (low[left] + high[left]) / 2)
@@ -180,13 +181,11 @@ class Conditional:
         """The likelihood of each group's data, whatever its effect."""
         if self.normal:
             log = self.height(self.peak.centre[None])[0] + np.log(self.peak.width) + LOG_TWO_PI / 2
-            return Integral(log, np.zeros(len(self)), self.eta.size)
-        (log, error), work = np.empty((2, len(self))), 3.0 * self.eta.size
-        for pairs, rule, _, found in self._rules():
-            log[pairs], error[pairs] = found.log, found.error
-            nodes = sum(len(one.places) for one in RULES[: RULES.index(rule) + 1])
-            work += nodes * self._lengths[pairs % len(self.starts)].sum()
-        return Integral(log, error, work)
+            return Integral(log, np.zeros(len(self)))
+        log, error = np.empty((2, len(self)))
+        for pairs, _, _, found in self._rules():
+            log[pairs], error[pairs] = found
+        return Integral(log, error)
 
     @quiet
     def quantiles(self, scores: Array) -> Array:

@@ -13,6 +13,7 @@ from typing import NoReturn
 import numpy as np
 
 from plainbayes.errors import NoExactAnswerError
+from plainbayes.inference.integrated.conditional import PER_CALL
 from plainbayes.inference.integrated.likelihood import Integrated
 from plainbayes.inference.integrated.polynomials import determining, terms_at, up_to
 from plainbayes.inference.posterior import lattice
@@ -32,44 +33,63 @@ DEGREES = (2, 4, 7, 10)  # the first only finds the peak more closely
 RADIUS = 7.5  # in sds
 NEGLIGIBLE = -14.0  # the log density at that radius, from the peak's
 CHECKS = 4
+DEEPEST = 300.0  # below the peak, in log density
 
 
 @dataclass(frozen=True)
 class Density:
-    """Work is counted in the family's densities. Past the `budget` there is no exact answer."""
+    """Work is counted in the family's densities. Past the `budget` there is no exact answer.
+
+    Below `floor` it is taken as −inf: so far out the effects' integrals are rough, and their errors
+    would pass for further peaks.
+    """
 
     integrated: Integrated
     budget: float
+    floor: float = -np.inf
     spent: list[float] = field(default_factory=list)
 
     def __call__(self, values: Values) -> Array:
-        self._afford(np.broadcast(*(values[name] for name in self.integrated.needs)).size)
-        found = self.integrated.log_likelihood(values)
-        self.spent.append(found.work)
-        return self.integrated.structure.log_prior(values) + found.log
+        points = np.broadcast(*(values[name] for name in self.integrated.needs)).size
+        self._afford(points * self.integrated.cost)
+        found, work = self.integrated.log_likelihood(values)
+        self.spent.append(work)
+        heights = self.integrated.structure.log_prior(values) + found.log
+        return np.where(heights < self.floor, -np.inf, heights)
 
-    def _afford(self, points: int) -> None:
-        if sum(self.spent) + points * self.integrated.cost > self.budget:
+    def _afford(self, work: float) -> None:
+        if sum(self.spent) + work > self.budget:
             self._refuse(f"it would take too long, with {len(self.integrated):,} distinct groups")
 
     def _refuse(self, reason: str) -> NoReturn:
         raise NoExactAnswerError(f'Quadrature found no exact answer: {reason}. Use method="nuts".')
 
+    @quiet
     def for_quadrature(self) -> tuple[LogDensity, list[Frame]]:
         """Itself or its polynomial, and where to seek its peaks."""
         integrated, structure = self.integrated, self.integrated.structure
-        frames, points = [x.frame() for x in starts(structure)], USUAL_POINTS[len(structure.free)]
-        is_dear = points * integrated.cost > FEW_DENSITIES
-        is_simple = len(frames) == 1 and len(integrated.kinds) >= FEWEST_GROUPS
-        if is_dear and is_simple and (found := self._polynomial(frames[0])):
+        frames, d = [start.frame() for start in starts(structure)], len(structure.free)
+        may_expand = len(frames) == 1 and len(integrated.kinds) >= FEWEST_GROUPS
+        self._afford(
+            integrated.cost * (_points_for(DEGREES[1], d) if may_expand else USUAL_POINTS[d])
+        )
+        if len(frames) > 1:
+            return self, frames
+        search = replace(self, integrated=integrated.thinned(SEARCHED_GROUPS))
+        frame = _peak(search._unconstrained, frames[0])
+        values = integrated.values(frame.centre[None])
+        near = replace(self, integrated=integrated.about(values))
+        top, cost = near(values).item(), max(self.spent[-1] - 4 * PER_CALL, integrated.cost)
+        is_dear = USUAL_POINTS[d] * cost > FEW_DENSITIES
+        if is_dear and may_expand and (found := near._polynomial(frame, cost)):
             return found
-        self._afford(points)
-        return self, frames
+        self._afford(USUAL_POINTS[d] * cost)
+        return replace(near, floor=top - DEEPEST), [frame]
 
     def confirm(self, values: Values) -> None:
         """That the effects' own integrals have converged, at points that cover the posterior."""
         tolerance = EFFORTS[len(self.integrated.structure.free)].tolerance
-        if not self.integrated.log_likelihood(values).error.mean() < 10 * tolerance:
+        if not self.integrated.log_likelihood(values)[0].error.mean() < 10 * tolerance:
             self._refuse("the groups' effects could not be integrated out closely enough")
 
     def _unconstrained(self, points: Array) -> Array:
@@ -79,17 +99,15 @@ class Density:
         pairs = zip(self.integrated.structure.free, columns, strict=True)
         return sum((one.bounds.log_jacobian(x) for one, x in pairs), np.zeros(()))
 
-    @quiet
-    def _polynomial(self, frame: Frame) -> tuple[LogDensity, list[Frame]] | None:
+    def _polynomial(self, frame: Frame, cost: float) -> tuple[LogDensity, list[Frame]] | None:
         free = self.integrated.structure.free
         d, tolerance = len(free), EFFORTS[len(free)].tolerance
-        self._afford(sum(comb(d + degree, d) for degree in DEGREES[:2]) + CHECKS)
-        frame = _peak(replace(self, integrated=self.integrated.thinned(SEARCHED_GROUPS))._unconstrained, frame)
         cube = 2 * lattice(1000, d) - 1
         edge = cube / np.linalg.norm(cube, axis=1, keepdims=True)
         ball = np.vstack([edge[::4], cube[np.linalg.norm(cube, axis=1) < 1]])
         checked = edge[125 :: 1000 // CHECKS] * np.linspace(0.1, 0.45, CHECKS)[:, None]
         for degree in DEGREES:
+            self._afford(cost * _points_for(max(degree, DEGREES[1]), d))
             axes = frame.axes * (RADIUS if degree > 2 else 1.0)
             terms = terms_at(ball, up_to(degree, d))
             chosen = determining(terms)
@@ -147,11 +165,21 @@ class _Polynomial:
         return self.middle + (self._at(standard / beyond[:, None]) - self.middle) * beyond**2
 
 
+def _points_for(degree: int, variables: int) -> int:
+    return comb(variables + degree, degree) + CHECKS
+
+
 def _peak(density: Callable[[Array], Array], frame: Frame) -> Frame:
     """`density` takes points as the rows of an array."""
     monomials = up_to(2, d := len(frame.centre))
-    steps = 0.2 * np.vstack([np.zeros(d), np.eye(d), -np.eye(d), *(
-        np.eye(d)[[*pair]].sum(axis=0) for pair in combinations(range(d), 2))])
+    steps = 0.2 * np.vstack(
+        [
+            np.zeros(d),
+            np.eye(d),
+            -np.eye(d),
+            *(np.eye(d)[[*pair]].sum(axis=0) for pair in combinations(range(d), 2)),
+        ]
+    )
 
     def derivatives(at: Frame) -> tuple[Array, Array]:
         heights = density(at.centre + steps @ at.axes.T)

@@ -6,7 +6,7 @@ matches the true quantiles of every group at the most extreme draws.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from math import comb
@@ -24,7 +24,9 @@ from plainbayes.modelling.variables import Variable
 
 STEP = 0.25
 SCORES = STEP * np.arange(-18, 19)  # at which quantiles are kept; they go on straight beyond
-LIMIT = 0.05  # conditional sds: the root mean square error of a group's quantiles at an extreme draw
+LIMIT = (
+    0.05  # conditional sds: the root mean square error of a group's quantiles at an extreme draw
+)
 EXTREME = 0.005  # the share of draws that lie beyond each of those that are checked
 MOST_TERMS = 60
 FEWEST_GROUPS = 100  # with fewer, the parameters are too uncertain for a polynomial
@@ -44,12 +46,17 @@ class Expansion:
     table: Array
 
     def terms(self, points: Array) -> Array:
-        return terms_at(np.einsum("nj,jk->nk", points - self.centre, self.whitening), self.monomials)
+        return terms_at(
+            np.einsum("nj,jk->nk", points - self.centre, self.whitening), self.monomials
+        )
 
     def at(self, points: Array, kinds: Array, scores: Array) -> Array:
         """Scores, and the result, are shaped (groups, points)."""
         (node, share), terms = _between(scores), self.terms(points)
-        rows, node = self.table.reshape(-1, len(self.monomials)), node + len(SCORES) * kinds[:, None]
+        rows, node = (
+            self.table.reshape(-1, len(self.monomials)),
+            node + len(SCORES) * kinds[:, None],
+        )
         low, high = (np.einsum("gnk,nk->gn", rows.take(x, axis=0), terms) for x in (node, node + 1))
         return low + share * (high - low)
 
@@ -59,7 +66,9 @@ class Expansion:
         weights = np.hstack([terms * (1 - share[:, None]), terms * share[:, None]]).T
         found, table = np.empty((len(kinds), len(scores))), self.table[kinds]
         for k, (start, stop) in enumerate(pairwise(np.searchsorted(node, range(len(SCORES))))):
-            found[:, start:stop] = table[:, k : k + 2].reshape(len(kinds), -1) @ weights[:, start:stop]
+            found[:, start:stop] = (
+                table[:, k : k + 2].reshape(len(kinds), -1) @ weights[:, start:stop]
+            )
         return found
 
 
@@ -75,6 +84,12 @@ class Effects:
 
     integrated: Integrated
     values: Values
+
+    @classmethod
+    def of(cls, integrated: Integrated, values: Values) -> "Effects":
+        """The result depends on the values alone, and not on how the peak was sought."""
+        middle = {name: np.median(values[name], axis=0, keepdims=True) for name in integrated.needs}
+        return cls(replace(integrated, quadratic=None).about(middle), values)
 
     @property
     def variable(self) -> Variable:
@@ -123,7 +138,9 @@ class Effects:
         inner = np.setdiff1d(by_distance[: len(points) - 8 * beyond], checked)
 
         def quantiles(draws: Array) -> Array:
-            found = self._exact(self.values, draws, np.arange(len(integrated)), SCORES[:, None, None])
+            found = self._exact(
+                self.values, draws, np.arange(len(integrated)), SCORES[:, None, None]
+            )
             return found.transpose(2, 0, 1)
 
         truth, weights = quantiles(checked), np.exp(-(SCORES**2) / 2)
@@ -204,7 +221,9 @@ class Effects:
                 return kept[:, kinds[groups]]
             return self._evenly(count, kinds[groups])
 
-        return Repeated(simulate, len(kinds), count, variable.bounds, variable.moments, False, kinds)
+        return Repeated(
+            simulate, len(kinds), count, variable.bounds, variable.moments, False, kinds
+        )
 
 
 def _whitening(points: Array) -> Array:

@@ -74,7 +74,9 @@ class Integrated:
         kept = order[places]
         cells = replace(cells, keys=pd.DataFrame(index=range(len(cells)))).take(kept)
         linear = {name: one.take(kept) for name, one in linear.items()}
-        found = cls(structure, term, regression, cells, linear, coded.columns[kept, 0], begins, kinds)
+        found = cls(
+            structure, term, regression, cells, linear, coded.columns[kept, 0], begins, kinds
+        )
         return found.about(found.values(starts(structure)[0].centre))
 
     def __len__(self) -> int:
@@ -111,7 +113,9 @@ class Integrated:
     def values(self, unconstrained: Array) -> Values:
         """From the free parameters, as the columns of an array."""
         pairs = zip(self.structure.free, unconstrained.T, strict=True)
-        return self.structure.complete({one.name: one.bounds.constrain(x[:, None]) for one, x in pairs})
+        return self.structure.complete(
+            {one.name: one.bounds.constrain(x[:, None]) for one, x in pairs}
+        )
 
     def take(self, distinct: Array) -> "Integrated":
         """Some of the distinct groups, once each."""
@@ -151,10 +155,27 @@ class Integrated:
             guess = Peak(self.totals(score * reach) / precision, precision**-0.5)
         guess = Peak(guess.centre.ravel(), guess.width.ravel())
         link, cells = self.regression.link, self.cells
-        return Conditional(family, cells, self.starts, name, link, eta, reach, others, guess, self.is_normal)
+        return Conditional(
+            family, cells, self.starts, name, link, eta, reach, others, guess, self.is_normal
+        )
 
     def totals(self, of_cells: Array) -> Array:
         return np.add.reduceat(of_cells, self.starts, axis=-1)
+
+    @quiet
+    def at_peaks(self, values: Values) -> tuple[Array, Array]:
+        """Every group's likeliest effect, and the joint log density of them all there.
+
+        Both are given the parameters, and the density is that of their standard variables.
+        """
+        effects, densities = [], []
+        for part in chunks(len(values[self.needs[0]]), 8 * self.cost):
+            at = {name: values[name][part] for name in self.needs}
+            given = self.given(at)
+            logs = given.height(given.peak.centre[None])[0] - given.integral().log
+            densities.append(logs.reshape(-1, len(self)) @ self.repeats)
+            effects.append(at[self.needs[0]] * given.peak.centre.reshape(-1, len(self)))
+        return np.vstack(effects)[:, self.kinds], np.concatenate(densities)
 
     @quiet
     def about(self, values: Values) -> "Integrated":
@@ -182,20 +203,24 @@ class Integrated:
         nearest = kinds[np.arange(len(in_order)) * most // len(in_order)]
         return replace(self.take(distinct), kinds=nearest)
 
-    def log_likelihood(self, values: Values) -> Integral:
-        """Up to a constant, with about the most that its error can be. Values broadcast together."""
+    def log_likelihood(self, values: Values) -> tuple[Integral, int]:
+        """Up to a constant, and the densities that it took. Values broadcast together.
+
+        The error is about the most that it can be.
+        """
         needed = np.broadcast_arrays(*(values[name] for name in self.needs))
         flat = dict(zip(self.needs, (x.reshape(-1, 1) for x in needed), strict=True))
 
-        def at(part: slice) -> tuple[Array, float]:
-            log, error, work = self.given({name: x[part] for name, x in flat.items()}).integral()
+        def at(part: slice) -> tuple[Array, int]:
+            given = self.given({name: x[part] for name, x in flat.items()})
+            log, error = given.integral()
             both = np.stack([log, error**2]).reshape(2, -1, len(self))
-            return (both * self.repeats).sum(axis=-1), work
+            return (both * self.repeats).sum(axis=-1), sum(given.work)
 
         pieces = chunks(needed[0].size, 8 * max(self.cost, 4 * len(self.cells)))
         parts, works = zip(*in_parallel(at, pieces), strict=True)
         log, error = np.hstack(parts).reshape(2, *needed[0].shape)
-        return Integral(log, error, sum(works))
+        return Integral(log, error), sum(works)
 
 
 def _marks(cells: Cells, linear: dict[str, Linear], own: Array) -> Array:

@@ -12,7 +12,9 @@ type Monomials = Sequence[tuple[int, ...]]
 
 
 def up_to(degree: int, variables: int) -> Monomials:
-    return [x for k in range(degree + 1) for x in combinations_with_replacement(range(variables), k)]
+    return [
+        x for k in range(degree + 1) for x in combinations_with_replacement(range(variables), k)
+    ]
 
 
 def terms_at(points: Array, monomials: Monomials) -> Array:

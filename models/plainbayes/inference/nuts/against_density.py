@@ -7,6 +7,7 @@ term, a Jacobian or a reduction of the rows shows here, whether or not there is 
 import numpy as np
 
 from plainbayes.inference.audit import DensityCheck
+from plainbayes.inference.integrated.likelihood import Integrated
 from plainbayes.inference.posterior import count_draws
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.modelling.structure import Structure
@@ -28,7 +29,7 @@ def compare(
     """`sampled` is the log density at the `checked_draws`. None if rounding hides the answer.
 
     It is a density of the free parameters and the terms' standard variables, with any pooled groups
-    integrated out unless `pooled_sampled`.
+    integrated out unless `pooled_sampled`. Effects that are not among the values are integrated out.
     """
     chosen = checked_draws(count_draws(values))
     at = {name: value[chosen] for name, value in values.items()}
@@ -56,6 +57,11 @@ def log_density(structure: Structure, values: Values, pooled_sampled: bool = Fal
     """On SciPy, up to a constant, for each draw."""
     count = count_draws(values)
     total = (structure.log_prior(values) + np.zeros((count, 1))).sum(axis=1)
+    if any(name not in values for term in structure.latent_terms for name in term.names):
+        # p(rows | parameters) = p(rows, effects | parameters) / p(effects | rows, parameters)
+        integrated = Integrated.of(structure)
+        effects, conditional_density = integrated.at_peaks(values)
+        values, total = values | {integrated.term.names[0]: effects}, total - conditional_density
     for term in structure.terms:
         total = total - term.distance(values) / 2
     if (pooled := structure.pooled) and pooled_sampled:

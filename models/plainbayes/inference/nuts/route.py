@@ -7,10 +7,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from plainbayes.errors import FitError, PlainbayesError, PlainbayesWarning
+from plainbayes.inference.integrated.route import summed_posterior
 from plainbayes.inference.nuts.importing import import_pytensor
 from plainbayes.inference.nuts.judge import Effort, Run, judge
 from plainbayes.inference.nuts.progress import Progress, in_notebook
@@ -18,6 +20,9 @@ from plainbayes.inference.posterior import Chains, Posterior, Settings, from_cha
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.threads import one_blas_thread
 from plainbayes.modelling.structure import Structure
+
+if TYPE_CHECKING:
+    from plainbayes.inference.nuts.whitening import Whitened
 
 EFFORTS = (Effort(200, 0.85), Effort(500, 0.95, thin=2), Effort(1000, 0.995, thin=4))
 # The first effort in five or more dimensions, where leapfrog steps have to be short. In fewer
@@ -42,13 +47,14 @@ def sample_posterior(
     structure: Structure, settings: Settings, exact: Mapping[str, Distribution]
 ) -> Posterior:
     """The best attempt. Its audit says whether it can be trusted."""
-    within_limit(settings.chains * settings.draws, sum(map(len, structure.variables)))
     bars = _is_watched() if settings.progress is None else settings.progress
     line = bars or (settings.progress is None and in_notebook())
     with one_blas_thread(), Progress(line) as progress:
         if settings.method != "pymc":
             try:
-                return from_chains(structure, _fast(structure, settings, exact, progress))
+                fast = partial(_fast, settings=settings, exact=exact, progress=progress)
+                summed = summed_posterior(structure, settings.chains * settings.draws, fast)
+                return summed or from_chains(structure, fast(structure))
             except _FastPathError as error:
                 warnings.warn(
                     f'The fast sampler could not run ({error}), so this fit uses method="pymc", '
@@ -61,15 +67,21 @@ def sample_posterior(
 
 
 def _fast(
-    structure: Structure, settings: Settings, exact: Mapping[str, Distribution], progress: Progress
+    structure: Structure,
+    whitened: Callable[[], "Whitened"] | None = None,
+    *,
+    settings: Settings,
+    exact: Mapping[str, Distribution],
+    progress: Progress,
 ) -> Chains:
+    within_limit(settings.chains * settings.draws, sum(map(len, structure.variables)))
     with _on_private_names():
         from plainbayes.inference.nuts.coordinates import Coordinates
         from plainbayes.inference.nuts.expansion import FEWEST_CELLS, Cubic, expand
         from plainbayes.inference.nuts.sampler import run_chains
         from plainbayes.inference.nuts.whitening import whiten
 
-        state = whiten(Coordinates(structure))
+        state = whitened() if whitened else whiten(Coordinates(structure))
 
         costly = len(structure.reduced[0]) >= FEWEST_CELLS and not state.split
         cubic = expand(state.program(), settings.chains * settings.draws) if costly else None
@@ -109,6 +121,7 @@ def _on_private_names() -> Iterator[None]:
 def _through_pymc(
     structure: Structure, settings: Settings, exact: Mapping[str, Distribution], progress: Progress
 ) -> Chains:
+    within_limit(settings.chains * settings.draws, sum(map(len, structure.variables)))
     if structure.cells.count.sum() < structure.observations.count:
         raise FitError("The ordinary PyMC model has every row, so it cannot leave one out.")
     # The ordinary model holds the user's rows, which PyTensor would write into its cache.

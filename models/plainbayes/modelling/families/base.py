@@ -313,10 +313,19 @@ class Family(ABC):
         """The log likelihood of each of `count` cells."""
         return data["repeats"] * self.symbolic_density(data, *symbols)
 
+    def cell_inputs(self, cells: Cells) -> Values:
+        """The data for `symbolic_cells`."""
+        return self.row_inputs(cells)
+
+    def symbolic_cells(self, data: Mapping[str, Tensor], *symbols: Any, **_: Any) -> Tensor:
+        """Each cell's log likelihood, up to a constant, under the family's own `reduction`."""
+        count = next((one.x.shape[0] for one in symbols if one.x.ndim), 1)
+        return self.symbolic_rows(data, count, *symbols)
+
     def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
         """The data for `fast_log_likelihood`. The arguments in `shared` serve all cells."""
-        return self.row_inputs(cells)
+        return self.cell_inputs(cells)
 
     def fast_log_likelihood(self, data: Mapping[str, Tensor], *symbols: Any, **_: Any) -> Tensor:
         """Of all the cells, up to a constant. NUTS runs on this."""
-        return (data["repeats"] * self.symbolic_density(data, *symbols)).sum()
+        return self.symbolic_cells(data, *symbols).sum()

@@ -4,7 +4,7 @@ The default prior is Jeffreys', beta(1/2, 1/2). A beta(a, b) prior gives the pos
 Beta(a + Σ successes, b + Σ failures), and a beta-binomial forecast.
 """
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -89,17 +89,17 @@ class Binomial(Family):
         k, (p,) = data["outcome"], symbols
         return log_beta_tail(data["size"] - k, k + 1, pt.exp(p.log_complement), p.x, upper)
 
-    def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
+    def cell_inputs(self, cells: Cells) -> Values:
         # Counting the rarer result keeps n of n as precise as 0 of n.
         failures = cells.size - cells.outcome
         sign = np.where(cells.outcome <= failures, 1.0, -1.0)
         return {"sign": sign, "rarer": np.minimum(cells.outcome, failures), "trials": cells.size}
 
-    def fast_log_likelihood(self, data: Mapping[str, Tensor], p: Symbol) -> Tensor:
+    def symbolic_cells(self, data: Mapping[str, Tensor], p: Symbol) -> Tensor:
         import pytensor.tensor as pt
 
         log_odds = data["sign"] * p.logit
-        return pt.sum(data["rarer"] * log_odds - data["trials"] * pt.softplus(log_odds))
+        return data["rarer"] * log_odds - data["trials"] * pt.softplus(log_odds)
 
 
 FAMILY = Binomial()

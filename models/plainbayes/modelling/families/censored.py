@@ -4,7 +4,7 @@ A row that is known only to lie in a range counts as the probability of that ran
 be seen only within a range is divided by the probability of that one.
 """
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import inf
 from typing import NamedTuple
@@ -154,9 +154,6 @@ class Censored(Wrapper):
         for index, logs in self._terms(data, symbols):
             total = total[index].inc(logs)
         return total
-
-    def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
-        return self.row_inputs(cells)
 
     def fast_log_likelihood(self, data: Mapping[str, Tensor], *symbols: Symbol) -> Tensor:
         return sum(logs.sum() for _, logs in self._terms(data, symbols))

@@ -4,7 +4,7 @@ There is a closed form when mu is flat or normal and sigma is known, and when mu
 normal(m, k * sigma) and the variance is inverse gamma, which includes the 1 / sigma prior.
 """
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from math import inf
 from typing import Any
 
@@ -72,7 +72,7 @@ class Normal(LocationScale):
         mu, sigma = symbols
         return Symbol.of_probit((data["outcome"] - mu.x) / sigma.x).log_tail(upper)
 
-    def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
+    def cell_inputs(self, cells: Cells) -> Values:
         return {
             "mean": cells.outcome,
             "weight": cells.size,
@@ -80,11 +80,11 @@ class Normal(LocationScale):
             "squares": cells.squares,
         }
 
-    def fast_log_likelihood(self, data: Mapping[str, Tensor], mu: Symbol, sigma: Symbol) -> Tensor:
+    def symbolic_cells(self, data: Mapping[str, Tensor], mu: Symbol, sigma: Symbol) -> Tensor:
         import pytensor.tensor as pt
 
         squares = data["squares"] + data["weight"] * pt.sqr(data["mean"] - mu.x)
-        return -pt.sum(data["count"] * sigma.log + squares / (2 * pt.sqr(sigma.x)))
+        return -(data["count"] * sigma.log + squares / (2 * pt.sqr(sigma.x)))
 
 
 FAMILY = Normal()

@@ -4,7 +4,7 @@ The default prior is Jeffreys', gamma(1/2, 0). A gamma(a, b) prior gives the pos
 Gamma(a + Σ count, b + Σ exposure), and a negative binomial forecast.
 """
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import inf
 from typing import Any
 
@@ -90,16 +90,16 @@ class Poisson(Family):
     def symbolic_zero(self, size: Tensor, *symbols: Symbol) -> Tensor:
         return -size * symbols[0].x
 
-    def fast_inputs(self, cells: Cells, shared: Container[str]) -> Values:
+    def cell_inputs(self, cells: Cells) -> Values:
         # Measuring the rate from each cell's own estimate keeps the terms small at counts of 1e12.
         raw = (cells.outcome + 0.5) / np.where(cells.size > 0, cells.size, 1.0)
         return {"events": cells.outcome, "log_raw": np.log(raw), "expected": raw * cells.size}
 
-    def fast_log_likelihood(self, data: Mapping[str, Tensor], rate: Symbol) -> Tensor:
+    def symbolic_cells(self, data: Mapping[str, Tensor], rate: Symbol) -> Tensor:
         import pytensor.tensor as pt
 
         excess = rate.log - data["log_raw"]
-        return pt.sum(data["events"] * excess - data["expected"] * pt.exp(excess))
+        return data["events"] * excess - data["expected"] * pt.exp(excess)
 
 
 FAMILY = Poisson()

@@ -51,7 +51,8 @@ def pack_posterior(fit: Fitted, blobs: list[Array]) -> Json:
         packed["points"] = round(len(grid) ** (1 / len(lines)))
         packed["limits"] = {name: [line.min(), line.max()] for name, line in lines.items()}
     if (chains := fit.posterior.chains) is not None:
-        packed |= _pack_chains(chains, [one.name for one in fit.posterior.variables], blobs)
+        names = [one.name for one in fit.posterior.variables if one.name not in chains.deferred]
+        packed |= _pack_chains(chains, names, blobs)
     return packed
 
 
@@ -68,10 +69,11 @@ def unpack_posterior(contents: Contents, structure: Structure, settings: Setting
 def _pack_chains(chains: Chains, names: Sequence[str], blobs: list[Array]) -> Json:
     """The draws are in ArviZ's groups. The diagnostics are one table, in the order of `names`."""
     diagnostics = pd.concat([chains.diagnostics[name] for name in names], ignore_index=True)
+    known = {*names, *chains.deferred}
     return {
         "variables": {name: Names.variable(name) for name in names},
         # What is not reported is fixed, as sigma is at 1 beside known standard errors.
-        "fixed": {name: float(x.flat[0]) for name, x in chains.values.items() if name not in names},
+        "fixed": {name: float(x.flat[0]) for name, x in chains.values.items() if name not in known},
         "statistics": {name: value.dtype.name for name, value in chains.statistics.items()},
         "diagnostics": pack_table(diagnostics, blobs),
         "audit": _pack_audit(chains.audit, blobs),
