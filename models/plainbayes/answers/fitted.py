@@ -28,6 +28,8 @@ from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.stacking import stack
 from plainbayes.quantity.table import Table
 
+EFFECT_WORK = 50  # numbers, to draw an effect that an exact fit integrated out
+
 
 def is_mean(structure: Structure, name: str) -> bool:
     """Whether a variable is the mean outcome of all rows, of each group or of their population."""
@@ -180,6 +182,8 @@ class Fitted:
         posterior, many = self.posterior, len(self.structure.strata) > FEW_GROUPS
         drawn_apart = many and (posterior.some_groups or posterior.population)
         work += sum(1 if drawn_apart else len(one) for one in posterior.variables)
+        if not posterior.chains and self.is_posterior:
+            work += EFFECT_WORK * sum(term.latent[1] for term in self.structure.latent_terms)
         return Origin(self.posterior, self.size, work, self._diagnose if posterior.chains else None)
 
     def _diagnose(self, values: Array) -> pd.DataFrame:

@@ -52,8 +52,7 @@ def _of_independent_rows(structure: Structure, settings: Settings) -> Posterior:
     reference: dict[str, Distribution] = {}
     with suppress(NoExactAnswerError):
         if structure.latent_terms:  # "auto" samples them, as it must most models with group terms
-            budget = np.clip(AUDIT_PER_CELL * len(structure.cells), *AUDIT_DENSITIES)
-            reference = exact_parameters(structure, budget)
+            reference = _affordable_reference(structure)
         elif must_sample:
             reference = _reference(structure, exact_posterior(structure))
         else:
@@ -61,6 +60,14 @@ def _of_independent_rows(structure: Structure, settings: Settings) -> Posterior:
     from plainbayes.inference.nuts.route import sample_posterior
 
     return sample_posterior(structure, settings, reference)
+
+
+def _affordable_reference(structure: Structure) -> dict[str, Distribution]:
+    """A comparison of models refits each many times without some rows, and does without one."""
+    if round(structure.cells.count.sum()) < structure.observations.count:
+        return {}
+    budget = np.clip(AUDIT_PER_CELL * len(structure.cells), *AUDIT_DENSITIES)
+    return exact_parameters(structure, budget)
 
 
 def _reference(structure: Structure, exact: Posterior) -> dict[str, Distribution]:

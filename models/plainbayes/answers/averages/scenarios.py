@@ -17,11 +17,12 @@ from plainbayes.answers.row_sums import weighted_means
 from plainbayes.answers.totals import shared_prior
 from plainbayes.data.expressions import Expression
 from plainbayes.inference.posterior import count_draws
-from plainbayes.maths.arrays import Array, Values
+from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.rows import Rows
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.terms.base import Coded, Term
+from plainbayes.modelling.terms.group import Group
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,12 +138,11 @@ class Scenario:
                 own, shift = coded[terms.index(term)], replace(term, prefix=f"mean {term.prefix}")
                 assert own.index is not None
                 mean = _mean_of_groups(0 * index, own.index)
-                fresh = term.draw(values, rng) if len(self.population) > 1 else {}
+                chance = self._fresh_gaps(term, own.index, values, rng)
                 for name, moved in zip(term.names, shift.names, strict=True):
-                    found = mean(usual[name]).mean(axis=0) - mean(values[name])
-                    if fresh:
-                        found = found + self._by_chance(fresh[name], own.index)
-                    values = values | {moved: found}
+                    found = mean(values[name])
+                    centre = found if values[name] is usual[name] else mean(usual[name])
+                    values = values | {moved: centre.mean(axis=0) - found + chance.get(name, 0.0)}
                 terms.append(shift)
                 coded.append(Coded(own.columns, index, len(self.population)))
             linear[argument] = replace(linear[argument], terms=terms, coded=coded)
@@ -164,6 +164,18 @@ class Scenario:
             fresh = pooled.draw_groups(values, self.fit.structure.stream(seed, 12), observed=False)
             shift = shift + self._by_chance(fresh[pooled.argument.name], rows.groups, link.apply)
         return link.invert(link.apply(weighted_means(rows, values, weight, index)) + shift)
+
+    def _fresh_gaps(
+        self, term: Group, groups: Array, values: Values, rng: np.random.Generator
+    ) -> Values:
+        """`_by_chance` for each of a term's effects, a few draws at a time."""
+        if len(self.population) == 1:
+            return {}
+        gaps: dict[str, list[Array]] = {name: [] for name in term.names}
+        for part in chunks(count_draws(values), term.coded.size // 4):
+            for name, fresh in term.draw({key: x[part] for key, x in values.items()}, rng).items():
+                gaps[name].append(self._by_chance(fresh, groups))
+        return {name: np.vstack(parts) for name, parts in gaps.items()}
 
     def _by_chance(
         self, fresh: Array, groups: Array, scale: Callable[[Array], Array] = np.asarray
@@ -191,8 +203,16 @@ def _reading(structure: Structure, labels: Collection[str]) -> Structure:
 def _mean_of_groups(index: Array, groups: Array) -> Callable[[Array], Array]:
     """From draws of each group to their mean in each subgroup, where every group counts once."""
     subgroups, members = np.unique([index, groups], axis=1)
-    _, starts, counts = np.unique(subgroups, return_index=True, return_counts=True)
-    return lambda drawn: np.add.reduceat(drawn[:, members], starts, axis=1) / counts
+    _, places, counts = np.unique(subgroups, return_inverse=True, return_counts=True)
+
+    def mean(drawn: Array) -> Array:
+        sums = np.zeros((len(drawn), len(counts)))
+        for part in chunks(len(members), len(drawn)):
+            present, starts = np.unique(places[part], return_index=True)
+            sums[:, present] += np.add.reduceat(drawn[:, members[part]], starts, axis=1)
+        return sums / counts
+
+    return mean
 
 
 def _checksum(settings: Mapping[str, Any]) -> int:

@@ -12,13 +12,14 @@ from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.threads import in_parallel
 
 MOST_KEPT = 10_000_000  # numbers; a larger array keeps none that it has made
+_OVER_DRAWS = np.mean, np.median, np.std
 
 
 class Deferred(NDArrayOperatorsMixin):
     """It stands for an array shaped (draws, variables), whose parts `make(draws, variables)` gives.
 
-    Choosing some draws, adding variables with `numpy.hstack` and taking means all need little
-    memory, and choosing variables makes only those. Anything else makes the whole array.
+    Choosing some draws, adding variables with `numpy.hstack` and averaging over draws need
+    little memory, and choosing variables makes only those. Anything else makes the whole array.
 
     >>> lazy = Deferred(np.add.outer, np.arange(1000), 10**9)
     >>> lazy[::500][:, [7, -1]]
@@ -81,18 +82,11 @@ class Deferred(NDArrayOperatorsMixin):
         def fill(part: slice) -> None:
             found[part] = self._make(self._draws, columns[part]).T
 
-        in_parallel(fill, chunks(len(columns), 16 * len(self)))
+        in_parallel(fill, chunks(len(columns), 32 * len(self)))
         return found
 
     def mean(self, axis: int | None = None, keepdims: bool = False) -> Array:
-        if axis != 0:
-            return np.asarray(self).mean(axis, keepdims=keepdims)
-        return self._means[None] if keepdims else self._means
-
-    @cached_property
-    def _means(self) -> Array:
-        parts = chunks(self.shape[1], len(self))
-        return np.concatenate([self._read(part).mean(axis=0) for part in parts])
+        return np.mean(self, axis=axis, keepdims=keepdims)
 
     def _beside(self, more: Array) -> "Deferred":
         width = self.shape[1]
@@ -118,6 +112,9 @@ class Deferred(NDArrayOperatorsMixin):
         if function is np.shape:
             return self.shape
         match given:
+            case [Deferred()] if function in _OVER_DRAWS and options.get("axis") == 0:
+                parts = map(self._read, chunks(self.shape[1], len(self)))
+                return np.concatenate([function(part, **options) for part in parts], axis=-1)
             case [[Deferred() as first, np.ndarray(ndim=2) as more]] if function is np.hstack:
                 return first._beside(more)
         return function(*_whole(given), **{name: _whole(x) for name, x in options.items()})

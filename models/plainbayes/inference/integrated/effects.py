@@ -53,12 +53,11 @@ class Expansion:
     def at(self, points: Array, kinds: Array, scores: Array) -> Array:
         """Scores, and the result, are shaped (groups, points)."""
         (node, share), terms = _between(scores), self.terms(points)
-        rows, node = (
-            self.table.reshape(-1, len(self.monomials)),
-            node + len(SCORES) * kinds[:, None],
-        )
-        low, high = (np.einsum("gnk,nk->gn", rows.take(x, axis=0), terms) for x in (node, node + 1))
-        return low + share * (high - low)
+        node += len(SCORES) * np.arange(len(kinds))[:, None]
+        found, table = np.zeros(scores.shape), self.table[kinds].reshape(-1, len(self.monomials))
+        for line, term in zip(table.T.copy(), terms.T.copy(), strict=True):
+            found += term * (line.take(node) + share * np.diff(line).take(node))
+        return found
 
     def at_shared(self, points: Array, kinds: Array, scores: Array) -> Array:
         """The same, far faster, where all the groups have one ascending line of scores."""

@@ -1,4 +1,4 @@
-"""The likelihood with the effects integrated out, on SciPy. Groups with the same cells count once."""
+"""The likelihood with the effects integrated out, on SciPy. Alike groups are counted once."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -61,6 +61,8 @@ class Integrated:
         """For a structure with an `integrable_term`."""
         (term,), (cells, linear) = structure.latent_terms, structure.reduced
         assert isinstance(term, Group)
+        if not is_normal_linear(cells, structure.regressions):  # keep even empty cells' groups
+            linear = {name: one.linear for name, one in structure.regressions.items()}
         regression = next(one for one in structure.regressions.values() if term in one.terms)
         coded = linear[regression.argument.name].coded[regression.terms.index(term)]
         assert coded.index is not None

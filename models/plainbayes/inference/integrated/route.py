@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 FEWEST_GROUPS = 2000
 # What a draw with the effects takes, in the work of one cell at one node for a draw without them.
 JOINT_PER_CELL = 2
-JOINT_PER_GROUP = 10
+JOINT_PER_GROUP = 20
 MOST_JOINT = 100_000_000  # draws × groups, past which memory matters more than time
 MOST_UNEXPANDED = 100  # distinct cells, whose quantiles can be worked out at every draw
 

@@ -29,7 +29,7 @@ def compare(
     """`sampled` is the log density at the `checked_draws`. None if rounding hides the answer.
 
     It is a density of the free parameters and the terms' standard variables, with any pooled groups
-    integrated out unless `pooled_sampled`. Effects that are not among the values are integrated out.
+    integrated out unless `pooled_sampled`. So are effects that are not among the values.
     """
     chosen = checked_draws(count_draws(values))
     at = {name: value[chosen] for name, value in values.items()}
