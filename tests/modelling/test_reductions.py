@@ -7,7 +7,7 @@ from densities import assert_compiled_density, sampled_density
 
 import plainbayes as pb
 from plainbayes.inference.graphs import linear
-from plainbayes.inference.nuts import approximations, stretching
+from plainbayes.inference.nuts import approximations
 from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.modelling.reductions import reduce_cells
 
@@ -77,7 +77,7 @@ def test_a_sparse_design_gives_the_density_of_the_dense_one(monkeypatch, formula
     predictors = approximations.first_predictors(structure)
 
     def density(coordinates, kind):
-        inputs = coordinates.inputs | stretching.stretching_inputs(coordinates)
+        inputs = coordinates.inputs
         assert f"term0.{kind}" in inputs
         if structure.latent_terms:
             values = coordinates.values(point[None].copy())

@@ -12,7 +12,7 @@ import pytest
 from densities import PYTHON, model_of, sampled_density
 
 import plainbayes as pb
-from plainbayes.inference.nuts import approximations, stretching
+from plainbayes.inference.nuts import approximations
 from plainbayes.inference.nuts.against_density import log_density
 from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.inference.nuts.ordinary_whitening import Unconstrained
@@ -133,8 +133,7 @@ def gaps_of_sampled(coordinates, points):
     structure, inputs = coordinates.structure, coordinates.inputs
     if structure.latent_terms:
         near = coordinates.values(points[:1].copy()), approximations.first_predictors(structure)
-        inputs = inputs | stretching.stretching_inputs(coordinates)
-        inputs |= approximations.centring_inputs(coordinates, *near)
+        inputs = inputs | approximations.centring_inputs(coordinates, *near)
     density, heights, moved = sampled_density(coordinates, inputs), [], []
     for x in points:
         height, y = density(x)
@@ -165,4 +164,4 @@ def test_the_cases_reach_what_they_name():
 
     assert "term0.entries" in Coordinates(structure("poisson: sparse")).inputs
     assert structure("predictors, and a level with no events").regression.fixed.empty
-    assert Coordinates(structure("poisson: nested")).shapes[0].stretched
+    assert Coordinates(structure("poisson: nested")).shapes[0].joint

@@ -14,7 +14,7 @@ from plainbayes.inference.graphs.recursions import Carry, LaterPrecision
 from plainbayes.inference.graphs.roots import InverseRoot
 from plainbayes.inference.graphs.vectorising import MatrixVector
 from plainbayes.maths.arrays import Tensor
-from plainbayes.modelling.terms.group import dot
+from plainbayes.maths.triangular import dot
 
 
 def centre_blocks(

@@ -14,10 +14,12 @@ from pytensor.scalar import get_scalar_type
 
 from plainbayes.inference.graphs import changes
 from plainbayes.inference.graphs.incomplete import with_own_functions
+from plainbayes.inference.graphs.jointly import whiten_jointly
 from plainbayes.inference.graphs.linear import linear_predictor
 from plainbayes.inference.graphs.priors import constrain, log_prior
 from plainbayes.inference.graphs.signature import Signature
 from plainbayes.inference.graphs.vectorising import MatrixVector, vectorised
+from plainbayes.maths import triangular
 from plainbayes.maths.arrays import Tensor
 from plainbayes.modelling.symbolic import Symbol, within
 from plainbayes.modelling.terms.base import Centring
@@ -50,6 +52,7 @@ class _Graph:
     settled: dict[int, Symbol] = field(default_factory=dict)  # by slot
     steps: dict[int, Tensor] = field(default_factory=dict)  # a series' noise in one step, in sds
     coefficients: dict[str, list[Tensor]] = field(default_factory=dict)  # so far, by argument
+    whitened: dict[int, list[Tensor]] = field(default_factory=dict)  # joint terms' coefficients
 
     def share_noise(self) -> None:
         """Settle the slots of the family's spread and a series' sd, if they move together."""
@@ -92,6 +95,10 @@ class _Graph:
             parameters: dict[int, dict[str, Tensor]] = {}
             for number in reversed(numbers):  # the spreads come before what they stretch
                 parameters[number] = self._term_parameters(number, parameters)
+            if numbers[0] not in self.whitened and any(
+                self.signature.terms[k].joint for k in numbers
+            ):
+                self._whiten(numbers[0], parameters)
             terms = [
                 (within(self.data, f"term{k}"), partial(self._coefficients, k, parameters[k]))
                 for k in numbers
@@ -161,6 +168,10 @@ class _Graph:
             pm.Potential(f"stretch{term}", log_jacobian)
             free = self._in_slots([*free], moved)
             self.moved.update({f"slot{number}": x for number, x in free.items()})
+        if self.signature.terms[term].joint and not self.signature.terms[term].latent:
+            self._whiten(term, later, _joined([*free.values()]))
+            free = self._in_slots([*free], self.whitened[term][0])
+            self.moved.update({f"slot{number}": x for number, x in free.items()})
         if term == 0 and (wall := within(self.data, "wall")):
             moved, log_jacobian = changes.bend(_joined([*free.values()]), wall)
             pm.Potential("wall", log_jacobian)
@@ -173,6 +184,36 @@ class _Graph:
             parts.setdefault(role, []).append(self._parameter(number, variable).x)
         return {role: _joined(values) for role, values in parts.items()}
 
+    def _whiten(
+        self, fixed: int, parameters: dict[int, dict[str, Tensor]], free: Tensor = None
+    ) -> None:
+        """Move a regression's joint terms. `free` is the fixed term's variable, if it is one."""
+        shapes, name = self.signature.terms, self.signature.terms[fixed].argument
+        data, variance = within(self.data, f"joint.{name}"), self._variance(fixed)
+        numbers = [k for k, x in enumerate(shapes) if x.joint and x.latent and x.argument == name]
+        z, q, roots = [] if free is None else [free], [], {}
+        for k in numbers:
+            length = self.data[f"term{k}.length"]
+            z += [pm.Flat(f"z{k}_{i}", shape=(length,)) for i in range(shapes[k].latent)]
+            roots[k] = triangular.inverse(shapes[k].kind.factor(parameters[k], shapes[k].latent))
+            q += [variance * entry for entry in triangular.gram(roots[k])]
+        given = [*parameters[fixed].values()] if free is None else []
+        found, density = whiten_jointly(
+            _joined(z), _joined([pt.stack(q), *given]), pt.sqrt(variance), data
+        )
+        density, start = density[0], 0
+        if free is not None:
+            start = data["axes"].shape[0]
+            self.whitened[fixed] = [found[:start]]
+        for k, root in roots.items():
+            length, effects = self.data[f"term{k}.length"], self.whitened.setdefault(k, [])
+            for i, row in enumerate(root):
+                effects.append(found[start : start + length])
+                self.moved[f"z{k}_{i}"] = standard = triangular.dot(row, effects)
+                density += length * pt.log(row[i]) - pt.sum(pt.sqr(standard)) / 2
+                start += length
+        pm.Potential(f"joint{fixed}", density)
+
     def _in_slots(self, numbers: list[int], joined: Tensor) -> dict[int, Tensor]:
         found, start = {}, 0
         for number in numbers:
@@ -184,12 +225,14 @@ class _Graph:
         self, number: int, parameters: dict[str, Tensor], eta: Tensor
     ) -> list[Tensor]:
         term, data = self.signature.terms[number], within(self.data, f"term{number}")
+        if term.joint and term.latent:
+            return self.whitened[number]
         names = [f"z{number}_{i}" for i in range(term.latent)]
         standard = [pm.Flat(name, shape=(data["length"],)) for name in names]
         log_jacobian, found = 0.0, None
         earlier, variance = self.coefficients.setdefault(term.argument, []), self._variance(number)
         if term.centred is Centring.BLOCKS:
-            factor = term.kind.factor(parameters, term.latent)  # type: ignore[attr-defined]
+            factor = term.kind.factor(parameters, term.latent)
             standard, log_jacobian = changes.centre_blocks(standard, factor, variance, eta, data)
         elif term.centred is Centring.DENSE and "weight" in data:
             scale = self.signature.family.scale

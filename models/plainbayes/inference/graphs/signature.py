@@ -22,6 +22,7 @@ _COMPILED = (
     "inference/graphs/*",
     "maths/compiled_special",
     "maths/elementary",
+    "maths/triangular",
     "inference/nuts/callback",
     "inference/nuts/compiled",
     "inference/nuts/machine_code",
@@ -47,8 +48,9 @@ class Slot:
 class TermShape:
     """`latent` counts its vectors of standard variables.
 
-    Those of a term that is `centred` are sampled about their conditional means. The coefficients
-    of one that is `stretched` are sampled in units of their sd given the other terms' spreads.
+    The terms of one argument that are `joint` are whitened together, given their spreads. Beside
+    a series they go one by one: a term that is `centred` is sampled about its conditional mean,
+    and one that is `stretched` in units of its sd given the other terms' spreads.
     `shared` has the slots of the family's spread and of its own sd, if the two share the noise.
     """
 
@@ -57,10 +59,11 @@ class TermShape:
     latent: int
     stretched: bool = False
     shared: tuple[int, ...] = ()
+    joint: bool = False
 
     @property
     def centred(self) -> Centring | None:
-        return self.kind.centring
+        return None if self.joint else self.kind.centring
 
 
 @dataclass(frozen=True)
@@ -82,15 +85,12 @@ class Signature:
 
     @property
     def moved(self) -> list[str]:
-        """Those of `variables` that are centred, stretched or shared before the model uses them."""
+        """Those of `variables` that are moved before the model uses them."""
         slots, terms = enumerate(self.slots), enumerate(self.terms)
-        free = [
-            f"slot{k}"
-            for k, slot in slots
-            if slot.term is not None and self.terms[slot.term].stretched
-        ]
+        fixed = [k for k, x in enumerate(self.terms) if x.stretched or (x.joint and not x.latent)]
+        free = [f"slot{k}" for k, slot in slots if slot.term in fixed]
         free += [f"slot{k}" for term in self.terms for k in term.shared]
-        return free + [f"z{k}_{i}" for k, term in terms if term.centred for i in range(term.latent)]
+        return free + [f"z{k}_{i}" for k, x in terms if x.kind.centring for i in range(x.latent)]
 
 
 @cache

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plainbayes.inference.nuts.coordinates import Coordinates
+from plainbayes.inference.nuts.jointly import whitening_inputs
 from plainbayes.inference.nuts.stretching import integrating_out, stretching_beside_series
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.parts.regression import Linear
@@ -16,8 +17,6 @@ from plainbayes.modelling.terms.base import Centring, Coded, Term
 from plainbayes.modelling.terms.group import Group
 from plainbayes.modelling.terms.paths import ONE_STEP
 from plainbayes.modelling.terms.series import Series
-
-MOST_REWEIGHED = 3e6  # rows × coefficients², which is the cost of each gradient
 
 
 def first_predictors(structure: Structure) -> Values:
@@ -67,6 +66,10 @@ def centring_inputs(
             variance = coordinates.noise.variance(held[coordinates.noise.argument])
         varying = family.scale and family.scale.name in structure.regressions and is_first
         scales = held[family.scale.name] if varying and family.scale else None
+        if len(coordinates.joint_places(name)):
+            found = whitening_inputs(coordinates, name, values, response, weight, variance)
+            inputs |= owned(f"joint.{name}", found)
+            continue
         gaussian = _Gaussian(coordinates, name, values, response, weight, variance, scales)
         for place, term in enumerate(regression.terms):
             if term.centring:
@@ -116,8 +119,7 @@ class _Gaussian:
     def dense(self, place: int) -> Values:
         linear, coordinates = self.linear, self.coordinates
         columns = linear.coded[place].columns
-        affordable = columns.size * columns.shape[1] <= MOST_REWEIGHED
-        if self.scales is not None and affordable and not self._later(place):
+        if self.scales is not None and coordinates.is_reweighed(linear.terms[place]):
             return {"weight": self.weight * self.scales**2, "working": self.response}
         weigh = integrating_out(self._later(place), self.values, self.weight)
         pulls = weigh(columns).T * self._variance(place)

@@ -18,9 +18,11 @@ from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.modelling.priors.parameter import Parameter
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.symbolic import owned
-from plainbayes.modelling.terms.base import Term
+from plainbayes.modelling.terms.base import Centring, Term
+from plainbayes.modelling.terms.fixed import Fixed
 
-MOST_STRETCHED = 300  # coefficients; stretching them costs two products with a square matrix
+MOST_STRETCHED = 300  # fixed coefficients; moving them costs products with a square matrix
+MOST_REWEIGHED = 3e6  # rows × coefficients², which is the cost of each gradient
 
 
 @dataclass(frozen=True)
@@ -106,18 +108,42 @@ class Coordinates:
     def shapes(self) -> tuple[TermShape, ...]:
         shapes = []
         for name, regression in self.structure.regressions.items():
-            free, indexed = regression.fixed.free, regression.groups or regression.series
+            free = regression.fixed.free
             unbounded = not any(any(one.bounds.finite) for one in free)
-            stretched = bool(indexed) and 0 < len(free) <= MOST_STRETCHED and unbounded
+            movable = 0 < len(free) <= MOST_STRETCHED and unbounded
+            joint, stretched = self._is_joint(name), movable and bool(regression.series)
+            shapes.append(TermShape(Fixed, name, 0, stretched, joint=joint and movable))
             shapes += [
-                TermShape(type(term), name, term.latent[0], stretched and k == 0)
-                for k, term in enumerate(regression.terms)
+                TermShape(type(x), name, x.latent[0], joint=joint and bool(x.centring))
+                for x in regression.terms[1:]
             ]
         if shared := self._shared_slots():
             number = [*self.slots][shared[1]].term
             assert number is not None
             shapes[number] = replace(shapes[number], shared=shared)
         return tuple(shapes)
+
+    def _is_joint(self, name: str) -> bool:
+        regression = self.structure.regressions[name]
+        centred = [term for term in regression.terms if term.centring]
+        return bool(centred) and not regression.series and not self.is_reweighed(centred[-1])
+
+    def is_reweighed(self, term: Term) -> bool:
+        """Whether it is a last, dense term for the mean, whose rows each have their own scale."""
+        structure, scale = self.structure, self.structure.family.scale
+        if term.centring is not Centring.DENSE or not structure.regression:
+            return False
+        is_last = [one for one in structure.regression.terms if one.centring][-1:] == [term]
+        affordable = len(structure.reduced[0]) * term.latent[1] ** 2 <= MOST_REWEIGHED
+        return is_last and affordable and scale is not None and scale.name in structure.regressions
+
+    def joint_places(self, name: str) -> Array:
+        """Where those of a regression's coefficients that are whitened together are."""
+        found = [np.empty(0, int)]
+        for k, shape in enumerate(self.shapes):
+            if shape.joint and shape.argument == name:
+                found.append(np.r_[*self.latent[k]] if shape.latent else self.places(k))
+        return np.concatenate(found)
 
     @cached_property
     def noise(self) -> Noise | None:

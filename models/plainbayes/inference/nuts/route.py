@@ -23,6 +23,10 @@ EFFORTS = (Effort(200, 0.85), Effort(500, 0.95, thin=2), Effort(1000, 0.995, thi
 # The first effort in five or more dimensions, where leapfrog steps have to be short. In fewer
 # there is little to gain, and a skewed posterior loses draws in its tails.
 NEARLY_NORMAL = Effort(200, 0.88, rotating=True)
+# Very many effects, whitened together, leave warm-up little to learn. Longer steps then halve the
+# work, and are tried first.
+BRISK = Effort(100, 0.7, rotating=True)
+MANY_EFFECTS = 1000
 # A step on an expansion costs so little that thinning is the cheapest way to independent draws.
 EXPANDED = Effort(200, 0.88, thin=3, rotating=True)
 # Where a series can stand in for the family's own noise, their shares are far from Normal.
@@ -87,9 +91,12 @@ def _fast(
             )
             if not (chains.audit.failures or chains.audit.warnings):
                 return chains
-    first = NEARLY_NORMAL if len(state.centre) >= 5 else EFFORTS[0]
-    first = SHARED_NOISE if state.coordinates.noise else first
-    return best_attempt(structure, settings, exact, sample, [first, *EFFORTS[1:]])
+    first = [NEARLY_NORMAL if len(state.centre) >= 5 else EFFORTS[0]]
+    if state.coordinates.noise:
+        first = [SHARED_NOISE]
+    elif len(state.centre) >= MANY_EFFECTS and any(x.joint for x in state.coordinates.shapes):
+        first = [BRISK, NEARLY_NORMAL]
+    return best_attempt(structure, settings, exact, sample, [*first, *EFFORTS[1:]])
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ _RENAMED = {
 NUTPIE_NAMES = {name: _RENAMED.get(name, name) for name in STATISTICS}
 # Left alone the step would grow to π, and each draw would only mirror the one before.
 ROTATING = {"exact_normal_trajectory": True, "max_step_size": 1.2}
+SCATTERED = 50  # variables
 
 
 def run_chains(
@@ -106,9 +108,19 @@ def start(
         size,
         lengths,
         {},
-        lambda seed: np.random.default_rng(seed).uniform(-2, 2, size),
+        partial(_first_position, size),
         None,
     )
     cores = min(options["num_chains"], os.cpu_count() or 1)
     silent, store = core.ProgressType.none(), core.PyStorage.arrow()
     return core.PySampler.from_pymc(settings, cores, model, silent, watch, 100, store)
+
+
+def _first_position(size: int, seed: int) -> Array:
+    """nutpie takes each variable's first scale from its gradient there, so none starts near 0.
+
+    Parameters come first, and start far apart, so that R-hat can tell chains that have not met.
+    """
+    rng, distance = np.random.default_rng(seed), np.ones(size)
+    distance[:SCATTERED] = rng.uniform(0.7, 2, min(size, SCATTERED))
+    return rng.choice([-1, 1], size) * distance

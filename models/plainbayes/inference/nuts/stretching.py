@@ -13,26 +13,6 @@ from plainbayes.modelling.symbolic import owned
 from plainbayes.modelling.terms.base import Coded, Term
 
 
-def stretching_inputs(coordinates: Coordinates) -> Values:
-    """From the pilot, for the regressions without a series."""
-    structure = coordinates.structure
-    inputs: Values = {}
-    for regression in structure.regressions.values():
-        fixed, rough = regression.fixed, regression.rough
-        number = structure.terms.index(fixed)
-        if not coordinates.shapes[number].stretched or regression.series:
-            continue
-        assert rough is not None
-        (guess,), pulls, sds = fixed.guesses(rough), [], []
-        for term in regression.groups:
-            for sums in _sums(term, term.coded, fixed.coded.columns, rough.weights):
-                pulls.append((fixed.basis @ guess.axes).T @ sums)
-            sds += [*term.guesses(rough)[0].centre[: term.latent[0]]]
-        found = _along_axes(coordinates, number, guess.centre, guess.axes, pulls, sds)[0]
-        inputs |= owned(f"stretch{number}", found)
-    return inputs
-
-
 def stretching_beside_series(
     coordinates: Coordinates, name: str, values: Values, weight: Array, variance: Array | float
 ) -> Values:

@@ -13,11 +13,11 @@ from plainbayes.inference.nuts.ceiling import ceiling_inputs, lower
 from plainbayes.inference.nuts.compiled import Program
 from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.inference.nuts.peaks import MOST_DENSE, derivatives_at_origin, heaviest
-from plainbayes.inference.nuts.stretching import stretching_inputs
 from plainbayes.inference.nuts.walls import bend, wall_inputs
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.laplace import Frame, climb
 from plainbayes.modelling.starts import starts
+from plainbayes.modelling.symbolic import within
 from plainbayes.modelling.terms.base import Centring
 
 
@@ -43,7 +43,7 @@ class Whitened:
 
     @property
     def _has_moves(self) -> bool:
-        return any(shape.centred for shape in self.coordinates.shapes)
+        return any(shape.kind.centring for shape in self.coordinates.shapes)
 
     def _unwhiten(self, v: Array) -> Array:
         """x, in the place of v."""
@@ -86,6 +86,15 @@ class Whitened:
             moved[:, places] += step
             return plain._unconstrained(moved) - origin
 
+        for name in self.coordinates.structure.regressions:
+            if joint := within(self.inputs, f"joint.{name}"):
+                from plainbayes.inference.nuts.elimination import independent_sets
+
+                at, fixed = self.coordinates.joint_places(name), len(joint["axes"])
+                for some in independent_sets(joint):  # the map is triangular
+                    moves = change(at[some], 1.0)[:, at]
+                    moves[:, :fixed] = np.linalg.solve(joint["axes"], moves[:, :fixed].T).T
+                    total += np.log(np.abs(moves[:, some])).sum(axis=1)
         for number, shape in enumerate(self.coordinates.shapes):
             places = self.coordinates.latent.get(number, [])
             if pair := [self.coordinates.place_of(slot) for slot in shape.shared]:
@@ -138,7 +147,7 @@ def whiten(coordinates: Coordinates) -> Whitened:
             part[:, coordinates.order].T.ravel() for part in (found[0].centre, found[0].scale)
         )
         return Whitened(coordinates, coordinates.inputs, centre, np.empty((0, 0)), scale)
-    inputs = coordinates.inputs | stretching_inputs(coordinates) | ceiling_inputs(coordinates)
+    inputs = coordinates.inputs | ceiling_inputs(coordinates)
     peaks = [_peak(coordinates, inputs, start.frame(coordinates.order)) for start in found]
     frames = [Frame(peak.centre[: len(peak.axes)], peak.axes) for peak in peaks]
     best, split = heaviest(frames, [peak.height() for peak in peaks])
@@ -151,18 +160,18 @@ def whiten(coordinates: Coordinates) -> Whitened:
 def _peak(coordinates: Coordinates, inputs: Values, frame: Frame) -> Whitened:
     structure, size = coordinates.structure, coordinates.size
     lengths = [vectors * length for vectors, length in (t.latent for t in structure.latent_terms)]
-    # Crossed and nested effects lean on each other, so all but the last term's are rotated too.
-    # So is the last if it is dense, since it has few coefficients.
+    # Beside a series, terms lean on each other, so all but the last term's effects are rotated
+    # too. So is the last if it is dense, since it has few coefficients.
     # A series never is: a climb would take its states through every row, and the noise to 0.
     kinds = [term.centring for term in structure.latent_terms]
     count = len(kinds) if kinds[-1:] == [Centring.DENSE] else len(kinds) - 1
     extra = sum(lengths[: kinds.index(Centring.CHAIN) if Centring.CHAIN in kinds else count])
-    extra = extra if extra <= MOST_DENSE else 0
+    extra = extra if extra <= MOST_DENSE and not any(x.joint for x in coordinates.shapes) else 0
     axes = np.eye(size + extra)
     axes[:size, :size] = frame.axes
     centre = np.concatenate([frame.centre, np.zeros(sum(lengths))])
     state = Whitened(coordinates, inputs, centre, axes, np.ones(len(centre) - len(axes)))
-    if not any(shape.centred for shape in coordinates.shapes):
+    if not state._has_moves:
         return _climb(state)
     reduced, predictors = structure.reduced[1], first_predictors(structure)
     values = coordinates.values(centre[None].copy())
@@ -176,6 +185,11 @@ def _peak(coordinates: Coordinates, inputs: Values, frame: Frame) -> Whitened:
         for number in range(len(structure.terms)):
             if (anchor := approximation.get(f"stretch{number}.anchor")) is not None:
                 centre[coordinates.places(number)] = anchor
+            if coordinates.shapes[number].joint and not coordinates.shapes[number].latent:
+                at = coordinates.places(number)
+                centre[at] = 0
+                if done == 1:
+                    axes[np.ix_(at, at)] = np.eye(len(at))
         state = _climb(replace(state, inputs=inputs | approximation, centre=centre))
         values, before = state.values(np.zeros((1, len(centre)))), predictors
         predictors = {name: linear.predictor(values)[0] for name, linear in reduced.items()}
@@ -184,7 +198,8 @@ def _peak(coordinates: Coordinates, inputs: Values, frame: Frame) -> Whitened:
             / (np.ptp(eta) + 1e-300 if reduced[name].link.is_linear else 1)
             for name, eta in predictors.items()
         ]
-        if done >= fewest and not max(changes) > 0.02:
+        shift = np.linalg.solve(state.axes, (state.centre - centre)[: len(state.axes)])
+        if done >= fewest and not max(changes) > 0.02 and not np.abs(shift).max() > 1:
             break
     return state
 

@@ -241,6 +241,11 @@ class Term(ABC):
         Parameters come by role. Only what NumPy and PyTensor share is used, since both run it.
         """
 
+    @staticmethod
+    def factor(parameters: Mapping[str, Any], size: int) -> list[list[Any]]:
+        """Centred as blocks or densely: the rows of L, where a group's effects are L × standard."""
+        return [[parameters["sd"]]]
+
     def standardiser(self, values: Values) -> Any:
         """With a `centring`: at one draw, the sparse matrix from coefficients to standard ones."""
         raise NotImplementedError

@@ -13,6 +13,7 @@ from plainbayes.data.design import GroupTerm, Matrices
 from plainbayes.errors import LimitError
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.bounds import POSITIVE, REAL, UNIT
+from plainbayes.maths.triangular import dot
 from plainbayes.modelling.families.base import Exponents
 from plainbayes.modelling.pilot import few_groups, spread_reach
 from plainbayes.modelling.priors.parameter import (
@@ -286,10 +287,6 @@ class Group(Term):
             *(Variable(name, Role.SPREAD, CORRELATION) for name in self.correlation_names.values()),
             *(Variable(name, Role.EFFECT, REAL, order, *levels) for name in self.names),
         ]
-
-
-def dot(left: Sequence[Any], right: Sequence[Any]) -> Any:
-    return sum(a * b for a, b in zip(left, right, strict=True))
 
 
 def _slot(key: str, plain: str, allowed: Any, default: Default) -> PriorSlot:

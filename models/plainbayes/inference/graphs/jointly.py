@@ -1,0 +1,199 @@
+"""A regression's coefficients, all together, as their conditional mean plus a root times z.
+
+Given the spreads, the coefficients are about Normal, with the sparse precision (H + Q) / scale².
+H is the data's, and Q the terms' own, whose few distinct entries are the vector q. With
+H + Q = L D Lᵀ, the coefficients are anchor + (H + Q)⁻¹(Q₀ − Q) anchor + scale L⁻ᵀD^(−1/2) z. So z
+is nearly standard Normal whatever the spreads, for nested and crossed terms alike.
+
+`nuts/elimination.py` prepares the inputs, and `INPUTS` says what each is.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from numpy import uint32 as index  # an unsigned index is not tested for being negative
+from pytensor.gradient import disconnected_type
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+
+from plainbayes.inference.graphs.signature import edition
+from plainbayes.maths.arrays import Array, Tensor
+
+INPUTS = (
+    # The entries that change with q, column by column, each column's diagonal first
+    "base",
+    "starts",
+    "rows",
+    "slots",  # to which of them an entry of q is added,
+    "which",  # and which entry that is
+    "reach",  # where a column's entries stop changing later columns
+    "targets",  # the entry that each such change is made to
+    # The entries below the diagonal that never change
+    "steady",
+    "steady_starts",
+    "steady_rows",
+    # The mean
+    "usual",  # q at the anchor
+    "pulls",  # what each entry of q adds to Q @ anchor
+    "order",  # each column's place in z
+    "anchor",
+    "axes",  # the units of the first few coefficients, which are the fixed ones
+)
+
+
+def whiten_jointly(
+    z: Tensor, q: Tensor, scale: Tensor, data: Mapping[str, Tensor]
+) -> tuple[Tensor, Tensor]:
+    """The coefficients and the log Jacobian."""
+    found = _Whiten()(z, q, pt.as_tensor(scale, dtype="float64")[None], *(data[x] for x in INPUTS))
+    return found[0], found[1]
+
+
+class _Whiten(Op):
+    """Its last three outputs are only for the gradient."""
+
+    __props__ = ()
+
+    def make_node(self, *inputs: Tensor) -> Any:
+        return Apply(self, inputs, [pt.dvector() for _ in range(5)])
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        for output, found in zip(outputs, _forward(*inputs), strict=True):
+            output[0] = found
+
+    def connection_pattern(self, node: Any) -> list[list[bool]]:
+        return [[k < 3] * 2 + [False] * 3 for k in range(len(node.inputs))]
+
+    def pullback(self, inputs: Any, outputs: Any, gradients: Any) -> list[Tensor]:
+        found = _Pullback()(*gradients[:2], *outputs[2:], *inputs)
+        return [*found, *(disconnected_type() for _ in INPUTS)]
+
+
+class _Pullback(Op):
+    __props__ = ()
+
+    def make_node(self, *inputs: Tensor) -> Any:
+        return Apply(self, inputs, [pt.dvector() for _ in range(3)])
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        for output, found in zip(outputs, _backward(*inputs), strict=True):
+            output[0] = found
+
+
+def _forward(z: Array, q: Array, scale: Array, *data: Array) -> tuple[Array, ...]:
+    base, starts, rows, slots, which, reach, targets, steady, steady_starts, steady_rows = data[:10]
+    usual, pulls, order, anchor, axes = data[10:]
+    size, a, r, x = len(z), np.empty(len(base)), np.zeros(len(z)), np.empty(len(z))
+    for i in range(len(base)):
+        a[i] = base[i]
+    for i in range(len(slots)):
+        a[index(slots[i])] += q[index(which[i])]
+    for k in range(len(q)):
+        for j in range(size):
+            r[j] -= pulls[k, j] * (q[k] - usual[k])
+    t, logs, product = 0, 0.0, 1.0
+    for j in range(size):  # eliminate, from the matrix and from the right-hand side
+        first, end = starts[j], starts[j + 1]
+        inverse = 1 / a[first]
+        y = r[j] * inverse
+        for i in range(steady_starts[j], steady_starts[j + 1]):
+            r[index(steady_rows[index(i)])] -= steady[index(i)] * y
+        for i in range(first + 1, end):
+            r[index(rows[index(i)])] -= a[index(i)] * y
+        for i in range(first + 1, reach[j]):
+            share = a[index(i)] * inverse
+            for k in range(i, end):
+                a[index(targets[index(t)])] -= share * a[index(k)]
+                t += 1
+        product *= inverse
+        if not 1e-50 < product < 1e50:  # a logarithm costs more than all the rest of a column
+            logs, product = logs + np.log(product), 1.0
+    found = np.empty(size)
+    for j in range(size - 1, -1, -1):  # substitute back
+        first, place = starts[j], index(order[j])
+        total = r[j] + scale[0] * z[place] * np.sqrt(a[first])
+        for i in range(steady_starts[j], steady_starts[j + 1]):
+            total -= steady[index(i)] * x[index(steady_rows[index(i)])]
+        for i in range(first + 1, starts[j + 1]):
+            total -= a[index(i)] * x[index(rows[index(i)])]
+        x[j] = total / a[first]
+        found[place] = anchor[place] + (x[j] if place >= len(axes) else 0.0)
+    for j in range(size):
+        if order[j] < len(axes):
+            for i in range(len(axes)):
+                found[i] += axes[i, order[j]] * x[j]
+    log_jacobian = np.empty(1)
+    log_jacobian[0] = (logs + np.log(product)) / 2 + size * np.log(scale[0])
+    return found, log_jacobian, a, r, x
+
+
+def _backward(
+    of_found: Array, of_jacobian: Array, a: Array, r: Array, x: Array, *inputs: Array
+) -> tuple[Array, ...]:
+    """`_forward`, step by step in reverse. of_y is the gradient with respect to y."""
+    z, q, scale, _, starts, rows, slots, which, reach, targets = inputs[:10]
+    steady, steady_starts, steady_rows, _, pulls, order, _, axes = inputs[10:]
+    size, of_a, of_r, of_z = len(z), np.empty(len(a)), np.empty(len(z)), np.empty(len(z))
+    of_scale = np.empty(1)
+    of_scale[0] = of_jacobian[0] * size / scale[0]
+    for j in range(size):
+        of_r[j] = of_found[order[j]]
+        if order[j] < len(axes):
+            of_r[j] = 0.0
+            for i in range(len(axes)):
+                of_r[j] += axes[i, order[j]] * of_found[i]
+    for j in range(size):
+        first, place = starts[j], index(order[j])
+        inverse, root = 1 / a[first], np.sqrt(a[first])
+        of_r[j] = of_total = of_r[j] * inverse
+        of_z[place] = of_total * scale[0] * root
+        of_scale[0] += of_total * z[place] * root
+        of_a[first] = (of_z[place] * z[place] - of_jacobian[0]) * inverse / 2 - of_total * x[j]
+        for i in range(steady_starts[j], steady_starts[j + 1]):
+            of_r[index(steady_rows[index(i)])] -= steady[index(i)] * of_total
+        for i in range(first + 1, starts[j + 1]):
+            of_r[index(rows[index(i)])] -= a[index(i)] * of_total
+            of_a[index(i)] = -of_total * x[index(rows[index(i)])]
+    t = len(targets)
+    for j in range(size - 1, -1, -1):
+        first, end = starts[j], starts[j + 1]
+        inverse, of_y, of_inverse = 1 / a[first], 0.0, 0.0
+        y = r[j] * inverse
+        for i in range(reach[j] - 1, first, -1):
+            share, of_share = a[index(i)] * inverse, 0.0
+            t -= end - i
+            for k in range(i, end):
+                of_target = of_a[index(targets[index(t + k - i)])]
+                of_share -= of_target * a[index(k)]
+                of_a[index(k)] -= of_target * share
+            of_a[index(i)] += of_share * inverse
+            of_inverse += of_share * a[index(i)]
+        for i in range(steady_starts[j], steady_starts[j + 1]):
+            of_y -= steady[index(i)] * of_r[index(steady_rows[index(i)])]
+        for i in range(first + 1, end):
+            later = of_r[index(rows[index(i)])]
+            of_y -= a[index(i)] * later
+            of_a[index(i)] -= y * later
+        of_r[j] += of_y * inverse
+        of_a[first] -= (of_inverse + of_y * r[j]) * inverse * inverse
+    of_q = np.zeros(len(q))
+    for k in range(len(q)):
+        total = 0.0
+        for j in range(size):
+            total += pulls[k, j] * of_r[j]
+        of_q[k] = -total
+    for i in range(len(slots)):
+        of_q[index(which[i])] += of_a[index(slots[i])]
+    return of_z, of_q, of_scale
+
+
+@register_funcify_and_cache_key(_Whiten)
+def _compile_forward(op: _Whiten, **_: Any) -> tuple[Any, str]:
+    return numba_njit(_forward, error_model="numpy"), f"jointly{edition()}"
+
+
+@register_funcify_and_cache_key(_Pullback)
+def _compile_backward(op: _Pullback, **_: Any) -> tuple[Any, str]:
+    return numba_njit(_backward, error_model="numpy"), f"jointly_back{edition()}"
