@@ -9,7 +9,7 @@ from plainbayes.errors import FitError
 from plainbayes.inference.graphs.signature import TermShape
 from plainbayes.inference.integrated.likelihood import Integrated
 from plainbayes.inference.nuts.coordinates import Coordinates
-from plainbayes.inference.nuts.whitening import Whitened, _climb
+from plainbayes.inference.nuts.whitening import Whitened, climbed
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.laplace import Frame
 from plainbayes.modelling.starts import starts
@@ -86,7 +86,7 @@ def whiten_summed(integrated: Integrated) -> Whitened:
     coordinates = Summed(structure, integrated, NODES[1])
     state = _at(coordinates, first.frame(coordinates.order))
     for _ in range(MOST_PLACINGS):
-        before, state = state.centre, _climb(state)
+        before, state = state.centre, climbed(state)
         frame = Frame(state.centre, state.axes)
         is_still = np.linalg.norm(np.linalg.solve(frame.axes, frame.centre - before)) < 1
         integrated = integrated.about(coordinates.values(frame.centre[None].copy()))
