@@ -13,8 +13,8 @@ from plainbayes.modelling.structure import Structure
 
 METHODS = ("auto", "nuts", "pymc", "exact", "grid")
 # The work that is spent on an exact answer to audit group terms with, in the family's densities.
-AUDIT_PER_CELL = 200
-AUDIT_DENSITIES = 3e6, 1e7  # the least and the most
+AUDIT_PER_CELL = 500
+AUDIT_DENSITIES = 4e6, 1e7  # the least and the most
 
 
 def solve(structure: Structure, settings: Settings) -> Posterior:

@@ -105,6 +105,13 @@ class Integrated:
         nodes = 1 if self.is_normal else 3 + len(RULES[0].places)
         return nodes * self.structure.family.cost(self.cells)
 
+    @property
+    def standard_error(self) -> float:
+        """Of a typical group's effect, from its own data."""
+        assert self.quadratic is not None
+        precisions = self.totals(self.quadratic.weight * self.column**2)
+        return float(np.quantile(precisions[self.kinds], 0.75) + 1e-300) ** -0.5
+
     @cached_property
     def needs(self) -> list[str]:
         """The reported variables that the effects depend on. Their sd comes first."""

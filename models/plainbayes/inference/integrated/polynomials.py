@@ -22,7 +22,7 @@ def terms_at(points: Array, monomials: Monomials) -> Array:
     found = {(): np.ones(len(points))}
     for one in monomials[1:]:
         found[one] = found[one[:-1]] * points[:, one[-1]]
-    return np.column_stack([*found.values()])
+    return np.array([*found.values()]).T
 
 
 def determining(terms: Array) -> Array:

@@ -165,6 +165,8 @@ def _marginal_prior(fit: Fitted, name: str) -> Distribution:
 def _likelihood(fit: Fitted, name: str, parameter: Parameter) -> Distribution | None:
     """The likelihood scaled to area 1 is the posterior under a flat prior, if that is exact."""
     structure = fit.structure
+    if structure.latent_terms:  # integrating effects out again is too slow for a picture
+        return None
     unheld = Parameter(parameter.name, parameter.range, parse_prior("flat"))
     stated = {
         key: unheld if one.name == parameter.name else one for key, one in structure.stated.items()
