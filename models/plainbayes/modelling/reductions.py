@@ -83,7 +83,7 @@ def _as_cells(cells: Cells, outcome: Array) -> Cells:
     first = np.arange(len(outcome)) == 0
     totals = first * cells.count.sum(), first * cells.squares.sum()
     weight = np.full(len(outcome), cells.weight.sum())
-    return Cells("moments", cells.keys.iloc[:0], outcome, weight, *totals)
+    return Cells("moments", pd.DataFrame(index=range(len(outcome))), outcome, weight, *totals)
 
 
 def _gather(table: Array, k: int, sets: Array) -> Array:

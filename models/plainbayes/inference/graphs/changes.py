@@ -181,3 +181,11 @@ def bend(free: Tensor, wall: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
     past = wall["sharpness"] * ((free * wall["row"]).sum() - wall["place"])
     shift = -wall["taken"] * pt.softplus(past) / wall["sharpness"]
     return free + shift * wall["direction"], pt.log1p(-wall["taken"] * pt.sigmoid(past))
+
+
+def draw_in(x: Tensor, tail: Tensor) -> tuple[Tensor, Tensor]:
+    """A spread's logarithm, which below a knee falls as the square of x."""
+    knee, width, strength = tail[0], tail[1], tail[2]
+    depth = width * pt.softplus((knee - x) / width)
+    slope = 2 * strength * depth * pt.sigmoid((knee - x) / width)
+    return x - strength * pt.sqr(depth), pt.log1p(slope)

@@ -46,6 +46,12 @@ def column_inputs(coded: Coded, basis: Array | None = None) -> Values:
     return _distinct(columns) or {"columns": columns.T}
 
 
+def first_row(inputs: Values) -> Values:
+    """Those of a term's `column_inputs` that have an entry for each row, for its first alone."""
+    of_rows = ("alike",) if "alike" in inputs else ("index", "column", "places", "entries")
+    return {name: x[..., :1] for name, x in inputs.items() if name.startswith(of_rows)}
+
+
 def _distinct(columns: Array) -> Values | None:
     """The distinct rows, and which each cell has, if they are few: as with a curve in an age."""
     if len(columns) < MANY_CELLS or 2 * columns.shape[1] < SPARSE:

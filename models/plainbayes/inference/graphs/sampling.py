@@ -156,6 +156,11 @@ class _Graph:
     def _term_parameters(self, term: int, later: dict[int, dict[str, Tensor]]) -> dict[str, Tensor]:
         """By role. A vector whose priors differ in form has several slots."""
         free = {number: self._free(number) for number in self._slots_of(term)}
+        for number in free:
+            if (tail := self.data.get(f"tail{number}")) is not None:
+                free[number], log_jacobian = changes.draw_in(free[number], tail)
+                pm.Potential(f"drawn_in{number}", log_jacobian)
+                self.moved[f"slot{number}"] = free[number][None]
         if self.signature.terms[term].stretched:
             last = self._last_chain(self.signature.terms[term].argument)
             indexed = [k for k in sorted(later) if "sd0" in later[k] and k != last]

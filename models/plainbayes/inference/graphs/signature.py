@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -90,7 +91,15 @@ class Signature:
         fixed = [k for k, x in enumerate(self.terms) if x.stretched or (x.joint and not x.latent)]
         free = [f"slot{k}" for k, slot in slots if slot.term in fixed]
         free += [f"slot{k}" for term in self.terms for k in term.shared]
+        free += [f"slot{k}" for k in joint_spreads(self.slots, self.terms)]
         return free + [f"z{k}_{i}" for k, x in terms if x.kind.centring for i in range(x.latent)]
+
+
+def joint_spreads(slots: Iterable[Slot], terms: Sequence[TermShape]) -> list[int]:
+    """The slots of the free spreads of the terms that are whitened together."""
+    joint = [k for k, term in enumerate(terms) if term.joint and term.latent]
+    free = ((k, slot) for k, slot in enumerate(slots) if slot.form != "constant")
+    return [k for k, slot in free if slot.term in joint and slot.ends == "positive"]
 
 
 @cache

@@ -5,19 +5,21 @@ from functools import cached_property
 
 import numpy as np
 
-from plainbayes.inference.graphs.linear import column_inputs
+from plainbayes.data.cells import Cells
+from plainbayes.inference.graphs.linear import column_inputs, first_row
 from plainbayes.inference.graphs.signature import (
     Signature,
     Slot,
     TermShape,
     ends_of,
     form_of,
+    joint_spreads,
 )
 from plainbayes.inference.nuts.noise import Noise, shared_noise
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.modelling.priors.parameter import Parameter
 from plainbayes.modelling.structure import Structure
-from plainbayes.modelling.symbolic import owned
+from plainbayes.modelling.symbolic import owned, within
 from plainbayes.modelling.terms.base import Centring, Term
 from plainbayes.modelling.terms.fixed import Fixed
 
@@ -137,6 +139,10 @@ class Coordinates:
         affordable = len(structure.reduced[0]) * term.latent[1] ** 2 <= MOST_REWEIGHED
         return is_last and affordable and scale is not None and scale.name in structure.regressions
 
+    @cached_property
+    def spreads(self) -> list[int]:
+        return joint_spreads(self.slots, self.shapes)
+
     def joint_places(self, name: str) -> Array:
         """Where those of a regression's coefficients that are whitened together are."""
         found = [np.empty(0, int)]
@@ -170,15 +176,28 @@ class Coordinates:
     def inputs(self) -> Values:
         """Those that do not change while the peak is sought."""
         structure = self.structure
-        shared = structure.constants if structure.copies == 1 else ()
-        cells = structure.marginal_family.fast_inputs(structure.reduced[0], shared)
-        inputs = owned("cells", cells) | self._columns() | self._priors()
+        inputs = self._cells(structure.reduced[0]) | self._columns() | self._priors()
+        inputs |= {f"tail{slot}": np.array([0.0, 1.0, 0.0]) for slot in self.spreads}  # left as is
         if self.noise:
             numbers = zip(self.noise._fields[1:], self.noise[1:], strict=True)
             inputs |= owned("noise", {name: np.array(x, float) for name, x in numbers})
         if structure.copies > 1 and not structure.strata.one_cell_each:
             inputs["group"] = structure.strata.index.astype(np.int32)
         return {name: np.require(value, requirements="C") for name, value in inputs.items()}
+
+    def with_one_cell(self, inputs: Values) -> Values:
+        """Inputs that spare the work on the cells, if no change of variables uses them."""
+        if any(shape.centred for shape in self.shapes):
+            return inputs
+        found = inputs | self._cells(self.structure.reduced[0].take(np.arange(1)))
+        found |= {name: x[:1] for name, x in inputs.items() if name.startswith("offset.")}
+        for number in range(len(self.shapes)):
+            found |= owned(f"term{number}", first_row(within(inputs, f"term{number}")))
+        return found if self.signature(found) == self.signature(inputs) else inputs
+
+    def _cells(self, cells: Cells) -> Values:
+        shared = self.structure.constants if self.structure.copies == 1 else ()
+        return owned("cells", self.structure.marginal_family.fast_inputs(cells, shared))
 
     def _columns(self) -> Values:
         inputs: Values = {}

@@ -13,9 +13,11 @@ from plainbayes.inference.nuts.ceiling import ceiling_inputs, lower
 from plainbayes.inference.nuts.compiled import Program
 from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.inference.nuts.peaks import MOST_DENSE, derivatives_at_origin, heaviest
+from plainbayes.inference.nuts.spread_tails import tail_inputs
 from plainbayes.inference.nuts.walls import bend, wall_inputs
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.laplace import Frame, climb
+from plainbayes.maths.threads import in_parallel
 from plainbayes.modelling.starts import starts
 from plainbayes.modelling.symbolic import within
 from plainbayes.modelling.terms.base import Centring
@@ -41,6 +43,9 @@ class Whitened:
         }
         return Program(self.coordinates.signature(self.inputs), {**self.inputs, **frame})
 
+    def _mover(self) -> Program:
+        return replace(self, inputs=self.coordinates.with_one_cell(self.inputs)).program()
+
     @property
     def _has_moves(self) -> bool:
         return any(shape.kind.centring for shape in self.coordinates.shapes)
@@ -56,7 +61,8 @@ class Whitened:
         """The model's own unconstrained variables, in the place of v."""
         if not self._has_moves:
             return self._unwhiten(v)
-        self.program().move(v)
+        program = self._mover()
+        in_parallel(lambda part: program.move(v[part]), chunks(len(v), 4 * v.shape[1]))
         return v
 
     def values(self, v: Array) -> Values:
@@ -79,13 +85,17 @@ class Whitened:
         size = len(self.centre)
         plain = replace(self, centre=np.zeros(size), axes=np.empty((0, 0)), scale=np.ones(size))
         x = self._unwhiten(v.copy())
-        origin = plain._unconstrained(x.copy())
+        program = plain._mover()
+        program.move(origin := x.copy())
 
         def change(places: Array | slice | list[int], step: Array | float) -> Array:
             moved = x.copy()
             moved[:, places] += step
-            return plain._unconstrained(moved) - origin
+            program.move(moved)
+            return moved - origin
 
+        for k in map(self.coordinates.place_of, self.coordinates.spreads):
+            total += np.log((change([k], 1e-5) - change([k], -1e-5))[:, k])
         for name in self.coordinates.structure.regressions:
             if joint := within(self.inputs, f"joint.{name}"):
                 from plainbayes.inference.nuts.elimination import independent_sets
@@ -153,8 +163,15 @@ def whiten(coordinates: Coordinates) -> Whitened:
     best, split = heaviest(frames, [peak.height() for peak in peaks])
     state = replace(peaks[best], split=split)
     program = state.program()
-    wall = wall_inputs(coordinates, state.centre, state.axes, lambda v: program.density(v)[0])
-    return _climb(replace(state, inputs=state.inputs | wall)) if wall else state
+    d, rest = len(state.axes), np.zeros(len(state.scale))
+
+    def density(v: Array) -> tuple[float, Array]:
+        height, gradient = program.density(np.append(v, rest))
+        return height, gradient[:d]
+
+    found = wall_inputs(coordinates, state.centre, state.axes, lambda v: density(v)[0])
+    found |= tail_inputs(coordinates, state.centre, state.axes, density)
+    return _climb(replace(state, inputs=state.inputs | found)) if found else state
 
 
 def _peak(coordinates: Coordinates, inputs: Values, frame: Frame) -> Whitened:
