@@ -4,123 +4,73 @@ import argparse
 import secrets
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import replace
+from itertools import pairwise, product
 from pathlib import Path
 
+from benchmarks.catalogue import EXACT, FEATURES, MODELS, Feature, Model
 from benchmarks.process import Usage, markdown, timed, write_table
 
-# For each model: its table, its usual size, its builder, and the same on the command line.
-MODELS = {
-    "rate": ("events", 10_000, "poisson('y', data, exposure='exposure')", "y --exposure exposure"),
-    "regression": (
-        "events",
-        2000,
-        "poisson('y~x0+x1', data, exposure='exposure')",
-        "y~x0+x1 --exposure exposure",
-    ),
-    "arms": ("groups", 5, "binomial('y', data, trials='n', by='g')", "y --trials n --by g"),
-    "pooled": (
-        "groups",
-        200,
-        "binomial('y', data, trials='n', by='g', pool=True)",
-        "y --trials n --by g --pool",
-    ),
-}
+WAYS = ("python", "command")
 PROGRAM = """
 import sys, time, plainbayes as pb
 data, out = sys.argv[1:]
-fit = pb.{model}.fit(seed=1)
+build = lambda: {model}
 {before}
-start = time.perf_counter()
+start, used = time.perf_counter(), time.process_time()
 {work}
 with open(out + ".seconds", "w") as file:
-    print(time.perf_counter() - start, file=file)
+    print(time.perf_counter() - start, time.process_time() - used, file=file)
 """
-OTHER = "other = pb.poisson('y', data, exposure='exposure', priors='flat').fit(seed=1)"
+QUICK_SIZE = 100
 
 
-@dataclass(frozen=True)
-class Feature:
-    """`work` is Python, timed after a fit and `before`; or a whole command, if it starts with $."""
-
-    name: str
-    model: str
-    work: str
-    before: str = ""
-
-
-def _plot(kind: str, model: str) -> Feature:
-    return Feature(f"plot {kind}", model, f"fit.plot({kind!r}).savefig(out + '.png')")
-
-
-FEATURES = (
-    *(Feature("fit", x, "fit.model.fit(seed=2).summary()") for x in ("regression", "pooled")),
-    *(Feature("predict", x, "fit.predict(data).summary()") for x in ("rate", "regression")),
-    *(Feature("check", x, "fit.check()") for x in ("rate", "regression", "pooled")),
-    Feature("compare", "regression", "pb.compare(fit, other)", OTHER),
-    Feature("decide", "arms", "fit.decide()"),
-    Feature("league", "pooled", "fit.league()"),
-    Feature("effects", "regression", "fit.effects()"),
-    Feature("idata", "regression", "fit.idata"),
-    *(_plot(kind, "rate") for kind in ("posterior", "update", "rootogram")),
-    _plot("fit", "regression"),
-    Feature(
-        "plot trace",
-        "rate",
-        "fit.plot('trace').savefig(out + '.png')",
-        "fit = fit.model.fit('nuts', seed=1)",
-    ),
-    *(_plot(kind, "pooled") for kind in ("forest", "shrinkage", "funnel")),
-    Feature("save", "regression", "fit.save(out + '.nc')"),
-    Feature("load", "regression", "pb.load(out + '.nc').summary()", "fit.save(out + '.nc')"),
-    *(Feature("report", x, "fit.report(out + '.html')") for x in ("regression", "pooled")),
-    *(Feature("fit", x, "$ fit MODEL --json") for x in ("rate", "regression")),
-    Feature("check", "rate", "$ fit MODEL --check"),
-    Feature("decide", "arms", "$ fit MODEL --json --baseline g000000"),
-    Feature("league", "pooled", "$ fit MODEL --json --top 3"),
-    Feature("plot posterior", "rate", "$ fit MODEL --json --plot OUT.png"),
-    Feature("save", "rate", "$ fit MODEL --json --save OUT.nc"),
-    Feature("report", "rate", "$ fit MODEL --report OUT.html"),
-    Feature("predict", "rate", "$ predict OUT.nc DATA --json", "fit.save(out + '.nc')"),
-    Feature(
-        "compare",
-        "regression",
-        "$ compare OUT.nc OUT-other.nc",
-        f"{OTHER}; fit.save(out + '.nc'); other.save(out + '-other.nc')",
-    ),
-)
-
-
-def measure(feature: Feature, data: Path, cap: float) -> Usage:
+def measure(feature: Feature, model: Model, way: str, data: Path, cap: float) -> Usage:
     """The peak memory is the whole process's, so in Python it includes the fit's."""
-    table, _, model, arguments = MODELS[feature.model]
     out, cache = data.parent / "out", data.parent / "cache"
 
-    def python(work: str) -> Usage:
-        program = PROGRAM.format(model=model, before=feature.before, work=work)
+    def python(work: str | None) -> Usage:
+        program = PROGRAM.format(model=model.python, before=feature.before, work=work)
         return timed([sys.executable, "-c", program, data, out], cache, cap)
 
-    if not feature.work.startswith("$"):
-        usage = python(feature.work)
+    if way == "python":
+        usage = python(feature.python)
         if usage.error or usage.capped:
             return usage
-        return Usage(float(out.with_suffix(".seconds").read_text()), usage.mebibytes, False, None)
-    if feature.before and ((prepared := python("")).error or prepared.capped):
+        seconds, used = map(float, out.with_suffix(".seconds").read_text().split())
+        return replace(usage, seconds=seconds, processor_seconds=used)
+    words = str(feature.command).split()
+    files = {name: f"{out}-{name}.nc" for name in ("FIT", "OTHER") if name in words}
+    kept = [column for flag, column in pairwise(words) if flag in ("--future", "--leave-out")]
+    saving = [f"{name.lower()}.save({path!r}, keep={kept or None})" for name, path in files.items()]
+    if saving and ((prepared := python("\n".join(saving))).error or prepared.capped):
         return prepared
-    family = "poisson" if table == "events" else "binomial"
-    words = feature.work.replace("MODEL", f"DATA {arguments} --family {family} --seed 1").split()
-    command = [{"DATA": data}.get(word, word.replace("OUT", str(out))) for word in words[1:]]
+    meanings = {"DATA": [str(data)], "MODEL": [str(data), *model.arguments]}
+    meanings |= {name: [path] for name, path in files.items()}
+    command = [x for word in words for x in meanings.get(word, [word.replace("OUT", str(out))])]
     return timed([sys.executable, "-m", "plainbayes", *command], cache, cap)
 
 
-def _figures(small: Usage, large: Usage) -> list[str]:
+def _figures(small: Usage, large: Usage, processor: bool) -> list[str]:
     if small.error or large.error:
         return ["failed", *[""] * 5]
+    first, second = (x.processor_seconds if processor else x.seconds for x in (small, large))
     bound = "> " * large.capped
-    times = [f"{'> ' * small.capped}{small.seconds:.2f}", f"{bound}{large.seconds:.2f}"]
+    times = [f"{'> ' * small.capped}{first:.2f}", f"{bound}{second:.2f}"]
     memory = [f"{usage.mebibytes:,.0f}" for usage in (small, large)]
-    growth = "" if small.capped else f"{bound}{large.seconds / small.seconds:.1f}×"
+    growth = "" if small.capped else f"{bound}{second / first:.1f}×"
     return [*times, growth, *memory, f"{large.mebibytes / small.mebibytes:.1f}×"]
+
+
+def chosen(names: list[str], models: list[str], ways: list[str]) -> list[tuple[Feature, str, str]]:
+    """Each feature of those names, with each of its models and ways that is wanted."""
+    wanted = {*models, *(EXACT if "exact" in models else ())}
+    return [
+        (feature, model, way)
+        for feature in FEATURES
+        for model, way in product(feature.models.split(), ways)
+        if feature.name.split()[0] in names and model in wanted and getattr(feature, way)
+    ]
 
 
 def main() -> int:
@@ -128,26 +78,37 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.features", description=__doc__)
     add = parser.add_argument
     add("--features", nargs="+", choices=names, default=names)
+    add("--models", nargs="+", choices=[*MODELS, "exact"], default=[*MODELS], help="exact: no NUTS")
+    add("--ways", nargs="+", choices=WAYS, default=WAYS)
+    add("--processor", action="store_true", help="count processor seconds, for a busy machine")
     add("--seed", type=int, default=secrets.randbits(30), help="a new one by default")
     add("--quick", action="store_true", help="only see that features run: one small size")
     add("--cap", type=float, default=600, help="seconds after which a process is ended")
     options = parser.parse_args()
-    lines, failed = [], False
-    with tempfile.TemporaryDirectory(prefix="plainbayes-benchmark-") as name:
-        for feature in (one for one in FEATURES if one.name.split()[0] in options.features):
-            table, size = MODELS[feature.model][:2]
-            size = min(size, 50) if options.quick else size
-            # The first run only fills the caches.
-            sizes = [size] if options.quick else [size, size, 10 * size]
-            tables = [write_table(table, rows, options.seed, Path(name)) for rows in sizes]
-            usages = [measure(feature, data, options.cap) for data in tables][-2:]
-            way = "command" if feature.work.startswith("$") else "Python"
-            figures = [""] * 6 if options.quick else _figures(*usages)
-            lines.append([feature.name, way, feature.model, f"{size:,}", *figures])
-            print(feature.name, way, feature.model, *usages, file=sys.stderr)
-            failed |= any(usage.error or usage.capped for usage in usages)
-    header = ["Feature", "Way", "Model", "Rows", "s", "s at 10×", "Ratio"]
-    print(f"Seed {options.seed}.\n\n{markdown([*header, 'MiB', 'MiB at 10×', 'Ratio'], lines)}")
+    if not (jobs := chosen(options.features, options.models, options.ways)):
+        parser.error("none of those features is timed on those models, in those ways.")
+    header = ["Feature", "Way", "Model", "Rows", "s", "s at 10×", "Ratio", "MiB", "MiB at 10×"]
+    clock = "Processor seconds" if options.processor else "Seconds on the clock"
+    print(f"Seed {options.seed}. {clock}.\n\n{markdown([*header, 'Ratio'], [])}")
+    failed = False
+    with tempfile.TemporaryDirectory(prefix="plainbayes-benchmark-") as folder:
+        for feature, name, way in jobs:
+            model = MODELS[name]
+            size = min(model.size, QUICK_SIZE) if options.quick else model.size
+            sizes = [size] if options.quick else [size, 10 * size]
+            if name not in EXACT and not options.quick:
+                sizes *= 2  # the first two runs only compile, which each size may need
+            tables = [write_table(model.table, rows, options.seed, Path(folder)) for rows in sizes]
+            usages = [measure(feature, model, way, data, options.cap) for data in tables][-2:]
+            figures = _figures(usages[0], usages[-1], options.processor)
+            if options.quick:
+                figures = [figures[0], "", "", figures[3], "", ""]
+            print(markdown([feature.name, way, name, f"{size:,}", *figures], []).splitlines()[0])
+            for usage in usages:
+                if usage.error:
+                    print(usage.error, file=sys.stderr)
+                failed |= bool(usage.error) or usage.capped
+            sys.stdout.flush()
     return int(failed)
 
 

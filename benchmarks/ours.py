@@ -1,6 +1,7 @@
 """plainbayes's side: `python -m benchmarks.ours JOB METHOD DATA SEED RESULT`."""
 
 import sys
+import warnings
 from time import perf_counter
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 import plainbayes as pb
 from benchmarks.posterior import hand_in
 from benchmarks.rows import AIRLINE_MODELS, CATEGORIES, FIVE, MILES_IN_1986, PREDICTORS
+from plainbayes.errors import PlainbayesWarning
 
 JOB, METHOD, DATA, SEED = sys.argv[1:5]
 
@@ -94,6 +96,50 @@ def slopes() -> None:
 def pooled() -> None:
     priors = {"population_mean": "beta(1, 1)", "concentration": "gamma(1, 0.01)"}
     hand_in(summary(pb.binomial("y", DATA, trials="n", by="g", pool=True, priors=priors)))
+
+
+def beside_point_estimates(model: pb.Model) -> None:
+    """A warning fails the row. Every group is summarised, but the peers report none."""
+    warnings.simplefilter("error", PlainbayesWarning)
+    found = summary(model)
+    hand_in(found, shared=list(found.index[~found.index.str.contains(r"\|.*\[")]))
+
+
+def long_logistic() -> None:
+    beside_point_estimates(pb.binomial(f"y ~ {FIVE}", DATA))
+
+
+def many_intercepts() -> None:
+    beside_point_estimates(pb.binomial("y ~ (1 | g)", DATA, trials="n"))
+
+
+def lecturers() -> None:
+    beside_point_estimates(pb.normal("y ~ service + (1 | s) + (1 | d) + (1 | dept)", DATA))
+
+
+def schools() -> None:
+    beside_point_estimates(pb.normal("score ~ gcsecnt + gender + (1 | lea) + (1 | school)", DATA))
+
+
+def ticks() -> None:
+    groups = "(1 | BROOD) + (1 | INDEX) + (1 | LOCATION)"
+    beside_point_estimates(pb.poisson(f"TICKS ~ C(YEAR) + cHEIGHT + {groups}", DATA))
+
+
+def crossed() -> None:
+    beside_point_estimates(pb.binomial("y ~ x + (1 | a) + (1 | b)", DATA))
+
+
+def forecast(kind: str | None = None) -> None:
+    fit = pb.binomial(f"y ~ {FIVE}", pd.read_csv(DATA, nrows=5000)).fit(METHOD, seed=int(SEED))
+    start = perf_counter()
+    found = fit.predict(DATA, kind).summary()
+    seconds = perf_counter() - start
+    hand_in(found.set_index("variable"), seconds)
+
+
+def forecast_expected() -> None:
+    forecast("expected")
 
 
 def ordinal() -> None:

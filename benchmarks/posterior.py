@@ -46,6 +46,25 @@ def disagreement(ours: Posterior, theirs: Posterior) -> tuple[float, str]:
     return max(gaps)
 
 
+def distance(ours: Posterior, theirs: Posterior) -> tuple[float, str]:
+    """The same for point estimates, each a `coefficient` or a `spread`.
+
+    A coefficient may lie half a posterior sd from our mean, and a spread anywhere in our interval.
+    """
+    gaps = []
+    for name, other in theirs.items():
+        if name not in ours:
+            return float("inf"), f"{name} is missing"
+        own = ours[name]
+        if "spread" in other:
+            gap = abs(2 * other["spread"] - own["lower"] - own["upper"])
+            gap /= own["upper"] - own["lower"]
+        else:
+            gap = abs(other["coefficient"] - own["mean"]) / (own["sd"] / 2)
+        gaps.append((gap if gap >= 0 else float("inf"), name))
+    return max(gaps)
+
+
 def _errors(sides: Iterable[Mapping[str, float]], field: str) -> list[float]:
     """sd / √ESS. For an sd that holds up to a kurtosis of 5, and the tails' ESS is what counts."""
     ess = "ess_tail" if field == "sd" else "ess_bulk"

@@ -1,4 +1,4 @@
-"""Time one fresh process. Only the standard library: a child's peak memory starts at ours."""
+"""Time one fresh process. Import nothing large here: a child's peak memory starts at ours."""
 
 import os
 import signal
@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
 
+import psutil
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -23,6 +25,7 @@ class Usage:
     mebibytes: float
     capped: bool
     error: str | None
+    processor_seconds: float
 
 
 def timed(command: Sequence[object], cache: Path, cap: float) -> Usage:
@@ -59,12 +62,26 @@ def timed(command: Sequence[object], cache: Path, cap: float) -> Usage:
         failed = child.returncode and not capped
         error = f"{log.read()[-2000:].strip()} (exit {child.returncode})" if failed else None
     mebibytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Usage(seconds, mebibytes, capped, error)
+    return Usage(seconds, mebibytes, capped, error, usage.ru_utime + usage.ru_stime)
 
 
-def _end(group: int) -> None:
+def _end(leader: int) -> None:
+    """End a process with its group and all its descendants, even those in sessions of their own.
+
+    Each is stopped before its children are listed, so that it can start no more. The leader goes
+    last, because its end starts the next run.
+    """
+    family, waiting = [], [leader]
+    while waiting:
+        with suppress(psutil.NoSuchProcess):
+            family.append(process := psutil.Process(waiting.pop()))
+            process.suspend()
+            waiting += [child.pid for child in process.children()]
+    for process in reversed(family):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
     with suppress(ProcessLookupError):
-        os.killpg(group, signal.SIGKILL)
+        os.killpg(leader, signal.SIGKILL)
 
 
 def write_table(name: str, size: int, seed: int, folder: Path) -> Path:

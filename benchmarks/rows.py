@@ -1,15 +1,15 @@
 """The rows of the speed table: the work, the peers and the target of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 
 @dataclass(frozen=True)
 class Row:
-    """`job` names a function in ours.py and in peers/jobs.py, and `table` one in tables.py.
+    """`job` names a function in ours.py and a job of the peers, and `table` one in tables.py.
 
     The ratio is above 1 where plainbayes is ahead of the fastest of `peers`. Those in `aside` are
-    shown, but are not the measure.
+    shown, but are not the measure. With no peers, `target` is the most seconds allowed.
     """
 
     name: str
@@ -26,6 +26,19 @@ class Row:
     cold_target: float | None = None
     most_mebibytes: float | None = None
 
+    @property
+    def bambi(self) -> tuple[str, ...]:
+        return tuple(peer for peer in self.peers if peer.startswith("bambi"))
+
+    def with_empty_caches(self) -> "Row":
+        """A first fit must not take longer than Bambi's first."""
+        if not self.bambi:
+            return self
+        name = f"{FIRST_FITS}.{self.name}"
+        return replace(self, name=name, measure="time", cold_target=1, peers=self.bambi)
+
+
+FIRST_FITS = "31"  # every row that has a Bambi peer, with empty caches
 
 PYMC = ("pymc", "pymc-nutpie")
 AIRLINE = (*PYMC, "nutpie-with-data")
@@ -33,6 +46,15 @@ BAMBI = ("bambi-nutpie", "bambi-pymc")
 LOW_RANK = ("bambi-nutpie-low-rank", *BAMBI)
 LINEAR = "plainbayes-linear"  # the same job with a straight line in place of its curve
 WIDER = ("bambi-nutpie-low-rank", "brms")
+MIXED = ("lme4", "glmmTMB")
+POINT_ESTIMATES = ("glm", *MIXED)
+R_PACKAGES = {
+    "glm": ("jsonlite",),
+    "lme4": ("lme4", "jsonlite"),
+    "glmmTMB": ("glmmTMB", "jsonlite"),
+    "brms": ("brms", "cmdstanr", "jsonlite"),
+    "rstanarm": ("rstanarm",),
+}
 
 # fmt: off
 ROWS = (
@@ -68,6 +90,18 @@ ROWS = (
         "ess", 2, ("bambi-nutpie-centred", *BAMBI)),
     Row("15", "Poisson, x and a category of 100 levels", "levels", "repeated", 10_000, 5000,
         "ess", 2, LOW_RANK),
+    Row("16", "Logistic regression, 5 predictors", "long_logistic", "five_predictors",
+        1_000_000, 1000, "time", 1.5, ("glm",), method="auto"),
+    Row("17", "Binomial (1 | g)", "many_intercepts", "groups", 50_000, 200,
+        "time", 1, MIXED[::-1], method="auto", most_mebibytes=1024),
+    Row("18", "Normal, three crossed groupings", "lecturers", "InstEval", 73_421, 3000,
+        "time", 0.7, MIXED, method="auto"),
+    Row("19", "Normal, two nested groupings", "schools", "Chem97", 31_022, 3000,
+        "time", 0.5, MIXED, method="auto"),
+    Row("20", "Poisson, three nested groupings", "ticks", "grouseticks", 403, 403,
+        "time", 0.25, MIXED[::-1], method="auto"),
+    Row("21", "Logistic, x and two crossed groupings", "crossed", "crossed", 200_000, 4000,
+        "time", 1, MIXED[::-1], method="auto"),
     Row("22", "Ordinal, 7 coefficients", "ordinal", "outcomes", 5000, 500, "ess", 10, WIDER),
     Row("23", "Categorical, 4 categories, 5 predictors", "categorical", "outcomes", 5000, 500,
         "ess", 10, WIDER),
@@ -82,9 +116,14 @@ ROWS = (
         67_856, 3000, "time", 1 / 3, (LINEAR,)),
     Row("29s", "Car claims, s(veh_value), five categories", "claims_smooth", "claims",
         67_856, 3000, "time", 1 / 3, (LINEAR,)),
+    Row("30", "Predict and summarise outcomes of a logistic fit", "forecast", "five_predictors",
+        1_000_000, 6000, "time", 5, (), most_mebibytes=1024),
+    Row("30e", "The same for expected values", "forecast_expected", "five_predictors",
+        1_000_000, 6000, "time", 5, (), most_mebibytes=1024),
 )
 # fmt: on
 
+REAL_TABLES = ("airline", "sleepstudy", "InstEval", "Chem97", "grouseticks")
 PREDICTORS = " + ".join(f"x{k}" for k in range(8))
 FIVE = " + ".join(f"x{k}" for k in range(5))
 CATEGORIES = "C(agecat) + area + C(veh_age) + gender"

@@ -10,6 +10,9 @@ suppressPackageStartupMessages(library(brms))
 
 five <- "x0 + x1 + x2 + x3 + x4"
 formula <- function(text, ...) bf(as.formula(sub("FIVE", five, text)), ...)
+neighbours <- function(times) {
+  matrix(1 * (abs(outer(times, times, "-")) == 1), length(times), dimnames = list(times, times))
+}
 model <- switch(job,
   ordinal = list(formula("rating ~ FIVE + x5 + x6"), family = cumulative()),
   categorical = list(formula("choice ~ FIVE"), family = categorical()),
@@ -17,9 +20,11 @@ model <- switch(job,
   weibull = list(formula("time | cens(1 - event) ~ FIVE"), family = weibull()),
   gamma = list(formula("amount ~ x + (1 | g)"), family = Gamma("log")),
   smooths = list(formula("y ~ s(x0) + s(x1)"), family = poisson()),
-  # An autoregression held at 1 is a walk.
-  walk = list(formula("y ~ z + s(season, bs = 'cc') + ar(month)"), family = poisson(),
-              prior = prior(constant(1), class = ar), knots = list(season = c(0, 12)))
+  # An intrinsic CAR along a line is a walk. ar() is not: for counts it carries over one step's
+  # noise alone, whatever its coefficient.
+  walk = list(formula("y ~ z + s(season, bs = 'cc') + car(line, gr = month, type = 'icar')"),
+              family = poisson(), data2 = list(line = neighbours(table$month)),
+              knots = list(season = c(0, 12)))
 )
 fit <- do.call(brm, c(model, list(
   data = table, backend = "cmdstanr", chains = 4, cores = min(4, parallel::detectCores()),
