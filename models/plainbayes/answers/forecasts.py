@@ -8,6 +8,7 @@ import numpy as np
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import Forecast, from_draws
+from plainbayes.answers.many_rows import MANY_ROWS, ManyRows
 from plainbayes.answers.measures import MEASURES, across, views
 from plainbayes.answers.moments import forecast_moments, unsettled_means
 from plainbayes.answers.new_rows import input_columns, needs_size, new_rows
@@ -18,7 +19,7 @@ from plainbayes.inference.posterior import LATTICE, count_draws
 from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Affine, Mixture
-from plainbayes.maths.distributions.empirical import Draws
+from plainbayes.maths.distributions.empirical import Draws, Simulated
 from plainbayes.maths.distributions.zeros import ZeroInflated
 from plainbayes.modelling.description import mean_label
 from plainbayes.modelling.families.wrapper import Measured
@@ -118,6 +119,9 @@ def _each_row(forecast: Forecast) -> Quantity:
         values, moments = forecast.points(even), forecast_moments(forecast)
         simulate, n = forecast.simulator(values, None), count_draws(values)
         distribution = from_draws(simulate, count, n, forecast.bounds, moments, forecast.whole)
+        if isinstance(distribution, Simulated) and count > MANY_ROWS:
+            shortcut = ManyRows(forecast, values, distribution).digest
+            distribution = replace(distribution, shortcut=shortcut)
         further = forecast.further(forecast.simulator)
     tails = Tails(partial(unsettled_means, forecast, even=even, weighted=exact), further)
     joint = forecast.joint(forecast.simulator)

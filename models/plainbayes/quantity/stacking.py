@@ -1,6 +1,7 @@
 """Several quantities of one fit as one."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,8 @@ def _as_points(
         return None
     moments = np.concatenate([np.broadcast_to(part.moments, part.shape) for part in made])[order]
     whole = Simulated(points, len(order), made[0].n, batch.bounds, moments, batch.discrete)
+    if any(isinstance(part, Simulated) and part.shortcut for part in made):
+        return replace(whole, shortcut=lambda q: np.hstack([x.digest(q) for x in made])[:, order])
     if any(isinstance(part, Simulated) for part in made):
         return whole
     return Draws(points(np.arange(len(order))), whole.bounds, moments, whole.whole)

@@ -64,4 +64,5 @@ def _mapped(
         simulate=lambda index: monotone(source.simulate(index)),
         bounds=bounds,
         whole=source.discrete,
+        shortcut=None,
     )

@@ -94,6 +94,11 @@ class Distribution(ABC):
     def sd(self) -> Array:
         """inf or NaN where the standard deviation does not exist."""
 
+    def digest(self, levels: Array) -> Array:
+        """For a flat batch, a row each for the means, the sds and the quantiles at each level."""
+        found = [self.mean(), self.sd(), *(self.quantile(levels[:, None]) if len(levels) else ())]
+        return np.array([np.broadcast_to(row, self.shape or 1) for row in found])
+
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         """Independent draws, shaped (n, *shape)."""
         return self.quantile(rng.random((n, *self.shape)))

@@ -108,7 +108,8 @@ class Draws(Distribution):
 class Simulated(Distribution):
     """`n` draws of each of `size` elements, made afresh in pieces instead of being kept.
 
-    `simulate(index)` gives the same (n, len(index)) draws whenever it is called.
+    `simulate(index)` gives the same (n, len(index)) draws whenever it is called. `shortcut` is a
+    faster `digest`, which agrees with the draws to within their Monte Carlo error.
     """
 
     simulate: Callable[[Array], Array]
@@ -117,6 +118,7 @@ class Simulated(Distribution):
     bounds: Bounds = REAL
     moments: float | Array = inf
     whole: bool | None = None
+    shortcut: Callable[[Array], Array] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -154,13 +156,21 @@ class Simulated(Distribution):
         return self._at(Draws.sf if upper else Draws.cdf, x)
 
     def _quantile(self, q: Array, upper: bool) -> Array:
-        return self._at(Draws.quantile, level_below(q, upper))
+        q = level_below(q, upper)
+        if q.shape[-1:] not in ((), (1,)):  # each element has a level of its own
+            return self._at(Draws.quantile, q)
+        return self.digest(q.ravel())[2:].reshape(*q.shape[:-1], self.size)
+
+    def digest(self, levels: Array) -> Array:
+        if self.shortcut:
+            return self.shortcut(levels)
+        return np.hstack(self.piecewise(lambda piece: piece.digest(levels)))
 
     def mean(self) -> Array:
-        return np.concatenate([draws.mean() for draws in self.pieces()])
+        return self.digest(np.empty(0))[0]
 
     def sd(self) -> Array:
-        return np.concatenate([draws.sd() for draws in self.pieces()])
+        return self.digest(np.empty(0))[1]
 
     def take(self, index: Array | slice) -> "Simulated":
         elements = np.arange(self.size)[index]
@@ -169,6 +179,7 @@ class Simulated(Distribution):
             simulate=lambda chosen: self.simulate(elements[chosen]),
             size=len(elements),
             moments=np.broadcast_to(self.moments, self.shape)[index],
+            shortcut=None,
         )
 
 
