@@ -8,7 +8,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "models" / "plainbayes"
 STAGES = [
-    "errors version",
+    "errors version progress",
     "maths",
     "quantity",
     "data",

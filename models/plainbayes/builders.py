@@ -18,6 +18,7 @@ from plainbayes.modelling.assemble import assemble
 from plainbayes.modelling.families import FAMILIES, family_named
 from plainbayes.modelling.families.base import Family
 from plainbayes.modelling.request import Request
+from plainbayes.progress import stage
 from plainbayes.quantity.arguments import as_number, check_option
 
 type Outcome = str | ArrayLike
@@ -84,6 +85,7 @@ def options_of(family: Family) -> list[str]:
     return [*options, *_CENSORING, "truncated"] if support.ordered else options
 
 
+@stage("building the model")
 def build(family: str, outcome: Outcome, data: object = None, **options: Any) -> Model:
     """Any builder, by its family's name. An option that is None counts as not given."""
     check_option("family", family, tuple(FAMILIES))

@@ -19,6 +19,7 @@ from plainbayes.errors import InputError
 from plainbayes.inference.posterior import Chains, Settings
 from plainbayes.inference.solve import restored, solve
 from plainbayes.modelling.description import describe, reference_note
+from plainbayes.progress import stage
 from plainbayes.quantity.arguments import Seed
 from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
@@ -72,18 +73,21 @@ class Fit[Model](Fitted):
         """The forecast for each of the rows that were fitted."""
         return posterior_predictive(self, kind, at)
 
+    @stage("imputing")
     def imputed(self) -> Quantity:
         """What each censored outcome was, given its limits and the model."""
         from plainbayes.answers.imputed import imputed
 
         return imputed(self)
 
+    @stage("finding the effects")
     def effects(self, widths: ArrayLike = 0.95) -> Table:
         """Coefficients as rate ratios, odds ratios or differences, with the percent change."""
         from plainbayes.answers.effects import effects
 
         return effects(self, widths)
 
+    @stage("contrasting")
     def contrast(
         self,
         new: object,
@@ -146,12 +150,14 @@ class Fit[Model](Fitted):
 
     # For teaching
 
+    @stage("finding R-squared")
     def r2(self) -> Quantity:
         """The Bayesian R²: the share of the outcome's variance that the model explains."""
         from plainbayes.answers.r2 import r2
 
         return r2(self)
 
+    @stage("finding the Bayes factor")
     def bayes_factor(self, name: str, value: float) -> float:
         """The evidence for `name` = `value`, against the proper prior that was stated for it."""
         from plainbayes.answers.bayes_factor import bayes_factor
@@ -235,6 +241,7 @@ class Fit[Model](Fitted):
 
         return league(compared(self, category, until), group, best=best, top=top, width=width)
 
+    @stage("looking for outliers")
     def outliers(
         self, group: str | None = None, *, width: float = 0.998, category: object = None
     ) -> Table:
@@ -279,6 +286,7 @@ class Fit[Model](Fitted):
         """The DataTree that ArviZ takes. Large groups are worked out when they are first read."""
         return self.to_idata()
 
+    @stage("building the DataTree")
     def to_idata(self, *, pointwise: bool | None = None) -> "DataTree":
         """`pointwise` adds, or leaves out, the posterior predictive and the log likelihood."""
         from plainbayes.output.idata import to_idata
@@ -296,6 +304,7 @@ class Fit[Model](Fitted):
 
         return save(self, path, keep)
 
+    @stage("writing the report")
     def report(self, path: str | os.PathLike[str] | None = None, **options: Any) -> str:
         """One self-contained HTML page. It is returned, and written to `path` if one is given."""
         from plainbayes.output.report import report

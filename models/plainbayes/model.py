@@ -21,6 +21,7 @@ from plainbayes.modelling import description
 from plainbayes.modelling.priors.parameter import Priors
 from plainbayes.modelling.sampling_design import refuse_under_design
 from plainbayes.modelling.structure import Structure
+from plainbayes.progress import stage
 from plainbayes.quantity.arguments import Seed, as_seed, check_option, check_whole
 from plainbayes.quantity.quantity import Quantity
 
@@ -77,7 +78,8 @@ class Model:
         runs PyMC's own NUTS on the model of `to_pymc()`. It is slower, and takes the place of
         "nuts", with a warning, if that cannot run. `file` saves the fit, and reuses it while the
         data, model, priors and settings all match. A NUTS fit that fails its audit raises
-        FitError, which carries the fit.
+        FitError, which carries the fit. A long fit shows its `progress` on a terminal or in a
+        notebook; True shows it anywhere, and False nowhere.
 
         >>> import plainbayes as pb
         >>> fit = pb.binomial(6, trials=9, priors={"p": "beta(4, 4)"}).fit()
@@ -95,14 +97,18 @@ class Model:
             return self._audited(settings)
         from plainbayes.output.storage.fits import reuse
 
-        if saved := reuse(file, self.structure, settings, any_seed=seed is None):
+        with stage(shown=progress):
+            saved = reuse(file, self.structure, settings, any_seed=seed is None)
+        if saved:
             return Fit(self.structure, saved.posterior, saved.settings, self)
         fit = self._audited(settings)
-        fit.save(file)
+        with stage(shown=progress):
+            fit.save(file)
         return fit
 
     def _audited(self, settings: Settings) -> "Fit[Model]":
-        fit = Fit(self.structure, solve(self.structure, settings), settings, self)
+        with stage("fitting", settings.progress):
+            fit = Fit(self.structure, solve(self.structure, settings), settings, self)
         if fit.audit is not None and not fit.audit.passed:
             way_out = "Try tighter priors or a simpler model"
             if fit.audit.compared:

@@ -14,6 +14,7 @@ from monte_carlo import Z, assert_follows
 from scipy import stats
 
 import plainbayes as pb
+from plainbayes import progress
 from plainbayes.inference import solve
 from plainbayes.inference.graphs import ordinary
 from plainbayes.inference.nuts import compiled, route
@@ -33,13 +34,15 @@ def uncompiled(monkeypatch):
         yield
 
 
-def test_it_gives_an_audited_fit_that_repeats_under_a_seed(uncompiled, capfd):
+def test_it_gives_an_audited_fit_that_repeats_under_a_seed(uncompiled, capfd, monkeypatch):
     fit = SMALL.fit("pymc", **SHORT)
     assert capfd.readouterr() == ("", "")
     assert (fit.method, fit.audit.comparisons) == ("pymc", ("exact answer", "density of the rows"))
     assert_follows(fit["rate"].draws(), stats.gamma(30.5), chains=2)
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(progress, "INTERVAL", 0.002)
     again = SMALL.fit("pymc", progress=True, **SHORT)
-    assert "Progress" in "".join(capfd.readouterr())
+    assert "Fitting: sampling" in capfd.readouterr().err
     assert (again["rate"].draws() == fit["rate"].draws()).all()
     other = SMALL.fit("pymc", **SHORT | {"seed": 2})
     assert (other["rate"].draws() != fit["rate"].draws()).all()

@@ -24,6 +24,7 @@ from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.maths.special import quiet
 from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.modelling.structure import Structure
+from plainbayes.progress import stage
 from plainbayes.quantity.arguments import as_number
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
@@ -107,6 +108,7 @@ class Decision:
         return [*notes, *overall.fit.notes]
 
 
+@stage("comparing the arms")
 def decide(
     fit: Fitted,
     group: Names = None,

@@ -22,6 +22,7 @@ from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.description import mean_label
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.variables import Variable
+from plainbayes.progress import stage
 from plainbayes.quantity.arguments import Seed, as_seed, check_whole
 from plainbayes.quantity.origin import Origin
 from plainbayes.quantity.quantity import Quantity
@@ -118,6 +119,7 @@ class Fitted:
             name == variable.name or name in variable.names for variable in self.posterior.variables
         )
 
+    @stage("summarising")
     def summary(
         self, widths: ArrayLike = 0.95, point: str = "median", interval: str = "qi"
     ) -> Table:

@@ -25,6 +25,7 @@ from plainbayes.modelling.description import mean_label
 from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.modelling.structure import Structure
+from plainbayes.progress import stage
 from plainbayes.quantity import transforms
 from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
@@ -33,6 +34,7 @@ from plainbayes.quantity.tails import Tails
 KINDS = ("outcome", "expected", "rate")
 
 
+@stage("forecasting")
 def predict(
     fit: Fitted,
     new: object,
@@ -59,6 +61,7 @@ def predict(
     return _each_total(forecast, *factorize(frame, by, SEPARATOR))
 
 
+@stage("forecasting")
 def posterior_predictive(fit: Fitted, kind: str | None, at: object = None) -> Quantity:
     """The forecast for each of the rows that were fitted."""
     kind = _kind(fit, kind)

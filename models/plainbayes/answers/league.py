@@ -9,6 +9,7 @@ from plainbayes.answers.groups import Groups, direction, groups_of, levels, mean
 from plainbayes.answers.tables import Answers
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array, chunks
+from plainbayes.progress import stage
 from plainbayes.quantity.arguments import check_whole
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
@@ -16,6 +17,7 @@ from plainbayes.quantity.table import Table
 NO_EXPECTED = "Limits hide the groups' own averages, so there is no raw, observed or expected."
 
 
+@stage("ranking the groups")
 def league(
     fit: Fitted, group: str | None = None, best: str = "highest", top: int = 1, width: float = 0.95
 ) -> Table:

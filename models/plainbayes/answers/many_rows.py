@@ -12,6 +12,7 @@ from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.distributions.empirical import Simulated
 from plainbayes.maths.special import quiet
 from plainbayes.maths.threads import in_parallel, one_blas_thread
+from plainbayes.progress import stage
 
 MANY_ROWS = 10_000
 LEVELS = np.array([0.005, 0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975, 0.995])  # the check's
@@ -28,6 +29,7 @@ class ManyRows:
     values: Values
     plain: Simulated
 
+    @stage("summarising")
     def digest(self, levels: Array) -> Array:
         """Each row's mean, its sd, and its quantile at each level."""
         checked = (levels > LEVELS[0] - 1e-9) & (levels < LEVELS[-1] + 1e-9)

@@ -8,9 +8,11 @@ from scipy import special
 from plainbayes.errors import InputError
 from plainbayes.modelling.families import FAMILIES, family_named
 from plainbayes.modelling.families.base import Family
+from plainbayes.progress import stage
 from plainbayes.quantity.arguments import as_number, check_option
 
 
+@stage("finding the sample size")
 def sample_size(
     family: str,
     *,

@@ -12,6 +12,7 @@ import click
 from plainbayes.cli.commands import commands
 from plainbayes.cli.messages import complain, note
 from plainbayes.errors import FitError, PlainbayesError
+from plainbayes.progress import stage
 
 BUG, BAD_INPUT, FAILED_FIT, INTERRUPTED, CLOSED_PIPE = 1, 2, 3, 130, 141
 
@@ -24,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: note(str(message))
-            with commands.make_context("plainbayes", list(given), obj=given) as context:
+            with commands.make_context("plainbayes", list(given), obj=given) as context, stage():
                 commands.invoke(context)
     except click.exceptions.Exit as stop:
         return stop.exit_code

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from plainbayes.modelling.families import FAMILIES
+from plainbayes.progress import paused
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _FAMILIES = "|".join(FAMILIES)
@@ -145,7 +146,9 @@ def visible(line: str) -> str:
 
 
 def say(lines: Iterable[str]) -> None:
-    print("\n".join(map(visible, lines)), flush=True)
+    text = "\n".join(map(visible, lines))
+    with paused():
+        print(text, flush=True)
 
 
 def note(message: str) -> None:
@@ -158,6 +161,6 @@ def complain(message: str) -> None:
 
 def _aside(line: str) -> None:
     # With standard error closed there is nowhere left to speak, and the exit code must still stand.
-    with suppress(OSError):
+    with paused(), suppress(OSError):
         if sys.stderr is not None:
             print(visible(line), file=sys.stderr, flush=True)

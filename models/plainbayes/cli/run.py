@@ -1,8 +1,6 @@
 """What each command does: read, fit, write the files, and print last."""
 
 import shlex
-import sys
-import threading
 import warnings
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -25,8 +23,6 @@ from plainbayes.fit import Fit
 from plainbayes.model import Model
 from plainbayes.output.report.findings import Findings
 from plainbayes.output.report.questions import Questions, has_arms
-
-PATIENCE = 3.0  # seconds of silence before a person at a terminal is told what is going on
 
 
 def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -> None:
@@ -182,16 +178,9 @@ def _averages(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _fitted(model: Model, settings: dict[str, Any]) -> Fit:
-    waiting = "Still fitting. NUTS compiles each new kind of model once, in up to half a minute."
-    timer = threading.Timer(PATIENCE, note, [waiting])
-    try:
-        if sys.stderr is not None and sys.stderr.isatty():
-            timer.start()
-        # The fit's notes repeat these warnings.
-        with warnings.catch_warnings(action="ignore", category=PlainbayesWarning):
-            return model.fit(**settings)
-    finally:
-        timer.cancel()
+    # The fit's notes repeat these warnings.
+    with warnings.catch_warnings(action="ignore", category=PlainbayesWarning):
+        return model.fit(**settings)
 
 
 def _adviser(

@@ -29,6 +29,7 @@ from plainbayes.modelling.parts.pooled import Pooled
 from plainbayes.modelling.starts import starts
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.variables import Role
+from plainbayes.progress import stage
 
 
 def exact_posterior(structure: Structure) -> Posterior:
@@ -105,6 +106,7 @@ def _with_the_rest(structure: Structure, closed: Conjugate) -> Posterior:
     return Posterior("exact", "closed form", variables, marginals, sample, closed.predictive)
 
 
+@stage("integrating by quadrature")
 def _quadrature(structure: Structure) -> Posterior:
     names = [structure.stand_ins.get(one.name, one.name) for one in structure.free]
     copies, d = structure.copies, len(names)

@@ -12,6 +12,7 @@ from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.distributions.empirical import Atoms
 from plainbayes.modelling.priors.parameter import Parameter
 from plainbayes.modelling.structure import Structure
+from plainbayes.progress import stage
 from plainbayes.quantity.arguments import as_numbers
 from plainbayes.quantity.table import Table
 
@@ -21,6 +22,7 @@ _LEVELS = np.array([1e-4, 0.25, 0.75, 1 - 1e-4])
 
 
 @np.errstate(all="ignore")
+@stage("evaluating the grid")
 def grid_posterior(structure: Structure, settings: Settings) -> Posterior:
     """A grid that the user set is theirs, with a note if it is too coarse. Ours must be fine."""
     posterior = _on_grid(structure, settings, whole_ranges=True)

@@ -19,6 +19,7 @@ from plainbayes.modelling.response import Response
 from plainbayes.modelling.scoring import Scoring, limits_of, unit_of, with_half_events
 from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.terms.base import RoughFit
+from plainbayes.progress import stage
 
 ROUNDS = 3  # of the first argument given the others, and of those given the first
 UNMEASURED = (
@@ -38,6 +39,7 @@ class PilotFit:
     given: Mapping[str, Prior]
 
     @np.errstate(all="ignore")
+    @stage("running the pilot fit")
     def run(self) -> tuple[Pilot, dict[str, RoughFit]]:
         search = PilotSearch(self.response, self.strata, self.regressions, self.given)
         pilot, rough = self._by_scoring() if self.family.is_glm else search.run()

@@ -21,10 +21,12 @@ from plainbayes.modelling.families import family_named
 from plainbayes.modelling.families.base import Family
 from plainbayes.modelling.formulas import family_of, parse, read_formulas
 from plainbayes.modelling.request import Request
+from plainbayes.progress import stage
 
 SIDES = "{} (censored)"  # the column that holds what the marks of cells such as <5 said
 
 
+@stage("checking and grouping the rows")
 def read_rows(
     request: Request, source: Source, partial: bool = False
 ) -> tuple[Request, dict[str, Formula], Observations]:

@@ -15,6 +15,7 @@ from plainbayes.errors import InputError, UnknownNameError, choices
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.base import Distribution, take
 from plainbayes.maths.distributions.empirical import Draws
+from plainbayes.progress import stage
 from plainbayes.quantity import transforms
 from plainbayes.quantity.arguments import (
     Seed,
@@ -84,6 +85,7 @@ class Quantity:
         if len(shape) > 1 or prod(shape) != len(self.names):
             raise InputError(f"{len(self.names)} names do not suit a batch shaped {shape}.")
 
+    @stage("summarising")
     def summary(
         self, widths: ArrayLike = 0.95, point: str = "median", interval: str = "qi"
     ) -> Table:
@@ -120,6 +122,7 @@ class Quantity:
         """The mode, and the regions of highest density."""
         return self.summary(widths, "mode", "hdi")
 
+    @stage("finding probabilities")
     def prob(
         self,
         *,

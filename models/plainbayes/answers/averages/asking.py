@@ -32,6 +32,7 @@ from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.modelling.structure import Structure
+from plainbayes.progress import stage
 from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
 
@@ -40,6 +41,7 @@ FEW_ROWS = 2000  # an exact fit averages more than these over fewer of its even 
 type Compute = Callable[[Values, int], Array]
 
 
+@stage("averaging over the rows")
 def average(
     fit: Fitted,
     at: Mapping[str, Any] | None = None,
@@ -82,6 +84,7 @@ def average_over(
     return _quantity(scenarios, compute, names, mean_label(structure), notes, bounds, False)
 
 
+@stage("averaging over the rows")
 def average_effect(
     fit: Fitted,
     variable: str,

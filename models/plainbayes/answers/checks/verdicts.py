@@ -24,6 +24,7 @@ from plainbayes.errors import InputError
 from plainbayes.maths.threads import one_blas_thread
 from plainbayes.modelling.sampling_design import options_of, refuse_under_design
 from plainbayes.modelling.structure import Structure
+from plainbayes.progress import stage
 from plainbayes.quantity.arguments import Seed, as_seed
 from plainbayes.quantity.digits import format_number
 
@@ -40,6 +41,7 @@ def stream(fit: Fitted, seed: int | None, purpose: int) -> np.random.Generator:
     return np.random.default_rng([default if seed is None else seed, 2, purpose])
 
 
+@stage("checking the model")
 def check(
     fit: Fitted,
     *,

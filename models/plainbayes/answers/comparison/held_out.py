@@ -1,6 +1,6 @@
 """Score the future, or whole groups: by importance sampling where it holds, and else by refits."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import special
@@ -24,6 +24,7 @@ from plainbayes.inference.posterior import Settings, count_draws
 from plainbayes.inference.solve import solve
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.structure import Structure
+from plainbayes.progress import stage
 
 CHAINS, DRAWS = 2, 2000  # of a refit, in all
 MOST_TRIES = 32  # of a new group or state, for each draw
@@ -181,7 +182,8 @@ class _Scorer:
         """Its draws, and whether they passed their audit."""
         self.refits += 1
         settings = Settings("auto", self.fit.seed + self.refits, CHAINS, DRAWS // CHAINS)
-        posterior = solve(self._rest(out), replace(settings, progress=False))
+        with stage(f"refit {self.refits}"):
+            posterior = solve(self._rest(out), settings)
         values = draws_of(posterior, self._draws, self.rng)
         sound = not posterior.chains or posterior.chains.audit.passed
         return {name: np.array(x) for name, x in values.items()}, sound

@@ -19,10 +19,12 @@ from plainbayes.modelling.propriety import checked
 from plainbayes.modelling.strata import Strata, of_strata
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.terms.basis import compress
+from plainbayes.progress import stage
 
 FAINT = 1e-14
 
 
+@stage("refitting without a row")
 def refitted_score(cases: Cases, case: int, whole: Values, seed: int) -> float | None:
     """log p(row | other rows), or None if the refit failed its audit or cannot reach the row.
 
@@ -34,7 +36,7 @@ def refitted_score(cases: Cases, case: int, whole: Values, seed: int) -> float |
         if rest.cells.weight.any():
             _refuse_unknown_coefficients(structure, rest)
             rest = checked(rest)
-            posterior = solve(rest, Settings("auto", seed, progress=False))
+            posterior = solve(rest, Settings("auto", seed))
         else:
             posterior = prior_as_posterior(rest, DRAWS, seed)
     except PriorError as error:

@@ -12,6 +12,7 @@ from plainbayes.answers.comparison.matching import pair_rows
 from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array
+from plainbayes.progress import stage
 from plainbayes.quantity.table import Table
 
 SMALL_DIFFERENCE = 4.0
@@ -25,6 +26,7 @@ class Comparison(Table):
     pointwise: Table
 
 
+@stage("comparing the fits")
 def compare(
     *fits: Fitted | Mapping[str, Fitted] | Sequence[Fitted],
     future: str | bool | Fitted | None = None,

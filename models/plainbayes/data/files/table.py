@@ -24,6 +24,7 @@ from plainbayes.data.files.summaries import holds_its_sum
 from plainbayes.data.files.totals import SHORT_ROWS, without_totals
 from plainbayes.data.files.workbook import read_sheet
 from plainbayes.errors import DataError, choices
+from plainbayes.progress import stage
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class FileTable(ABC):
         if isinstance(self.options.na_values, Mapping):
             self._places(self.options.na_values)  # refuses a name that is misspelt
 
+    @stage("reading the file")
     def select(self, columns: Iterable[str], labels: Iterable[str] = ()) -> Any:
         """The named columns, typed; those also in `labels` stay text.
 
@@ -225,6 +227,7 @@ def read_table(source: Origin, *, labels: Iterable[str] = (), **options: Any) ->
     return table.select(table.columns, labels)
 
 
+@stage("reading the file")
 def _open(origin: Origin, options: Options, whole: bool) -> FileTable:
     source = load(origin, whole)
     name = source.name

@@ -19,6 +19,7 @@ from pathlib import Path
 import pandas as pd
 
 from plainbayes.errors import InputError
+from plainbayes.progress import stage
 
 ABANDONED_SECONDS = 24 * 3600  # for another machine's files, and for systems without the lock
 _PART = re.compile(r"\.plainbayes-([0-9a-f]{8})-[0-9a-f]{12}\.part")
@@ -54,6 +55,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise InputError(f"Cannot write {name!r}: {reason}.{way_out}") from None
 
 
+@stage("writing the table")
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Save the columns of a table at full precision: as CSV or, by suffix, TSV or Parquet.
 

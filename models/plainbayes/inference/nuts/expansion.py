@@ -14,6 +14,7 @@ import numpy as np
 from plainbayes.inference.nuts.compiled import Callbacks, Program, from_source
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.threads import in_parallel
+from plainbayes.progress import stage
 
 FEWEST_CELLS = 1000  # with fewer, sampling takes less time than start-up
 MOST_VARIABLES = 32  # the fit needs about d² gradients, and each step d³ products
@@ -79,6 +80,7 @@ def allowed_error(draws: int) -> float:
 
 
 @np.errstate(all="ignore")
+@stage("expanding the density")
 def expand(program: Program, draws: int) -> Cubic | None:
     """None if no cubic is likely to be close enough. The program is whitened about the peak."""
     if (d := program.size) > MOST_VARIABLES:

@@ -25,6 +25,7 @@ from plainbayes.data.files.writing import atomic_path
 from plainbayes.errors import PlainbayesError
 from plainbayes.inference.graphs.signature import edition
 from plainbayes.maths.compiled_special import link_all
+from plainbayes.progress import stage
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def machine_code(key: str, build: Callable[[str], Any]) -> MachineCode:
     name = f"code_{_digest(repr((edition(), processor, key)).encode()).hex()[:24]}"
     path = cache_folder() / edition() / name
     if (kept := _read(path)) is None:
-        function = build(name)
+        function = stage("compiling, once for this kind of model")(build)(name)
         kept = function.native_name, function._library.serialize_using_object_code()
         if not function._library.has_dynamic_globals:  # else it holds addresses of this process
             _write(path, kept)

@@ -25,6 +25,7 @@ from plainbayes.maths.laplace import Frame, climb
 from plainbayes.modelling.parts.pooled import Pooled
 from plainbayes.modelling.starts import Start, starts
 from plainbayes.modelling.structure import Structure
+from plainbayes.progress import stage
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,7 @@ class WhitenedOrdinary:
     `split` says that a second peak lies far off.
     """
 
+    @stage("compiling, and finding the peak")
     def __init__(self, structure: Structure) -> None:
         self.vector = vector = Unconstrained.of(structure)
         size, parameters = vector.size, vector.coordinates.size

@@ -9,7 +9,7 @@ from plainbayes.errors import FitError
 from plainbayes.inference.nuts.against_density import checked_draws
 from plainbayes.inference.nuts.judge import STATISTICS, Effort, Run
 from plainbayes.inference.nuts.ordinary_whitening import WhitenedOrdinary
-from plainbayes.inference.nuts.progress import Progress
+from plainbayes.progress import Progress
 
 
 class _Interrupted(Exception):
@@ -34,6 +34,7 @@ def run_chains(
         done += 1
         progress.sampled(done / (chains * length))
 
+    progress.stage = "compiling for PyMC's sampler"
     try:
         trace = pm.sample(
             draws * effort.thin,
@@ -44,8 +45,8 @@ def run_chains(
             random_seed=seed,
             nuts_sampler="pymc",
             target_accept=effort.target_accept,
-            progressbar=progress.bars,
-            quiet=not progress.bars,
+            progressbar=False,
+            quiet=True,
             compute_convergence_checks=False,
             discard_tuned_samples=False,  # or a chain that is cut short in warm-up is an error
             callback=count,

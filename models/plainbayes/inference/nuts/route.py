@@ -1,6 +1,5 @@
 """Sample, audit, and try harder until the draws are sound or the efforts are spent."""
 
-import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -13,11 +12,11 @@ import numpy as np
 from plainbayes.errors import FitError, PlainbayesError, PlainbayesWarning
 from plainbayes.inference.nuts.importing import import_pytensor
 from plainbayes.inference.nuts.judge import Effort, Run, judge
-from plainbayes.inference.nuts.progress import Progress, in_notebook
 from plainbayes.inference.posterior import Chains, Posterior, Settings, from_chains, within_limit
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.threads import one_blas_thread
 from plainbayes.modelling.structure import Structure
+from plainbayes.progress import Progress, stage
 
 EFFORTS = (Effort(200, 0.85), Effort(500, 0.95, thin=2), Effort(1000, 0.995, thin=4))
 # The first effort in five or more dimensions, where leapfrog steps have to be short. In fewer
@@ -43,9 +42,7 @@ def sample_posterior(
 ) -> Posterior:
     """The best attempt. Its audit says whether it can be trusted."""
     within_limit(settings.chains * settings.draws, sum(map(len, structure.variables)))
-    bars = _is_watched() if settings.progress is None else settings.progress
-    line = bars or (settings.progress is None and in_notebook())
-    with one_blas_thread(), Progress(line) as progress:
+    with one_blas_thread(), stage() as progress:
         if settings.method != "pymc":
             try:
                 return from_chains(structure, _fast(structure, settings, exact, progress))
@@ -158,7 +155,3 @@ def best_attempt(
         reversed(attempts), key=lambda one: (len(one.audit.failures), len(one.audit.warnings))
     )
     return replace(best, audit=replace(best.audit, attempts=number + 1))
-
-
-def _is_watched() -> bool:
-    return bool(sys.stderr and sys.stderr.isatty())

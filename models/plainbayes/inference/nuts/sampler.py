@@ -13,9 +13,9 @@ from plainbayes.inference.nuts.compiled import Callbacks
 from plainbayes.inference.nuts.expansion import Cubic, allowed_error
 from plainbayes.inference.nuts.importing import nutpie_core
 from plainbayes.inference.nuts.judge import STATISTICS, Effort, Run
-from plainbayes.inference.nuts.progress import Progress
 from plainbayes.inference.nuts.whitening import Whitened
 from plainbayes.maths.arrays import Array, Values
+from plainbayes.progress import Progress
 
 _RENAMED = {
     "lp": "logp",

@@ -19,6 +19,7 @@ from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.laplace import Frame, climb
 from plainbayes.modelling.starts import starts
 from plainbayes.modelling.terms.base import Centring
+from plainbayes.progress import stage
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,7 @@ def _along_chain(steps: Array, moves: Array, states: Array) -> Array:
     return np.log(np.abs(of_a / of_z)).sum(axis=1)
 
 
+@stage("finding the peak")
 def whiten(coordinates: Coordinates) -> Whitened:
     found = starts(coordinates.structure)
     if coordinates.structure.copies > 1:  # independent groups: warm-up can find their scales

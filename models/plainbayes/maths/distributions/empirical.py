@@ -14,6 +14,7 @@ from plainbayes.maths.distributions.base import Distribution, level_below
 from plainbayes.maths.distributions.numerical import missing_mean, missing_sd
 from plainbayes.maths.special import quiet
 from plainbayes.maths.threads import in_parallel
+from plainbayes.progress import stage
 
 # Beyond this a float has too few fractional bits for wholeness to be evidence of a count.
 LARGEST_COUNT = 2.0**50
@@ -134,7 +135,12 @@ class Simulated(Distribution):
         return map(self._piece, chunks(self.size, self.n))
 
     def piecewise[Result](self, function: Callable[[Distribution], Result]) -> list[Result]:
-        return in_parallel(lambda part: function(self._piece(part)), chunks(self.size, self.n))
+        def of_part(part: slice) -> Result:
+            progress.done("simulating", part.start / self.size)
+            return function(self._piece(part))
+
+        with stage() as progress:
+            return in_parallel(of_part, chunks(self.size, self.n))
 
     def _piece(self, part: slice) -> Draws:
         moments = np.broadcast_to(self.moments, self.shape)[part]

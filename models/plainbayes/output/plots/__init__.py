@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.shares import is_told_by_shares
 from plainbayes.errors import InputError, choices
+from plainbayes.progress import stage
 from plainbayes.quantity.arguments import check_option
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ KINDS = {
 }
 
 
+@stage("drawing")
 def plot(fit: Fitted, kind: str | None, **options: Any) -> "Figure":
     """One of the KINDS of picture of a fit."""
     kind = default_kind(fit, options) if kind is None else kind

@@ -12,6 +12,7 @@ from plainbayes.answers.shares import is_told_by_shares
 from plainbayes.data.files import atomic_path
 from plainbayes.output.report import decision, pictures, reproduce, tables
 from plainbayes.output.report.findings import Findings
+from plainbayes.progress import stage
 from plainbayes.quantity.digits import format_number
 from plainbayes.quantity.drawing.look import png
 from plainbayes.quantity.table import Table
@@ -20,6 +21,7 @@ MOST_ROWS = 40
 DPI = 144  # sharp in print and on a phone; a page shows 96 pixels an inch
 
 
+@stage("writing the report")
 def write_page(
     findings: Findings,
     path: str | os.PathLike[str] | None,

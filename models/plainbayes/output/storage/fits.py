@@ -31,11 +31,13 @@ from plainbayes.output.storage.posteriors import (
     unpack_settings,
 )
 from plainbayes.output.storage.structures import is_same_model, pack_structure, unpack_structure
+from plainbayes.progress import stage
 
 MOST_EXACT_DRAWS = 25_000_000  # numbers, or 200 MB. They are only for ArviZ: loading needs none.
 LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "xarray", "h5netcdf", "pymc", "nutpie")
 
 
+@stage("saving the fit")
 def save(fit: Fitted, path: FilePath, keep: str | Sequence[str] | None = None) -> Path:
     """Write the fit, whole or not at all. A file is replaced only if it is itself a saved fit."""
     from plainbayes.output.idata import to_idata
@@ -61,6 +63,7 @@ def save(fit: Fitted, path: FilePath, keep: str | Sequence[str] | None = None) -
     return Path(path)
 
 
+@stage("loading the fit")
 def restore(path: FilePath) -> Fitted:
     """What `save` wrote."""
     with read(path) as contents:
