@@ -110,6 +110,8 @@ FEATURES = (
     Feature("fit", " ".join(MODELS), "build().fit(seed=1).summary()", "fit MODEL --json", ""),
     Feature("predict", f"rate regression {_WIDER} walk", "fit.predict(data).summary()",
             "predict FIT DATA --json"),
+    Feature("predict median", "regression lognormal survival",
+            "fit.predict(data, 'median').summary()", "predict FIT DATA --json --kind median"),
     Feature("predict survival", "lifetimes survival",
             "fit.predict(data, 'survival', at=365).summary()",
             "predict FIT DATA --json --kind survival --at 365"),

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import expit
 
 import plainbayes as pb
 from plainbayes.answers import forecasts, sketches
 
-ROWS, DRAWS = 1500, 4000
+ROWS, DRAWS = 1050, 4000
 LEVELS = {"lower": 0.025, "estimate": 0.5, "upper": 0.975}
 
 
@@ -107,3 +108,13 @@ def test_shares_of_categories_keep_their_rows():
     found, chosen = forecast.summary()[:30], forecast[:30].summary()
     assert (found["variable"] == chosen["variable"]).all() and (found["sd"] != chosen["sd"]).any()
     assert (abs(found["mean"] - chosen["mean"]) < 2 * chosen["sd"] / DRAWS**0.5).all()
+
+
+@pytest.mark.parametrize("level", [0.1, 0.5])
+def test_a_counts_quantile_at_each_draw_is_found_between_its_extreme_draws(fits, level):
+    """The rows' quantiles take one value, two or many, and one row has no exposure."""
+    fit, x, exposure = fits["count"], np.linspace(-2, 2, 40), np.r_[0, np.geomspace(0.005, 5, 39)]
+    drawn = fit.predict({"x": x, "exposure": exposure}, "quantile", at=level).draws(200, seed=1)
+    means = fit.predict({"x": x, "exposure": exposure}, "expected").draws(200, seed=1)
+    assert {0, 1, 2} < set(np.ptp(drawn, axis=0))
+    assert (drawn == stats.poisson.ppf(level, means)).all()

@@ -17,6 +17,8 @@ from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.bounds import UNIT, Bounds
 from plainbayes.maths.distributions.base import Distribution
+from plainbayes.maths.distributions.counts import Counts
+from plainbayes.maths.distributions.numerical import TIE
 from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.quantity.arguments import as_numbers
 from plainbayes.quantity.quantity import Quantity
@@ -73,7 +75,29 @@ def of_quantile(fit: Fitted, level: float) -> Fitted:
     structure = fit.structure
     name = "median" if level == 0.5 else f"{100 * level:g}% quantile of"
     name, bounds = f"{name} {structure.response.outcome}", structure.family.support.bounds
+    if structure.family.support.whole and len(structure.family.arguments) == 1:
+        return _viewed(fit, name, name, bounds, partial(_stepwise_quantile, level))
     return _viewed(fit, name, name, bounds, lambda row: row.quantile(level))
+
+
+def _stepwise_quantile(level: float, counts: Distribution) -> Array:
+    """With one argument, a count's quantile rises in steps with its mean.
+
+    So a row's draws of least and greatest mean bracket the rest, which then need little search.
+    """
+    if not isinstance(counts, Counts) or len(counts.shape) != 2:
+        return counts.quantile(level)
+    mean, found = counts.mean(), np.full(counts.shape, np.nan)
+    ends = (mean == mean.min(axis=0)) | (mean == mean.max(axis=0))
+    found[ends] = counts.at(ends).quantile(level)
+    low, high = np.fmin.reduce(found), np.fmax.reduce(found)
+    found[:] = low
+    if (one_step := np.broadcast_to(high == low + 1, found.shape)).any():
+        reached = level - TIE * min(level, 1 - level)
+        found[one_step] += counts.at(one_step).cdf(found[one_step]) < reached
+    if (wider := np.broadcast_to(~(high <= low + 1), found.shape)).any():
+        found[wider] = counts.at(wider).quantile(level)
+    return found
 
 
 def of_survival(fit: Fitted, time: float, start: float | None = None) -> Fitted:

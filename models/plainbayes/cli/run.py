@@ -23,6 +23,7 @@ from plainbayes.fit import Fit
 from plainbayes.model import Model
 from plainbayes.output.report.findings import Findings
 from plainbayes.output.report.questions import Questions, has_arms
+from plainbayes.progress import stage
 
 
 def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -> None:
@@ -225,7 +226,8 @@ def _deliver(
         fit.save(given["save"], keep=given.get("keep"))
     findings = Findings(fit, asked)
     show = output.as_json if given["json"] else output.fit_text
-    shown = show(findings, advise)
+    with stage("working out the answer"):
+        shown = show(findings, advise)
     _write(fit, findings, given)
     if given["report"]:
         from plainbayes.output.report.page import write_page
