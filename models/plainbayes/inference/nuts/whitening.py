@@ -21,6 +21,7 @@ from plainbayes.maths.threads import in_parallel
 from plainbayes.modelling.starts import starts
 from plainbayes.modelling.symbolic import within
 from plainbayes.modelling.terms.base import Centring
+from plainbayes.progress import stage
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,7 @@ def _along_chain(steps: Array, moves: Array, states: Array) -> Array:
     return np.log(np.abs(of_a / of_z)).sum(axis=1)
 
 
+@stage("finding the peak")
 def whiten(coordinates: Coordinates) -> Whitened:
     found = starts(coordinates.structure)
     if coordinates.structure.copies > 1:  # independent groups: warm-up can find their scales

@@ -14,6 +14,7 @@ from plainbayes.maths.distributions.base import Distribution, level_below
 from plainbayes.maths.distributions.numerical import missing_mean, missing_sd
 from plainbayes.maths.special import quiet
 from plainbayes.maths.threads import in_parallel
+from plainbayes.progress import stage
 
 # Beyond this a float has too few fractional bits for wholeness to be evidence of a count.
 LARGEST_COUNT = 2.0**50
@@ -108,7 +109,8 @@ class Draws(Distribution):
 class Simulated(Distribution):
     """`n` draws of each of `size` elements, made afresh in pieces instead of being kept.
 
-    `simulate(index)` gives the same (n, len(index)) draws whenever it is called.
+    `simulate(index)` gives the same (n, len(index)) draws whenever it is called. `shortcut` is a
+    faster `digest`, which agrees with the draws to within their Monte Carlo error.
     """
 
     simulate: Callable[[Array], Array]
@@ -117,6 +119,7 @@ class Simulated(Distribution):
     bounds: Bounds = REAL
     moments: float | Array = inf
     whole: bool | None = None
+    shortcut: Callable[[Array], Array] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -132,7 +135,12 @@ class Simulated(Distribution):
         return map(self._piece, chunks(self.size, self.n))
 
     def piecewise[Result](self, function: Callable[[Distribution], Result]) -> list[Result]:
-        return in_parallel(lambda part: function(self._piece(part)), chunks(self.size, self.n))
+        def of_part(part: slice) -> Result:
+            progress.done("simulating", part.start / self.size)
+            return function(self._piece(part))
+
+        with stage() as progress:
+            return in_parallel(of_part, chunks(self.size, self.n))
 
     def _piece(self, part: slice) -> Draws:
         moments = np.broadcast_to(self.moments, self.shape)[part]
@@ -154,13 +162,21 @@ class Simulated(Distribution):
         return self._at(Draws.sf if upper else Draws.cdf, x)
 
     def _quantile(self, q: Array, upper: bool) -> Array:
-        return self._at(Draws.quantile, level_below(q, upper))
+        q = level_below(q, upper)
+        if q.shape[-1:] not in ((), (1,)):  # each element has a level of its own
+            return self._at(Draws.quantile, q)
+        return self.digest(q.ravel())[2:].reshape(*q.shape[:-1], self.size)
+
+    def digest(self, levels: Array) -> Array:
+        if self.shortcut:
+            return self.shortcut(levels)
+        return np.hstack(self.piecewise(lambda piece: piece.digest(levels)))
 
     def mean(self) -> Array:
-        return np.concatenate([draws.mean() for draws in self.pieces()])
+        return self.digest(np.empty(0))[0]
 
     def sd(self) -> Array:
-        return np.concatenate([draws.sd() for draws in self.pieces()])
+        return self.digest(np.empty(0))[1]
 
     def take(self, index: Array | slice) -> "Simulated":
         elements = np.arange(self.size)[index]
@@ -169,6 +185,7 @@ class Simulated(Distribution):
             simulate=lambda chosen: self.simulate(elements[chosen]),
             size=len(elements),
             moments=np.broadcast_to(self.moments, self.shape)[index],
+            shortcut=None,
         )
 
 
