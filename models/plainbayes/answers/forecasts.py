@@ -8,6 +8,7 @@ import numpy as np
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import Forecast, from_draws
+from plainbayes.answers.many_rows import MANY_ROWS, ManyRows
 from plainbayes.answers.measures import MEASURES, across, views
 from plainbayes.answers.moments import forecast_moments, unsettled_means
 from plainbayes.answers.new_rows import input_columns, needs_size, new_rows
@@ -18,12 +19,13 @@ from plainbayes.inference.posterior import LATTICE, count_draws
 from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.composite import Affine, Mixture
-from plainbayes.maths.distributions.empirical import Draws
+from plainbayes.maths.distributions.empirical import Draws, Simulated
 from plainbayes.maths.distributions.zeros import ZeroInflated
 from plainbayes.modelling.description import mean_label
 from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.strata import SEPARATOR
 from plainbayes.modelling.structure import Structure
+from plainbayes.progress import stage
 from plainbayes.quantity import transforms
 from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
@@ -32,6 +34,7 @@ from plainbayes.quantity.tails import Tails
 KINDS = ("outcome", "expected", "rate")
 
 
+@stage("forecasting")
 def predict(
     fit: Fitted,
     new: object,
@@ -58,6 +61,7 @@ def predict(
     return _each_total(forecast, *factorize(frame, by, SEPARATOR))
 
 
+@stage("forecasting")
 def posterior_predictive(fit: Fitted, kind: str | None, at: object = None) -> Quantity:
     """The forecast for each of the rows that were fitted."""
     kind = _kind(fit, kind)
@@ -118,6 +122,9 @@ def _each_row(forecast: Forecast) -> Quantity:
         values, moments = forecast.points(even), forecast_moments(forecast)
         simulate, n = forecast.simulator(values, None), count_draws(values)
         distribution = from_draws(simulate, count, n, forecast.bounds, moments, forecast.whole)
+        if isinstance(distribution, Simulated) and count > MANY_ROWS:
+            shortcut = ManyRows(forecast, values, distribution).digest
+            distribution = replace(distribution, shortcut=shortcut)
         further = forecast.further(forecast.simulator)
     tails = Tails(partial(unsettled_means, forecast, even=even, weighted=exact), further)
     joint = forecast.joint(forecast.simulator)

@@ -31,6 +31,7 @@ from plainbayes.modelling.parts.pooled import Pooled
 from plainbayes.modelling.starts import starts
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.variables import Role
+from plainbayes.progress import stage
 
 if TYPE_CHECKING:
     from plainbayes.inference.integrated.likelihood import Integrated
@@ -176,6 +177,7 @@ def _with_the_rest(structure: Structure, closed: Conjugate) -> Posterior:
     return Posterior("exact", "closed form", variables, marginals, sample, closed.predictive)
 
 
+@stage("integrating by quadrature")
 def _quadrature(structure: Structure) -> Posterior:
     names = _reported(structure)
     copies, d = structure.copies, len(names)

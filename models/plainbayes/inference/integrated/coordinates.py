@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from plainbayes.errors import FitError
 from plainbayes.inference.graphs.signature import TermShape
 from plainbayes.inference.integrated.likelihood import Integrated
 from plainbayes.inference.nuts.coordinates import Coordinates
+from plainbayes.inference.nuts.spread_tails import tail_inputs
 from plainbayes.inference.nuts.whitening import Whitened, climbed
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.laplace import Frame
@@ -24,10 +26,21 @@ MOST_ENTRIES = 20_000_000  # cells × nodes
 
 @dataclass(frozen=True)
 class Summed(Coordinates):
-    """The effects are summed over so many `nodes`, about the parabolas of `integrated`."""
+    """The effects are summed over so many `nodes`, about the parabolas of `integrated`.
+
+    `tail` draws in the left tail of their sd, as `changes.draw_in` takes it.
+    """
 
     integrated: Integrated
     nodes: int
+    tail: tuple[float, ...] = (0.0, 1.0, 0.0)
+
+    @cached_property
+    def spreads(self) -> list[int]:
+        number, slots = self.structure.terms.index(self.integrated.term), enumerate(self.slots)
+        return [
+            k for k, x in slots if (x.term, x.ends) == (number, "positive") and x.form != "constant"
+        ]
 
     @cached_property
     def latent(self) -> dict[int, list[slice]]:
@@ -60,6 +73,7 @@ class Summed(Coordinates):
             inputs[f"offset.{name}"] = offset[cell]
         own = {"index": index, "column0": integrated.column[cell], **self._nodes()}
         inputs |= owned(f"term{structure.terms.index(integrated.term)}", own) | self._priors()
+        inputs |= {f"tail{slot}": np.array(self.tail) for slot in self.spreads}
         return {name: np.require(value, requirements="C") for name, value in inputs.items()}
 
     def _nodes(self) -> Values:
@@ -76,6 +90,23 @@ class Summed(Coordinates):
             "gram": integrated.totals(weight * column**2),
         }
 
+    def _drawn_in(self, points: Array) -> tuple[Array, Array]:
+        """The model's own unconstrained parameters, and the log Jacobian."""
+        (knee, width, strength), moved, slope = self.tail, points.copy(), np.zeros(len(points))
+        for place in map(self.place_of, self.spreads):
+            below = (knee - points[:, place]) / width
+            depth = width * np.logaddexp(0, below)
+            moved[:, place] -= strength * depth**2
+            slope = 2 * strength * depth * special.expit(below)
+        return moved, np.log1p(slope)
+
+    def values(self, unconstrained: Array) -> Values:
+        return super().values(self._drawn_in(unconstrained)[0])
+
+    def log_jacobian(self, unconstrained: Array) -> Array:
+        moved, log_jacobian = self._drawn_in(unconstrained)
+        return super().log_jacobian(moved) + log_jacobian
+
 
 def whiten_summed(integrated: Integrated) -> Whitened:
     """About the peak, with the fewest nodes that agree with more. FitError if none do."""
@@ -84,12 +115,26 @@ def whiten_summed(integrated: Integrated) -> Whitened:
     if rivals:
         raise FitError("A prior lies far from the data, and may make a second peak.")
     coordinates = Summed(structure, integrated, NODES[1])
-    state = _at(coordinates, first.frame(coordinates.order))
+    state = _placed(_at(coordinates, first.frame(coordinates.order)))
+    tails = tail_inputs(state.coordinates, state.centre, state.axes, state.program().density)
+    for tail in tails.values():
+        assert isinstance(state.coordinates, Summed)
+        state = _placed(
+            _at(replace(state.coordinates, tail=tuple(tail)), Frame(state.centre, state.axes))
+        )
+    return state
+
+
+def _placed(state: Whitened) -> Whitened:
+    """Climb, and place the nodes again at the peak, until it stays where it is."""
+    coordinates = state.coordinates
+    assert isinstance(coordinates, Summed)
+    integrated = coordinates.integrated
     for _ in range(MOST_PLACINGS):
         before, state = state.centre, climbed(state)
         frame = Frame(state.centre, state.axes)
         is_still = np.linalg.norm(np.linalg.solve(frame.axes, frame.centre - before)) < 1
-        integrated = integrated.about(coordinates.values(frame.centre[None].copy()))
+        integrated = integrated.about(coordinates.values(frame.centre[None]))
         state = _enough_nodes(replace(coordinates, integrated=integrated), frame)
         if is_still:
             return state

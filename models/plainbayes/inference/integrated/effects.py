@@ -7,7 +7,7 @@ matches the true quantiles of every group at the most extreme draws.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from math import comb
 
@@ -18,7 +18,7 @@ from plainbayes.inference.integrated.deferred import Deferred
 from plainbayes.inference.integrated.likelihood import Integrated
 from plainbayes.inference.integrated.polynomials import Monomials, determining, terms_at, up_to
 from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
-from plainbayes.maths.distributions.empirical import Repeated
+from plainbayes.maths.distributions.empirical import Simulated
 from plainbayes.maths.threads import in_parallel, one_blas_thread
 from plainbayes.modelling.variables import Variable
 
@@ -198,31 +198,35 @@ class Effects:
         sds = [self._evenly(100, every[part]).std(axis=0) for part in chunks(len(every), 800)]
         return np.concatenate(sds)[self.integrated.kinds]
 
-    def marginal(self) -> Repeated:
-        """Steps of probability have less error than draws, so fewer serve where the parameters'
-        own uncertainty hardly matters."""
-        variable, size = self.variable, len(self.values[self.integrated.needs[0]])
-        count = min(size, max(1000, SUMMARY_POINTS // len(self.integrated)))
-        if count < size and (expansion := self.expansion):
-            middle, table = len(SCORES) // 2, expansion.table
-            moves = table[:, middle, 1 : 1 + expansion.whitening.shape[1]]
-            own = (table[:, middle + 1, 0] - table[:, middle, 0]) / STEP
-            share = float(np.max(np.linalg.norm(moves, axis=1) / own))
-            count = int(np.clip(4 * share * size, count, size))
-
-        def make(_: Array, kinds: Array) -> Array:
-            return self._evenly(count, kinds)
-
-        kinds, kept = self.integrated.kinds, Deferred(make, np.arange(count), len(self.integrated))
-
-        def simulate(groups: Array) -> Array:
-            if kept.size <= CHUNK_ELEMENTS or not self.expansion:
-                return kept[:, kinds[groups]]
-            return self._evenly(count, kinds[groups])
-
-        return Repeated(
-            simulate, len(kinds), count, variable.bounds, variable.moments, False, kinds
+    def marginal(self) -> Simulated:
+        """A summary is worked out once for each distinct group."""
+        variable, kinds, count = self.variable, self.integrated.kinds, self._count()
+        kept = Deferred(
+            lambda _, some: self._evenly(count, some), np.arange(count), len(self.integrated)
         )
+        is_kept = kept.size <= CHUNK_ELEMENTS or not self.expansion
+        of_kinds = (lambda some: kept[:, some]) if is_kept else partial(self._evenly, count)
+        distinct = Simulated(
+            of_kinds, len(self.integrated), count, moments=variable.moments, whole=False
+        )
+        return replace(
+            distinct,
+            simulate=lambda groups: of_kinds(kinds[groups]),
+            size=len(kinds),
+            shortcut=lambda levels: distinct.digest(levels)[:, kinds],
+        )
+
+    def _count(self) -> int:
+        """Equal steps have less error than draws, so fewer serve if the parameters hardly matter."""
+        size = len(self.values[self.integrated.needs[0]])
+        count = min(size, max(1000, SUMMARY_POINTS // len(self.integrated)))
+        if count == size or not (expansion := self.expansion):
+            return size
+        middle, table = len(SCORES) // 2, expansion.table
+        moves = table[:, middle, 1 : 1 + expansion.whitening.shape[1]]
+        own = (table[:, middle + 1, 0] - table[:, middle, 0]) / STEP
+        share = np.nan_to_num(np.max(np.linalg.norm(moves, axis=1) / (own + 1e-300)), nan=1)
+        return int(np.clip(4 * share * size, count, size))
 
 
 def _whitening(points: Array) -> Array:

@@ -1,6 +1,5 @@
 """Sample, audit, and try harder until the draws are sound or the efforts are spent."""
 
-import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -15,11 +14,11 @@ from plainbayes.errors import FitError, PlainbayesError, PlainbayesWarning
 from plainbayes.inference.integrated.route import summed_posterior
 from plainbayes.inference.nuts.importing import import_pytensor
 from plainbayes.inference.nuts.judge import Effort, Run, judge
-from plainbayes.inference.nuts.progress import Progress, in_notebook
 from plainbayes.inference.posterior import Chains, Posterior, Settings, from_chains, within_limit
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.threads import one_blas_thread
 from plainbayes.modelling.structure import Structure
+from plainbayes.progress import Progress, stage
 
 if TYPE_CHECKING:
     from plainbayes.inference.nuts.whitening import Whitened
@@ -51,9 +50,7 @@ def sample_posterior(
     structure: Structure, settings: Settings, exact: Mapping[str, Distribution]
 ) -> Posterior:
     """The best attempt. Its audit says whether it can be trusted."""
-    bars = _is_watched() if settings.progress is None else settings.progress
-    line = bars or (settings.progress is None and in_notebook())
-    with one_blas_thread(), Progress(line) as progress:
+    with one_blas_thread(), stage() as progress:
         if settings.method != "pymc":
             try:
                 fast = partial(_fast, settings=settings, exact=exact, progress=progress)
@@ -178,7 +175,3 @@ def best_attempt(
         reversed(attempts), key=lambda one: (len(one.audit.failures), len(one.audit.warnings))
     )
     return replace(best, audit=replace(best.audit, attempts=number + 1))
-
-
-def _is_watched() -> bool:
-    return bool(sys.stderr and sys.stderr.isatty())
