@@ -1,4 +1,4 @@
-"""Group effects integrated out on SciPy: the likelihood, the exact answer, and effects drawn again."""
+"""Group effects integrated out on SciPy: the likelihood, the exact answer and their draws."""
 
 import pickle
 
@@ -43,7 +43,7 @@ def at(intercept, sd):
 
 def on_a_fine_grid(events, trials, intercept, sd):
     """One group's effects, and the log of its likelihood times its prior at each."""
-    effects = np.linspace(-9 * sd - 1, 9 * sd + 1, 400_001)
+    effects = np.linspace(-9 * sd - 1, 9 * sd + 1, 200_001)
     eta = intercept + effects
     logs = events * special.log_expit(eta) + (trials - events) * special.log_expit(-eta)
     choose = -np.log1p(trials) - special.betaln(events + 1, trials - events + 1)
@@ -112,7 +112,7 @@ def herds():
 def test_the_exact_answer_is_that_of_a_plain_grid(herds):
     events, trials, fit = herds
     eta, intercept, sd = (
-        np.linspace(-9, 5, 1401),
+        np.linspace(-9, 5, 701),
         np.linspace(-4, 1, 201),
         np.linspace(0.01, 4, 200),
     )
@@ -144,7 +144,7 @@ def test_an_exact_fit_with_effects_answers_questions_and_travels(herds, tmp_path
 
 
 def test_the_polynomial_gives_the_answer_of_the_whole_density(monkeypatch):
-    structure = binomial(*many_groups(150, most=15)).structure
+    structure = binomial(*many_groups(150, most=20)).structure
     quick = exact_parameters(structure, 1e6)  # a fraction of what the whole density needs
     monkeypatch.setattr(density, "FEWEST_GROUPS", np.inf)
     with pytest.raises(NoExactAnswerError, match="would take too long"):

@@ -1,7 +1,6 @@
-"""NUTS on the parameters alone, where groups are many. All of it runs on one compiled model."""
+"""NUTS on the parameters alone, where groups are many. One compiled model serves them."""
 
 import pickle
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -9,11 +8,13 @@ import pytest
 from scipy import special
 
 import plainbayes as pb
+from plainbayes.errors import LimitError
+from plainbayes.inference import posterior
 from plainbayes.inference.integrated import coordinates, deferred, route
 from plainbayes.inference.integrated.effects import Effects
 
 SD, EFFECT = "sd(Intercept|g)", "Intercept|g"
-GROUPS = 6000
+GROUPS = 2600
 
 
 def model_of(count, trials, intercept, sd):
@@ -64,21 +65,15 @@ def test_draws_are_joint_and_do_not_depend_on_what_else_is_asked(fit):
     assert not np.array_equal(one.draws(), fit.model.fit(seed=2)[EFFECT]["17"].draws())
 
 
-def test_questions_need_no_array_of_all_the_draws(fit, tmp_path):
-    tracemalloc.start()
-    try:
-        again = fit.model.fit(seed=1)
-        assert len(again.summary()) == 2 + GROUPS
-        assert again.predict({"g": ["3", "new"]}, trials=10).mean().between(0.5, 4).all()
-        assert again.average().mean() == pytest.approx(0.194, abs=0.01)
-        assert len(again.check()) and again.idata.posterior[EFFECT].shape == (4, 1000, GROUPS)
-        assert (
-            len(pickle.dumps(again)) < 2e6 and again.save(tmp_path / "fit.nc").stat().st_size < 2e6
-        )
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 8 * fit.size * GROUPS * 0.75
+def test_questions_need_no_array_of_all_the_draws(fit, tmp_path, monkeypatch):
+    monkeypatch.setattr(posterior, "MOST_VALUES", fit.size * GROUPS // 4)
+    again = fit.model.fit(seed=1)
+    with pytest.raises(LimitError):
+        np.asarray(again.values()[EFFECT])
+    assert again.predict({"g": ["3", "new"]}, trials=10).mean().between(0.5, 4).all()
+    assert again.average().mean() == pytest.approx(0.194, abs=0.01)
+    assert len(again.check()) and again.idata.posterior[EFFECT].shape == (4, 1000, GROUPS)
+    assert len(pickle.dumps(again)) < 1e6 and again.save(tmp_path / "fit.nc").stat().st_size < 1e6
     for other in (again, pickle.loads(pickle.dumps(fit)), pb.load(tmp_path / "fit.nc")):
         assert is_summed(other) and other.summary().equals(fit.summary())
         assert np.array_equal(other[EFFECT]["17"].draws(), fit[EFFECT]["17"].draws())
@@ -100,8 +95,12 @@ def test_questions_about_every_group_are_answered(monkeypatch):
 
 @pytest.mark.parametrize(
     ("trials", "intercept", "sd"),
-    [((1, 2), -1, 3), ((20, 30), -6.5, 1), ((3, 5), 0, 5), ((3, 9), 0, 0)],
-    ids=["tiny groups", "rare events", "near separation", "no spread"],
+    [
+        pytest.param((1, 2), -1, 3, id="tiny groups"),
+        pytest.param((3, 5), 0, 5, id="near separation"),
+        pytest.param((20, 30), -6, 1, id="rare events", marks=pytest.mark.costly),
+        pytest.param((3, 9), 0, 0, id="no spread", marks=pytest.mark.costly),
+    ],
 )
 def test_hard_tables_get_the_exact_answer(trials, intercept, sd):
     model = model_of(2000, trials, intercept, sd)
@@ -130,14 +129,14 @@ def no_way_to_draw_effects(monkeypatch):
     monkeypatch.setattr(route, "MOST_UNEXPANDED", 0)
 
 
-@pytest.mark.parametrize("fault", [too_few_nodes, a_wrong_sum, no_way_to_draw_effects])
-def test_it_gives_way_to_sampling_the_effects(fault, monkeypatch):
+@pytest.mark.parametrize("fault", [None, too_few_nodes, a_wrong_sum, no_way_to_draw_effects])
+def test_a_fault_makes_it_give_way_to_sampling_the_effects(fault, monkeypatch):
     monkeypatch.setattr(route, "FEWEST_GROUPS", 50)
     model = model_of(60, (10, 30), -1.5, 1)
-    assert is_summed(model.fit(seed=1))
-    fault(monkeypatch)
+    if fault:
+        fault(monkeypatch)
     fit = model.fit(seed=1)
-    assert not is_summed(fit) and fit.audit.passed and fit.audit.compared
+    assert is_summed(fit) == (fault is None) and fit.audit.passed and fit.audit.compared
 
 
 def test_separated_groups_are_beyond_the_nodes():

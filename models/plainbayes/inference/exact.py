@@ -67,14 +67,20 @@ def exact_posterior(structure: Structure) -> Posterior:
     return _quadrature(structure)
 
 
-def exact_parameters(structure: Structure, budget: float) -> dict[str, Distribution]:
-    """The marginals of a model with group effects, if so many densities can give them."""
-    names, integral, _ = _without_effects(structure, budget)
+def exact_parameters(
+    structure: Structure, budget: float, tolerance: float = 0.0
+) -> dict[str, Distribution]:
+    """The marginals of a model with group effects, if so many densities can give them.
+
+    They may be out by `tolerance` sds, where that saves work.
+    """
+    names, integral, _ = _without_effects(structure, budget, tolerance)
     return dict(zip(names, integral.marginals, strict=True))
 
 
+@stage("integrating the groups' effects out")
 def _without_effects(
-    structure: Structure, budget: float
+    structure: Structure, budget: float, tolerance: float = 0.0
 ) -> tuple[list[str], "Integral", "Integrated"]:
     from plainbayes.inference.integrated.density import Density
     from plainbayes.inference.integrated.likelihood import Integrated, integrable_term
@@ -91,7 +97,7 @@ def _without_effects(
             f"Beside its group effects this model has {len(structure.free)} free parameters, and "
             f'quadrature takes 1 to 3. Use method="nuts".'
         )
-    names, density = _reported(structure), Density(Integrated.of(structure), budget)
+    names, density = _reported(structure), Density(Integrated.of(structure), budget, tolerance)
 
     def at(points: Sequence[Array]) -> Values:
         return structure.complete(structure.with_stand_ins(dict(zip(names, points, strict=True))))

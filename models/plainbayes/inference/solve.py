@@ -15,6 +15,7 @@ METHODS = ("auto", "nuts", "pymc", "exact", "grid")
 # The work that is spent on an exact answer to audit group terms with, in the family's densities.
 AUDIT_PER_CELL = 500
 AUDIT_DENSITIES = 4e6, 1e7  # the least and the most
+AUDIT_ERROR = 0.6  # Monte Carlo errors: the most that its log density may be out
 
 
 def solve(structure: Structure, settings: Settings) -> Posterior:
@@ -52,7 +53,7 @@ def _of_independent_rows(structure: Structure, settings: Settings) -> Posterior:
     reference: dict[str, Distribution] = {}
     with suppress(NoExactAnswerError):
         if structure.latent_terms:  # "auto" samples them, as it must most models with group terms
-            reference = _affordable_reference(structure)
+            reference = _affordable_reference(structure, settings.chains * settings.draws)
         elif must_sample:
             reference = _reference(structure, exact_posterior(structure))
         else:
@@ -62,12 +63,12 @@ def _of_independent_rows(structure: Structure, settings: Settings) -> Posterior:
     return sample_posterior(structure, settings, reference)
 
 
-def _affordable_reference(structure: Structure) -> dict[str, Distribution]:
+def _affordable_reference(structure: Structure, draws: int) -> dict[str, Distribution]:
     """A comparison of models refits each many times without some rows, and does without one."""
     if round(structure.cells.count.sum()) < structure.observations.count:
         return {}
     budget = np.clip(AUDIT_PER_CELL * len(structure.cells), *AUDIT_DENSITIES)
-    return exact_parameters(structure, budget)
+    return exact_parameters(structure, budget, AUDIT_ERROR / draws**0.5)
 
 
 def _reference(structure: Structure, exact: Posterior) -> dict[str, Distribution]:

@@ -10,6 +10,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from plainbayes.inference.posterior import within_limit
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.threads import in_parallel
+from plainbayes.progress import stage
 
 MOST_KEPT = 10_000_000  # numbers; a larger array keeps none that it has made
 _OVER_DRAWS = np.mean, np.median, np.std
@@ -100,6 +101,7 @@ class Deferred(NDArrayOperatorsMixin):
 
         return Deferred(make, np.arange(len(self)), width + more.shape[1])
 
+    @stage("drawing every group's effect")
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self._read(slice(None)), dtype)
 

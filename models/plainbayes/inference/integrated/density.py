@@ -42,12 +42,13 @@ DEEPEST = 300.0  # below the peak, in log density
 class Density:
     """Work is counted in the family's densities. Past the `budget` there is no exact answer.
 
-    Below `floor` it is taken as −inf: so far out the effects' integrals are rough, and their errors
-    would pass for further peaks.
+    A polynomial may miss it by `tolerance`, if that is more than quadrature's own. Below `floor` it
+    is taken as −inf: so far out the effects' integrals are rough, and would show false peaks.
     """
 
     integrated: Integrated
     budget: float
+    tolerance: float = 0.0
     floor: float = -np.inf
     spent: list[float] = field(default_factory=list)
 
@@ -129,7 +130,7 @@ class Density:
             heights = self._unconstrained(polynomial, np.vstack([frame.centre, edge]))
             if not heights[1:].max() < heights[0] + NEGLIGIBLE:
                 radius *= WIDENING
-            elif error < EFFORTS[d].tolerance:
+            elif error < max(EFFORTS[d].tolerance, self.tolerance):
                 return polynomial, [frame]
         return None
 
@@ -160,8 +161,9 @@ def _points(d: int) -> tuple[Array, Array]:
 class _Ball:
     """Coordinates for the polynomial, in which the posterior lies within 1 of the origin.
 
-    They are unconstrained parameters in a `frame`, but the sd, at `place`, goes as asinh(sd / unit).
-    The likelihood follows its logarithm above a group's standard error, and its square below.
+    They are unconstrained parameters in a `frame`. But the sd, at `place`, goes as
+    asinh(sd / unit): the likelihood follows its logarithm above a group's standard error, and its
+    square below.
     """
 
     integrated: Integrated

@@ -217,7 +217,7 @@ class Effects:
         )
 
     def _count(self) -> int:
-        """Equal steps have less error than draws, so fewer serve if the parameters hardly matter."""
+        """Equal steps have less error than draws, so few serve if the parameters hardly matter."""
         size = len(self.values[self.integrated.needs[0]])
         count = min(size, max(1000, SUMMARY_POINTS // len(self.integrated)))
         if count == size or not (expansion := self.expansion):
