@@ -74,12 +74,12 @@ class Model:
         """The posterior.
 
         `method` is "exact" (a closed form, else quadrature), "nuts", "grid" (with `points` for each
-        parameter, between `limits`) or "auto": exact where that exists, and NUTS otherwise. "pymc"
-        runs PyMC's own NUTS on the model of `to_pymc()`. It is slower, and takes the place of
-        "nuts", with a warning, if that cannot run. `file` saves the fit, and reuses it while the
-        data, model, priors and settings all match. A NUTS fit that fails its audit raises
-        FitError, which carries the fit. A long fit shows its `progress` on a terminal or in a
-        notebook; True shows it anywhere, and False nowhere.
+        parameter, between `limits`) or "auto": exact where that exists and there is no group term,
+        and NUTS otherwise. "pymc" runs PyMC's own NUTS on the model of `to_pymc()`. It is slower,
+        and takes the place of "nuts", with a warning, if that cannot run. `file` saves the fit, and
+        reuses it while the data, model, priors and settings all match. A NUTS fit that fails its
+        audit raises FitError, which carries the fit. A long fit shows its `progress` on a terminal
+        or in a notebook; True shows it anywhere, and False nowhere.
 
         >>> import plainbayes as pb
         >>> fit = pb.binomial(6, trials=9, priors={"p": "beta(4, 4)"}).fit()

@@ -86,8 +86,8 @@ class Deferred(NDArrayOperatorsMixin):
         in_parallel(fill, chunks(len(columns), 32 * len(self)))
         return found
 
-    def mean(self, axis: int | None = None, keepdims: bool = False) -> Array:
-        return np.mean(self, axis=axis, keepdims=keepdims)
+    def mean(self, axis: int | None = None, **options: Any) -> Array:
+        return np.mean(self, axis=axis, **options)
 
     def _beside(self, more: Array) -> "Deferred":
         width = self.shape[1]

@@ -19,7 +19,7 @@ def up_to(degree: int, variables: int) -> Monomials:
 
 def terms_at(points: Array, monomials: Monomials) -> Array:
     """Shaped (points, monomials). Each monomial must come after the one that it extends."""
-    found = {(): np.ones(len(points))}
+    found: dict[tuple[int, ...], Array] = {(): np.ones(len(points))}
     for one in monomials[1:]:
         found[one] = found[one[:-1]] * points[:, one[-1]]
     return np.array([*found.values()]).T

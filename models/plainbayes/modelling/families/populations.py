@@ -170,7 +170,7 @@ class NormalPopulation(Population, Normal):
         within = spread_tails(count, collapse, flat, sigma)[1]
         return [*spread_tails(len(cells), 0, flat, between), within]
 
-    def fast_log_likelihood(  # type: ignore[override]
+    def fast_log_likelihood(
         self, data: Mapping[str, Tensor], mean: Symbol, between: Symbol, sigma: Symbol
     ) -> Tensor:
         import pytensor.tensor as pt
