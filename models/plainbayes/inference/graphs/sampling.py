@@ -326,4 +326,6 @@ def compile_density(signature: Signature) -> Any:
     ]
     mode = get_mode("NUMBA").including("local_remove_all_assert")
     mode = vectorised(mode) if signature.terms else mode
-    return pytensor.function(arguments, outputs, mode=mode, on_unused_input="ignore").vm.jit_fn
+    function = pytensor.function(arguments, outputs, mode=mode, on_unused_input="ignore").vm.jit_fn
+    # PyTensor wraps it for a cache of its own, and Numba would compile the whole of it twice.
+    return function.py_func.__globals__.get("jitable_func", function)

@@ -1,6 +1,7 @@
 """Operations that let a regression's loops over rows use the processor's vector instructions."""
 
 from collections.abc import Callable
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 from pytensor.graph.rewriting.basic import MergeOptimizer, dfs_rewriter, node_rewriter
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+from pytensor.tensor.basic import Split
 from pytensor.tensor.elemwise import Elemwise
 
 from plainbayes.inference.graphs.signature import edition
@@ -91,6 +93,16 @@ def _replace(graph: Any, node: Any) -> list[Tensor] | None:
     return [replacement(*node.inputs)]
 
 
+@node_rewriter([Split])
+def _as_slices(graph: Any, node: Any) -> list[Tensor] | None:
+    """Numba takes a second to compile a split, which is the gradient of a join."""
+    whole, lengths = node.inputs[0], node.inputs[-1]
+    ends = [0, *accumulate(lengths[k] for k in range(len(node.outputs)))]
+    return [whole[start:stop] for start, stop in pairwise(ends)] if whole.ndim == 1 else None
+
+
 def vectorised(mode: Any) -> Any:
     """Functions are replaced after PyTensor has stabilised the graph, and before it fuses it."""
-    return mode.register((dfs_rewriter(_replace), 47), (MergeOptimizer(), 47.1))
+    return mode.register(
+        (dfs_rewriter(_as_slices), 0.5), (dfs_rewriter(_replace), 47), (MergeOptimizer(), 47.1)
+    )

@@ -18,7 +18,6 @@ FRAME = (
 
 _TEMPLATE = """\
 def {name}(dim, v, out, logp, addresses):
-    table = carray(addresses, {cells}, np.int64)
     centre, axes, scale, edges = {frame}
     size, d = len(centre), len(axes)
     try:
@@ -33,7 +32,7 @@ def {name}(dim, v, out, logp, addresses):
         found = density({arguments})
     except Exception:
         return 1
-    if table[0]:
+    if carray(addresses, 1, np.int64)[0]:
         for i in range(size):
             out[i] = x[i]
 {moved}
@@ -72,7 +71,6 @@ def callback_source(signature: Signature, name: str) -> str:
     gradients = [_store("x", k, 1 + k, vector) for k, (_, vector) in enumerate(variables)]
     return _TEMPLATE.format(
         name=name,
-        cells=1 + 3 * len(arrays),
         frame=", ".join(arrays[: len(FRAME)]),
         arguments="*" + " + ".join(f"({', '.join(batch)},)" for batch in batches),
         moved="\n".join(" " * 8 + line for line in moved),
@@ -81,8 +79,7 @@ def callback_source(signature: Signature, name: str) -> str:
 
 
 def _array(number: int, dtype: str, rank: int) -> str:
-    address, *sizes = (f"table[{1 + 3 * number + k}]" for k in range(rank + 1))
-    view = f"carray(pointer({address}), ({', '.join(sizes) or 1},), np.{dtype})"
+    view = f"view(addresses, {1 + 3 * number}, {max(rank, 1)}, {dtype!r})"
     return view if rank else f"{view}[0]"
 
 

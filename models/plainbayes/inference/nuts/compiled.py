@@ -42,12 +42,30 @@ _CALLABLE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_uint64, *[ctypes.c_void_p]
 _compiling = threading.Lock()
 
 
-@numba.extending.intrinsic
-def _pointer(context: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(numba.types.voidptr))
+@numba.extending.intrinsic(prefer_literal=True)
+def _view(typing: Any, table: Any, place: Any, rank: Any, dtype: Any) -> Any:
+    """The array whose address and shape are in the table from `place` on.
 
-    return numba.types.voidptr(address), generate
+    `numba.carray` would do, but it takes a tenth of a second to compile at each use.
+    """
+    kind = numba.types.Array(getattr(numba, dtype.literal_value), rank.literal_value, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        from numba.np.arrayobj import populate_array
+
+        whole, array = (
+            context.get_value_type(numba.int64),
+            context.make_array(kind)(context, builder),
+        )
+        entries = builder.bitcast(arguments[0], whole.as_pointer())
+        places = range(place.literal_value, place.literal_value + 1 + kind.ndim)
+        address, *shape = (builder.load(builder.gep(entries, [whole(k)])) for k in places)
+        size = whole(kind.dtype.bitwidth // 8)
+        strides = [*(builder.mul(size, length) for length in shape[1:]), size]
+        data = builder.inttoptr(address, array.data.type)
+        return populate_array(array, data, shape, strides, size, None)._getvalue()
+
+    return kind(table, place, rank, dtype), generate
 
 
 class Callbacks:
@@ -117,6 +135,6 @@ def from_source(source: str, signature: Any = _DENSITY_SIGNATURE) -> MachineCode
 
 
 def _defined(name: str, source: str, **names: Any) -> Any:
-    scope = {"__name__": __name__, "np": np, "carray": numba.carray, "pointer": _pointer, **names}
+    scope = {"__name__": __name__, "np": np, "carray": numba.carray, "view": _view, **names}
     exec(source, scope)
     return scope[name]

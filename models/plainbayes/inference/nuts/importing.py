@@ -26,7 +26,7 @@ def nutpie_core() -> Any:
                 raise ModuleNotFoundError(f"No module named {name!r}")
             found.loader.exec_module(module := util.module_from_spec(found))
             sys.modules[name] = module
-    return import_module(name)
+        return sys.modules[name]
 
 
 def import_pytensor() -> Any:

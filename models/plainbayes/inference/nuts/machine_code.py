@@ -4,12 +4,13 @@ Numba's own cache gets its whole compiler ready, and imports every module that t
 before it loads anything. That takes several times as long as sampling a small model.
 """
 
+import gc
 import hashlib
 import os
 import pickle
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,8 @@ def machine_code(key: str, build: Callable[[str], Any]) -> MachineCode:
     name = f"code_{_digest(repr((edition(), processor, key)).encode()).hex()[:24]}"
     path = cache_folder() / edition() / name
     if (kept := _read(path)) is None:
-        function = stage("compiling, once for this kind of model")(build)(name)
+        with stage("compiling, once for this kind of model"), _uncollected():
+            function = build(name)
         kept = function.native_name, function._library.serialize_using_object_code()
         if not function._library.has_dynamic_globals:  # else it holds addresses of this process
             _write(path, kept)
@@ -64,6 +66,18 @@ def machine_code(key: str, build: Callable[[str], Any]) -> MachineCode:
     # round differently. A seed's draws would then depend on what the process had done before.
     library = JITCPUCodegen(name).unserialize_library(state)
     return MachineCode(library.get_pointer_to_function(symbol), library)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """The compiler makes millions of objects, and searching them for garbage adds a tenth."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _read(path: Path) -> Any:
