@@ -78,6 +78,11 @@ def _rotated(cells: Cells, linear: Linear) -> tuple[Cells, Linear]:
     return _as_cells(cells, rows[:, -1]), linear
 
 
+def totals_only(cells: Cells) -> Cells:
+    """One cell of 0, with the count and the squares that lie within all the cells."""
+    return _as_cells(cells, np.zeros(1))
+
+
 def _as_cells(cells: Cells, outcome: Array) -> Cells:
     """Rotated measurements. Each has the whole weight, and the first has the other totals."""
     first = np.arange(len(outcome)) == 0

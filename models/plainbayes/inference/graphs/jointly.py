@@ -37,6 +37,8 @@ INPUTS = (
     # The mean
     "usual",  # q at the anchor
     "pulls",  # what each entry of q adds to Q @ anchor
+    "carried",  # and what the steady entries pass on of that, to first order
+    "fading",  # how soon they pass on less than in proportion
     "order",  # each column's place in z
     "anchor",
     "axes",  # the units of the first few coefficients, which are the fixed ones
@@ -84,22 +86,22 @@ class _Pullback(Op):
 
 def _forward(z: Array, q: Array, scale: Array, *data: Array) -> tuple[Array, ...]:
     base, starts, rows, slots, which, reach, targets, steady, steady_starts, steady_rows = data[:10]
-    usual, pulls, order, anchor, axes = data[10:]
+    usual, pulls, carried, fading, order, anchor, axes = data[10:]
     size, a, r, x = len(z), np.empty(len(base)), np.zeros(len(z)), np.empty(len(z))
     for i in range(len(base)):
         a[i] = base[i]
     for i in range(len(slots)):
         a[index(slots[i])] += q[index(which[i])]
     for k in range(len(q)):
+        change = q[k] - usual[k]
+        faded = change / (1 + fading[k] * change)
         for j in range(size):
-            r[j] -= pulls[k, j] * (q[k] - usual[k])
+            r[j] -= pulls[k, j] * change + carried[k, j] * faded
     t, logs, product = 0, 0.0, 1.0
     for j in range(size):  # eliminate, from the matrix and from the right-hand side
         first, end = starts[j], starts[j + 1]
         inverse = 1 / a[first]
         y = r[j] * inverse
-        for i in range(steady_starts[j], steady_starts[j + 1]):
-            r[index(steady_rows[index(i)])] -= steady[index(i)] * y
         for i in range(first + 1, end):
             r[index(rows[index(i)])] -= a[index(i)] * y
         for i in range(first + 1, reach[j]):
@@ -134,7 +136,7 @@ def _backward(
 ) -> tuple[Array, ...]:
     """`_forward`, step by step in reverse. of_y is the gradient with respect to y."""
     z, q, scale, _, starts, rows, slots, which, reach, targets = inputs[:10]
-    steady, steady_starts, steady_rows, _, pulls, order, _, axes = inputs[10:]
+    steady, steady_starts, steady_rows, usual, pulls, carried, fading, order, _, axes = inputs[10:]
     size, of_a, of_r, of_z = len(z), np.empty(len(a)), np.empty(len(z)), np.empty(len(z))
     of_scale = np.empty(1)
     of_scale[0] = of_jacobian[0] * size / scale[0]
@@ -170,8 +172,6 @@ def _backward(
                 of_a[index(k)] -= of_target * share
             of_a[index(i)] += of_share * inverse
             of_inverse += of_share * a[index(i)]
-        for i in range(steady_starts[j], steady_starts[j + 1]):
-            of_y -= steady[index(i)] * of_r[index(steady_rows[index(i)])]
         for i in range(first + 1, end):
             later = of_r[index(rows[index(i)])]
             of_y -= a[index(i)] * later
@@ -180,9 +180,9 @@ def _backward(
         of_a[first] -= (of_inverse + of_y * r[j]) * inverse * inverse
     of_q = np.zeros(len(q))
     for k in range(len(q)):
-        total = 0.0
+        total, kept = 0.0, 1 / (1 + fading[k] * (q[k] - usual[k]))
         for j in range(size):
-            total += pulls[k, j] * of_r[j]
+            total += (pulls[k, j] + carried[k, j] * kept * kept) * of_r[j]
         of_q[k] = -total
     for i in range(len(slots)):
         of_q[index(which[i])] += of_a[index(slots[i])]

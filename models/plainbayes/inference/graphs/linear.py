@@ -19,13 +19,17 @@ def linear_predictor(
     offset: Tensor,
     terms: Iterable[tuple[Mapping[str, Tensor], Coefficients]],
     product: Callable[[Tensor, Tensor], Tensor],
+    add: Callable[..., Tensor] = lambda eta, effects, index, column: eta + effects[index] * column,
 ) -> Tensor:
-    """Each term comes with its `column_inputs`. `product` multiplies a matrix and a vector."""
+    """Each term comes with its `column_inputs`. `product` multiplies a matrix and a vector.
+
+    `add` gives each row the effect of its group.
+    """
     eta = offset
     for data, coefficients in terms:
         for k, coefficient in enumerate(coefficients(eta)):
             if "index" in data:
-                eta = eta + coefficient[data["index"]] * data[f"column{k}"]
+                eta = add(eta, coefficient, data["index"], data[f"column{k}"])
             elif "columns" in data:
                 part = product(data["columns"].T, coefficient)
                 eta = eta + (part[data["alike"]] if "alike" in data else part)

@@ -18,7 +18,8 @@ from plainbayes.inference.graphs.jointly import whiten_jointly
 from plainbayes.inference.graphs.linear import linear_predictor
 from plainbayes.inference.graphs.priors import constrain, log_prior
 from plainbayes.inference.graphs.signature import Signature
-from plainbayes.inference.graphs.vectorising import MatrixVector, vectorised
+from plainbayes.inference.graphs.squares import sum_of_squares
+from plainbayes.inference.graphs.vectorising import AddEffects, MatrixVector, vectorised
 from plainbayes.maths import triangular
 from plainbayes.maths.arrays import Tensor
 from plainbayes.modelling.symbolic import Symbol, within
@@ -36,7 +37,11 @@ def sampling_model(signature: Signature) -> tuple[Any, dict[str, Tensor], list[T
         graph.add_arguments()
         graph.add_regressions()
         arguments = signature.family.in_order(graph.arguments)
-        likelihood = signature.family.fast_log_likelihood(within(data, "cells"), *arguments)
+        cells = within(data, "cells")
+        if squares := within(data, "squares"):
+            coefficients = [x for _, term in sorted(graph.whitened.items()) for x in term]
+            cells["squares"] = cells["squares"] + sum_of_squares(_joined(coefficients), squares)
+        likelihood = signature.family.fast_log_likelihood(cells, *arguments)
         pm.Potential("likelihood", likelihood)
     return model, data, [graph.moved[name] for name in signature.moved]
 
@@ -99,11 +104,14 @@ class _Graph:
                 self.signature.terms[k].joint for k in numbers
             ):
                 self._whiten(numbers[0], parameters)
+            if "squares.centre" in self.data:  # they take the place of the rows
+                self.arguments[name] = Symbol.of(pt.zeros(()))
+                continue
             terms = [
                 (within(self.data, f"term{k}"), partial(self._coefficients, k, parameters[k]))
                 for k in numbers
             ]
-            eta = linear_predictor(self.data[f"offset.{name}"], terms, MatrixVector())
+            eta = linear_predictor(self.data[f"offset.{name}"], terms, MatrixVector(), AddEffects())
             if self._has_ceiling(numbers[0]):
                 eta = self._lowered(numbers[0], parameters[numbers[0]], eta)
             self.arguments[name] = link.symbolic(eta)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pytensor.scalar as ps
 import pytensor.tensor as pt
+from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply, Op
 from pytensor.graph.rewriting.basic import MergeOptimizer, dfs_rewriter, node_rewriter
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
@@ -36,6 +37,41 @@ class MatrixVector(Op):
         return [pt.outer(gradients[0], inputs[1]), self(inputs[0].T, gradients[0])]
 
 
+class AddEffects(Op):
+    """eta + effects[index] × column. A loop that looks values up cannot vectorise, so it is kept
+    apart from the likelihood's."""
+
+    __props__ = ()
+
+    def make_node(self, *inputs: Tensor) -> Any:
+        return Apply(self, inputs, [pt.dvector()])
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        eta, effects, index, column = inputs
+        outputs[0][0] = eta + effects[index] * column
+
+    def infer_shape(self, node: Any, shapes: Any) -> Any:
+        return [shapes[2]]
+
+    def connection_pattern(self, node: Any) -> list[list[bool]]:
+        return [[True], [True], [False], [False]]
+
+    def pullback(self, inputs: Any, outputs: Any, gradients: Any) -> list[Tensor]:
+        sums = _GroupSums()(gradients[0], *inputs[1:])
+        return [gradients[0], sums, disconnected_type(), disconnected_type()]
+
+
+class _GroupSums(Op):
+    __props__ = ()
+
+    def make_node(self, *inputs: Tensor) -> Any:
+        return Apply(self, inputs, [pt.dvector()])
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        x, effects, index, column = inputs
+        outputs[0][0] = np.bincount(index, x * column, len(effects))
+
+
 class _Each(Op):
     """A function of `numerics.elementary`, in a loop of its own: a fused one may not vectorise."""
 
@@ -60,6 +96,33 @@ def _compile_product(op: MatrixVector, **_: Any) -> tuple[Any, str]:
         return data @ vector
 
     return numba_njit(product), f"product{edition()}"
+
+
+@register_funcify_and_cache_key(AddEffects)
+def _compile_adding(op: AddEffects, **_: Any) -> tuple[Any, str]:
+    def add(eta: Array, effects: Array, index: Array, column: Array) -> Array:
+        found = np.empty(len(index))
+        for i in range(len(index)):
+            found[i] = eta[i] + effects[np.uint32(index[i])] * column[i]
+        return found
+
+    return numba_njit(add), f"add{edition()}"
+
+
+@register_funcify_and_cache_key(_GroupSums)
+def _compile_sums(op: _GroupSums, **_: Any) -> tuple[Any, str]:
+    def sums(x: Array, effects: Array, index: Array, column: Array) -> Array:
+        """From both halves at once: in sorted rows, each sum would wait for the one before."""
+        found, half = np.zeros(len(effects)), len(index) // 2
+        for i in range(half):
+            found[np.uint32(index[i])] += x[i] * column[i]
+            j = np.uint64(half + i)
+            found[np.uint32(index[j])] += x[j] * column[j]
+        if len(index) % 2:
+            found[index[-1]] += x[-1] * column[-1]
+        return found
+
+    return numba_njit(sums), f"sums{edition()}"
 
 
 @register_funcify_and_cache_key(_Each)

@@ -67,8 +67,7 @@ def centring_inputs(
         varying = family.scale and family.scale.name in structure.regressions and is_first
         scales = held[family.scale.name] if varying and family.scale else None
         if len(coordinates.joint_places(name)):
-            found = whitening_inputs(coordinates, name, values, response, weight, variance)
-            inputs |= owned(f"joint.{name}", found)
+            inputs |= whitening_inputs(coordinates, name, values, response, weight, variance)
             continue
         gaussian = _Gaussian(coordinates, name, values, response, weight, variance, scales)
         for place, term in enumerate(regression.terms):

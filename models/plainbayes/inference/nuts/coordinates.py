@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from plainbayes.data.cells import Cells
-from plainbayes.inference.graphs.linear import column_inputs, first_row
+from plainbayes.inference.graphs.linear import MANY_CELLS, column_inputs, first_row
 from plainbayes.inference.graphs.signature import (
     Signature,
     Slot,
@@ -18,6 +18,7 @@ from plainbayes.inference.graphs.signature import (
 from plainbayes.inference.nuts.noise import Noise, shared_noise
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.modelling.priors.parameter import Parameter
+from plainbayes.modelling.reductions import is_normal_linear, totals_only
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.symbolic import owned, within
 from plainbayes.modelling.terms.base import Centring, Term
@@ -140,6 +141,13 @@ class Coordinates:
         return is_last and affordable and scale is not None and scale.name in structure.regressions
 
     @cached_property
+    def is_quadratic(self) -> bool:
+        """Whether a sparse quadratic form takes the place of many Normal cells."""
+        cells, regressions = self.structure.reduced[0], self.structure.regressions
+        is_joint = all(shape.joint for shape in self.shapes)
+        return is_joint and len(cells) >= MANY_CELLS and is_normal_linear(cells, regressions)
+
+    @cached_property
     def spreads(self) -> list[int]:
         return joint_spreads(self.slots, self.shapes)
 
@@ -176,7 +184,8 @@ class Coordinates:
     def inputs(self) -> Values:
         """Those that do not change while the peak is sought."""
         structure = self.structure
-        inputs = self._cells(structure.reduced[0]) | self._columns() | self._priors()
+        cells = totals_only(structure.reduced[0]) if self.is_quadratic else structure.reduced[0]
+        inputs = self._cells(cells) | self._columns() | self._priors()
         inputs |= {f"tail{slot}": np.array([0.0, 1.0, 0.0]) for slot in self.spreads}  # left as is
         if self.noise:
             numbers = zip(self.noise._fields[1:], self.noise[1:], strict=True)
@@ -189,6 +198,8 @@ class Coordinates:
         """Inputs that spare the work on the cells, if no change of variables uses them."""
         if any(shape.centred for shape in self.shapes):
             return inputs
+        if self.is_quadratic:
+            return inputs | {"squares.starts": inputs["squares.starts"][:1]}
         found = inputs | self._cells(self.structure.reduced[0].take(np.arange(1)))
         found |= {name: x[:1] for name, x in inputs.items() if name.startswith("offset.")}
         for number in range(len(self.shapes)):

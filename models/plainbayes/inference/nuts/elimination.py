@@ -68,8 +68,13 @@ class _Frozen(NamedTuple):
     alone: Array
 
 
-def joint_inputs(information: Any, score: Array, blocks: Sequence[Block], usual: Array) -> Values:
-    """For a log likelihood of score·x − xᵀ information x / 2. The anchor is its peak with Q₀."""
+def joint_inputs(
+    information: Any, score: Array, blocks: Sequence[Block], usual: Array, given: Array
+) -> Values:
+    """For a log likelihood of score·x − xᵀ information x / 2. The anchor is its peak with Q₀.
+
+    The last few entries of q may be other coefficients. `given` has their information with x.
+    """
     size = len(score)
     ends, others, which = np.hstack([block.prior for block in blocks])
     half = sparse.csr_array((usual[which] / (1 + (ends == others)), (ends, others)), (size, size))
@@ -90,11 +95,25 @@ def joint_inputs(information: Any, score: Array, blocks: Sequence[Block], usual:
         anchor[last] = splu((left + prior)[last][:, last].tocsc(), "NATURAL", 0).solve(score[last])
     for stage in reversed(frozen):
         anchor[stage.block.order] = stage.alone - stage.regression @ anchor[stage.later]
-    inputs = _layout(frozen, live, left[last][:, last], size)
-    pulls = np.zeros((len(usual), size))
+    pulls = np.vstack([np.zeros((len(usual) - len(given), size)), given])
     pulls[which, ends] = anchor[others]
     pulls[which, others] = anchor[ends]
-    return inputs | {"usual": usual, "pulls": pulls[:, inputs["order"]], "anchor": anchor}
+    is_steady = all(len(stage.block.places) == 1 for stage in frozen)
+    carried, fading = _passed_on(frozen if is_steady else [], pulls, usual)
+    inputs = _layout(frozen, live, left[last][:, last], size, is_steady)
+    inputs |= {"pulls": pulls[:, inputs["order"]], "carried": carried[:, inputs["order"]]}
+    return inputs | {"usual": usual, "fading": fading, "anchor": anchor}
+
+
+def _passed_on(frozen: Sequence[_Frozen], pulls: Array, usual: Array) -> tuple[Array, Array]:
+    """What eliminating these terms does to the right-hand side, which spares a pass each step."""
+    carried, fading = np.zeros_like(pulls), np.zeros(len(usual))
+    for stage in frozen:
+        carried[:, stage.later] -= (pulls + carried)[:, stage.block.order] @ stage.regression
+        if (k := stage.block.first) is not None:
+            own = stage.own.diagonal()
+            fading[k] = np.average(1 / (own + usual[k]), weights=own / (own + usual[k]) + 1e-300)
+    return carried, fading
 
 
 def _to_freeze(left: Any, live: Sequence[Block]) -> Block | None:
@@ -173,8 +192,10 @@ def _pattern(keys: Sequence[Array], blocks: Sequence[Block], rank: Array, ends: 
     return Pattern(np.unique(np.concatenate([*keys, diagonal, of_prior])), ends)
 
 
-def _layout(frozen: Sequence[_Frozen], live: Sequence[Block], last: Any, size: int) -> Values:
-    """A frozen term's entries change only if a group has several effects."""
+def _layout(
+    frozen: Sequence[_Frozen], live: Sequence[Block], last: Any, size: int, is_steady: bool
+) -> Values:
+    """The frozen terms' entries are steady unless one has several effects a group."""
     blocks = [*(stage.block for stage in frozen), *live]
     order = np.concatenate([block.order for block in blocks])
     rank, ends = np.argsort(order), np.full(size, size)
@@ -192,7 +213,7 @@ def _layout(frozen: Sequence[_Frozen], live: Sequence[Block], last: Any, size: i
         at, effects = stage.block.order, len(stage.block.places)
         ends[rank[at]] = rank[at[0]] + (np.arange(len(at)) // effects + 1) * effects
         changing.append(placed(stage.own, at, at))
-        (steady if effects == 1 else changing).append(placed(stage.coupling, at, stage.later))
+        (steady if is_steady else changing).append(placed(stage.coupling, at, stage.later))
     keys, values = map(np.concatenate, zip(*changing, strict=True))
     pattern = _pattern([keys], blocks, rank, ends).filled()
     assert pattern is not None

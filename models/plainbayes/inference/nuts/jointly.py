@@ -1,11 +1,14 @@
 """A regression's terms as one Gaussian problem, from which they are whitened together."""
 
+from typing import Any
+
 import numpy as np
 
 from plainbayes.inference.nuts.coordinates import Coordinates
 from plainbayes.maths import triangular
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.priors.parameter import Parameter
+from plainbayes.modelling.symbolic import owned
 
 
 def whitening_inputs(
@@ -55,7 +58,8 @@ def whitening_inputs(
     design = sparse.hstack(parts, format="csc")
     weighed = design.T.multiply(weight * variance).tocsr()
     information = weighed @ design
-    score = weighed @ (response - linear.only(lambda x: not x.centring).predictor(values)[0])
+    residuals = response - linear.only(lambda x: not x.centring).predictor(values)[0]
+    score = weighed @ residuals
     if is_joint:
         steps = np.linalg.norm(axes, axis=1)
         slope, curve = np.transpose([_local(*x, values) for x in zip(free, steps, strict=True)])
@@ -63,13 +67,36 @@ def whitening_inputs(
         of_priors = sparse.csr_array(variance * axes.T * curve @ axes)
         of_priors.resize(information.shape)
         information = information + of_priors
-    found = joint_inputs(information, score, blocks, variance * np.array(usual))
+    q, given = variance * np.array(usual), np.empty((0, size))
+    if not is_joint:
+        q, given = np.r_[q, centre], (weighed @ plain).T
+    found = joint_inputs(information, score, blocks, q, given)
+    inputs = {}
+    if coordinates.is_quadratic:
+        residuals = residuals - design @ found["anchor"]
+        design = sparse.hstack([sparse.csc_array(plain), *parts[1:]], format="csc")
+        inputs = _squares(design, residuals, structure.reduced[0].weight)
     if is_joint:
         found["anchor"][: len(free)] = centre + axes @ found["anchor"][: len(free)]
-    else:
-        found["usual"] = np.r_[found["usual"], centre]
-        found["pulls"] = np.vstack([found["pulls"], (weighed @ plain)[found["order"]].T])
-    return found | {"axes": axes}
+    if inputs:
+        inputs = owned("squares", inputs | {"centre": found["anchor"]})
+    return inputs | owned(f"joint.{name}", found | {"axes": axes})
+
+
+def _squares(design: Any, residuals: Array, weight: Array) -> Values:
+    """The inputs of `sum_of_squares`, about the coefficients that leave these residuals."""
+    from scipy import sparse
+
+    weighed = design.T.multiply(weight).tocsr()
+    products = weighed @ design
+    half = sparse.csr_array(sparse.tril(products) - sparse.diags_array(products.diagonal() / 2))
+    return {
+        "least": np.array(weight @ residuals**2),
+        "slope": -2 * weighed @ residuals,
+        "starts": half.indptr.astype(np.int32),
+        "columns": half.indices.astype(np.int32),
+        "entries": half.data,
+    }
 
 
 def _local(parameter: Parameter, step: float, values: Values) -> tuple[float, float]:

@@ -33,13 +33,15 @@ class Effort:
     """One draw in `thin` is kept.
 
     `rotating` takes nutpie's integrator that is exact for a standard Normal, so that only the
-    posterior's departure from one limits the step.
+    posterior's departure from one limits the step. `short` ends each path once it has gone far
+    enough for an independent draw of such a Normal, even if it has not turned back.
     """
 
     tune: int
     target_accept: float
     thin: int = 1
     rotating: bool = False
+    short: bool = False
 
     def thinned(self, statistics: Values) -> Values:
         """Those of the kept draws. One counts as divergent if any that it stands for was."""

@@ -22,9 +22,9 @@ EFFORTS = (Effort(200, 0.85), Effort(500, 0.95, thin=2), Effort(1000, 0.995, thi
 # The first effort in five or more dimensions, where leapfrog steps have to be short. In fewer
 # there is little to gain, and a skewed posterior loses draws in its tails.
 NEARLY_NORMAL = Effort(200, 0.88, rotating=True)
-# Very many effects, whitened together, leave warm-up little to learn. Longer steps then halve the
-# work, and are tried first.
-BRISK = Effort(100, 0.7, rotating=True)
+# Very many effects, whitened together, leave warm-up little to learn. Few, long steps then halve
+# the work, and are tried first.
+BRISK = Effort(100, 0.65, rotating=True, short=True)
 MANY_EFFECTS = 1000
 # A step on an expansion costs so little that thinning is the cheapest way to independent draws.
 EXPANDED = Effort(200, 0.88, thin=3, rotating=True)

@@ -27,6 +27,7 @@ _RENAMED = {
 NUTPIE_NAMES = {name: _RENAMED.get(name, name) for name in STATISTICS}
 # Left alone the step would grow to π, and each draw would only mirror the one before.
 ROTATING = {"exact_normal_trajectory": True, "max_step_size": 1.2}
+SHORT = {"target_integration_time": 2.5}
 SCATTERED = 50  # variables
 
 
@@ -67,6 +68,7 @@ def _sample(
         "num_chains": chains,
         "target_accept": effort.target_accept,
         **(ROTATING if effort.rotating else {}),
+        **(SHORT if effort.short else {}),
     }
     sampler = start(program, seed, options, count if progress.shown else None)
     try:
