@@ -11,11 +11,12 @@ CAPPED = """
 import resource, numpy as np, pandas as pd, plainbayes as pb
 resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
 rows = pd.DataFrame({"y": np.arange(183_000) % 3, "g": np.arange(183_000) % 30_000})
-grouped, term = pb.poisson("y", rows, by="g"), pb.poisson("y ~ (1 | g)", rows)
+grouped = pb.poisson("y", rows, by="g")
+terms = pb.poisson("y ~ (1 | g) + (1 | h)", rows.assign(h=rows.index % 7))
 print(len(grouped.fit().summary()), grouped.fit()["rate[7]"].draws(10**5).shape)
 for attempt in (
     lambda: pb.poisson("y ~ C(g)", rows),
-    lambda: term.fit(draws=100_000),
+    lambda: terms.fit(draws=100_000),
     lambda: grouped.fit()["rate"].draws(10**6),
     lambda: grouped.fit().draws(n=10**6),
     lambda: grouped.fit().posterior_predictive().draws(),
@@ -36,4 +37,4 @@ def test_limits_under_a_memory_cap():
     assert (done.returncode, within) == (0, "30000 (100000,)"), done.stderr
     assert len(refusals) == 8
     assert all("limit" in refusal for refusal in refusals)
-    assert "400,000 draws of 30,002 variables" in refusals[1]
+    assert "400,000 draws of 30,010 variables" in refusals[1]

@@ -1,14 +1,17 @@
 """Operations that let a regression's loops over rows use the processor's vector instructions."""
 
 from collections.abc import Callable
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 import pytensor.scalar as ps
 import pytensor.tensor as pt
+from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply, Op
 from pytensor.graph.rewriting.basic import MergeOptimizer, dfs_rewriter, node_rewriter
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+from pytensor.tensor.basic import Split
 from pytensor.tensor.elemwise import Elemwise
 
 from plainbayes.inference.graphs.signature import edition
@@ -32,6 +35,41 @@ class MatrixVector(Op):
 
     def pullback(self, inputs: Any, outputs: Any, gradients: Any) -> list[Tensor]:
         return [pt.outer(gradients[0], inputs[1]), self(inputs[0].T, gradients[0])]
+
+
+class AddEffects(Op):
+    """eta + effects[index] × column. A loop that looks values up cannot vectorise, so it is kept
+    apart from the likelihood's."""
+
+    __props__ = ()
+
+    def make_node(self, *inputs: Tensor) -> Any:
+        return Apply(self, inputs, [pt.dvector()])
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        eta, effects, index, column = inputs
+        outputs[0][0] = eta + effects[index] * column
+
+    def infer_shape(self, node: Any, shapes: Any) -> Any:
+        return [shapes[2]]
+
+    def connection_pattern(self, node: Any) -> list[list[bool]]:
+        return [[True], [True], [False], [False]]
+
+    def pullback(self, inputs: Any, outputs: Any, gradients: Any) -> list[Tensor]:
+        sums = _GroupSums()(gradients[0], *inputs[1:])
+        return [gradients[0], sums, disconnected_type(), disconnected_type()]
+
+
+class _GroupSums(Op):
+    __props__ = ()
+
+    def make_node(self, *inputs: Tensor) -> Any:
+        return Apply(self, inputs, [pt.dvector()])
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        x, effects, index, column = inputs
+        outputs[0][0] = np.bincount(index, x * column, len(effects))
 
 
 class _Each(Op):
@@ -58,6 +96,33 @@ def _compile_product(op: MatrixVector, **_: Any) -> tuple[Any, str]:
         return data @ vector
 
     return numba_njit(product), f"product{edition()}"
+
+
+@register_funcify_and_cache_key(AddEffects)
+def _compile_adding(op: AddEffects, **_: Any) -> tuple[Any, str]:
+    def add(eta: Array, effects: Array, index: Array, column: Array) -> Array:
+        found = np.empty(len(index))
+        for i in range(len(index)):
+            found[i] = eta[i] + effects[np.uint32(index[i])] * column[i]
+        return found
+
+    return numba_njit(add), f"add{edition()}"
+
+
+@register_funcify_and_cache_key(_GroupSums)
+def _compile_sums(op: _GroupSums, **_: Any) -> tuple[Any, str]:
+    def sums(x: Array, effects: Array, index: Array, column: Array) -> Array:
+        """From both halves at once: in sorted rows, each sum would wait for the one before."""
+        found, half = np.zeros(len(effects)), len(index) // 2
+        for i in range(half):
+            found[np.uint32(index[i])] += x[i] * column[i]
+            j = np.uint64(half + i)
+            found[np.uint32(index[j])] += x[j] * column[j]
+        if len(index) % 2:
+            found[index[-1]] += x[-1] * column[-1]
+        return found
+
+    return numba_njit(sums), f"sums{edition()}"
 
 
 @register_funcify_and_cache_key(_Each)
@@ -91,6 +156,16 @@ def _replace(graph: Any, node: Any) -> list[Tensor] | None:
     return [replacement(*node.inputs)]
 
 
+@node_rewriter([Split])
+def _as_slices(graph: Any, node: Any) -> list[Tensor] | None:
+    """Numba takes a second to compile a split, which is the gradient of a join."""
+    whole, lengths = node.inputs[0], node.inputs[-1]
+    ends = [0, *accumulate(lengths[k] for k in range(len(node.outputs)))]
+    return [whole[start:stop] for start, stop in pairwise(ends)] if whole.ndim == 1 else None
+
+
 def vectorised(mode: Any) -> Any:
     """Functions are replaced after PyTensor has stabilised the graph, and before it fuses it."""
-    return mode.register((dfs_rewriter(_replace), 47), (MergeOptimizer(), 47.1))
+    return mode.register(
+        (dfs_rewriter(_as_slices), 0.5), (dfs_rewriter(_replace), 47), (MergeOptimizer(), 47.1)
+    )
