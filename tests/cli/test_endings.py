@@ -89,7 +89,7 @@ def test_an_output_path_is_refused_before_the_fit(run, monkeypatch, flags, said)
 
 
 def test_no_exact_answer_is_a_failed_fit(run):
-    formula = "deaths ~ (1 | ward) + (1 | year)"
+    formula = "deaths ~ (1 | ward) + (1 | sex)"
     found = run("fit", "wards.csv", formula, "--family", "poisson", "--method", "exact")
     assert (found.code, found.out) == (3, "") and "Use --method nuts." in found.err
 

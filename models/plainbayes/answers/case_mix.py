@@ -10,6 +10,7 @@ import scipy
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.row_sums import weighted_means
+from plainbayes.inference.posterior import within_limit
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.parts.regression import Linear
 from plainbayes.modelling.rows import Rows
@@ -51,6 +52,7 @@ def standardised(fit: Fitted, factor: str, index: Array) -> Array:
 
 def _standardised(fit: Fitted, index: Array) -> Array:
     structure, family, count = fit.structure, fit.structure.family, int(index.max()) + 1
+    within_limit(fit.size, count)
     names = family.names[:1] if family.first.is_mean else family.names
     linears = {name: one.linear for name, one in structure.regressions.items() if name in names}
     # The terms that a row takes from the group that it is put in, and that group's level of each.
