@@ -22,13 +22,13 @@ TABLE["y"] += RNG.normal(0.2, 0.2, 8)[TABLE["g"]] * (TABLE["x"] - 4.5)
 LABELS = list("ABCDEFGH")
 
 
-def fit_groups(table=TABLE):
-    return pb.normal("y ~ x + (1 | g)", table).fit(seed=1)
+def fit_groups(table=TABLE, more=""):
+    return pb.normal(f"y ~ x + (1 | g){more}", table).fit(seed=1)
 
 
-def assert_caught(table=TABLE):
+def assert_caught(table=TABLE, more=""):
     with pytest.raises(pb.FitError, match="log density is not the model's") as refusal:
-        fit_groups(table)
+        fit_groups(table, more)
     audit = refusal.value.fit.audit
     assert (audit.compared, audit.density.passed, audit.attempts) == (False, False, 1)
     assert "does not match" in repr(audit)
@@ -97,10 +97,17 @@ def audited_in_python(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("module", "name"), [(sampling, "constrain"), (changes, "centre_blocks"), (changes, "stretch")]
+    ("module", "name", "more"),
+    [
+        (sampling, "constrain", ""),
+        (sampling, "whiten_jointly", ""),
+        (changes, "draw_in", " + (1 | x)"),
+        pytest.param(changes, "centre_blocks", " + ar(x)", marks=pytest.mark.costly),
+        pytest.param(changes, "stretch", " + ar(x)", marks=pytest.mark.costly),
+    ],
 )
-def test_a_missing_jacobian_is_caught(audited_in_python, monkeypatch, module, name):
-    assert fit_groups().audit.density.passed  # and the right graph is compiled before it is spoilt
+def test_a_missing_jacobian_is_caught(audited_in_python, monkeypatch, module, name, more):
+    assert fit_groups(more=more).audit.density.passed  # which also compiles the right graph
     right = getattr(module, name)
 
     def spoilt(*arguments):
@@ -108,7 +115,7 @@ def test_a_missing_jacobian_is_caught(audited_in_python, monkeypatch, module, na
         return value, 0 * log_jacobian
 
     monkeypatch.setattr(module, name, spoilt)
-    assert_caught()
+    assert_caught(more=more)
 
 
 def with_tiny_shape():

@@ -34,3 +34,14 @@ def test_the_spreads_upper_limit_is_that_of_direct_integration(upper_limit):
     shares, errors = np.mean(above, axis=1), np.array([error_of_mean(one) for one in above])
     assert (np.abs(shares - 0.025) < Z * errors).all()
     assert abs(np.mean(shares) - 0.025) < Z * np.linalg.norm(errors) / len(errors)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nested_terms_that_can_stand_in_for_each_other_pass_at_the_first_attempt(seed):
+    """As in a trial of pastes: 10 batches of 3 casks, tested twice. The batches may not differ."""
+    rng, row = np.random.default_rng(seed), np.arange(60)
+    batch, cask = row // 6, row // 2
+    y = rng.normal(0, 1.3, 10)[batch] + rng.normal(0, 2.9, 30)[cask] + rng.normal(60, 0.8, 60)
+    model = pb.normal("y ~ (1 | batch/cask)", {"y": y, "batch": batch, "cask": cask % 3})
+    audit = model.fit(seed=seed).audit
+    assert audit.attempts == 1 and audit.ess > 1000

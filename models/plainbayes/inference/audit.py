@@ -33,7 +33,7 @@ class Audit:
     `table` has a row for each variable that was compared with the exact answer; `z` is its largest
     discrepancy in Monte Carlo errors. `failures` make the fit an error, and `warnings` are shown
     beside every summary. `hopeless` says that more effort would not mend the failures. If NUTS
-    ran on a cubic expansion of the log density, `expansion_error` is the sd of its error.
+    ran on a polynomial expansion of the log density, `expansion_error` is the sd of its error.
     """
 
     table: Table
@@ -81,8 +81,8 @@ class Audit:
             )
         if self.expansion_error is not None:
             comparison += (
-                f" NUTS ran on a cubic expansion of it, whose error moves no mean by more than "
-                f"{self.expansion_error:.1g} sd."
+                f" NUTS ran on a polynomial expansion of it, whose error moves no mean by more "
+                f"than {self.expansion_error:.1g} sd."
             )
         health = (
             f"R-hat at most {self.r_hat:.3f}, effective sample size at least {self.ess:,.0f}, "

@@ -1,60 +1,65 @@
-"""A cubic in the place of a log density of many rows, so that a gradient costs nothing a row.
+"""A polynomial in the place of a log density of many rows, so that a step costs nothing a row.
 
 With many rows and few parameters, the whitened posterior is nearly a standard Normal, and a cubic
-follows what is left. It is fitted to the full density's gradient where the posterior lies. If the
-two log densities differ by an error of sd e there, no mean moves by more than e posterior sds, and
-n draws have a Monte Carlo error of 1 / √n. So the cubic is used only while e is below that.
+or a quartic follows what is left. It is fitted to the full density's gradient where the posterior
+lies. If the two log densities differ there by an error of sd e, no mean moves by more than e
+posterior sds. It is used only while e is below the Monte Carlo error of n draws, which is 1 / √n.
 """
 
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from plainbayes.inference.nuts.compiled import Callbacks, Program, from_source
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.threads import in_parallel
-from plainbayes.progress import stage
+from plainbayes.modelling.structure import Structure
 
 FEWEST_CELLS = 1000  # with fewer, sampling takes less time than start-up
-MOST_VARIABLES = 32  # the fit needs about d² gradients, and each step d³ products
+MOST_VARIABLES = 32  # a cubic needs about d² gradients, and has d³ / 6 terms
+MOST_FOR_A_QUARTIC = 12
 CHECKS = (8, 48)  # draws at which it is held against the full density; the first if that settles it
 FIRST_POINTS = 6
 
+# The table has the number of terms, and for each its coefficient and its four variables. Variable
+# d is the number 1.
 _SOURCE = """\
 def {name}(dim, v, out, logp, addresses):
-    d = np.int64(dim)
-    c = carray(addresses, (d, d + 1, d + 1), np.float64)
-    total = 0.0
+    d, count = np.int64(dim), np.int64(carray(addresses, 1, np.float64)[0])
+    terms = carray(addresses, (count + 1, 5), np.float64)
+    variables = carray(addresses, (count + 1, 5), np.uint64)
+    x, gradient, total = np.ones(d + 1), np.zeros(d + 1), 0.0
     for i in range(d):
-        second = third = 0.0
-        for j in range(d):
-            inner = 0.0
-            for k in range(d):
-                inner += c[i, j, k] * v[k]
-            second += c[i, j, d] * v[j]
-            third += inner * v[j]
-        out[i] = c[i, d, d] + second + third
-        total += v[i] * (c[i, d, d] + second / 2 + third / 3)
+        x[i] = v[i]
+    for t in range(1, count + 1):
+        i, j, k, m = variables[t, 1], variables[t, 2], variables[t, 3], variables[t, 4]
+        first, second = terms[t, 0] * x[i] * x[j], terms[t, 0] * x[k] * x[m]
+        total += first * x[k] * x[m]
+        gradient[i] += second * x[j]
+        gradient[j] += second * x[i]
+        gradient[k] += first * x[m]
+        gradient[m] += first * x[k]
+    for i in range(d):
+        out[i] = gradient[i]
     logp[0] = total
     return 0 if abs(total) < np.inf else 3
 """
 
 
 @dataclass(frozen=True)
-class Cubic:
-    """slope·v + curve(v, v) / 2 + skew(v, v, v) / 3, in the place of `full`."""
+class Expansion:
+    """In the place of `full`. Each row of `variables` is a term, and its product is taken."""
 
     full: Program
-    slope: Array
-    curve: Array
-    skew: Array
+    coefficients: Array
+    variables: Array
 
     def callbacks(self) -> Callbacks:
-        d = len(self.slope)
-        table = np.zeros((d, d + 1, d + 1))
-        table[:, :d, :d], table[:, :d, d], table[:, d, d] = self.skew, self.curve, self.slope
-        return Callbacks(d, from_source(_SOURCE), table)
+        # Neighbouring terms then seldom add to one entry of the gradient, and so need not wait.
+        order = np.random.default_rng(0).permutation(len(self.variables))
+        terms = np.column_stack([self.coefficients, self.variables.view(float)])[order]
+        return Callbacks(self.full.size, from_source(_SOURCE), np.vstack([[len(terms)] * 5, terms]))
 
     def error_at(self, draws: Array, sampled: Array) -> float:
         """The sd of the error in the `sampled` log density.
@@ -74,33 +79,57 @@ class Cubic:
         return error
 
 
+def is_worth_trying(structure: Structure) -> bool:
+    """Not where a link can leave its argument's range, as a polynomial would not see the wall."""
+    walled = any(one.link.can_leave(one.argument.range) for one in structure.regressions.values())
+    return len(structure.reduced[0]) >= FEWEST_CELLS and not walled
+
+
 def allowed_error(draws: int) -> float:
     """One Monte Carlo error, and no more with fewer draws than usual."""
     return float(max(draws, 4000) ** -0.5)
 
 
 @np.errstate(all="ignore")
-@stage("expanding the density")
-def expand(program: Program, draws: int) -> Cubic | None:
-    """None if no cubic is likely to be close enough. The program is whitened about the peak."""
+def expand(program: Program, draws: int) -> Expansion | None:
+    """None if none is likely to be close enough. The program is whitened about the peak."""
     if (d := program.size) > MOST_VARIABLES:
         return None
-    rows, columns = np.triu_indices(d)
-    points = np.random.default_rng(0).standard_normal((8 + 5 * len(rows) // 4, d))
-    first, rest = np.split(points, [FIRST_POINTS])
+    rng = np.random.default_rng(0)
+    first = rng.standard_normal((FIRST_POINTS, d))
     heights, odd, even = _either_side(program, first)
-    if not np.std(np.vecdot(first, odd) / 2 - heights) < 4 * allowed_error(draws):  # the quartic
+    quartic = np.std(np.vecdot(first, odd) / 2 - heights) / allowed_error(draws)
+    degree = 4 if quartic > 0.25 and d <= MOST_FOR_A_QUARTIC else 3
+    if not quartic < (10 if degree == 4 else 3):
         return None
+    # The gradient has terms of one degree less, and its odd and even ones are fitted apart.
+    halves = [_monomials(d, range(lowest, degree, 2)) for lowest in (1, 0)]
+    rest = rng.standard_normal((2 + 5 * max(map(len, halves)) // 4, d))
+    points = np.column_stack([np.vstack([first, rest]), np.ones(len(first) + len(rest))])
     odd, even = map(np.vstack, zip((odd, even), _either_side(program, rest)[1:], strict=True))
     if not np.isfinite([odd, even]).all():
         return None
-    curve = np.linalg.lstsq(points, odd)[0]
-    products = np.column_stack([np.ones(len(points)), points[:, rows] * points[:, columns]])
-    slope, *pairs = np.linalg.solve(products.T @ products, products.T @ even)
-    skew = np.zeros((d, d, d))
-    skew[rows, columns] = pairs
-    skew = np.mean([skew.transpose(order) for order in permutations(range(3))], axis=0)
-    return Cubic(program, slope, (curve + curve.T) / 2, skew)
+    found = []
+    for monomials, gradients in zip(halves, (odd, even), strict=True):
+        design = points[:, monomials].prod(axis=2)
+        found.append(np.linalg.solve(design.T @ design, design.T @ gradients))
+    return Expansion(program, *_integrated(np.vstack(halves), np.vstack(found)))
+
+
+def _monomials(d: int, degrees: range) -> Array:
+    each = (one for k in degrees for one in combinations_with_replacement(range(d), k))
+    return np.array([(*one, d, d, d)[:3] for one in each])
+
+
+def _integrated(monomials: Array, slopes: Array) -> tuple[Array, Array]:
+    """From the gradient's terms to the polynomial's: a term of degree k is v·(its gradient) / k."""
+    count, d = slopes.shape
+    raised = np.column_stack([np.repeat(monomials, d, axis=0), np.tile(np.arange(d), count)])
+    keys, place = np.unique(
+        np.ravel_multi_index(np.sort(raised).T, [d + 1] * 4), return_inverse=True
+    )
+    variables = np.column_stack(np.unravel_index(keys, [d + 1] * 4)).astype(np.uint64)
+    return np.bincount(place, slopes.ravel()) / (variables < d).sum(axis=1), variables
 
 
 def _either_side(program: Program, points: Array) -> tuple[Array, Array, Array]:

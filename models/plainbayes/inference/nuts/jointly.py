@@ -37,7 +37,8 @@ def whitening_inputs(
     free = [fixed.free[k] for k in order]
     centre, axes = np.array([values[one.name].item() for one in free]), np.empty((0, 0))
     plain = linear.coded[0].columns @ fixed.basis[:, order]
-    parts, blocks, usual, size = [], [], [], 0
+    parts, blocks, size = [], [], 0
+    usual: list[float] = []
     if is_joint:
         axes, size = fixed.guesses(regression.rough)[0].axes[order], len(free)
         parts, blocks = [sparse.csc_array(plain @ axes)], [Block(np.arange(size)[None])]
@@ -50,7 +51,7 @@ def whitening_inputs(
         else:
             places, shape = (np.arange(len(weight)), coded.index), (len(weight), coded.size)
             parts += [sparse.csc_array((x, places), shape) for x in columns.T]
-        count = np.prod(term.latent)
+        count = term.latent[0] * term.latent[1]
         blocks.append(Block(size + np.arange(count).reshape(term.latent), len(usual)))
         by_role = {x: values[one.name].item() for x, one in term.roles.items()}  # type: ignore[union-attr]
         usual += triangular.gram(triangular.inverse(term.factor(by_role, term.latent[0])))

@@ -66,25 +66,26 @@ def _fast(
 ) -> Chains:
     with _on_private_names():
         from plainbayes.inference.nuts.coordinates import Coordinates
-        from plainbayes.inference.nuts.expansion import FEWEST_CELLS, Cubic, expand
+        from plainbayes.inference.nuts.expansion import Expansion, expand, is_worth_trying
         from plainbayes.inference.nuts.sampler import run_chains
         from plainbayes.inference.nuts.whitening import whiten
 
         state = whiten(Coordinates(structure))
+        costly = is_worth_trying(structure) and not state.split
+        expansion = expand(state.program(), settings.chains * settings.draws) if costly else None
 
-        costly = len(structure.reduced[0]) >= FEWEST_CELLS and not state.split
-        cubic = expand(state.program(), settings.chains * settings.draws) if costly else None
-
-    def sample(effort: Effort, seed: int, cubic: Cubic | None = None) -> Run:
+    def sample(effort: Effort, seed: int, expansion: Expansion | None = None) -> Run:
         with _on_private_names():
-            run = run_chains(state, settings.chains, settings.draws, seed, effort, progress, cubic)
+            run = run_chains(
+                state, settings.chains, settings.draws, seed, effort, progress, expansion
+            )
         progress.stage = "checking the draws"
         return run
 
-    if cubic is not None:
+    if expansion is not None:
         with suppress(FitError):
             chains = best_attempt(
-                structure, settings, exact, partial(sample, cubic=cubic), [EXPANDED]
+                structure, settings, exact, partial(sample, expansion=expansion), [EXPANDED]
             )
             if not (chains.audit.failures or chains.audit.warnings):
                 return chains

@@ -11,7 +11,7 @@ import pyarrow as pa
 from plainbayes.errors import FitError
 from plainbayes.inference.nuts.against_density import checked_draws
 from plainbayes.inference.nuts.compiled import Callbacks
-from plainbayes.inference.nuts.expansion import Cubic, allowed_error
+from plainbayes.inference.nuts.expansion import Expansion, allowed_error
 from plainbayes.inference.nuts.importing import nutpie_core
 from plainbayes.inference.nuts.judge import STATISTICS, Effort, Run
 from plainbayes.inference.nuts.whitening import Whitened
@@ -38,17 +38,19 @@ def run_chains(
     seed: int,
     effort: Effort,
     progress: Progress,
-    cubic: Cubic | None = None,
+    expansion: Expansion | None = None,
 ) -> Run:
-    """Raises FitError if the sampler fails, or if `cubic` is not the density at its own draws."""
-    program = cubic.callbacks() if cubic else state.program()
+    """Raises FitError if the sampler fails, or `expansion` is not the density at its draws."""
+    program = expansion.callbacks() if expansion else state.program()
     kept, statistics = _sample(program, chains, draws, seed, effort, progress)
     chosen, error = checked_draws(len(kept)), None
     density = statistics["lp"].ravel()[chosen]
-    if cubic:
-        if not (error := cubic.error_at(kept, statistics["lp"].ravel())) < allowed_error(len(kept)):
+    if expansion:
+        if not (error := expansion.error_at(kept, statistics["lp"].ravel())) < allowed_error(
+            len(kept)
+        ):
             raise FitError("The expansion is too far from the full density.")
-        density = np.array([cubic.full.density(draw)[0] for draw in kept[chosen]])
+        density = np.array([expansion.full.density(draw)[0] for draw in kept[chosen]])
     density -= state.log_jacobian(kept[chosen])
     return Run(state.values(kept), statistics, density, state.split, expansion_error=error)
 

@@ -171,9 +171,9 @@ def whiten(coordinates: Coordinates) -> Whitened:
         height, gradient = program.density(np.append(v, rest))
         return height, gradient[:d]
 
-    found = wall_inputs(coordinates, state.centre, state.axes, lambda v: density(v)[0])
-    found |= tail_inputs(coordinates, state.centre, state.axes, density)
-    return _climb(replace(state, inputs=state.inputs | found)) if found else state
+    changes = wall_inputs(coordinates, state.centre, state.axes, lambda v: density(v)[0])
+    changes |= tail_inputs(coordinates, state.centre, state.axes, density)
+    return _climb(replace(state, inputs=state.inputs | changes)) if changes else state
 
 
 def _peak(coordinates: Coordinates, inputs: Values, frame: Frame) -> Whitened:
