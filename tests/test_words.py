@@ -206,3 +206,13 @@ def test_a_likely_direction_is_not_called_unclear():
         r'Where female is 1 rather than 0, the chance of "died" probably falls.* fall is 9\d%',
         said(pb.binomial("died ~ female", table)),
     )
+
+
+def test_every_predictor_of_many_is_told():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(100, 15))).add_prefix("x").assign(arm=["A", "B"] * 50)
+    table = pd.concat([table, table.assign(x14=-table["x14"])], ignore_index=True)
+    y = table["x12"] - table["x13"] + np.tile(rng.normal(size=100), 2)
+    text = said(pb.normal(f"y ~ {' + '.join(table)}", table.assign(y=y)))
+    assert "The mean of y rises with x12. The mean of y falls with x13." in text
+    assert "rises or falls with x14." in text and "Where arm is B rather than A" in text

@@ -37,7 +37,7 @@ from plainbayes.output.words.survival import of_ratio
 from plainbayes.quantity.digits import format_number, format_width
 from plainbayes.quantity.quantity import Quantity
 
-MOST_PREDICTORS = 12
+MOST_PREDICTORS = 12  # past these, a plain slope is told only by its direction
 MOST_LEVELS = 4  # that each get a sentence; three times as many for the predictor of interest
 MOST_RANKED = 60
 
@@ -72,17 +72,18 @@ def of_effects(
     story, told = stories("")[0], _predictors(beside) if beside else []
     population, names = story.population, [x for x in _predictors(regression) if x not in told]
     names.sort(key=lambda name: name != words.focus)
+    is_direct = is_first and not views and len(structure.regressions) == 1
+    brief = [x for x in names[MOST_PREDICTORS:] if is_direct and story.is_plain_slope(x)]
     found = [
         sentence
-        for name in names[:MOST_PREDICTORS]
+        for name in names
+        if name not in brief
         for one in stories(name)
         for sentence in one.of_predictor(name)
     ]
     if views and not is_first and structure.regression and not names:
         return []
-    if rest := names[MOST_PREDICTORS:]:
-        named = listed(rest) if len(rest) <= MOST_RANKED else f"{len(rest):,} more predictors"
-        found.append(f"The table of estimates also has {named}.")
+    found += story.of_directions(brief)
     of_time = TimeStory(story.words, regression, population, story.subject, story.about).sentences()
     is_about_time = any(words.focus in x.along for x in (*regression.curves, *regression.series))
     found += map(Lead, of_time) if is_about_time else of_time
@@ -92,7 +93,7 @@ def of_effects(
         )
     found += [
         f"The effect of {first} can differ with {listed(others)}."
-        for first, *others in _interactions(regression)
+        for first, *others in _interactions(regression)[:MOST_PREDICTORS]
     ]
     is_told = views or (is_first and structure.request.zeros)  # their level comes before this
     is_level = not names and len(of_time) <= sum("rho" in x.roles for x in regression.series)
@@ -167,6 +168,27 @@ class _Story:
         if name == self.words.focus:
             return list(map(Lead, self._of_predictor(name, 3 * MOST_LEVELS)))
         return self._of_predictor(name, MOST_LEVELS)
+
+    def is_plain_slope(self, name: str) -> bool:
+        """Whether one coefficient of that name gives the column's direction in every row."""
+        assert self.regression is not None
+        crossed = any(name in term for term in _interactions(self.regression))
+        return name in self.regression.fixed.names and self._is_straight(name) and not crossed
+
+    def of_directions(self, names: Sequence[str]) -> list[str]:
+        """Plain slopes, gathered by direction. Each average would take a pass over every column."""
+        found: dict[str, list[str]] = {}
+        for name in names:
+            slope = self.words.fit[name]
+            _, low, high = self.words.three(slope)
+            rising = slope.prob(above=0)
+            way = "rises" if rising >= 0.5 else "falls"
+            opening = f"The {self.subject} {'probably ' if low < 0 < high else ''}{way}"
+            if low < 0 < high and max(rising, 1 - rising) < PROBABLE:
+                opening = f"It is unclear whether the {self.subject} rises or falls"
+            found.setdefault(opening, []).append(name)
+        told = [f"{x} with {listed(found[x])}." for x in sorted(found, reverse=True)]
+        return [*told, "The table of estimates has the sizes of those."] if told else []
 
     def _of_predictor(self, name: str, most_levels: int) -> list[str]:
         levels = levels_of(self.words.fit.structure, name)
@@ -340,7 +362,7 @@ def _interactions(regression: Regression) -> list[tuple[str, ...]]:
         if len(column.parts) > 1
     )
     crossed = [*map(tuple, terms), *(term.along for term in regression.curves)]
-    return list(dict.fromkeys(term for term in crossed if len(term) > 1))[:MOST_PREDICTORS]
+    return list(dict.fromkeys(term for term in crossed if len(term) > 1))
 
 
 def _step(span: float) -> float:
