@@ -235,7 +235,7 @@ def test_too_few_units_are_refused(visits):
     "ask",
     [
         lambda fit: pb.compare(a=fit, b=fit),
-        lambda fit: fit.check(along="before"),
+        lambda fit: fit.check(statistic=np.max),
         lambda fit: fit.outliers(),
         lambda fit: fit.bayes_factor("p[A]", 0.2),
         lambda fit: fit.plot("update"),
@@ -256,7 +256,8 @@ def test_pooling_is_refused_and_dispersion_is_no_fault(visits):
         with pytest.raises(pb.InputError, match="cluster= cannot be used"):
             pb.binomial(data=visits, cluster="user", **model)
     fit = pb.binomial("bought", visits, cluster="user").fit()
-    assert set(fit.check()["verdict"]) == {"not applicable"}
+    checks = fit.check()
+    assert checks.passed and checks["verdict"].iloc[0] == "not applicable"
     assert "may be too narrow" in " ".join(fit.predict(trials=100).notes)
 
 

@@ -25,6 +25,7 @@ _ADDED = {
     "row": "that numbers the rows",
     "step": "that numbers the periods in order",
     "days": "of days since the start",
+    "side": "that has left for the lower limit, right for the upper and otherwise none",
 }
 # In order: the library's sentences that are wholly about Python, then its calls, then its keywords.
 _RESPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
@@ -37,7 +38,6 @@ _RESPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"; pb\.read_table reads them from files", ""),
     (r" The rejected fit is this error's \.fit\.", ""),
     (r"fit\.save or fit\(file=\.\.\.\)", "--save"),
-    (r"with na_values= when the file is read", "with --na-values"),
     (r"of units with by=", "of units with --check-by"),
     (r"^priors=('.*?'):", r"--prior \1:"),
     (rf"priors=\{{{_QUOTED}: {_QUOTED}\}}", r"--prior '\1=\2'"),
@@ -129,10 +129,24 @@ def _as_command(family: str, code: str, kept: Sequence[str]) -> str:
                 pairs = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else []
                 for one in pairs or (value if isinstance(value, list) else [value]):
                     words += [_SINGULAR.get(str(name), f"--{name}"), one]
-    added = [str(keyword.arg) for keyword in getattr(table, "keywords", ())]
+    added = []
+    for keyword in getattr(table, "keywords", ()):
+        if codes := _blanked(keyword):
+            words += ["--na-values", codes]
+        else:
+            added.append(str(keyword.arg))
     needs = (f"a column {name} {_ADDED.get(name.rstrip('_'), '')}".strip() for name in added)
     first = f" (first add to the file {' and '.join(needs)})" if added else ""
     return shlex.join([*words, *kept]) + first
+
+
+def _blanked(column: ast.keyword) -> str:
+    """The flag's value, such as age=999, if the code blanks one value of a column; or ""."""
+    for node in ast.walk(column):
+        match node:
+            case ast.Compare(left=ast.Subscript(slice=ast.Constant(str(name))), comparators=[x]):
+                return f"{name}={ast.literal_eval(x)}"
+    return ""
 
 
 def visible(line: str) -> str:

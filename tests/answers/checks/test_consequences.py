@@ -100,7 +100,8 @@ def test_ages_of_999_are_named(rng, formula, check):
     table.loc[[7, 30], "age"] = 999
     checks = flat(formula, table).check()
     assert checks.harms[check] == "estimate"
-    assert "999 in age looks like a code" in checks.advice and checks.advised is None
+    assert "999 in age looks like a code" in checks.advice
+    assert checks.advised.structure.observations.count == 58
 
 
 def test_a_far_row_on_the_line_is_only_noted(rng):

@@ -3,18 +3,18 @@
 It must estimate what the fitted model does. Where no model can, the advice says so.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from plainbayes.answers.checks import remedies, weighting
-from plainbayes.answers.checks.baseline import divide
+from plainbayes.answers.checks.baseline import Runs, divide
 from plainbayes.answers.checks.calls import Advice, Call, Column, code, term
-from plainbayes.answers.checks.harm import FEWEST_CLUSTERS, FEWEST_POOLED, Harm, Misfit
+from plainbayes.answers.checks.harm import FEWEST_CLUSTERS, FEWEST_POOLED, OF_VALUES, Harm, Misfit
 from plainbayes.answers.checks.sample import Sample
-from plainbayes.answers.checks.series import WANDERING, find_season
+from plainbayes.answers.checks.series import WANDERING, memory
 from plainbayes.data.dates import holds_dates
 from plainbayes.modelling.families.populations import POPULATIONS
 from plainbayes.modelling.priors.parameter import Priors
@@ -22,6 +22,7 @@ from plainbayes.modelling.structure import Structure
 
 FEWEST_FOR_A_SMOOTH = 6
 MOST_CROSSED = 8
+_SERIES = {"walk": "a level that wanders", "ar": "neighbours that are alike"}
 _ALTERNATING = (
     "No model will do. Look for events that were moved from one row to the next, or for a two-step "
     "cycle."
@@ -29,14 +30,25 @@ _ALTERNATING = (
 
 
 def for_failure(
-    check: str, raised: Mapping[str, Misfit], sample: Sample, misfit: Misfit, harm: Harm
+    check: str,
+    failed: Mapping[str, Misfit],
+    raised: Collection[str],
+    sample: Sample,
+    harm: Harm,
 ) -> Advice:
-    """`raised` has the failed checks whose statistics are above those of the replicates."""
+    """`raised` names the failed checks whose statistics are above those of the replicates."""
+    misfit = failed[check]
+    if check in OF_VALUES and misfit.code is not None:
+        return remedies.for_code(misfit)
+    if check in OF_VALUES and misfit.limits:
+        return remedies.for_limits(misfit)
     match check:
         case "autocorrelation" if check not in raised:
             return Advice(_ALTERNATING)
-        case "trend" | "autocorrelation":
-            return _for_time(check, raised.get("autocorrelation"), sample, misfit)
+        case "trend" | "season" | "autocorrelation":
+            column = misfit.statistic.column
+            along = {x: failed[x] for x in raised if failed[x].statistic.column == column}
+            return _for_time(check, along, sample, misfit)
         case "groups":
             return _for_groups(sample, misfit, harm)
         case "curve":
@@ -49,6 +61,8 @@ def for_failure(
             return remedies.for_dispersion(misfit, check in raised)
         case "zeros":
             return remedies.for_zeros(misfit, "dispersion" in raised)
+    if "spread" in failed and misfit.structure.family.support.is_time:
+        return remedies.for_spread(failed["spread"])  # a freer baseline would still be proportional
     return remedies.for_shape(misfit, harm)
 
 
@@ -76,8 +90,8 @@ def _with_number(structure: Structure, sample: Sample, along: str) -> tuple[Call
     return call.with_column(added)
 
 
-def _for_time(check: str, neighbours: Misfit | None, sample: Sample, misfit: Misfit) -> Advice:
-    """`neighbours` is the check of autocorrelation, if that failed."""
+def _for_time(check: str, raised: Mapping[str, Misfit], sample: Sample, misfit: Misfit) -> Advice:
+    """`raised` has the checks that failed along the same column."""
     structure, seen = misfit.structure, misfit.statistic
     if (found := _with_number(structure, sample, seen.column)) is None:
         return Advice(
@@ -85,26 +99,34 @@ def _for_time(check: str, neighbours: Misfit | None, sample: Sample, misfit: Mis
             f"2022-03-31."
         )
     call, number = found
-    line = [number] if check == "trend" and not seen.bend else []
-    if neighbours is None or neighbours.statistic.column != seen.column:
+    line = check == "trend" and not seen.bend
+    neighbours, cycle = raised.get("autocorrelation"), raised.get("season")
+    at = sample.times[seen.column][misfit.baseline.rows]
+    kind = memory(misfit.baseline, at, misfit.residuals, cycle.statistic.pattern if cycle else None)
+    # Beside a step, a wandering level that is taken for a trend leaves little to fail a check.
+    if not (neighbours or cycle or (line and kind and misfit.follows(at))):
         if line:
             return Advice("Add a trend", call.plus(number), moves_intercept=True)
         return Advice("Let the trend bend", call.plus(f"I(center({number})^2)"))
-    within = neighbours.statistic.within
-    by = f", by={term(within)}" if within else ""
-    season, left = find_season(misfit, sample)
-    alike = neighbours.correlation if left is None or by else left
-    remedy = {season: "a season"} if season else {}
+    within = neighbours.statistic.within if neighbours else ""
+    if neighbours and within:
+        kind = "walk" if neighbours.correlation >= WANDERING else "ar"
+    kind = "walk" if neighbours and seen.bend else kind if cycle else kind or "ar"
     series = [one for part in structure.regressions.values() for one in part.series]
-    if not any((one.along, one.by or "") == ((seen.column,), within) for one in series):
-        if alike >= WANDERING or seen.bend:
-            remedy[f"walk({number}{by})"], line = "a level that wanders", []
-        elif not season or alike > 2 / np.sqrt(len(np.unique(sample.times[seen.column]))):
-            remedy[f"ar({number}{by})"] = "neighbours that are alike"
-    if not (remedy := dict.fromkeys(line, "a trend") | remedy):
-        return Advice("No model will do: this one has a series already. Look for a missing cause.")
+    if any((one.along, one.by or "") == ((seen.column,), within) for one in series):
+        kind = ""
+    # Alike neighbours can hide a trend that is still large enough to move an estimate.
+    hidden = kind == "ar" and seen.column not in sample.numbers and misfit.follows(at)
+    line = (line or hidden) and kind != "walk"
+    remedy = {number: "a trend"} if line else {}
+    if cycle and cycle.statistic.term not in call.terms:
+        remedy[cycle.statistic.term] = "a season"
+    if kind:
+        remedy[f"{kind}({number}{f', by={term(within)}' if within else ''})"] = _SERIES[kind]
+    if not remedy:
+        return Advice("No model will do: this one has such a term. Look for a missing cause.")
     words = f"Allow for {', and '.join(remedy.values())}"
-    return Advice(words, call.plus(*remedy), moves_intercept=bool(line))
+    return Advice(words, call.with_latent(*remedy), moves_intercept=line)
 
 
 def _for_groups(sample: Sample, misfit: Misfit, harm: Harm) -> Advice:
@@ -116,37 +138,42 @@ def _for_groups(sample: Sample, misfit: Misfit, harm: Harm) -> Advice:
         return Advice(f"Give each {by} an effect of its own", call.plus(effect), True)
     sizes_matter = weighting.sizes_matter(misfit.baseline, misfit.data, units)
     request = call.request
-    alone = not (structure.regressions or request.by) and structure.family.is_glm
+    alone = not (structure.regressions or request.by or request.cluster) and structure.family.is_glm
     if alone and not sizes_matter and request.family in POPULATIONS:
         return Advice("Use the pooled model", call.changed(by=(by,), pool=True))
     # An odds or hazard ratio within a unit is further from 1 than that of the whole population.
     family = structure.family
     within = family.size.caps or family.support.labelled or family.support.is_time
     enough = harm == Harm.INTERVAL and count >= FEWEST_CLUSTERS
-    if (sizes_matter or within or enough) and remedies.can_cluster(structure):
+    own = misfit.baseline.clusters  # larger units can take the place of those inside them
+    wanted = own.lie_within(Runs.of(np.asarray(units))) if own else sizes_matter or within or enough
+    if wanted and (clustered := remedies.clustered(structure, by)):
         words = f"Keep the estimates, and take their uncertainty from how each {by} differs"
-        return Advice(words, call.changed(cluster=by))
+        return Advice(words, clustered)
     if sizes_matter:
         return Advice(remedies.NO_WIDER.format(f"groups of {by}"))
     remedy = f"Give each {by} a pooled effect"
     if within:
         remedy += f", which makes the ratios those within one {by}"
-    return Advice(remedy, call.plus(f"(1 | {term(by)})"))
+    return Advice(remedy, call.with_latent(f"(1 | {term(by)})"))
 
 
 def _for_curves(sample: Sample, structure: Structure, names: list[str]) -> Advice:
     smoothed = {name for one in structure.terms for name in one.along}
-    terms = [
-        f"s({term(name)})"
-        if len(np.unique(sample.numbers[name])) >= FEWEST_FOR_A_SMOOTH
-        else f"I(center({term(name)})^2)"
-        for name in names
-        if name not in smoothed
-    ]
     call = Call.of(structure)
-    if not (terms := [one for one in terms if one not in call.terms]):
+    terms = [one for name in names if name not in smoothed for one in _bends(sample, call, name)]
+    if not terms:
         return Advice("No model is known to do. Try a larger k= in the curve, or another link.")
     return Advice("Let the line bend", call.plus(*terms))
+
+
+def _bends(sample: Sample, call: Call, name: str) -> list[str]:
+    """A smooth; or with few values or cluster=, which rule that out, the next two powers."""
+    values = len(np.unique(sample.numbers[name]))
+    if values >= FEWEST_FOR_A_SMOOTH and not call.request.cluster:
+        return [f"s({term(name)})"]
+    powers = [f"I(center({term(name)})^{power})" for power in range(2, min(values, 5))]
+    return [one for one in powers if one not in call.terms][: 1 + (values >= FEWEST_FOR_A_SMOOTH)]
 
 
 def _for_calibration(sample: Sample, misfit: Misfit) -> Advice:

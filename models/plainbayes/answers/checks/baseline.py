@@ -100,6 +100,12 @@ class Runs:
         """Scaled to a length of 1 within each run."""
         return weights / np.sqrt(self.spread(self.total(weights**2)))
 
+    def crossed(self, other: "Runs") -> "Runs":
+        return Runs.of(self.index * len(other) + other.index)
+
+    def lie_within(self, other: "Runs") -> bool:
+        return len(self.crossed(other)) == len(self)
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -114,6 +120,7 @@ class Baseline:
     Residuals are quantile residuals of what was `seen`. Where that is None the rows are plain
     counts, and randomising would drown rare events in noise; they have Pearson's residuals.
     `design` has the columns of the free coefficients, and `predictor` the fitted linear predictor.
+    `clusters` are the units of a fit with cluster=.
     """
 
     family: Family
@@ -133,6 +140,7 @@ class Baseline:
     centre: Expected
     design: Array
     predictor: Array
+    clusters: Runs | None
 
     def fitted(self, residuals: Array) -> Array:
         """The part of the residuals that a refit would remove."""
@@ -185,6 +193,7 @@ def make_baselines(structure: Structure, sample: Sample, values: Values) -> list
     totals, sizes = (np.bincount(groups, column)[groups] for column in (outcome, size))
     too_many = family.size.caps and sizes.max() >= MOST_TRIALS
     exact = free_levels and family.reduction == "sums" and not too_many
+    exact = exact and sample.clusters is None
     if exact:
         centre = Expected(family, centre.size, [divide(totals, sizes)[None]])
     centres = [replace(centre, category=one) for one in _categories(family, outcome)]
@@ -216,6 +225,7 @@ def make_baselines(structure: Structure, sample: Sample, values: Values) -> list
             centre=one.take(order),
             design=design[order],
             predictor=predictor[order],
+            clusters=None if sample.clusters is None else Runs.of(sample.clusters[order]),
         )
         for one, weights in zip(centres, shifts, strict=True)
     ]

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from keyword import iskeyword
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from plainbayes.modelling.request import Request
 from plainbayes.modelling.structure import Structure
 
 MOST_TYPED_ROWS = 30
+MOST_TRIED_ROWS = 10_000
 _TYPED = ("y", "group", "weights", "event", "censored", "upper", SIDES.format("y"))
 
 
@@ -96,6 +98,12 @@ class Call:
         joined = " + ".join(filter(None, [self.terms, *terms, grouping]))
         return replace(self.changed(by=(), pool=False), terms=joined)
 
+    def with_latent(self, *terms: str) -> "Call":
+        """With smooths, series or group terms. They do not go with cluster=, so its units pool."""
+        unit = self.request.cluster
+        pooled = [f"(1 | {term(unit)})"] if isinstance(unit, str) else []
+        return self.changed(cluster=False).plus(*terms, *pooled)
+
     @property
     def formula(self) -> str:
         if self.computed:
@@ -118,6 +126,15 @@ class Call:
         except PlainbayesError:
             return False
         return True
+
+    def refusal(self) -> str:
+        """Why it does not build, or "". A large table is not read again to find out."""
+        try:
+            if self.fitted.observations.count <= MOST_TRIED_ROWS:
+                self.assemble()
+        except PlainbayesError as error:
+            return str(error)
+        return ""
 
     def __str__(self) -> str:
         request = self.request
@@ -144,7 +161,7 @@ class Call:
         table, later = self.table, ""
         if self.columns and table != "data":
             table, later = f"pd.DataFrame({table})", "lambda data: "
-        added = ", ".join(f"{one.name}={later}{one.text}" for one in self.columns)
+        added = ", ".join(_keyword(one.name, later + one.text) for one in self.columns)
         arguments = [
             code(self.formula),
             f"{table}.assign({added})" if added else table,
@@ -169,6 +186,12 @@ class Advice:
     def __str__(self) -> str:
         return f"{self.words}: {self.call}" if self.call else self.words
 
+    def if_it_builds(self) -> "Advice":
+        """Without a model that these rows cannot have, and with the reason in its place."""
+        if self.call is None or not (refusal := self.call.refusal()):
+            return self
+        return Advice(f"{self.words}. But that model cannot be fitted to these rows. {refusal}")
+
     def with_priors(self) -> "Advice":
         """With the user's priors that mean the same in the new model. It names the rest."""
         if (call := self.call) is None or not (given := call.fitted.request.priors):
@@ -189,6 +212,11 @@ class Advice:
     def _lacking(self, priors: list[str]) -> "Advice":
         lost = f" (it has no place for your {' or '.join(priors)})" if priors else ""
         return replace(self, words=self.words + lost)
+
+
+def _keyword(name: str, text: str) -> str:
+    plain = name.isidentifier() and not iskeyword(name)
+    return f"{name}={text}" if plain else f"**{{{code(name)}: {text}}}"
 
 
 def _plain_levels(structure: Structure) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ import numpy as np
 from plainbayes.answers.checks.baseline import Baseline, Runs, divide
 from plainbayes.answers.checks.influence import is_code
 from plainbayes.answers.checks.replicates import Refit
-from plainbayes.answers.checks.shape import find_lopsided, fits_means, proportional
+from plainbayes.answers.checks.shape import find_limits, find_lopsided, fits_means, proportional
 from plainbayes.answers.checks.statistics import Statistic
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.families import family_named
@@ -22,9 +22,11 @@ from plainbayes.modelling.support import AMOUNTS
 
 TOO_NARROW = 1.2**2  # at this ratio of variances, a 95% interval covers 90%
 SKEWED_SLOPE = 0.6  # it spoils an interval as much as Cochran's limit does that of a mean
+CONFOUNDED = 0.3  # a correlation
 MOST_ESTIMATES = 30
 FEWEST_POOLED = 5  # fewer groups say next to nothing about their own spread
 FEWEST_CLUSTERS = 10
+OF_VALUES = ("dispersion", "zeros", "extremes", "spread", "shape")
 
 
 class Harm(StrEnum):
@@ -34,14 +36,13 @@ class Harm(StrEnum):
 
 
 @dataclass(frozen=True)
-class Misfit:
-    """The data against the model at some draws, and the candidate of a check that fared worst."""
+class Residuals:
+    """The data against the model at some draws."""
 
     structure: Structure
     values: Values
     baseline: Baseline
     data: Refit
-    statistic: Statistic
 
     @cached_property
     def residuals(self) -> Array:
@@ -58,17 +59,30 @@ class Misfit:
         value = outcome[np.abs(self.residuals).argmax()]
         return float(value) if is_code(value, outcome[outcome != value]) else None
 
-    @property
-    def correlation(self) -> float:
-        """Of neighbours, for the check of autocorrelation."""
-        assert self.statistic.unshrunk is not None
-        return float(np.median(self.statistic.unshrunk(self.data)))
+    @cached_property
+    def limits(self) -> dict[float, str]:
+        return find_limits(self.baseline)
+
+    def follows(self, places: Array) -> bool:
+        """Whether a trend along the places would move an estimate, as it does a step's."""
+        line = self.baseline.weights * (
+            places - np.average(places, weights=self.baseline.weights**2)
+        )
+        weights = self.estimates(differences=True)
+        lengths = np.linalg.norm(line) * np.linalg.norm(weights, axis=0)
+        return bool((np.abs(line @ weights) > CONFOUNDED * lengths).any())
 
     def estimates(self, differences: bool = False) -> Array:
         """The weights a, shaped (rows, estimates), in units of each one's posterior sd.
 
         They are the slopes; or without any, the largest groups' levels or their `differences`.
         """
+        found = self._estimates(differences)
+        if clusters := self.baseline.clusters:
+            return divide(found, np.sqrt(_sandwich(clusters, found.T * self.residuals)))
+        return found
+
+    def _estimates(self, differences: bool) -> Array:
         baseline, regression = self.baseline, self.structure.regression
         if regression and baseline.columns.size:
             weighted, fixed = baseline.design * baseline.weights[:, None], regression.fixed
@@ -89,8 +103,23 @@ class Misfit:
         return found / np.linalg.norm(found, axis=0)
 
 
+@dataclass(frozen=True)
+class Misfit(Residuals):
+    """With the candidate of a check that fared worst."""
+
+    statistic: Statistic
+
+    @property
+    def correlation(self) -> float:
+        """Of neighbours, for the check of autocorrelation."""
+        assert self.statistic.unshrunk is not None
+        return float(np.median(self.statistic.unshrunk(self.data)))
+
+
 def harm_of(check: str, misfit: Misfit, observed: float) -> Harm:
     structure, seen = misfit.structure, misfit.statistic
+    if check in OF_VALUES and (misfit.code is not None or misfit.limits):
+        return Harm.ESTIMATE
     match check:
         case "trend" | "groups" if not structure.regression and len(misfit.baseline.groups) == 1:
             if check == "trend" or _count(seen) < FEWEST_POOLED:
@@ -98,6 +127,8 @@ def harm_of(check: str, misfit: Misfit, observed: float) -> Harm:
             return _by_variance(_clustered(misfit))
         case "trend" if not seen.bend:
             return _by_confounding(misfit, np.asarray(seen.pattern)[:, None])
+        case "season":
+            return _by_confounding(misfit, np.asarray(seen.pattern))
         case "groups" if _count(seen) < FEWEST_POOLED:
             levels = np.asarray(seen.pattern)[:, None] == np.arange(_count(seen))
             return _by_confounding(misfit, levels * misfit.baseline.weights[:, None])
@@ -109,9 +140,9 @@ def harm_of(check: str, misfit: Misfit, observed: float) -> Harm:
             return Harm.ESTIMATE
         case "dispersion" if observed < 1:
             return Harm.INTERVAL
-        case "dispersion" | "zeros" | "shape" | "spread" if not _mean_survives(structure):
+        case "dispersion" | "zeros" | "shape" | "spread" if not _centre_survives(misfit):
             return Harm.ESTIMATE
-        case "extremes" if misfit.code is not None or _moved_by_outliers(misfit):
+        case "extremes" if _moved_by_outliers(misfit):
             return Harm.ESTIMATE
         case "dispersion" | "zeros" | "shape" | "spread" | "extremes":
             return _by_moments(misfit)
@@ -122,12 +153,20 @@ def _count(units: Statistic) -> int:
     return int(np.max(np.asarray(units.pattern))) + 1
 
 
-def _mean_survives(structure: Structure) -> bool:
+def mean_survives(structure: Structure) -> bool:
     """Whether the fit finds the right means under any distribution, as least squares does."""
     family = family_named(structure.request.family)
     if structure.request.censoring or proportional(family) or not family.first.is_mean:
         return False
     return fits_means(family) or (family.is_glm and family.support.bounds.lower == 0)
+
+
+def _centre_survives(misfit: Misfit) -> bool:
+    """A symmetric family also finds the centre of any symmetric distribution."""
+    structure = misfit.structure
+    symmetric = not any(structure.family.support.bounds.finite) and not structure.request.censoring
+    continuous = misfit.baseline.seen is not None and not structure.family.support.labelled
+    return mean_survives(structure) or (symmetric and continuous and not misfit.lopsided)
 
 
 def _by_variance(ratios: Array) -> Harm:
@@ -144,13 +183,18 @@ def _by_confounding(misfit: Misfit, columns: Array) -> Harm:
     return Harm.ESTIMATE if shifts.max() > max(0.5, 2.5 * explained) else Harm.FORECASTS
 
 
+def _sandwich(units: Runs, errors: Array) -> Array:
+    return (units.total(errors) ** 2).sum(axis=1) * len(units) / max(len(units) - 1, 1)
+
+
 def _clustered(misfit: Misfit) -> Array:
     """Each estimate's variance if the rows of a unit share their errors, over the model's."""
     units, weights = Runs.of(np.asarray(misfit.statistic.pattern)), misfit.estimates(True).T
     residuals, own = misfit.residuals, (weights**2).sum(axis=1)
-    if len(units) >= FEWEST_CLUSTERS:
-        sandwich = (units.total(weights * residuals) ** 2).sum(axis=1)
-        return 1 + sandwich * len(units) / (len(units) - 1) - own
+    if clusters := misfit.baseline.clusters:
+        own = _sandwich(units.crossed(clusters), weights * residuals)
+    if clusters or len(units) >= FEWEST_CLUSTERS:
+        return 1 + _sandwich(units, weights * residuals) - own
     pairs = (units.total(np.ones(len(residuals))) ** 2).sum() - len(residuals)
     shared = ((units.total(residuals) ** 2).sum() - residuals @ residuals) / max(pairs, 1)
     return 1 + shared * ((units.total(weights) ** 2).sum(axis=1) - own)
@@ -162,6 +206,8 @@ def _serial(misfit: Misfit) -> Array:
     points, places = Runs.of(steps), np.unique(steps)
     unit = points.normalised(misfit.baseline.weights)
     weights = points.total(misfit.estimates(True).T * unit)
+    if misfit.baseline.clusters:  # the residuals need not have the model's spread
+        weights = weights * points.total(misfit.residuals * unit).std()
     rho, ratios = misfit.correlation, np.ones(len(weights))
     for lag in range(1, min(len(places), 30)):
         reached = places[lag:] - places[:-lag] == lag
@@ -174,7 +220,7 @@ def _errors(misfit: Misfit) -> tuple[Array, Array]:
     baseline, residuals = misfit.baseline, misfit.residuals
     if (
         baseline.seen is not None
-        and _mean_survives(misfit.structure)
+        and mean_survives(misfit.structure)
         and not fits_means(baseline.family)
     ):
         residuals = divide(baseline.outcome - baseline.centre.mean, baseline.centre.sd)[0]

@@ -1,25 +1,28 @@
 """Rows whose predictor lies so far from the rest that they decide a slope alone."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from plainbayes.answers.checks.baseline import Baseline, divide
+from plainbayes.answers.checks.calls import Advice, Call, Column, code
 from plainbayes.answers.checks.columns import holds_numbers
 from plainbayes.answers.checks.order import a_few
 from plainbayes.answers.checks.replicates import Refit
 from plainbayes.answers.checks.sample import Sample
+from plainbayes.data.labels import listed
 from plainbayes.maths.arrays import Array
+from plainbayes.modelling.structure import Structure
 
 GAP = 3  # between far rows and the rest, in ranges of the rest
 FAR_SHARE = 0.1
 DECIDING = 0.7  # their leverage, of the 1 that a slope has to share out
+DILUTING = 0.1  # enough for rows with a plain code, which say nothing of the slope
 DISAGREEING = 3.3  # a t statistic that 1 right model in 1,000 reaches
 FEWEST_VALUES = 5
-AS_MISSING = (
-    "{value:g} in {column} looks like a code for a missing value. No model will do: correct it, or "
-    "declare it with na_values= when the file is read, and use missing='drop' (--drop-missing)."
-)
 _NO_MODEL = (
     "No model can tell whether these rows are right. Check their {column}; and if it is right, fit "
     "with and without them, or use its logarithm."
@@ -36,7 +39,24 @@ def is_code(value: float, others: Array) -> bool:
     return bool(np.abs(others - value).min() > np.ptp(others) / 2)
 
 
-def influence(baseline: Baseline, sample: Sample, data: Refit) -> tuple[float, str, str] | str:
+def as_missing(structure: Structure, codes: Mapping[str, float]) -> Advice:
+    """The same model, without the rows in which these columns have these values."""
+
+    def blanked(name: str, value: float) -> Column:
+        text = f"data[{code(name)}].mask(data[{code(name)}] == {value:g})"
+        return Column(name, text, name, lambda x: (y := pd.to_numeric(x)).mask(y == value))
+
+    named = listed([f"{value:g} in {name}" for name, value in codes.items()])
+    words = f"{named} {'look' if len(codes) > 1 else 'looks'} like a code for a missing value."
+    call = replace(Call.of(structure), columns=tuple(blanked(*one) for one in codes.items()))
+    if call.computed and structure.response.outcome in codes:
+        return Advice(f"{words} Correct those rows, or leave them out.")
+    return Advice(f"{words} If so, leave out those rows", call.changed(drop_missing=True))
+
+
+def influence(
+    structure: Structure, baseline: Baseline, sample: Sample, data: Refit
+) -> tuple[float, str, Advice] | str:
     """The far rows' leverage, a sentence, and advice if they fail; or why it cannot apply.
 
     They fail if their value looks like a code, or if they are off the line of the other rows.
@@ -44,24 +64,40 @@ def influence(baseline: Baseline, sample: Sample, data: Refit) -> tuple[float, s
     names = [name for name in sample.numbers if holds_numbers(sample.frame[name])]
     if not names or not baseline.columns.size:
         return "The model has no numeric predictor."
-    found = [(0.0, f"No few rows lie far enough out along {a_few(names)} to decide alone.", "")]
+    detail = f"No few rows lie far enough out along {a_few(names)} to decide alone."
+    found, codes = [(False, False, 0.0, "", detail)], {}
     for name in names:
         values = sample.frame[name].to_numpy(float)[baseline.rows]
-        far = _far(values)
-        if (leverage := float(baseline.leverage[far].sum())) < DECIDING:
+        coded = _coded(values)
+        far = coded | _far(values)
+        leverage = float(baseline.leverage[far].sum())
+        if leverage < (DILUTING if coded.any() else DECIDING):
             continue
         rows = [str(row) for row in sample.frame.index[np.sort(baseline.rows[far])].unique()]
-        value = values[far][np.abs(values[far] - np.median(values)).argmax()]
+        value = values[far][np.abs(values[far] - np.median(values[~far])).argmax()]
+        say = ", which have little say in its slope" if leverage >= DECIDING else ""
         detail = (
             f"{name} reaches {value:.6g} in row{'s' * (len(rows) > 1)} {a_few(rows)}, far from "
-            f"the other rows, which have little say in its slope."
+            f"the other rows{say}."
         )
         if is_code(value, values[~far]):
-            advice = AS_MISSING.format(value=value, column=name)
-        else:
-            advice = _NO_MODEL.format(column=name) if _disagree(baseline, data, far) else ""
-        found.append((leverage, detail, advice))
-    return max(found, key=lambda one: (bool(one[2]), one[0]))
+            codes[name] = float(value)
+        found.append((name in codes, _disagree(baseline, data, far), leverage, name, detail))
+    _, disagree, leverage, name, detail = max(found)
+    if codes:
+        return leverage, detail, as_missing(structure, codes)
+    return leverage, detail, Advice(_NO_MODEL.format(column=name) if disagree else "")
+
+
+def _coded(values: Array) -> Array:
+    """The rows, however many, with a code that is far above the rest or is alone in its sign."""
+    distinct = np.unique(values)
+    for end, rest in ((distinct[-1], distinct[:-1]), (distinct[0], distinct[1:])):
+        if len(rest) < FEWEST_VALUES or not is_code(end, rest):
+            continue
+        if end < 0 <= rest.min() or np.abs(rest - end).min() > GAP * np.ptp(rest):
+            return values == end
+    return np.zeros(len(values), bool)
 
 
 def _far(values: Array) -> Array:

@@ -58,20 +58,24 @@ def _t_statistic(
 ) -> Callable[[Refit], Array]:
     """Of the residuals' slope along a direction. The rows of a cluster may share their errors."""
     vector = direction.vector
-    shares = clusters.total(vector**2) if clusters else vector**2
-    inflation = 1 / np.maximum(1 - shares, 0.05)
+
+    def sandwich(tables: Refit, score: Array, runs: Runs | None) -> Array:
+        shares = runs.total(vector**2) if runs else vector**2
+        inflation = 1 / np.maximum(1 - shares, 0.05)
+        if runs:
+            totals = runs.total(tables.residuals * vector)
+            return (totals - score[:, None] * shares) ** 2 @ inflation
+        scaled = shares * inflation  # the same sum, multiplied out so that no table is copied
+        cross = tables.residuals @ (scaled * vector)
+        return tables.squares @ scaled - 2 * score * cross + score**2 * (scaled @ shares)
 
     def measure(tables: Refit) -> Array:
         score = tables.residuals @ vector
         classical = (tables.sum_of_squares - score**2) / (baseline.freedom - 1)
-        if clusters:
-            totals = clusters.total(tables.residuals * vector)
-            sandwich = (totals - score[:, None] * shares) ** 2 @ inflation
-        else:  # the same sum, multiplied out so that no table is copied
-            scaled = shares * inflation
-            cross = tables.residuals @ (scaled * vector)
-            sandwich = tables.squares @ scaled - 2 * score * cross + score**2 * (scaled @ shares)
-        return score / np.sqrt(np.maximum(np.maximum(classical, sandwich), 0) + 1e-6)
+        variance = np.maximum(classical, sandwich(tables, score, clusters))
+        if baseline.clusters:
+            variance = np.maximum(variance, sandwich(tables, score, baseline.clusters))
+        return score / np.sqrt(np.maximum(variance, 0) + 1e-6)
 
     return measure
 
@@ -183,6 +187,8 @@ def _neighbours(
     adjacent = np.diff(np.unique(labels) // len(places)) == 0
     if adjacent.sum() < FEWEST_PAIRS or baseline.freedom < FEWEST_PAIRS:
         return f"There are too few neighbours along {along} to correlate."
+    if baseline.clusters and Runs.of(series).lie_within(baseline.clusters):
+        return f"With cluster=, the intervals already allow for neighbours along {along}."
     weights = points.normalised(baseline.weights)
     absorbed = points.total(weights * baseline.columns.T) ** 2
     if len(points) - absorbed.sum() < 0.5:

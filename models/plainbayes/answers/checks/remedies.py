@@ -1,14 +1,16 @@
 """Advice for a wrong distribution: its dispersion, zeros, spread or shape."""
 
 import numpy as np
+import pandas as pd
 
-from plainbayes.answers.checks.calls import Advice, Call, Column, term
+from plainbayes.answers.checks.calls import Advice, Call, Column, code, term
 from plainbayes.answers.checks.columns import predictors
-from plainbayes.answers.checks.harm import FEWEST_CLUSTERS, Harm, Misfit
-from plainbayes.answers.checks.influence import AS_MISSING
+from plainbayes.answers.checks.harm import Harm, Misfit, Residuals
+from plainbayes.answers.checks.influence import as_missing
 from plainbayes.answers.checks.sample import against_population
-from plainbayes.answers.checks.shape import few_values, fits_means, proportional
+from plainbayes.answers.checks.shape import few_values, fits_means, looks_lognormal, proportional
 from plainbayes.answers.checks.weighting import sizes_matter
+from plainbayes.data.censoring import Censoring
 from plainbayes.modelling.families import FAMILIES, family_named
 from plainbayes.modelling.families.zeros import ZERO
 from plainbayes.modelling.structure import Structure
@@ -22,15 +24,40 @@ NO_WIDER = (
 _LOOK = "Look for an error in the unusual rows, or for a predictor that sets them apart."
 
 
-def can_cluster(structure: Structure) -> bool:
-    return not structure.latent_terms and not structure.request.pool
+def clustered(structure: Structure, units: str | bool) -> Call | None:
+    """The same model with cluster=, if it can have that and has enough units."""
+    if structure.latent_terms or structure.request.pool:
+        return None
+    call = Call.of(structure).changed(cluster=units)
+    return None if call.refusal() else call
 
 
 def _by_row(structure: Structure, words: str) -> Advice | None:
-    if not can_cluster(structure) or structure.observations.count < FEWEST_CLUSTERS:
-        return None
-    words += ", and take the uncertainty from how the rows vary"
-    return Advice(words, Call.of(structure).changed(cluster=True))
+    call = clustered(structure, True)
+    return call and Advice(f"{words}, and take the uncertainty from how the rows vary", call)
+
+
+def for_code(misfit: Residuals) -> Advice:
+    assert misfit.code is not None
+    return as_missing(misfit.structure, {misfit.structure.response.outcome: misfit.code})
+
+
+def for_limits(misfit: Misfit) -> Advice:
+    structure, limits = misfit.structure, misfit.limits
+    outcome, call = structure.response.outcome, Call.of(structure)
+    share = np.isin(misfit.baseline.outcome, list(limits)).mean()
+    words = (
+        f"{share:.0%} of the values are {' or '.join(f'{x:.15g}' for x in limits)}, and none is "
+        f"beyond. If the true values stop there, this is no fault in a mean. If only the "
+        f"measurement does, they are censored"
+    )
+    if call.computed or structure.request.size or structure.request.censoring:
+        return Advice(f"{words}.")
+    sides = ", ".join(f"{value!r}: {code(side)}" for value, side in limits.items())
+    text = f'data[{code(outcome)}].map({{{sides}}}).fillna("none")'
+    added = Column("side", text, outcome, lambda x: pd.to_numeric(x).map(limits).fillna("none"))
+    call, side = (call.plus() if structure.request.pool else call).with_column(added)
+    return Advice(words, call.changed(censoring=Censoring(censored=side)))
 
 
 def _wider(structure: Structure) -> Call | None:
@@ -118,10 +145,12 @@ def for_spread(misfit: Misfit) -> Advice:
     return Advice(words, call.with_formula(name, terms))
 
 
-def _of_amounts(structure: Structure) -> Call | None:
-    """The same model in the family that estimates the mean of amounts, if it can be."""
+def _of_amounts(structure: Structure, by_mean: bool = True) -> Call | None:
+    """The same model in the family that fits the mean of amounts, or their logarithm."""
     families = map(family_named, FAMILIES)
-    amounts = next(one for one in families if one.support is AMOUNTS and one.first.is_mean)
+    amounts = next(
+        one for one in families if one.support is AMOUNTS and one.first.is_mean == by_mean
+    )
     family, request, regression = structure.family, structure.request, structure.regression
     if request.family == amounts.name or request.size or against_population(structure):
         return None
@@ -141,12 +170,11 @@ def _of_amounts(structure: Structure) -> Call | None:
 
 def for_shape(misfit: Misfit, harm: Harm) -> Advice:
     structure, request = misfit.structure, misfit.structure.request
-    if misfit.code is not None:
-        return Advice(AS_MISSING.format(value=misfit.code, column=structure.response.outcome))
     if (values := few_values(misfit.baseline)) and not (request.size or request.zeros):
         call = Call.of(structure).plus() if request.pool else Call.of(structure)
         family = "binomial" if {*misfit.baseline.outcome} == {0, 1} else "ordinal"
-        words = f"Fit the {values} answers as they are; average() still gives their mean"
+        means = "contrast() still compares their means" if call.terms else "the fit has their mean"
+        words = f"Fit the {values} answers as they are; {means}"
         return Advice(words, call.changed(family=family, link=None, formulas=None))
     if misfit.lopsided:
         return _for_lopsided(misfit)
@@ -156,8 +184,20 @@ def for_shape(misfit: Misfit, harm: Harm) -> Advice:
         residuals = misfit.residuals
         advice = for_tails(structure, heavy=(residuals**4).mean() > 3 * residuals.var() ** 2)
     if advice.call is None and harm == Harm.INTERVAL:
-        return _by_row(structure, "Keep the estimates") or advice
-    return advice
+        advice = _by_row(structure, "Keep the estimates") or advice
+    return advice if advice.call else _for_long_tail(misfit) or advice
+
+
+def _for_long_tail(misfit: Misfit) -> Advice | None:
+    """A lognormal's mean rests on its shape. So the rows must show that shape, or be censored."""
+    structure = misfit.structure
+    if family_named(structure.request.family).support is not AMOUNTS:
+        return None
+    skewed = (misfit.residuals**3).sum() > 0
+    suits = skewed if structure.request.censoring else looks_lognormal(misfit.baseline)
+    if not suits or not (call := _of_amounts(structure, by_mean=False)):
+        return None
+    return Advice(f"Use the longer tail of the {call.title}, and read means from average()", call)
 
 
 def _for_lopsided(misfit: Misfit) -> Advice:
@@ -175,6 +215,8 @@ def for_tails(structure: Structure, heavy: bool = True) -> Advice:
     if (heavy or family.support.whole) and (wider := _wider(structure)):
         return Advice(f"Use the heavier tails of the {wider.title}", wider)
     if family.support.is_time and structure.request.family != "survival":
+        if family.names[1] in structure.regressions:  # no one baseline gives such hazards
+            return Advice("No model is known to do better. Fit each group apart by pb.survival.")
         call = Call.of(structure).changed(family="survival", link=None, formulas=None)
         return Advice("Let the hazard take any shape, and compare medians or survival", call)
     exact = not family.support.is_time and not structure.request.censoring

@@ -24,6 +24,7 @@ class Sample:
     `times` and `numbers`, which are numeric predictors, run from 0 to 1. `units` and `factors`,
     which are predictors with a few levels, count from 0. `checked` flags the rows that the built-in
     checks look at, and `limits` says what that leaves out. `notes` says if the rows are a sample.
+    `clusters` numbers the units of a fit with cluster=.
     """
 
     frame: pd.DataFrame
@@ -35,6 +36,7 @@ class Sample:
     checked: Array
     limits: tuple[str, ...]
     notes: tuple[str, ...]
+    clusters: Array | None
 
 
 def against_population(structure: Structure) -> bool:
@@ -90,7 +92,11 @@ def take_sample(structure: Structure, along: str | None = None, by: str | None =
         elif count <= columns.MOST_LEVELS:
             factors[name] = factorize(frame, [name], "")[0]
     asked = list(dict.fromkeys([*observations.columns.used, *extra]))
-    return Sample(frame, asked, times, numbers, units, factors, *_checked(structure, frame), notes)
+    checked, limits = _checked(structure, frame)
+    clusters = np.arange(len(frame)) if structure.request.cluster else None
+    if unit := observations.columns.unit:
+        clusters = factorize(frame, [unit], "")[0]
+    return Sample(frame, asked, times, numbers, units, factors, checked, limits, notes, clusters)
 
 
 def _is_plain(column: pd.Series) -> bool:

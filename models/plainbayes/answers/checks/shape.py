@@ -16,6 +16,7 @@ FEWEST_FOR_A_SHAPE = 8
 FEW_VALUES = 7
 CLOSE_ENOUGH = 0.005  # as 1 − r² of a Normal plot. Rounding alone can do as much
 FEWEST_ROWS = 20
+PILE = 0.05  # the share of rows at one end that can move a mean
 OUTLYING = 0.03  # the share of rows that may be outliers, rather than a long tail
 
 
@@ -77,8 +78,7 @@ def shape(baseline: Baseline) -> Candidates:
                 lambda *_: f"The outcome has only {values} different values, in {rows:,} rows.",
             )
         ]
-    scores = special.ndtri((np.arange(rows) + 0.625) / (rows + 0.25))
-    scores /= np.linalg.norm(scores)
+    scores = _scores(rows)
 
     def measure(tables: Refit) -> Array:
         fitting = divide((np.sort(tables.residuals) @ scores) ** 2, tables.sum_of_squares)
@@ -91,12 +91,48 @@ def shape(baseline: Baseline) -> Candidates:
     return [Statistic(measure, "distance from the model's shape", describe)]
 
 
+def looks_lognormal(baseline: Baseline) -> bool:
+    """Whether the logarithms of the positive values over their fitted ones are well like a Normal.
+
+    1 − r² of a Normal plot is under 2 / n^0.9 in about 19 Normal samples of 20.
+    """
+    positive = baseline.outcome > 0
+    fitted = np.broadcast_to(baseline.centre.arguments[0][0], positive.shape)
+    logs = np.sort(np.log(baseline.outcome / fitted)[positive])
+    if (rows := len(logs)) < FEWEST_ROWS:
+        return False
+    return bool(1 - np.corrcoef(logs, _scores(rows))[0, 1] ** 2 < max(2 / rows**0.9, CLOSE_ENOUGH))
+
+
+def _scores(rows: int) -> Array:
+    """The expected Normal order statistics, scaled to a length of 1."""
+    scores = special.ndtri((np.arange(rows) + 0.625) / (rows + 0.25))
+    return scores / np.linalg.norm(scores)
+
+
 def few_values(baseline: Baseline) -> int:
     """How many values there are, if a continuous outcome has as few as a rating. Otherwise 0."""
     seen, counts = baseline.seen, np.unique(baseline.outcome, return_counts=True)[1]
     exact = seen is not None and np.array_equal(seen.low, seen.high)
     few = len(counts) <= min(FEW_VALUES, len(baseline.rows) / 5) and (counts == 1).sum() < 2
     return len(counts) if exact and few else 0
+
+
+def find_limits(baseline: Baseline) -> dict[float, str]:
+    """The ends of a measurement at which its values pile up, each with the side that it censors.
+
+    The pile must cut off the rest, and not lie apart from it. 0, 1 and 100 are often true bounds.
+    """
+    seen, (values, counts) = baseline.seen, np.unique(baseline.outcome, return_counts=True)
+    if seen is None or not np.array_equal(seen.low, seen.high) or len(values) < FEWEST_ROWS:
+        return {}
+    least = max(PILE * counts.sum(), 5, 3 * counts[1:-1].max())
+    ends = ("left", values, counts[0]), ("right", values[::-1], counts[-1])
+    return {
+        float(x[0]): side
+        for side, x, count in ends
+        if count >= least and x[0] not in (0, 1, 100) and abs(x[1] - x[0]) < abs(x[11] - x[1])
+    }
 
 
 def find_lopsided(baseline: Baseline, data: Refit) -> str:

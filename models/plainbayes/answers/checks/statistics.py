@@ -29,7 +29,8 @@ class Statistic:
     `shown_as` is set, the scale is shifted so that the data's statistic has that value.
 
     It looks along `column`, with each group of `within` apart. `pattern` is what it looks for: a
-    direction of the residuals, or the rows' units. `bend` says that the model has the line already.
+    direction of the residuals, or the rows' units. `bend` says that the model has the line already,
+    and `term` is what would follow the pattern in a formula.
     """
 
     measure: Callable[[Refit], Array]
@@ -42,6 +43,7 @@ class Statistic:
     pattern: Array | None = None
     bend: bool = False
     unshrunk: Callable[[Refit], Array] | None = None  # the plain correlation, for its size
+    term: str = ""
 
 
 type Candidates = list[Statistic] | str
@@ -203,8 +205,10 @@ def _between(structure: Structure, baseline: Baseline, by: str, index: Array) ->
     units = Runs.of(index[baseline.rows])
     if len(units) < 2:
         return f"There is only one {by} to look at."
+    if baseline.clusters and units.lie_within(baseline.clusters):
+        return f"With cluster=, the intervals already allow for each {by}."
     weights = units.normalised(baseline.weights)
-    cells = Runs.of(units.index * len(baseline.groups) + baseline.groups.index)
+    cells = units.crossed(baseline.groups)
     absorbed = (cells.total(weights * baseline.levels) ** 2).sum()
     absorbed += (units.total(weights * baseline.columns.T) ** 2).sum()
     between = len(units) - absorbed

@@ -28,12 +28,14 @@ FAULTS = {
     "groups": "it misses differences between groups",
     "curve": "it misses a curve",
     "calibration": "its probabilities are too high in places and too low in others",
+    "season": "it misses a cycle",
     "autocorrelation": "neighbouring rows are not independent",
     "dispersion": "the data vary more than it allows",
     "zeros": "the zeros are not as it expects",
     "extremes": "some values are more extreme than it allows",
     "shape": "the values do not have the shape that it assumes",
     "spread": "some rows vary more than others",
+    "units": "one unit or value stands far apart from the rest",
     "prior conflict": "a prior disagrees with the data",
 }
 VERDICTS = {
@@ -85,6 +87,7 @@ class Checks(Table):
     evidence: Mapping[str, Evidence] = {}
     limits: tuple[str, ...] = ()
     _findings: Mapping[str, Finding] = {}
+    _caveat: str = ""
     _model: Callable[[Structure], Any]
     fit: Fitted
 
@@ -96,6 +99,7 @@ class Checks(Table):
         evidence: Mapping[str, Evidence],
         limits: list[str],
         notes: list[str],
+        caveat: str = "",
     ) -> Self:
         rows = [
             (name, one.verdict, one.observed, one.p_value, one.detail, str(one.advice))
@@ -103,6 +107,7 @@ class Checks(Table):
         ]
         checks = cls(rows, columns=[*SHOWN, "advice"], notes=[*limits, *notes])
         checks.evidence, checks.limits, checks._findings = evidence, tuple(limits), findings
+        checks._caveat = caveat
         object.__setattr__(checks, "fit", fit)
         return checks
 
@@ -110,7 +115,7 @@ class Checks(Table):
     def like(cls, other: "Checks", model: Callable[[Structure], Any]) -> Self:
         """The same checks, as a subclass. `model` makes the one that is advised."""
         checks = cls(other, notes=other.notes)
-        for name in ("evidence", "limits", "_findings", "fit"):
+        for name in ("evidence", "limits", "_findings", "_caveat", "fit"):
             object.__setattr__(checks, name, getattr(other, name))
         object.__setattr__(checks, "_model", model)
         return checks
@@ -162,8 +167,8 @@ class Checks(Table):
             return "No check applies to these data, so the model is untested."
         return (
             f"No fault was found by these checks: {', '.join(looked)}. A small fault, or one of "
-            f"another kind, would not show."
-        )
+            f"another kind, would not show. {self._caveat}"
+        ).strip()
 
     def _failures(self) -> list[dict[Any, Any]]:
         """Those that harm only forecasts come last."""

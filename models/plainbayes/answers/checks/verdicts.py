@@ -2,16 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
 
-from plainbayes.answers.checks import advice, order, priors, replicates, shape, statistics
+from plainbayes.answers.checks import (
+    advice,
+    clusters,
+    order,
+    priors,
+    replicates,
+    series,
+    shape,
+    statistics,
+)
 from plainbayes.answers.checks.baseline import Baseline, make_baselines
 from plainbayes.answers.checks.calibration import Evidence, judge, worst_of
 from plainbayes.answers.checks.calls import Advice
 from plainbayes.answers.checks.custom import Function, custom_evidence, name_functions
-from plainbayes.answers.checks.harm import Harm, Misfit, harm_of
+from plainbayes.answers.checks.harm import OF_VALUES, Harm, Misfit, Residuals, harm_of
 from plainbayes.answers.checks.hazards import proportional_hazards
 from plainbayes.answers.checks.influence import influence
 from plainbayes.answers.checks.remedies import for_tails
@@ -28,7 +38,7 @@ from plainbayes.quantity.arguments import Seed, as_seed
 from plainbayes.quantity.digits import format_number
 
 OF_ROWS: tuple[str, ...] = ("dispersion", "trend", "autocorrelation", "zeros", "extremes", "groups")
-OF_ROWS += ("curve", "calibration", "spread", "shape", "influence")
+OF_ROWS += ("curve", "calibration", "season", "spread", "shape", "influence")
 OF_PRIORS = ("prior conflict", "prior sensitivity")
 # So few degrees of freedom can speak for a small table, but not for one five times their number.
 FEWEST_SPARE_ROWS = 5
@@ -63,11 +73,14 @@ def check(
     seed = as_seed(seed)
     if not fit.is_posterior:
         raise InputError("These are draws from the prior. Check model.fit() instead.")
-    if options := options_of(fit.structure.request):
-        if along or by or statistic:
+    if statistic:
+        refuse_under_design(fit.structure, "A statistic of your own")
+    if fit.structure.request.survey_weights:
+        if along or by:
             refuse_under_design(fit.structure, "A check")
+        options = options_of(fit.structure.request)
         why = f"With {options}, the intervals do not rest on the model's spread."
-        rest = f"Checks need independent rows. To check the model, fit it without {options}."
+        rest = f"Checks need equally weighted rows. To check the model, fit it without {options}."
         return Checks.of(fit, {"dispersion": Finding.skipped(why)}, {}, [], [rest])
     functions = name_functions(statistic, (*OF_ROWS, *OF_PRIORS))
     structure, sample = fit.structure, take_sample(fit.structure, along, by)
@@ -92,11 +105,15 @@ def check(
                 found = replace(found, detail=detail, columns=findings[name].columns)
             if name in failures:
                 harm, remedy = _consequences(name, failures, structure, sample, misfits)
-                found = replace(found, verdict=FAIL, harm=harm, advice=remedy.with_priors())
+                found = replace(found, verdict=FAIL, harm=harm, advice=remedy)
             findings[name] = found
+        for name in findings.keys() - {*OF_PRIORS}:
+            remedy = findings[name].advice.if_it_builds().with_priors()
+            findings[name] = replace(findings[name], advice=remedy)
     rule = f"To keep false alarms to 1 table in 20, a check fails below p = {threshold:.1g} or so."
     notes = [*drawn.notes, rule] if evidence else list(drawn.notes)
-    return Checks.of(fit, findings, evidence, [*sample.notes, *sample.limits], notes)
+    limits = [*sample.notes, *sample.limits]
+    return Checks.of(fit, findings, evidence, limits, notes, clusters.caveat(structure))
 
 
 def _consequences(
@@ -109,9 +126,9 @@ def _consequences(
     if (misfit := misfits.get(name)) is None:  # a statistic of the user's own may mean anything
         return Harm.ESTIMATE, for_tails(structure)
     harm = harm_of(name, misfit, failures[name].observed)
-    high = [other for other, one in failures.items() if one.observed > one.usual]
-    raised = {other: misfits[other] for other in high if other in misfits}
-    return harm, advice.for_failure(name, raised, sample, misfit, harm)
+    failed = {other: misfits[other] for other in failures if other in misfits}
+    raised = [other for other in failed if failures[other].observed > failures[other].usual]
+    return harm, advice.for_failure(name, failed, raised, sample, harm)
 
 
 def _measure(
@@ -125,7 +142,12 @@ def _measure(
     if excuse := _nothing_to_check(baselines[0], sample, data):
         return dict.fromkeys(OF_ROWS, Finding.skipped(excuse)), {}, {}
     findings = dict.fromkeys(OF_ROWS, Finding.skipped(""))
-    findings["influence"] = _influence(baselines[0], sample, data[0])
+    drawing = partial(replicates.replicated, fit, baselines)
+    if structure.request.cluster:
+        data = [clusters.as_one_table(structure, *one) for one in zip(baselines, data, strict=True)]
+        drawing = partial(clusters.flipped, fit, baselines, data)
+        findings["units"] = clusters.units(Residuals(structure, values, baselines[0], data[0]))
+    findings["influence"] = _influence(structure, baselines[0], sample, data[0])
     used: dict[str, list[tuple[int, Statistic]]] = {}
     for k, baseline in enumerate(baselines):
         for name, offered in _candidates(structure, baseline, sample, data[k]).items():
@@ -135,10 +157,11 @@ def _measure(
                 used.setdefault(name, []).extend((k, one) for one in offered)
     pieces = [
         {name: [one.measure(piece[k]) for k, one in found] for name, found in used.items()}
-        for piece in replicates.replicated(fit, baselines, count if used else 0, rng)
+        for piece in drawing(count if used else 0, rng)
     ]
     misfits, evidence = {}, {}
-    for name, found in used.items():
+    for name in sorted(used, key=OF_ROWS.index):
+        found = used[name]
         drawn = np.hstack([piece[name] for piece in pieces])
         each = zip(found, drawn, strict=True)
         worst, evidence[name] = worst_of([_evidence(one, data[k], x) for (k, one), x in each])
@@ -149,26 +172,31 @@ def _measure(
     return findings, misfits, evidence
 
 
-def _influence(baseline: Baseline, sample: Sample, data: Refit) -> Finding:
-    if isinstance(found := influence(baseline, sample, data), str):
+def _influence(structure: Structure, baseline: Baseline, sample: Sample, data: Refit) -> Finding:
+    if isinstance(found := influence(structure, baseline, sample, data), str):
         return Finding.skipped(found)
     leverage, detail, remedy = found
-    verdict = FAIL if remedy else NOTE if leverage else PASS
-    return Finding(verdict, leverage, np.nan, detail, Advice(remedy))
+    verdict = FAIL if remedy.words else NOTE if leverage else PASS
+    return Finding(verdict, leverage, np.nan, detail, remedy)
 
 
 def _candidates(
     structure: Structure, baseline: Baseline, sample: Sample, data: Refit
 ) -> dict[str, Candidates]:
-    return {
-        "dispersion": statistics.dispersion(structure, baseline),
+    of_means = {
         "trend": order.trend(baseline, sample),
         "autocorrelation": order.autocorrelation(structure, baseline, sample),
-        "zeros": statistics.zeros(structure, baseline, sample),
-        "extremes": statistics.extremes(baseline, sample, data),
         "groups": statistics.groups(structure, baseline, sample),
         "curve": order.curve(baseline, sample),
         "calibration": order.calibration(baseline),
+        "season": series.season(baseline, sample),
+    }
+    if baseline.clusters:
+        return of_means | dict.fromkeys(OF_VALUES, clusters.UNCHECKED)
+    return of_means | {
+        "dispersion": statistics.dispersion(structure, baseline),
+        "zeros": statistics.zeros(structure, baseline, sample),
+        "extremes": statistics.extremes(baseline, sample, data),
         "spread": proportional_hazards(structure, baseline, sample, data)
         or shape.spread(baseline, sample),
         "shape": shape.shape(baseline),

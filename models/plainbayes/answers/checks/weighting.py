@@ -53,7 +53,7 @@ def _in_each_group(
     """The move of each group's rate in standard errors, and the number of groups."""
     groups, levels = baseline.groups, baseline.levels
     steps = divide(groups.total(levels * weights * residuals), groups.total(levels**2 * weights))
-    cells = Runs.of(units.index * len(groups) + groups.index)
+    cells = units.crossed(groups)
     scores = levels * residuals
     variances = groups.total(scores * cells.spread(cells.total(scores)))
     return steps / np.sqrt(np.maximum(variances, 0) + 1), len(groups)
