@@ -17,13 +17,14 @@ from scipy import stats
 
 import plainbayes as pb
 from plainbayes.data.categories import scores_of
+from validation.advice_held_out import HELD_OUT
 from validation.advice_ways import TUNING, Way
 
 CHAINS, DRAWS = 2, 500
 MOST_STEPS = 3
 COVERAGE, PASSING, CONDEMNED = 0.90, 0.85, 0.05
 SIMULATION_ERROR = 0.025  # how often a way whose coverage is exactly at the target is called short
-WAYS = {"tuning": TUNING}
+WAYS = {"tuning": TUNING, "held out": HELD_OUT}
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Outcome:
     """Of one table. `condemned` says that the naive model was told not to be relied on.
 
     `warned` says the same of the last model, and `refused` that an advised one gave no answer.
+    `clustered` says that the last has cluster=, under which only its means are checked.
     """
 
     naive: bool
@@ -39,6 +41,7 @@ class Outcome:
     condemned: bool
     warned: bool
     refused: bool
+    clustered: bool
     widening: float
     path: str
 
@@ -66,7 +69,7 @@ def describe(model: pb.Model) -> str:
 
 
 def follow(way: Way, seed: int, number: int) -> Outcome:
-    """An advised model that is refused neither covers nor passes, and an untested one no pass."""
+    """An advised model that is refused neither covers nor passes. Nor does an untested one pass."""
     rng = np.random.default_rng([seed, number, *way.name.encode()])
     table, truth = way.simulate(rng)
     model = getattr(pb, way.family)(way.formula, pd.DataFrame(table), **way.options)
@@ -94,6 +97,7 @@ def follow(way: Way, seed: int, number: int) -> Outcome:
         condemned=condemned,
         warned=warned,
         refused=refused,
+        clustered=bool(fits[-1].structure.request.cluster),
         widening=(last[1] - last[0]) / (first[1] - first[0]),
         path=" > ".join(path),
     )
@@ -113,7 +117,7 @@ def study(way: Way, tables: int, seed: int) -> dict[str, object]:
         "final": final,
         "mcse": np.sqrt(final * (1 - final) / tables),
         "met": stats.binom.cdf(found["final"].sum(), tables, COVERAGE) > SIMULATION_ERROR,
-        **found[["passed", "condemned", "refused"]].mean().to_dict(),
+        **found[["passed", "condemned", "refused", "clustered"]].mean().to_dict(),
         "misled": (~found["final"] & ~found["warned"]).mean(),
         "widening": found["widening"].median(),
         "path": paths.index[0],
