@@ -50,7 +50,8 @@ def interval(way: Way, fit: pb.Fit) -> tuple[float, float]:
     """Of the effect that was asked about. That on a mean rating is the sum over its categories."""
     effect = fit.average_effect(way.about, **way.asked)
     if (levels := fit.structure.family.levels) and not way.asked:
-        effect = sum(score * one for score, one in zip(scores_of(levels), effect, strict=True))
+        first, *rest = (x * float(k) for x, k in zip(effect, scores_of(levels), strict=True))
+        effect = sum(rest, first)
     low, high = np.ravel(effect.quantile([0.025, 0.975]))
     return low, high
 

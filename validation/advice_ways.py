@@ -167,7 +167,7 @@ def spending_users(rng: Rng) -> Simulated:
 def busy_days(rng: Rng) -> Simulated:
     """A trend, a weekly cycle and spells of busy days at once."""
     date, t = pd.date_range("2024-01-01", periods=140), np.arange(140)
-    change, weekend = 1 * (t >= 90), date.dayofweek.to_numpy() >= 5
+    change, weekend = 1 * (t >= 90), date.day_of_week.to_numpy() >= 5
     level = 0.003 * t - 0.4 * weekend + fading(rng, 0.12, 0.5, 140)
     calls = rng.poisson(80 * 0.8**change * np.exp(level))
     return {"calls": calls, "change": change, "date": date}, 0.8

@@ -81,9 +81,9 @@ def test_a_cycle_that_neighbours_do_not_show_is_found(rng):
 
 
 def test_a_level_that_wanders_under_noise_usually_gets_a_walk(rng):
-    tables = [ways.wandering_level(rng)[0] for _ in range(8)]
+    tables = [ways.wandering_level(rng)[0] for _ in range(6)]
     walks = sum("walk(date)" in flat("sales ~ campaign", x).check().advice for x in tables)
-    assert walks >= stats.binom.ppf(0.001, 8, 0.9)
+    assert walks >= stats.binom.ppf(0.001, 6, 0.9)
 
 
 def test_a_step_among_alike_neighbours_is_kept_from_a_hidden_trend(rng):

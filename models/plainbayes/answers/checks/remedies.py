@@ -33,8 +33,9 @@ def clustered(structure: Structure, units: str | bool) -> Call | None:
 
 
 def _by_row(structure: Structure, words: str) -> Advice | None:
-    call = clustered(structure, True)
-    return call and Advice(f"{words}, and take the uncertainty from how the rows vary", call)
+    if (call := clustered(structure, True)) is None:
+        return None
+    return Advice(f"{words}, and take the uncertainty from how the rows vary", call)
 
 
 def for_code(misfit: Residuals) -> Advice:

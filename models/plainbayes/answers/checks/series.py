@@ -35,7 +35,7 @@ def season(baseline: Baseline, sample: Sample) -> Candidates:
     one.
     """
     found = [one for name in sample.times for one in _cycles(baseline, sample, name)]
-    return found or ("No time has room for two cycles." if sample.times else UNNAMED)
+    return found or ("No time has enough rows to show a cycle twice." if sample.times else UNNAMED)
 
 
 def _cycles(baseline: Baseline, sample: Sample, name: str) -> Iterator[Statistic]:
