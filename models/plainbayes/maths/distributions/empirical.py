@@ -104,6 +104,11 @@ class Draws(Distribution):
         moments = np.broadcast_to(self.moments, self.shape)[index]
         return Draws(self.values[:, index], self.bounds, moments, self.discrete)
 
+    def piecewise[Result](self, function: Callable[[Distribution], Result]) -> list[Result]:
+        if len(parts := [*chunks(self.shape[0], 4 * self.n)]) <= 1:
+            return [function(self)]
+        return in_parallel(lambda part: function(self.take(part)), parts)
+
 
 @dataclass(frozen=True, eq=False)
 class Simulated(Distribution):
