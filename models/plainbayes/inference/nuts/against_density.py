@@ -10,6 +10,7 @@ from plainbayes.inference.audit import DensityCheck
 from plainbayes.inference.integrated.likelihood import Integrated
 from plainbayes.inference.posterior import count_draws
 from plainbayes.maths.arrays import Array, Values, chunks
+from plainbayes.maths.threads import in_parallel
 from plainbayes.modelling.structure import Structure
 
 DRAWS = 8
@@ -86,11 +87,12 @@ def _of_rows(structure: Structure, values: Values, count: int) -> Array:
     if not _has_every_row(structure):
         arguments = structure.rows(cells.keys).arguments(values)
         return structure.family.log_likelihood(cells, *arguments).sum(axis=1)
-    rows, total = structure.rows(frame), np.zeros(count)
-    for part in chunks(len(frame), 8 * count):
-        logs = response.log_density(rows.outcome(values, part), frame, part)
-        total += logs @ observations.weights(frame)[part]
-    return total
+    rows, weights = structure.rows(frame), observations.weights(frame)
+
+    def of_some(part: slice) -> Array:
+        return response.log_density(rows.outcome(values, part), frame, part) @ weights[part]
+
+    return sum(in_parallel(of_some, chunks(len(frame), 8 * count)), np.zeros(count))
 
 
 def _has_every_row(structure: Structure) -> bool:

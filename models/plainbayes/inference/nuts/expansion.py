@@ -102,18 +102,31 @@ def expand(program: Program, draws: int) -> Expansion | None:
     degree = 4 if quartic > 0.25 and d <= MOST_FOR_A_QUARTIC else 3
     if not quartic < (10 if degree == 4 else 3):
         return None
-    # The gradient has terms of one degree less, and its odd and even ones are fitted apart.
-    halves = [_monomials(d, range(lowest, degree, 2)) for lowest in (1, 0)]
-    rest = rng.standard_normal((2 + 5 * max(map(len, halves)) // 4, d))
-    points = np.column_stack([np.vstack([first, rest]), np.ones(len(first) + len(rest))])
-    odd, even = map(np.vstack, zip((odd, even), _either_side(program, rest)[1:], strict=True))
-    if not np.isfinite([odd, even]).all():
+    # The gradient has terms of one degree less, and its odd and even ones are fitted apart. If
+    # next to nothing is left over, the even ones can do without the opposite points.
+    odds, evens = (_monomials(d, range(lowest, degree, 2)) for lowest in (1, 0))
+    count = 5 * max(len(odds), len(evens)) // 4
+    pairs = max(d + 2 - FIRST_POINTS, 2) if quartic < 0.01 else count
+    paired, single = np.split(
+        rng.standard_normal((max(count - FIRST_POINTS, pairs) + 2, d)), [pairs]
+    )
+    odd, even = map(np.vstack, zip((odd, even), _either_side(program, paired)[1:], strict=True))
+    alone = _evaluate(program, single)[1]
+    if not np.isfinite(np.vstack([odd, even, alone])).all():
         return None
-    found = []
-    for monomials, gradients in zip(halves, (odd, even), strict=True):
-        design = points[:, monomials].prod(axis=2)
-        found.append(np.linalg.solve(design.T @ design, design.T @ gradients))
-    return Expansion(program, *_integrated(np.vstack(halves), np.vstack(found)))
+    of_odds = _fitted(_design(np.vstack([first, paired]), odds), odd)
+    even = np.vstack([even, alone - _design(single, odds) @ of_odds])
+    of_evens = _fitted(_design(np.vstack([first, paired, single]), evens), even)
+    terms = _integrated(np.vstack([odds, evens]), np.vstack([of_odds, of_evens]))
+    return Expansion(program, *terms)
+
+
+def _design(points: Array, monomials: Array) -> Array:
+    return np.column_stack([points, np.ones(len(points))])[:, monomials].prod(axis=2)
+
+
+def _fitted(design: Array, gradients: Array) -> Array:
+    return np.linalg.solve(design.T @ design, design.T @ gradients)
 
 
 def _monomials(d: int, degrees: range) -> Array:

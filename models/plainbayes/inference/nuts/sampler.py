@@ -27,7 +27,7 @@ _RENAMED = {
 NUTPIE_NAMES = {name: _RENAMED.get(name, name) for name in STATISTICS}
 # Left alone the step would grow to π, and each draw would only mirror the one before.
 ROTATING = {"exact_normal_trajectory": True, "max_step_size": 1.2}
-SHORT = {"target_integration_time": 2.5}
+SHORT = {"target_integration_time": 2.5, "max_step_size": 0.9}
 SCATTERED = 50  # variables
 
 
