@@ -93,8 +93,7 @@ def test_frozen_terms_keep_the_conditional_mean_to_first_order(name, monkeypatch
 
 
 @pytest.mark.parametrize("name", ["crossed", "slopes, crossed"])
-def test_a_quadratic_form_gives_the_density_of_the_rows(name, monkeypatch):
-    monkeypatch.setattr(coordinates, "MANY_CELLS", 0)
+def test_a_quadratic_form_gives_the_density_of_the_rows(name):
     found, inputs, point = prepared(FORMULAS[name])
     assert found.is_quadratic and len(inputs["cells.mean"]) == 1
     density, gaps = sampled_density(found, inputs), []

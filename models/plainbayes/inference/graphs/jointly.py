@@ -42,6 +42,8 @@ INPUTS = (
     "order",  # each column's place in z
     "anchor",
     "axes",  # the units of the first few coefficients, which are the fixed ones
+    # Work that can be spared
+    "spared",  # the first columns, which have only a diagonal; and 1 if no gradient is wanted
 )
 
 
@@ -54,19 +56,19 @@ def whiten_jointly(
 
 
 class _Whiten(Op):
-    """Its last three outputs are only for the gradient."""
+    """Its last four outputs are only for the gradient."""
 
     __props__ = ()
 
     def make_node(self, *inputs: Tensor) -> Any:
-        return Apply(self, inputs, [pt.dvector() for _ in range(5)])
+        return Apply(self, inputs, [pt.dvector() for _ in range(6)])
 
     def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
         for output, found in zip(outputs, _forward(*inputs), strict=True):
             output[0] = found
 
     def connection_pattern(self, node: Any) -> list[list[bool]]:
-        return [[k < 3] * 2 + [False] * 3 for k in range(len(node.inputs))]
+        return [[k < 3] * 2 + [False] * 4 for k in range(len(node.inputs))]
 
     def pullback(self, inputs: Any, outputs: Any, gradients: Any) -> list[Tensor]:
         found = _Pullback()(*gradients[:2], *outputs[2:], *inputs)
@@ -86,7 +88,7 @@ class _Pullback(Op):
 
 def _forward(z: Array, q: Array, scale: Array, *data: Array) -> tuple[Array, ...]:
     base, starts, rows, slots, which, reach, targets, steady, steady_starts, steady_rows = data[:10]
-    usual, pulls, carried, fading, order, anchor, axes = data[10:]
+    usual, pulls, carried, fading, order, anchor, axes, spared = data[10:]
     size, a, r, x = len(z), np.empty(len(base)), np.zeros(len(z)), np.empty(len(z))
     for i in range(len(base)):
         a[i] = base[i]
@@ -97,8 +99,8 @@ def _forward(z: Array, q: Array, scale: Array, *data: Array) -> tuple[Array, ...
         faded = change / (1 + fading[k] * change)
         for j in range(size):
             r[j] -= pulls[k, j] * change + carried[k, j] * faded
-    t, logs, product = 0, 0.0, 1.0
-    for j in range(size):  # eliminate, from the matrix and from the right-hand side
+    t, lone = 0, spared[0]
+    for j in range(lone, size):  # eliminate, from the matrix and from the right-hand side
         first, end = starts[j], starts[j + 1]
         inverse = 1 / a[first]
         y = r[j] * inverse
@@ -109,57 +111,69 @@ def _forward(z: Array, q: Array, scale: Array, *data: Array) -> tuple[Array, ...
             for k in range(i, end):
                 a[index(targets[index(t)])] -= share * a[index(k)]
                 t += 1
-        product *= inverse
+    units, logs, product = np.empty(size), 0.0, 1.0  # the units are D^(−1/2)
+    for j in range(size):
+        units[j], x[j] = a[index(starts[j])], z[index(order[j])]
+    for j in range(size):
+        units[j] = 1 / np.sqrt(units[j])
+        x[j] = (r[j] * units[j] + scale[0] * x[j]) * units[j]
+    found = np.empty(size)
+    for step in range(size):  # substitute back
+        j, total = index(size - 1 - step), 0.0
+        for i in range(steady_starts[j], steady_starts[j + 1]):
+            total += steady[index(i)] * x[index(steady_rows[index(i)])]
+        if j >= lone:
+            for i in range(starts[j] + 1, starts[j + 1]):
+                total += a[index(i)] * x[index(rows[index(i)])]
+        x[j] -= total * units[j] * units[j]
+        product *= units[j]
         if not 1e-50 < product < 1e50:  # a logarithm costs more than all the rest of a column
             logs, product = logs + np.log(product), 1.0
-    found = np.empty(size)
-    for j in range(size - 1, -1, -1):  # substitute back
-        first, place = starts[j], index(order[j])
-        total = r[j] + scale[0] * z[place] * np.sqrt(a[first])
-        for i in range(steady_starts[j], steady_starts[j + 1]):
-            total -= steady[index(i)] * x[index(steady_rows[index(i)])]
-        for i in range(first + 1, starts[j + 1]):
-            total -= a[index(i)] * x[index(rows[index(i)])]
-        x[j] = total / a[first]
-        found[place] = anchor[place] + (x[j] if place >= len(axes) else 0.0)
+    for j in range(size):
+        found[index(order[j])] = anchor[index(order[j])] + (x[j] if order[j] >= len(axes) else 0.0)
     for j in range(size):
         if order[j] < len(axes):
             for i in range(len(axes)):
                 found[i] += axes[i, order[j]] * x[j]
     log_jacobian = np.empty(1)
-    log_jacobian[0] = (logs + np.log(product)) / 2 + size * np.log(scale[0])
-    return found, log_jacobian, a, r, x
+    log_jacobian[0] = logs + np.log(product) + size * np.log(scale[0])
+    return found, log_jacobian, a, r, x, units
 
 
 def _backward(
-    of_found: Array, of_jacobian: Array, a: Array, r: Array, x: Array, *inputs: Array
+    of_found: Array, of_jacobian: Array, a: Array, r: Array, x: Array, units: Array, *inputs: Array
 ) -> tuple[Array, ...]:
     """`_forward`, step by step in reverse. of_y is the gradient with respect to y."""
     z, q, scale, _, starts, rows, slots, which, reach, targets = inputs[:10]
-    steady, steady_starts, steady_rows, usual, pulls, carried, fading, order, _, axes = inputs[10:]
-    size, of_a, of_r, of_z = len(z), np.empty(len(a)), np.empty(len(z)), np.empty(len(z))
-    of_scale = np.empty(1)
-    of_scale[0] = of_jacobian[0] * size / scale[0]
+    steady, steady_starts, steady_rows, usual, pulls, carried, fading, order = inputs[10:18]
+    axes, spared = inputs[19:]
+    size, of_a, of_r, of_z = len(z), np.empty(len(a)), np.empty(len(z)), np.zeros(len(z))
+    lone, of_q, of_scale = spared[0], np.zeros(len(q)), np.zeros(1)
+    if spared[1]:
+        return of_z, of_q, of_scale
     for j in range(size):
-        of_r[j] = of_found[order[j]]
+        of_r[j] = of_found[index(order[j])]
         if order[j] < len(axes):
             of_r[j] = 0.0
             for i in range(len(axes)):
                 of_r[j] += axes[i, order[j]] * of_found[i]
     for j in range(size):
-        first, place = starts[j], index(order[j])
-        inverse, root = 1 / a[first], np.sqrt(a[first])
-        of_r[j] = of_total = of_r[j] * inverse
-        of_z[place] = of_total * scale[0] * root
-        of_scale[0] += of_total * z[place] * root
-        of_a[first] = (of_z[place] * z[place] - of_jacobian[0]) * inverse / 2 - of_total * x[j]
+        of_r[j] = of_total = of_r[j] * (units[j] * units[j])
         for i in range(steady_starts[j], steady_starts[j + 1]):
             of_r[index(steady_rows[index(i)])] -= steady[index(i)] * of_total
-        for i in range(first + 1, starts[j + 1]):
-            of_r[index(rows[index(i)])] -= a[index(i)] * of_total
-            of_a[index(i)] = -of_total * x[index(rows[index(i)])]
+        if j >= lone:
+            for i in range(starts[j] + 1, starts[j + 1]):
+                of_r[index(rows[index(i)])] -= a[index(i)] * of_total
+                of_a[index(i)] = -of_total * x[index(rows[index(i)])]
+    total, factor, of_log = 0.0, scale[0], of_jacobian[0]
+    for j in range(size):
+        first, place = index(starts[j]), index(order[j])
+        of_z[place] = own = of_r[j] * factor * a[first] * units[j]
+        total += own * z[place]
+        of_a[first] = (own * z[place] - of_log) * units[j] * units[j] / 2 - of_r[j] * x[j]
+    of_scale[0] = (total + of_log * size) / factor
     t = len(targets)
-    for j in range(size - 1, -1, -1):
+    for j in range(size - 1, lone - 1, -1):
         first, end = starts[j], starts[j + 1]
         inverse, of_y, of_inverse = 1 / a[first], 0.0, 0.0
         y = r[j] * inverse
@@ -178,14 +192,17 @@ def _backward(
             of_a[index(i)] -= y * later
         of_r[j] += of_y * inverse
         of_a[first] -= (of_inverse + of_y * r[j]) * inverse * inverse
-    of_q = np.zeros(len(q))
     for k in range(len(q)):
         total, kept = 0.0, 1 / (1 + fading[k] * (q[k] - usual[k]))
         for j in range(size):
             total += (pulls[k, j] + carried[k, j] * kept * kept) * of_r[j]
         of_q[k] = -total
-    for i in range(len(slots)):
-        of_q[index(which[i])] += of_a[index(slots[i])]
+    total = 0.0
+    for i in range(len(slots)):  # run by run, as each sum into memory would wait for the last
+        total += of_a[index(slots[i])]
+        if i + 1 == len(slots) or which[i + 1] != which[i]:
+            of_q[index(which[i])] += total
+            total = 0.0
     return of_z, of_q, of_scale
 
 

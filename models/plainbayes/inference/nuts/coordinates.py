@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from plainbayes.data.cells import Cells
-from plainbayes.inference.graphs.linear import MANY_CELLS, column_inputs, first_row
+from plainbayes.inference.graphs.linear import column_inputs, first_row
 from plainbayes.inference.graphs.signature import (
     Signature,
     Slot,
@@ -142,10 +142,10 @@ class Coordinates:
 
     @cached_property
     def is_quadratic(self) -> bool:
-        """Whether a sparse quadratic form takes the place of many Normal cells."""
+        """Whether a sparse quadratic form takes the place of Normal cells."""
         cells, regressions = self.structure.reduced[0], self.structure.regressions
         is_joint = all(shape.joint for shape in self.shapes)
-        return is_joint and len(cells) >= MANY_CELLS and is_normal_linear(cells, regressions)
+        return is_joint and is_normal_linear(cells, regressions)
 
     @cached_property
     def spreads(self) -> list[int]:
@@ -194,8 +194,10 @@ class Coordinates:
             inputs["group"] = structure.strata.index.astype(np.int32)
         return {name: np.require(value, requirements="C") for name, value in inputs.items()}
 
-    def with_one_cell(self, inputs: Values) -> Values:
-        """Inputs that spare the work on the cells, if no change of variables uses them."""
+    def for_moving(self, inputs: Values) -> Values:
+        """Inputs that spare the gradient, and the cells if no change of variables uses them."""
+        spared = (name for name in inputs if name.endswith(".spared"))
+        inputs = inputs | {name: np.array([inputs[name][0], 1], np.int32) for name in spared}
         if any(shape.centred for shape in self.shapes):
             return inputs
         if self.is_quadratic:

@@ -33,7 +33,7 @@ def diagnose(values: Array, chains: int) -> pd.DataFrame:
 
     @np.errstate(all="ignore")
     def fill(part: slice) -> None:
-        rows = np.ascontiguousarray(values[:, part].T)
+        rows = np.ascontiguousarray(values[:, part].copy().T, float)
         # ArviZ takes a spread below 1e-15 for a constant, so draws are scaled, by a power of two.
         spread = 2.0 ** np.ceil(np.log2(np.ptp(rows, axis=1)))
         moving = (spread > 0) & np.isfinite(spread)
@@ -53,9 +53,10 @@ def _figures(series: Array) -> Array:
     if draws < FEWEST_DRAWS:
         return np.full((count, len(COLUMNS)), np.nan)
     rows = _halves(series).reshape(count, -1)
-    scores, ordered = _normal_scores(rows)
-    low, median, high = np.quantile(ordered, [TAILS[0], 0.5, TAILS[1]], axis=1, keepdims=True)
-    folded, _ = _normal_scores(np.abs(rows - median))
+    order, ordered = _sorted(rows)
+    low, median, high = (_quantile(ordered, level) for level in (TAILS[0], 0.5, TAILS[1]))
+    scores = _normal_scores(order, ordered)
+    folded = _normal_scores(*_sorted(np.abs(rows - median)))
 
     def halves(values: Array) -> Array:
         return values.reshape(count, 2 * chains, -1)
@@ -125,19 +126,43 @@ def _effective_size(halves: Array) -> Array:
     return found
 
 
-def _normal_scores(rows: Array) -> tuple[Array, Array]:
-    """Each row's normal scores, with tied values sharing their mean rank, and the sorted row."""
+def _sorted(rows: Array) -> tuple[Array, Array]:
+    """The flat places that sort each row, and the sorted rows.
+
+    A sort takes a third of the time of an argsort, so each value's last bits carry its place. The
+    few values that differ only in those bits are put right afterwards.
+    """
     count = rows.shape[1]
-    order = (np.argsort(rows, axis=1) + count * np.arange(len(rows))[:, None]).ravel()
-    ordered = rows.ravel()[order].reshape(rows.shape)
+    mask = (1 << count.bit_length()) - 1
+    keys = rows.view(np.int64) & ~mask
+    keys |= np.arange(count)
+    keys.view(float).sort()
+    keys &= mask
+    keys += count * np.arange(len(rows))[:, None]
+    ordered = rows.take(keys)
+    for row in np.flatnonzero((ordered[:, 1:] < ordered[:, :-1]).any(axis=1)):
+        mended = np.argsort(ordered[row], stable=True)
+        keys[row], ordered[row] = keys[row, mended], ordered[row, mended]
+    return keys.ravel(), ordered
+
+
+def _quantile(ordered: Array, level: float) -> Array:
+    """Of sorted rows, as a column."""
+    below, fraction = divmod(level * (ordered.shape[1] - 1), 1)
+    return np.quantile(ordered[:, int(below) : int(below) + 2], fraction, axis=1, keepdims=True)
+
+
+def _normal_scores(order: Array, ordered: Array) -> Array:
+    """Of the rows that `_sorted` was given. Tied values share their mean rank."""
+    count = ordered.shape[1]
     table = special.ndtri((np.arange(2 * count) / 2 + 1 - 3 / 8) / (count + 1 / 4))
-    ranked = np.tile(table[::2], len(rows))
+    ranked = np.tile(table[::2], len(ordered))
     # Runs of ties, where the sampler stayed put, are few, so they are put right afterwards.
-    tied = np.zeros(rows.size + 1, bool)
-    tied[:-1].reshape(rows.shape)[:, 1:] = ordered[:, 1:] == ordered[:, :-1]
+    tied = np.zeros(ordered.size + 1, bool)
+    tied[:-1].reshape(ordered.shape)[:, 1:] = ordered[:, 1:] == ordered[:, :-1]
     first, last = np.flatnonzero(tied[1:] != tied[:-1]).reshape(-1, 2).T
     shared = table[first % count + last % count]
-    ranked[first], ranked[tied[:-1]] = shared, np.repeat(shared, last - first)
-    scores = np.empty(rows.size)
+    ranked[first], ranked[np.flatnonzero(tied)] = shared, np.repeat(shared, last - first)
+    scores = np.empty(ordered.size)
     scores[order] = ranked
-    return scores.reshape(rows.shape), ordered
+    return scores.reshape(ordered.shape)

@@ -229,6 +229,7 @@ def _layout(
         "steady_starts": np.searchsorted(steady_keys[by_column], np.arange(size + 1) * size),
         "steady_rows": steady_keys[by_column] % size,
         "order": order,
+        "spared": np.array([np.sum(pattern.starts[1:] == np.arange(size) + 1), 0]),
     }
     return {name: x.astype(np.int32) for name, x in whole.items()} | {
         "base": np.bincount(np.searchsorted(pattern.keys, keys), values, len(pattern.keys)),

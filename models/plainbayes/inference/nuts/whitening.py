@@ -45,7 +45,7 @@ class Whitened:
         return Program(self.coordinates.signature(self.inputs), {**self.inputs, **frame})
 
     def _mover(self) -> Program:
-        return replace(self, inputs=self.coordinates.with_one_cell(self.inputs)).program()
+        return replace(self, inputs=self.coordinates.for_moving(self.inputs)).program()
 
     @property
     def _has_moves(self) -> bool:
