@@ -142,6 +142,33 @@ def test_zeros_follow_the_predictors_unless_told_not_to(family, zeros):
     assert shared.maximum_likelihood()["zero"] == pytest.approx(0.8, abs=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("formula", "name", "log_odds"),
+    [
+        ("y ~ arm + offset (o)", "zero~arm[B]", np.log(7 / 27)),
+        ("y ~ offset(abs(abs(abs(abs(o))))) + arm", "zero~arm[B]", np.log(7 / 27)),
+        ("y ~ 0 + arm + offset(o)", "zero~arm[B]", np.log(7 / 3)),
+        ("y ~ `offset(b)`", "zero~offset(b)", np.log(7 / 27)),
+        ("y~z ~ arm", "zero~arm[B]", np.log(7 / 27)),
+        ("y`s ~ arm", "zero~arm[B]", np.log(7 / 27)),
+    ],
+)
+def test_zeros_take_the_terms_and_no_offset_however_they_are_written(formula, name, log_odds):
+    spent = np.r_[np.arange(1, 11), np.zeros(90), np.arange(1, 31), np.zeros(70)]
+    is_b = np.repeat([0, 1], 100)
+    table = {"arm": np.where(is_b, "B", "A"), "o": is_b, "offset(b)": is_b}
+    table |= dict.fromkeys(["y", "y~z", "y`s"], spent)
+    found = pb.gamma(formula, table, zeros="hurdle").maximum_likelihood()
+    assert found[name] == pytest.approx(log_odds, abs=1e-3)
+
+
+def test_a_hurdle_count_asks_what_zero_follows_however_its_exposure_is_written():
+    table = {"y": [0, 1, 3, 2, 0, 4, 6, 2], "t": [1, 2] * 4, "g": list("aaaabbbb")}
+    for offset, exposure in (("log(t)", "t"), ("log(t / 10)", "t / 10")):
+        with pytest.raises(pb.InputError, match=rf'"g \+ log\({exposure}\)"'):
+            pb.poisson(f"y ~ g + offset({offset})", table, zeros="hurdle")
+
+
 def test_a_hurdle_count_with_exposures_is_decided_but_not_ranked():
     table = {"y": [0, 1, 3, 2, 0, 4, 6, 2], "t": [1, 2] * 4, "g": list("aaaabbbb")}
     options = {"exposure": "t", "zeros": "hurdle"}

@@ -32,14 +32,12 @@ def with_offsets_as_exposure(formula: Formula) -> Formula:
 
     One that is centred or scaled has no unit, and stays a part of the rate.
     """
-    moved = tuple(item for item in formula.offsets if not _uses(item.expression, "center", "scale"))
-    if not moved:
+    kept = tuple(item for item in formula.offsets if _uses(item.expression, "center", "scale"))
+    if kept == formula.offsets:
         return formula
-    kept = tuple(item for item in formula.offsets if item not in moved)
-    if formula.exposure is not None:
-        logged = Expression("log", (Expression("column", text=formula.exposure),))
-        moved = (Factor(f"offset(log({formula.exposure}))", logged), *moved)
-    return replace(formula, offsets=kept, exposure=None, exposure_offsets=moved)
+    formula = formula.with_exposure_as_offset()
+    moved = tuple(item for item in formula.offsets if item not in kept)
+    return replace(formula, offsets=kept, exposure_offsets=moved)
 
 
 @dataclass(frozen=True)

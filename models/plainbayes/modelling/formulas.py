@@ -4,10 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from plainbayes.data.exposure import with_offsets_as_exposure
-from plainbayes.data.expressions import Expression
+from plainbayes.data.exposure import Exposure, with_offsets_as_exposure
 from plainbayes.data.formula import Formula, parse_formula
-from plainbayes.data.formula.terms import Factor
 from plainbayes.errors import FormulaError, InputError, choices
 from plainbayes.modelling.families import family_named
 from plainbayes.modelling.families.base import Argument, Family
@@ -17,9 +15,6 @@ from plainbayes.modelling.families.zeros import ZERO, Zeros
 from plainbayes.modelling.links import CLOGLOG, LOG, Link
 from plainbayes.modelling.request import Request
 from plainbayes.modelling.terms import TERMS
-
-_OUTCOME = re.compile(r"^(?:`[^`]*`|[^~`])*~")
-_OFFSET = re.compile(r"\boffset\((?:`[^`]*`|[^()`]|\((?:[^()]|\([^()]*\))*\))*\)")
 
 
 def read_formulas(
@@ -31,7 +26,7 @@ def read_formulas(
     if has_exposure and request.size is None and link_of(request, family, family.first) == LOG:
         main = with_offsets_as_exposure(main)
     if not has_exposure and link_of(request, family, family.first) in (LOG, CLOGLOG):
-        main = _without_exposure(main)
+        main = main.with_exposure_as_offset()
     if main.exposure is not None:
         offset = f"offset(log({main.exposure}))"
         if not has_exposure:
@@ -43,7 +38,7 @@ def read_formulas(
             raise FormulaError(f"{offset} and exposure= both give the exposure. Give it once.")
         request = replace(request, size=main.exposure)
     formulas = {one.name: main for one in family.arguments if one.prefix or one == family.first}
-    if {*family.stood_in_for} and () not in main.terms:
+    if family.stood_in_for and () not in main.terms:
         raise FormulaError(
             "The cuts take the intercept's place, so leave out the formula's 0 or -1."
         )
@@ -61,13 +56,14 @@ def _with_formula_for_zeros(request: Request, family: Family, main: Formula) -> 
     """Unless told otherwise, zeros follow the predictors too. If not, effects would miss them."""
     if not request.zeros or ZERO.name in (request.formulas or {}):
         return request
-    terms = _OUTCOME.sub("", _OFFSET.sub("1", main.text)).strip() if main.has_predictors else ""
-    if request.size and not family.is_proportional and (terms or request.by):
+    terms = main.predictors if main.factors or main.groupings else ""
+    size = request.size or Exposure(main.exposure_offsets).name
+    if size and not family.is_proportional and (terms or request.by):
         raise InputError(
-            f"Past a hurdle, the chance of a zero does not follow {request.size} by itself, so "
+            f"Past a hurdle, the chance of a zero does not follow {size} by itself, so "
             f'rows with more of it would seem to have a higher rate. Fit zeros="inflated", or '
             f'say what it follows, as in formulas={{"zero": "{terms or ":".join(request.by)} + '
-            f'log({request.size})"}}. If it follows nothing, write "1".'
+            f'log({size})"}}. If it follows nothing, write "1".'
         )
     formulas = {**(request.formulas or {}), ZERO.name: terms}
     return replace(request, formulas=formulas) if terms else request
@@ -92,18 +88,10 @@ def _further_formula(name: str, text: str, outcome: str, columns: Sequence[str])
     """It may be written "arm", "~ arm" or "sigma ~ arm"."""
     terms = re.sub(rf"^\s*(?:{re.escape(name)})?\s*~", "", text)
     try:
-        return _without_exposure(parse(f"`{outcome.replace('`', '``')}` ~ {terms}", columns))
+        formula = parse(f"`{outcome.replace('`', '``')}` ~ {terms}", columns)
     except FormulaError as error:
         raise FormulaError(f"The formula for {name}: {error}") from None
-
-
-def _without_exposure(formula: Formula) -> Formula:
-    """Where there is no exposure, `offset(log(x))` is an offset like any other."""
-    if formula.exposure is None:
-        return formula
-    logged = Expression("log", (Expression("column", text=formula.exposure),))
-    offset = Factor(f"offset(log({formula.exposure}))", logged)
-    return replace(formula, offsets=(offset, *formula.offsets), exposure=None)
+    return formula.with_exposure_as_offset()
 
 
 def _refuse_argument(request: Request, family: Family, name: str) -> None:

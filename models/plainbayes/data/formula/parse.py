@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from plainbayes.data.formula.reader import Reader
 from plainbayes.data.formula.terms import Factor, Formula, Grouping
+from plainbayes.data.formula.tokens import Tokens, split, text_of
 from plainbayes.errors import FormulaError
 
 MOST_CHARACTERS = 50_000
@@ -48,11 +49,21 @@ def parse_formula(text: str, columns: Sequence[str], calls: Sequence[str] = ()) 
         column,
         calls=tuple(claimed),
         computed=computed,
+        predictors=_without_offsets(right),
     )
     if {*formula.outcome_columns} <= {*formula.variables, column}:
         outcome = " with ".join(formula.outcome_columns)
         raise FormulaError(f"{outcome} is the outcome, so it cannot also stand right of ~.")
     return formula
+
+
+def _without_offsets(right: Tokens) -> str:
+    """The text of a sum that has been read, in which an offset can only stand on its own."""
+    kept = []
+    for sign, summand in split(right, "+", "-"):
+        if summand and not (summand[0].kind == "call" and summand[0].value == "offset"):
+            kept.append(f"{sign or '+'} {text_of(summand)}")
+    return " ".join(kept).removeprefix("+ ")
 
 
 def _is_exposure(offset: Factor) -> bool:

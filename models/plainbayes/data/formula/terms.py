@@ -1,6 +1,6 @@
 """A formula once it is read: its factors, terms and group terms."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from plainbayes.data.expressions import Expression
@@ -63,6 +63,7 @@ class Formula:
 
     `exposure_offsets` are offsets of any other form that a model of counts takes as its exposure.
     `computed` is the arithmetic of an outcome that is not a column, and `outcome` is then its text.
+    `predictors` is the text right of ~, without the offsets.
     """
 
     text: str
@@ -74,6 +75,15 @@ class Formula:
     exposure_offsets: tuple[Factor, ...] = ()
     calls: tuple[Call, ...] = ()
     computed: Expression | None = None
+    predictors: str = ""
+
+    def with_exposure_as_offset(self) -> "Formula":
+        """With `offset(log(x))` as the first of `offsets`, and no longer the `exposure`."""
+        if self.exposure is None:
+            return self
+        logged = Expression("log", (Expression("column", text=self.exposure),))
+        offset = Factor(f"offset(log({self.exposure}))", logged)
+        return replace(self, offsets=(offset, *self.offsets), exposure=None)
 
     @property
     def outcome_columns(self) -> tuple[str, ...]:

@@ -104,3 +104,15 @@ def split(tokens: Tokens, *symbols: str) -> list[tuple[str, list[Token]]]:
 def leaves(tokens: Tokens) -> Iterator[Token]:
     for token in tokens:
         yield from leaves(token.inside) if token.kind == "brackets" else [token]
+
+
+def text_of(tokens: Tokens) -> str:
+    """The text of one summand, with the usual spaces between its factors.
+
+    >>> text_of(tokenize("a*b : log( x )", ""))
+    'a * b:log( x )'
+    """
+    spaced = (
+        f" {token.source} " if token.source in ("*", "/") else token.source for token in tokens
+    )
+    return "".join(spaced)
