@@ -81,3 +81,29 @@ def test_a_loaded_comparison_reads_new_times_on_the_fitted_clock(tmp_path):
 def test_only_dates_are_compared_with_dates(test, message):
     with pytest.raises(pb.PlainbayesError, match=message):
         pb.poisson(f"y ~ I({test})", {"y": STEP, "t": MONTHS, "x": range(24)})
+
+
+@pytest.mark.parametrize(
+    ("zone", "written"),
+    [
+        ("America/New_York", ["2020-01-05"]),
+        ("America/New_York", pd.to_datetime(["2020-01-05"])),
+        ("America/New_York", ["2020-01-05T05:00Z"]),
+        (None, pd.to_datetime(["2020-01-05"]).tz_localize("Asia/Tokyo")),
+    ],
+)
+def test_an_update_reads_new_dates_on_the_fitted_clock(zone, written):
+    days = pd.date_range("2020-01-01", periods=8, tz=zone)
+    formula = 'y ~ I(day >= "2020-01-05")'
+    table = pd.DataFrame({"day": days, "y": [1.0, 2, 3, 2, 11, 12, 13, 12]})
+    fit = pb.normal(formula, table, priors="jeffreys").fit()
+    found = fit.update({"day": written, "y": [17.0]}).model.maximum_likelihood()
+    assert found["Intercept"] == pytest.approx(2, abs=1e-4)
+    assert found['I(day >= "2020-01-05")[True]'] == pytest.approx(11, abs=1e-4)
+
+
+def test_an_update_refuses_a_time_that_the_fitted_clock_shows_twice():
+    days = pd.date_range("2022-10-01", periods=5, tz="Europe/Berlin")
+    fit = pb.normal("y ~ day", {"day": days, "y": [1.0, 3, 2, 5, 4]}, priors="jeffreys").fit()
+    with pytest.raises(pb.DataError, match=r"2022-10-30 02:30.*shows twice"):
+        fit.update({"day": ["2022-10-30 02:30"], "y": [9.0]})

@@ -65,17 +65,33 @@ def in_days(values: pd.Series, zone: str) -> Array:
 
 def on_clock(values: pd.Series, zone: str) -> pd.Series:
     """Times without a zone: as the clock of `zone` shows them, or without one as their own does."""
-    if values.dtype.kind == "M":
-        clock, zoned = values.dt.tz_localize(None), np.full(len(values), is_zoned(values))
-    elif isinstance(values.dtype, pd.PeriodDtype):
-        clock, zoned = values.dt.to_timestamp(), np.zeros(len(values), bool)
-    else:
-        text = values.astype(str)
-        bare = text.str.replace(_ZONE, r"\1", regex=True)
-        clock, zoned = as_dates(bare).dt.tz_localize(None), (bare != text).to_numpy(bool)
+    clock, zoned = _own_clock(values)
     if zone and zoned.any():
         clock = as_dates(values).dt.tz_convert(zone).dt.tz_localize(None).where(zoned, clock)
     return clock
+
+
+def as_dates_like(values: pd.Series, fitted: pd.Series) -> pd.Series:
+    """Times that can join a fitted column. Those without a zone are read on its clock.
+
+    NaT stands for what is not a date, and for a time that the clock skips or shows twice.
+    """
+    clock, zoned = _own_clock(values)
+    if (zone := fitted.dt.tz) is None:
+        return clock
+    local = clock.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+    return as_dates(values).dt.tz_convert(zone).where(zoned, local)
+
+
+def _own_clock(values: pd.Series) -> tuple[pd.Series, Array]:
+    """The times as they were written, and which of them had a zone."""
+    if values.dtype.kind == "M":
+        return values.dt.tz_localize(None), np.full(len(values), is_zoned(values))
+    if isinstance(values.dtype, pd.PeriodDtype):
+        return values.dt.to_timestamp(), np.zeros(len(values), bool)
+    text = values.astype(str)
+    bare = text.str.replace(_ZONE, r"\1", regex=True)
+    return as_dates(bare).dt.tz_localize(None), (bare != text).to_numpy(bool)
 
 
 def is_zoned(values: pd.Series) -> bool:

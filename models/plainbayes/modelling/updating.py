@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from plainbayes.data.dates import as_dates
+from plainbayes.data.dates import as_dates_like
 from plainbayes.data.design import Design
 from plainbayes.data.labels import factorize, label, locate
 from plainbayes.data.observations import Observations, observe
@@ -143,8 +143,7 @@ def _joined(structure: Structure, new: Observations) -> Observations:
 def _stacked(old: pd.Series, new: pd.Series, is_key: bool) -> pd.Series:
     """A file's "1" and a table's 1 are one label. Categories keep their order."""
     if is_key and old.dtype.kind == "M":
-        new = as_dates(new)
-        new = new.dt.tz_convert(old.dt.tz) if new.dt.tz else new.dt.tz_localize(old.dt.tz)
+        new = _dates_like(old, new)
     elif is_key and new.dtype != old.dtype:
         spelt = {label(value): value for value in old.drop_duplicates()}
         is_text = pd.api.types.infer_dtype(list(spelt.values())) == "string"
@@ -157,6 +156,17 @@ def _stacked(old: pd.Series, new: pd.Series, is_key: bool) -> pd.Series:
     both = pd.concat([old.astype(object), new.astype(object)], ignore_index=True)
     order = dict.fromkeys([*old.cat.categories, *both.dropna().unique()])
     return both.astype(pd.CategoricalDtype(list(order), old.cat.ordered))
+
+
+def _dates_like(old: pd.Series, new: pd.Series) -> pd.Series:
+    dates = as_dates_like(new, old)
+    for row in np.flatnonzero(dates.isna()):
+        raise DataError(
+            f"{new.name}, row {new.index[row]} of the new rows: {label(new.iloc[row])!r} is not a "
+            f"date, written as 2022-03-31 is, or is a time that the fitted clock skips or shows "
+            f"twice. Correct it, or give its zone, as in 2022-10-30 02:30+01:00."
+        )
+    return dates
 
 
 def _with_new_groups(design: Design, keys: pd.DataFrame) -> Design:
