@@ -50,7 +50,7 @@ def test_unmerged_rows_give_the_same_fit(monkeypatch):
     x[:20] = 0
     data = {"x": x, "y": x + rng.normal(size=len(x))}
     apart = pb.normal("y ~ x", data, priors="jeffreys")
-    monkeypatch.setattr("plainbayes.data.observations.worth_merging", lambda *_: True)
+    monkeypatch.setattr("plainbayes.data.observing.worth_merging", lambda *_: True)
     merged = pb.normal("y ~ x", data, priors="jeffreys")
     assert len(apart.structure.cells) - len(merged.structure.cells) == 19
     np.testing.assert_allclose(apart.fit().summary()["upper"], merged.fit().summary()["upper"])

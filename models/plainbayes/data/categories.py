@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.data.labels import factorize, label, locate
-from plainbayes.data.lazy import engine_errors, to_pandas
-from plainbayes.data.observations import any_of, gaps_in
+from plainbayes.data.lazy import any_of, engine_errors, gaps_in, to_pandas
 from plainbayes.data.sources import Frame, Source
 from plainbayes.data.validation import row_namer
 from plainbayes.errors import DataError, LimitError, choices

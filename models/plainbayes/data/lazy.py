@@ -99,6 +99,20 @@ def columns_to_pandas(
     return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)), copy=False)
 
 
+def gaps_in(frame: Lazy, names: Sequence[str]) -> list[nw.Expr]:
+    """For each column, where it is null or NaN."""
+    schema = frame.collect_schema()
+    gaps = {name: nw.col(name).is_null() for name in names}
+    for name in names:
+        if schema[name].is_float():
+            gaps[name] = any_of([gaps[name], nw.col(name).is_nan()])
+    return list(gaps.values())
+
+
+def any_of(flags: Sequence[nw.Expr]) -> nw.Expr:
+    return nw.any_horizontal(flags, ignore_nulls=True) if flags else nw.lit(False)
+
+
 def count_rows(frame: Lazy) -> int:
     return int(to_pandas(frame.select(nw.len())).iat[0, 0])
 

@@ -13,11 +13,10 @@ import pandas as pd
 from plainbayes.data.dates import holds_dates
 from plainbayes.data.expressions import Expression, Scope, evaluate, learn
 from plainbayes.data.labels import look_alikes
-from plainbayes.data.lazy import Lazy, engine_errors, to_pandas
-from plainbayes.data.observations import any_of, by_values, gaps_in
+from plainbayes.data.lazy import Lazy, any_of, engine_errors, gaps_in, to_pandas
 from plainbayes.data.queries import as_query
 from plainbayes.data.sources import Frame, Source
-from plainbayes.data.validation import RowNamer, as_numbers, row_namer
+from plainbayes.data.validation import RowNamer, as_numbers, by_values, row_namer
 from plainbayes.errors import DataError
 from plainbayes.maths.arrays import Array
 

@@ -10,6 +10,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+from plainbayes.data.labels import label
 from plainbayes.errors import CensoredCellError, DataError
 
 LARGEST_COUNT = 1e15
@@ -49,6 +50,16 @@ def counts(column: str, advice: str) -> list[Rule]:
 def row_namer(frame: pd.DataFrame) -> RowNamer:
     """Rows go by the table's index, which for a file is the row that the spreadsheet shows."""
     return lambda position: f"row {frame.index[position]}"
+
+
+def by_values(frame: pd.DataFrame) -> RowNamer:
+    """A lazy table has no row numbers."""
+
+    def name(position: int) -> str:
+        values = (f"{column} = {label(frame[column].iloc[position])}" for column in frame.columns)
+        return f"the row with {', '.join(values)}"
+
+    return name
 
 
 def as_numbers(frame: pd.DataFrame, column: str, name_row: RowNamer) -> pd.Series:

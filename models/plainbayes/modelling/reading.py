@@ -12,7 +12,8 @@ from plainbayes.data.censoring import Censoring, with_marks_read
 from plainbayes.data.exposure import Exposure
 from plainbayes.data.formula import Formula
 from plainbayes.data.labels import label, look_alikes
-from plainbayes.data.observations import Columns, Observations, observe
+from plainbayes.data.observations import Columns, Observations
+from plainbayes.data.observing import observe
 from plainbayes.data.outcome import ComputedOutcome
 from plainbayes.data.sources import Source
 from plainbayes.data.validation import Rule
@@ -65,21 +66,12 @@ def _read(
     family = family_of(request, main.has_predictors)
     request, formulas = read_formulas(request, family, source.columns)
     main = formulas[family.first.name]
-    groupings = [group for formula in formulas.values() for group in formula.groupings]
-    labels = [*request.by, *(name for group in groupings for name in group.variables)]
-    labels += [call.by for formula in formulas.values() for call in formula.calls if call.by]
-    labels += filter(source.needs_text, _only_categories(formulas.values(), request))
-    if isinstance(request.cluster, str) and request.cluster in source.columns:
-        labels += filter(source.needs_text, [request.cluster])
-    keys = [*request.by, *(name for formula in formulas.values() for name in formula.variables)]
-    columns = Columns(main.outcome, request.size, distinct(keys), distinct(labels))
-    columns, notes = replace(columns, weights=request.weights, censoring=request.censoring), []
-    columns = replace(columns, cluster=request.cluster, survey_weights=request.survey_weights)
+    columns, notes = _columns(request, main.outcome, list(formulas.values()), source), []
     if request.censoring:
         request.censoring.refuse_words(source)
         source = _with_event(request.censoring.without_blanks(source), request.censoring.event)
     if main.computed:
-        others = distinct([*keys, request.size or ""]) if request.drop_missing else ()
+        others = distinct([*columns.keys, request.size or ""]) if request.drop_missing else ()
         outcome = ComputedOutcome(main.outcome, main.computed, others)
         notes = outcome.checked(source, columns.labels, partial)
         source = source if named.support.labelled else outcome.added_to(source)
@@ -93,6 +85,29 @@ def _read(
     notes += look_alikes(pd.DataFrame({main.outcome: list(request.levels)}, dtype=str))
     notes += [*observations.notes, *exposure.doubts(observations), *censoring_notes(observations)]
     return request, formulas, replace(observations, notes=distinct(notes))
+
+
+def _columns(
+    request: Request, outcome: str, formulas: Sequence[Formula], source: Source
+) -> Columns:
+    """The role of each column that the model uses."""
+    groupings = [group for formula in formulas for group in formula.groupings]
+    labels = [*request.by, *(name for group in groupings for name in group.variables)]
+    labels += [call.by for formula in formulas for call in formula.calls if call.by]
+    labels += filter(source.needs_text, _only_categories(formulas, request))
+    if isinstance(request.cluster, str) and request.cluster in source.columns:
+        labels += filter(source.needs_text, [request.cluster])
+    keys = [*request.by, *(name for formula in formulas for name in formula.variables)]
+    return Columns(
+        outcome,
+        request.size,
+        distinct(keys),
+        distinct(labels),
+        weights=request.weights,
+        censoring=request.censoring,
+        cluster=request.cluster,
+        survey_weights=request.survey_weights,
+    )
 
 
 def _with_levels(
@@ -140,7 +155,9 @@ def censoring_notes(observations: Observations) -> list[str]:
         f"{kind} in {cells.count[rows].sum():,.0f}" for kind, rows in kinds.items() if rows.any()
     ]
     outcome, count = observations.columns.outcome, observations.count
-    whole = f"{count:,} rows{', as weighted' * bool(observations.columns.survey_weights)}"
+    whole = f"{count:,} rows"
+    if observations.columns.survey_weights:
+        whole += ", as weighted"
     return [f"{outcome} is {', and '.join(found)} of the {whole}."] if found else []
 
 

@@ -10,7 +10,8 @@ import pandas as pd
 from plainbayes.data.dates import as_dates_like
 from plainbayes.data.design import Design
 from plainbayes.data.labels import factorize, label, locate
-from plainbayes.data.observations import Observations, observe
+from plainbayes.data.observations import Observations
+from plainbayes.data.observing import observe
 from plainbayes.data.sources import Source, as_source
 from plainbayes.errors import CensoredCellError, DataError, InputError, LimitError
 from plainbayes.modelling.assemble import Learnt, put_together
