@@ -47,9 +47,9 @@ class Block:
             one = np.full((1, 1), unit)
             return cls(argument, None, one, one, 0.0, level, unit, np.array([level / unit]))
         fixed, offset = regression.fixed, regression.offset
-        whitening = np.linalg.inv(np.linalg.qr(fixed.compressed[:, :-1], mode="r")) * unit
+        whitening = fixed.whitening * unit
         level -= float(np.average(offset, weights=response.cells.weight))
-        start = level * (fixed.compressed[0, :-1] @ whitening) / unit**2
+        start = fixed.flat_line(level) / unit
         columns = fixed.coded.columns @ whitening
         return cls(argument, regression, columns, whitening, offset, level, unit, start)
 

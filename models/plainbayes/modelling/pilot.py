@@ -172,6 +172,6 @@ def likeliest(log_likelihood: Callable[[Array], Array], guess: Array) -> Array:
     return np.where(heights.max(axis=0) - log_likelihood(1e8 * best + 1e8) < NO_LIMIT, inf, best)
 
 
-def finite(value: Array) -> Array:
-    """A pilot's value, with a very large one for no upper limit."""
-    return np.where(np.isinf(value), 1e30, value)
+def sd_between(groups: Array) -> float:
+    """The sd of the groups' values, or 0 if there is only one."""
+    return float(groups.std(ddof=1)) if len(groups) > 1 else 0.0

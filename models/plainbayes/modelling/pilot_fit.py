@@ -11,17 +11,18 @@ from plainbayes.data.cells import Cells
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.families.base import Argument, Family
 from plainbayes.modelling.parts.regression import Regression
-from plainbayes.modelling.pilot import Pilot, finite, reach
+from plainbayes.modelling.pilot import Pilot, reach, sd_between
 from plainbayes.modelling.pilot_search import PilotSearch
 from plainbayes.modelling.positive_means import note_on_low_means
 from plainbayes.modelling.priors.prior import Prior
 from plainbayes.modelling.response import Response
 from plainbayes.modelling.scoring import Scoring, limits_of, unit_of, with_half_events
 from plainbayes.modelling.strata import Strata
-from plainbayes.modelling.terms.base import RoughFit
+from plainbayes.modelling.terms.base import RoughFit, count_bounded
 from plainbayes.progress import stage
 
 ROUNDS = 3  # of the first argument given the others, and of those given the first
+VAST = 1e30  # stands for a value to which the data set no upper limit
 UNMEASURED = (
     "The data set no limit to {}, as when a group has one value or no extra spread. It rests on "
     "the default prior."
@@ -120,7 +121,8 @@ class PilotFit:
                     {name: np.where(flat, lent[name], value) for name, value in one.items()}
                     for one in (others, guesses)
                 )
-        unit, held = np.zeros(len(strata)), {name: finite(value) for name, value in others.items()}
+        unit = np.zeros(len(strata))
+        held = {name: np.where(np.isinf(x), VAST, x) for name, x in others.items()}
         if (scale := family.scale) and response.known:
             held[scale.name] = np.hypot(others[scale.name], 1)  # scatter beyond the known errors
         elif scale:
@@ -185,7 +187,7 @@ class PilotFit:
     def _least_squares(self, regression: Regression, level: float) -> tuple[Pilot, RoughFit]:
         """On the identity link. Counts are weighed as at their overall level."""
         response, family, cells, fixed = self.response, self.family, self.cells, regression.fixed
-        whitening, columns = _whitening(regression), fixed.coded.columns
+        whitening, columns = fixed.whitening, fixed.coded.columns
         typical = np.array([response.typical])
         if family.support.whole:
             product = (cells.weight * (cells.mean - regression.offset)) @ columns / response.weight
@@ -203,12 +205,12 @@ class PilotFit:
         root = whitening / np.sqrt(weights.sum())
         rough = RoughFit(level, response.spread, coefficients, root, weights, spread)
         if family.support.whole:  # the search must start where every mean is positive
-            rough = replace(rough, start=whitening @ _flat_line(regression, whitening, level))
+            rough = replace(rough, start=whitening @ fixed.flat_line(level))
         return pilot, rough
 
     def _scored(self, regression: Regression, level: float) -> tuple[Pilot, RoughFit]:
         family, cells, fixed = self.family, self.cells, regression.fixed
-        whitening, typical = _whitening(regression), np.array([self.response.typical])
+        whitening, typical = fixed.whitening, np.array([self.response.typical])
         link, bounded = regression.link, all(regression.link.range.finite)
         scoring = Scoring(
             family,
@@ -221,8 +223,8 @@ class PilotFit:
         )
         capped = link.can_leave(family.first.range)
         highest = regression.offset.max() - self._mean_offset(regression) if capped else 0.0
-        found = start = _flat_line(regression, whitening, level - highest)
-        held = dict.fromkeys(family.names[1:], np.array([1e30 if family.support.whole else 1.0]))
+        found = start = fixed.flat_line(level - highest)
+        held = dict.fromkeys(family.names[1:], np.array([VAST if family.support.whole else 1.0]))
         if family.scale:
             held = self._given_first(scoring.value(found), len(fixed.names), typical).of_cells
         for _ in range(ROUNDS if held else 1):
@@ -261,15 +263,13 @@ class PilotFit:
 
         Along any direction where it does, the finite estimates are those of a flat line.
         """
-        argument, link, whitening = regression.argument, regression.link, _whitening(regression)
+        argument, link, whitening = regression.argument, regression.link, regression.fixed.whitening
         value = pilot.values[argument.name]
         value = np.where(np.isinf(value), pilot.guesses[argument.name], value)
         middle = float(link.apply(value)[0])
         level, limits = middle - self._mean_offset(regression), (middle - 15, middle + 15)
-        columns, start = (
-            regression.fixed.coded.columns @ whitening,
-            _flat_line(regression, whitening, level),
-        )
+        columns = regression.fixed.coded.columns @ whitening
+        start = regression.fixed.flat_line(level)
         scoring = Scoring(
             self.family, self.cells, argument, link, columns, regression.offset, limits, 1e-6
         )
@@ -287,7 +287,7 @@ class PilotFit:
 
     def _reweighed(self, regression: Regression, rough: RoughFit, held: Values) -> RoughFit:
         """The first argument's errors, once rows have their own spreads, each from few rows."""
-        family, whitening, link = self.family, _whitening(regression), regression.link
+        family, whitening, link = self.family, regression.fixed.whitening, regression.link
         columns = regression.fixed.coded.columns @ whitening
         slope = link.slope(held[family.first.name])
         weights = family.information(self.cells, *family.in_order(held)) * slope**2
@@ -309,7 +309,7 @@ class PilotFit:
         )
         seen = np.where(seen > regression.link.range.lower, seen, expected / 10)
         seen, expected = regression.link.apply(seen), regression.link.apply(expected)
-        return _sd((seen - expected)[size > 0])
+        return sd_between((seen - expected)[size > 0])
 
     def _with_groups(self, name: str, rough: RoughFit) -> RoughFit:
         """Differences between groups leave the coefficients less sure than the rows suggest."""
@@ -333,27 +333,12 @@ def _telling_groups(columns: Array, ends: Array, weight: Array, index: Array) ->
     One without events, or without failures, could be any distance away. And each predictor that is
     constant within groups uses up one.
     """
-    low, high = (np.bincount(index, weight * (ends != end)) > 0 for end in (-1, 1))
-    one = np.zeros(len(low), int)
+    one = np.zeros(index.max() + 1, int)
     one[index] = np.arange(len(index))
     constant = sum((x[one][index] == x).all() for x in columns)
-    return int((low & high).sum() - max(constant - 1, 0))
-
-
-def _whitening(regression: Regression) -> Array:
-    """From coefficients of orthonormal columns to the plain ones."""
-    return np.linalg.inv(np.linalg.qr(regression.fixed.compressed[:, :-1], mode="r"))
-
-
-def _flat_line(regression: Regression, whitening: Array, level: float) -> Array:
-    """The orthonormal coefficients that come nearest to `level` in every row."""
-    return level * (regression.fixed.compressed[0, :-1] @ whitening)
+    return count_bounded(index, ends, weight) - int(max(constant - 1, 0))
 
 
 def _spread_of_means(weight: Array, gaps: Array, index: Array) -> float:
     size = np.bincount(index, weight)
-    return _sd(np.bincount(index, weight * gaps)[size > 0] / size[size > 0])
-
-
-def _sd(values: Array) -> float:
-    return float(values.std(ddof=1)) if len(values) > 1 else 0.0
+    return sd_between(np.bincount(index, weight * gaps)[size > 0] / size[size > 0])

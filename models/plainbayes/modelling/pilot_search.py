@@ -14,7 +14,7 @@ import numpy as np
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.newton import FAR, Block, Newton, Peak
 from plainbayes.modelling.parts.regression import Regression
-from plainbayes.modelling.pilot import NO_LIMIT, Pilot
+from plainbayes.modelling.pilot import NO_LIMIT, Pilot, sd_between
 from plainbayes.modelling.priors.prior import Prior
 from plainbayes.modelling.response import Response
 from plainbayes.modelling.strata import Strata
@@ -115,9 +115,8 @@ class PilotSearch:
             is_high = height(middle) > wanted
             top, bottom = np.where(is_high, middle, top), np.where(is_high, bottom, middle)
         root = peak.root.copy()
-        root[found, 0] = (along * 2e-3 / np.abs(height(top + 1e-3) - height(top - 1e-3))[:, None])[
-            found
-        ]
+        fall = np.abs(height(top + 1e-3) - height(top - 1e-3))
+        root[found, 0] = (along * 2e-3 / fall[:, None])[found]
         return peak._replace(
             coefficients=peak.coefficients + along * (top * found)[:, None], root=root
         )
@@ -135,10 +134,8 @@ class PilotSearch:
         if not first.regression:
             free = peak.coefficients[:, 0] * first.unit
             error = error * np.exp(first.argument.range.log_jacobian(free))
-        telling, scale = (
-            strata.total(response.cells.count * (response.ends == 0)),
-            response.family.scale,
-        )
+        telling = strata.total(response.cells.count * (response.ends == 0))
+        scale = response.family.scale
         # Only equal values pull a spread to 0 without end. Ranges leave it to a wider prior.
         flat, freedom = (runaway & self._is_spread).any(axis=1), np.maximum(self._known - 1, 0)
         return Pilot(
@@ -195,4 +192,4 @@ class PilotSearch:
 def _spread_of_groups(scores: Array, weights: Array, unit: float, index: Array) -> float:
     """The sd of the groups' first Newton steps, each under the weak prior."""
     steps = np.bincount(index, scores) / (np.bincount(index, weights) + (WEAK * unit) ** -2)
-    return float(steps.std(ddof=1)) if len(steps) > 1 else 0.0
+    return sd_between(steps)

@@ -309,6 +309,12 @@ class Term(ABC):
         return []
 
 
+def count_bounded(index: Array, ends: Array, weight: Array) -> int:
+    """How many groups have cells that hold their effect on both sides. See `Limits` for `ends`."""
+    low, high = (np.bincount(index, weight * (ends != end)) > 0 for end in (-1, 1))
+    return int((low & high).sum())
+
+
 def combine(weights: Array, terms: Sequence[Any]) -> Any:
     """Σ weight × term, for arrays that broadcast and for PyTensor variables alike."""
     used = np.flatnonzero(weights).tolist()

@@ -1,13 +1,41 @@
 """What the terms that are written as functions share: their names, options and columns."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from plainbayes.data.design.coding import Predictor
 from plainbayes.data.expressions import Expression
 from plainbayes.data.formula.terms import Call, Factor, Formula, Product
 from plainbayes.errors import DataError, FormulaError
-from plainbayes.modelling.terms.base import Training
+from plainbayes.modelling.terms.base import Term, Training
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CallTerm(Term):
+    """A term that one call makes. Its coefficients are one variable, `title`, and share an sd."""
+
+    title: str
+    call: Call
+
+    @classmethod
+    def calls_in(cls, formula: Formula) -> list[Call]:
+        return [call for call in formula.calls if call.name in cls.calls]
+
+    @property
+    def along(self) -> tuple[str, ...]:
+        return self.call.columns
+
+    @property
+    def by(self) -> str | None:
+        return self.call.by
+
+    @property
+    def names(self) -> list[str]:
+        return [self.title]
+
+    @property
+    def sd_name(self) -> str:
+        return f"sd({self.title})"
 
 
 def check_call(call: Call, most: int, options: Collection[str], usage: str) -> None:

@@ -95,6 +95,15 @@ class Fixed(Term):
     def names(self) -> list[str]:
         return [self.prefix + name for name in self.design.names]
 
+    @cached_property
+    def whitening(self) -> Array:
+        """From the coefficients of orthonormal columns to the plain ones."""
+        return np.linalg.inv(np.linalg.qr(self.compressed[:, :-1], mode="r"))
+
+    def flat_line(self, level: float) -> Array:
+        """The coefficients of orthonormal columns that come nearest to `level` in every row."""
+        return level * (self.compressed[0, :-1] @ self.whitening)
+
     # Priors
 
     @cached_property

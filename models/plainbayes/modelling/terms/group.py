@@ -33,6 +33,7 @@ from plainbayes.modelling.terms.base import (
     Term,
     Training,
     combine,
+    count_bounded,
 )
 from plainbayes.modelling.terms.basis import Basis, centre, compress
 from plainbayes.modelling.variables import Role, Variable
@@ -188,14 +189,11 @@ class Group(Term):
     def exponents(self, limits: Limits) -> dict[str, Exponents]:
         """A spread is held by the groups that bound their effect, less what flat priors absorb."""
         index, size, flat = self.index, self.coded.size, limits.flat
-        low, high = (
-            np.bincount(index, (limits.ends != end) * limits.weight, size) for end in (-1, 1)
-        )
         representative = np.zeros((size, flat.shape[1]))
         representative[index] = flat
         between = int(np.isclose(representative[index], flat).all(axis=0).sum())
         absorbed = max(between, min(flat.shape[1], 1))
-        spare = max(0, int(((low > 0) & (high > 0)).sum()) - absorbed)
+        spare = max(0, count_bounded(index, limits.ends, limits.weight) - absorbed)
         return dict.fromkeys(self.sd_keys, (0, -spare))
 
     # Effects

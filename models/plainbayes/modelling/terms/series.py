@@ -33,7 +33,15 @@ from plainbayes.modelling.priors.parameter import (
 )
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.terms import calls
-from plainbayes.modelling.terms.base import Centring, Coded, Guess, Limits, RoughFit, Term, Training
+from plainbayes.modelling.terms.base import (
+    Centring,
+    Coded,
+    Guess,
+    Limits,
+    RoughFit,
+    Training,
+    count_bounded,
+)
 from plainbayes.modelling.terms.clock import Clock, usual_step
 from plainbayes.modelling.terms.paths import draw_between, step_constants, with_steps_up_to
 from plainbayes.modelling.variables import Role, Variable
@@ -43,7 +51,7 @@ THIN_TAIL = 30  # a tail of this power holds too little to move a forecast's mea
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Series(Term):
+class Series(calls.CallTerm):
     """`coded.places` has each state's series + 1j × its position in steps, which sorts by both.
 
     `levels` name the series of `by`, and `labels` the states.
@@ -51,8 +59,6 @@ class Series(Term):
 
     centring = Centring.CHAIN
 
-    title: str
-    call: Call
     time: Predictor
     clock: Clock
     levels: tuple[str, ...]
@@ -60,7 +66,7 @@ class Series(Term):
 
     @classmethod
     def completed(cls, formula: Formula) -> Formula:
-        for call in (one for one in formula.calls if one.name in cls.calls):
+        for call in cls.calls_in(formula):
             calls.check_call(call, 1, ("by",), f"{call.name}(year) or {call.name}(year, by=site)")
         return formula
 
@@ -68,7 +74,7 @@ class Series(Term):
     def learn(cls, training: Training, saved: Any = None) -> list[Self]:
         """Terms with fewer states come first."""
         clocks = {one["title"]: Clock(**one["clock"]) for one in saved or ()}
-        own = [call for call in training.formula.calls if call.name in cls.calls]
+        own = cls.calls_in(training.formula)
         return sorted((cls._of(call, training, clocks) for call in own), key=lambda x: x.coded.size)
 
     @classmethod
@@ -100,14 +106,6 @@ class Series(Term):
 
     def saved_form(self) -> Any:
         return {"title": self.title, "clock": asdict(self.clock)}
-
-    @property
-    def along(self) -> tuple[str, ...]:
-        return self.call.columns
-
-    @property
-    def by(self) -> str | None:
-        return self.call.by
 
     @property
     def index(self) -> Array:
@@ -159,10 +157,6 @@ class Series(Term):
 
     # Priors
 
-    @property
-    def sd_name(self) -> str:
-        return f"sd({self.title})"
-
     def slots(self, rough: RoughFit) -> list[PriorSlot]:
         return [self._sd_slot(2.5 * rough.unit)]
 
@@ -179,10 +173,7 @@ class Series(Term):
 
     def exponents(self, limits: Limits) -> dict[str, Exponents]:
         """The sd is held by the states that the data bound, less what flat priors absorb."""
-        low, high = (
-            np.bincount(self.index, (limits.ends != end) * limits.weight) for end in (-1, 1)
-        )
-        bounded = int(((low > 0) & (high > 0)).sum())
+        bounded = count_bounded(self.index, limits.ends, limits.weight)
         return {self.sd_name: (0, -max(0, bounded - limits.flat.shape[1]))}
 
     # States
@@ -226,10 +217,6 @@ class Series(Term):
         carried, noise = map(np.ravel, self.transition(self._by_role(values), self.constants))
         return sparse.diags_array([1 / noise, -(carried / noise)[1:]], offsets=[0, -1])
 
-    @property
-    def names(self) -> list[str]:
-        return [self.title]
-
     def variables(self, exponents: Mapping[str, Exponents]) -> list[Variable]:
         order = float(np.min(posterior_moments(self.roles["sd0"], *exponents[self.sd_name])))
         of_states = inf if order > THIN_TAIL else order
@@ -270,7 +257,7 @@ class Walk(Series):
     def completed(cls, formula: Formula) -> Formula:
         """A walk has no level to return to, so each series needs one to start from."""
         formula = super().completed(formula)
-        for call in (one for one in formula.calls if one.name in cls.calls):
+        for call in cls.calls_in(formula):
             formula = calls.with_levels(formula, call.by)
         return formula
 

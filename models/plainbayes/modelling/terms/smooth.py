@@ -25,7 +25,7 @@ from plainbayes.modelling.families.base import Exponents
 from plainbayes.modelling.priors.parameter import Default, Parameter, PriorSlot, posterior_moments
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.terms import calls
-from plainbayes.modelling.terms.base import Centring, Coded, Guess, Limits, RoughFit, Term, Training
+from plainbayes.modelling.terms.base import Centring, Coded, Guess, Limits, RoughFit, Training
 from plainbayes.modelling.terms.splines import Fourier, ThinPlate, restored
 from plainbayes.modelling.variables import Role, Variable
 
@@ -42,7 +42,7 @@ _USAGE = {
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Smooth(Term):
+class Smooth(calls.CallTerm):
     """With `by`, each of `levels` has a curve of its own, and they share the sd.
 
     `period` is in days for dates, where a cyclic smooth without one follows the calendar's year.
@@ -52,8 +52,6 @@ class Smooth(Term):
     calls = ("s", "season")
     centring = Centring.DENSE
 
-    title: str
-    call: Call
     predictors: tuple[Predictor, ...]
     period: float | None
     zone: str
@@ -64,10 +62,9 @@ class Smooth(Term):
 
     @classmethod
     def completed(cls, formula: Formula) -> Formula:
-        for call in (one for one in formula.calls if one.name in cls.calls):
-            calls.check_call(
-                call, 1 if _is_cyclic(call) else 2, ("by", "k", "period"), _usage(call)
-            )
+        for call in cls.calls_in(formula):
+            most = 1 if _is_cyclic(call) else 2
+            calls.check_call(call, most, ("by", "k", "period"), _USAGE[call.name])
             formula = calls.with_levels(formula, call.by)
             for factor in () if _is_cyclic(call) else call.factors:
                 line = Factor(_line(factor.label), Expression("center", (factor.expression,)))
@@ -78,7 +75,7 @@ class Smooth(Term):
 
     @classmethod
     def learn(cls, training: Training, saved: Any = None) -> list[Self]:
-        own = [call for call in training.formula.calls if call.name in cls.calls]
+        own = cls.calls_in(training.formula)
         return [cls._of(call, training, saved and saved[k]) for k, call in enumerate(own)]
 
     @classmethod
@@ -109,7 +106,7 @@ class Smooth(Term):
 
     def _size(self, points: Array) -> int:
         """The usual size is cut down to what the data can tell apart."""
-        source, cyclic = self.call.source, _is_cyclic(self.call)
+        source, cyclic = self.call.source, self.is_cyclic
         distinct, least = _count_distinct(points, cyclic), 2 if cyclic else points.shape[1] + 2
         if distinct < least:
             what = "places in the cycle" if cyclic else "values"
@@ -137,14 +134,6 @@ class Smooth(Term):
         return {"curves": self.curves.saved_form(), "levels": list(self.levels)}
 
     @property
-    def along(self) -> tuple[str, ...]:
-        return self.call.columns
-
-    @property
-    def by(self) -> str | None:
-        return self.call.by
-
-    @property
     def is_cyclic(self) -> bool:
         return _is_cyclic(self.call)
 
@@ -167,7 +156,7 @@ class Smooth(Term):
         """The rows' coordinates, or their places in a cycle of length 1."""
         rows = Scope(frame, row_namer(frame), self.title)
         points = np.hstack([coded(one, rows) for one in self.predictors])
-        if not _is_cyclic(self.call):
+        if not self.is_cyclic:
             return points
         if self.predictors[0].expression.operation == "years":
             count = in_days if self.period else in_calendar_years
@@ -189,10 +178,6 @@ class Smooth(Term):
         return np.hstack([columns * (index == k)[:, None] for k in range(len(self.levels))])
 
     # Priors
-
-    @property
-    def sd_name(self) -> str:
-        return f"sd({self.title})"
 
     def slots(self, rough: RoughFit) -> list[PriorSlot]:
         """A curve with sharp bends needs an sd several times its height."""
@@ -229,10 +214,6 @@ class Smooth(Term):
 
         return sparse.eye_array(self.latent[1]) / values[self.sd_name].item()
 
-    @property
-    def names(self) -> list[str]:
-        return [self.title]
-
     def variables(self, exponents: Mapping[str, Exponents]) -> list[Variable]:
         order = float(np.min(posterior_moments(self.roles["sd"], *exponents[self.sd_name])))
         labels = tuple(str(k + 1) for k in range(self.latent[1]))
@@ -256,7 +237,7 @@ class Smooth(Term):
         used = used[:: len(used) // MOST_TESTED + 1]
         frame, root = self.cells.iloc[used], np.sqrt(weight[used])
         points, groups = self._points(frame), max(len(self.levels), 1)
-        cyclic = _is_cyclic(self.call)
+        cyclic = self.is_cyclic
         size = self.latent[1] // groups + (0 if cyclic else 1 + points.shape[1])
         larger = min(3 * size, _count_distinct(points, cyclic))
         if larger <= size + 1:
@@ -281,10 +262,6 @@ class Smooth(Term):
 
 def _line(label: str) -> str:
     return f"line({label})"
-
-
-def _usage(call: Call) -> str:
-    return _USAGE[call.name]
 
 
 def _is_cyclic(call: Call) -> bool:
