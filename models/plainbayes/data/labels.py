@@ -158,7 +158,8 @@ def _require_distinct(labels: list[str], columns: Sequence[str], advice: str) ->
 
 
 def listed(names: Iterable[str], most: int | None = None) -> str:
-    """
+    """Names as a sentence lists them. Those after the first `most` are only counted.
+
     >>> listed(["A", "B", "C"]), listed(["A", "B", "C", "D"], most=2)
     ('A, B and C', 'A, B and 2 more')
     """

@@ -177,7 +177,8 @@ def _held_by_defaults(structure: Structure, apart: Strata, slots: Sequence[Prior
             f"The groups differ no more than chance allows, so the data set no upper limit to "
             f"{others[0]}. Its estimate rests on the default prior."
         )
-        few = few_groups(structure.strata.name, *[len(structure.strata)] * 2)
+        count = len(structure.strata)
+        few = few_groups(structure.strata.name, count, telling=count)
         notes[others[0]] = few or (alike if notes[others[0]] else "")
         sparse = (
             f"{structure.strata.name} has few groups with events, which say little about how high "

@@ -27,16 +27,13 @@ def describe(structure: Structure) -> str:
     if structure.regression:
         parts.append(f"{structure.regression.link.name} link")
     count = structure.observations.count
-    return f"{', '.join(parts)}: {count:,} row{'s' * (count != 1)}."
+    return f"{', '.join(parts)}: {count:,} {'row' if count == 1 else 'rows'}."
 
 
 def mean_label(structure: Structure) -> str:
     """What the outcome's mean measures, in the words of the table's columns."""
-    outcome, column, size = (
-        structure.response.outcome,
-        structure.response.size,
-        structure.family.size,
-    )
+    outcome, column = structure.response.outcome, structure.response.size
+    size = structure.family.size
     if isinstance(structure.family, Measured):
         return structure.family.label
     if not size.scales:

@@ -19,7 +19,8 @@ def refuse_means_below(link: Link, response: Response, strata: Strata) -> None:
         return
     if (low := strata.total(cells.weight * cells.mean) <= 0).any():
         chosen = np.broadcast_to(strata.spread(np.arange(len(low))) == low.argmax(), len(cells))
-        raise _not_positive(response, chosen, f" {_where(response, chosen)}" * (len(low) > 1))
+        where = f" {_where(response, chosen)}" if len(low) > 1 else ""
+        raise _not_positive(response, chosen, where)
 
 
 def note_on_low_means(response: Response, columns: Array, root: Array, fitted: Array) -> str:

@@ -89,11 +89,12 @@ def _amounts(outcome: str, size: str | None) -> list[Rule]:
 def _fractions(outcome: str, size: str | None) -> list[Rule]:
     share, reason = nw.col(outcome), "is not between 0 and 1, as a share must be."
     counted = "If the shares come from counts, use pb.binomial with trials=."
+    turned = f'Or fit I(1 - {outcome}) with zeros="hurdle".'
     return [
         Rule(outcome, share < 0, f"{reason} For values of either sign, use pb.normal."),
         Rule(outcome, share > 1, f"{reason} Divide percentages by 100; for amounts, use pb.gamma."),
         Rule(outcome, share == 0, f"{reason} {_HURDLE} {counted}"),
-        Rule(outcome, share == 1, f'{reason} {counted} Or fit I(1 - share) with zeros="hurdle".'),
+        Rule(outcome, share == 1, f"{reason} {counted} {turned}"),
     ]
 
 

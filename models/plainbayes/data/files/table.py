@@ -150,14 +150,13 @@ class _TextTable(FileTable):
     def _without_codes(self, places: dict[str, int]) -> tuple[RawTable, list[str]]:
         columns, notes = list(self.layout.body.columns), []
         for name, place in places.items():
+            where = self.layout.places[place]
             if pattern := self._codes(place):
-                where = self.layout.places[place]
                 coded = matches(columns[where], pattern)
                 if not self.large:
                     notes += declared_note(name, columns[where].filter(coded))
                 columns[where] = pc.if_else(coded, "", columns[where])
             if name == self.unmarked and not self.large:
-                where = self.layout.places[place]
                 columns[where] = pc.replace_substring_regex(columns[where], ANY_MARK, "")
         return replace(self.layout.body, columns=columns), notes
 

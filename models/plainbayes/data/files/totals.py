@@ -182,7 +182,7 @@ def _numbers(cells: ArrowArray) -> list[np.ndarray]:
         return [cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)]
     cells = cells.fill_null("")
     plain = plain_numbers(cells)
-    if plain is not None and (plain.dtype.kind == "i" or len(cells) > 10_000):
+    if plain is not None and (plain.dtype.kind == "i" or len(cells) > SHORT_ROWS):
         return [plain.astype(float)]
     readings = read_numbers(cells)
     ways = [readings.point, readings.comma]

@@ -122,7 +122,7 @@ class Reader(FactorReader):
                     raise FormulaError(POWER_ADVICE)
                 yield token.source
             elif self.is_special(token):
-                groups = " For one in each group, give it by=." * (token.value in self.calls)
+                groups = " For one in each group, give it by=." if token.value in self.calls else ""
                 raise FormulaError(
                     f"{token.source} must be added on its own, as in y ~ x + {token.source}."
                     + groups

@@ -95,8 +95,7 @@ class OfCategories(Family):
         import pymc as pm
         import pytensor.tensor as pt
 
-        pairs = zip(self.arguments, arguments, strict=True)
-        logs = self.symbolic_shares(*(Symbol.of(value) for _, value in pairs))
+        logs = self.symbolic_shares(*map(Symbol.of, arguments))
         place = pm.Categorical.dist(logit_p=pt.stack(pt.broadcast_arrays(*logs), -1), size=shape)
         return pt.constant(self.scores)[place]
 

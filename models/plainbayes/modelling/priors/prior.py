@@ -199,8 +199,10 @@ def parse_prior(text: object) -> Prior:
         raise PriorError(f"{text!r:.200} is not a prior. Write text such as 'normal(0, 1)'.")
     name = call[1].lower()
     if name not in KINDS:
-        half = " A prior is cut to its parameter's range, so leave out 'half'." * ("half" in name)
-        raise PriorError(f"{text!r}: there is no prior {call[1]!r}.{half} {choices(name, KINDS)}")
+        reason = f"there is no prior {call[1]!r}."
+        if "half" in name:
+            reason += " A prior is cut to its parameter's range, so leave out 'half'."
+        raise PriorError(f"{text!r}: {reason} {choices(name, KINDS)}")
     kind = KINDS[name]
     words = [word.strip() for word in call[2].split(",")] if (call[2] or "").strip() else []
     if name == "dirichlet":

@@ -98,7 +98,9 @@ def separating(columns: Array, ends: Array) -> Array:
     from scipy.optimize import LinearConstraint, milp
 
     signed = orthonormal[ends != 0] * ends[ends != 0, None] * np.sqrt(len(ends))
-    rules = [LinearConstraint(signed, 0, 1)] + [LinearConstraint(inside, 0, 0)] * bool(len(inside))
+    rules = [LinearConstraint(signed, 0, 1)]
+    if len(inside):
+        rules.append(LinearConstraint(inside, 0, 0))
     best = milp(-signed.sum(axis=0), constraints=rules, bounds=(-np.inf, np.inf))
     if best.x is None or -best.fun < 0.5:
         return nothing

@@ -72,7 +72,7 @@ class Clock:
         within = (one for one in lengths[1:] if self.step > 0.9999 * one[0])
         size, name = next(whole, None) or next(within, lengths[-1])
         count = f"{self.step / size:.4g}"
-        return f"{count} {name}{'s' * (count != '1')}"
+        return f"1 {name}" if count == "1" else f"{count} {name}s"
 
 
 def usual_step(gaps: Array) -> float:

@@ -50,26 +50,27 @@ def default_priors(
     is_empty = np.zeros(len(centres), bool)
     is_empty[[level.column for level in empty]] = True
     centres[is_empty], widths[is_empty] = rough.level, 2.5 * rough.unit
-    separated, note = _undetermined(rough, meaning)
+    separated, nearly = _undetermined(rough, meaning)
     separated &= ~is_empty
     needed = _needed(rough, meaning, centres, is_empty, separated)
-    if note is NEARLY_SEPARATED:  # the data give these a scale, if a biased one
+    if nearly:  # the data give these a scale, if a biased one
         widths[separated] = 0
+    note = NEARLY_SEPARATED if nearly else rough.runaway
     notes = _notes(rough, is_intercept, empty, separated, note)
     pairs = zip(centres, np.fmax(widths, needed), strict=True)
     return [(prior("normal", *pair), notes.get(k, rough.note)) for k, pair in enumerate(pairs)]
 
 
-def _undetermined(rough: RoughFit, meaning: Array) -> tuple[Array, str]:
-    """Which coefficients the data leave to the prior, and the note on them."""
+def _undetermined(rough: RoughFit, meaning: Array) -> tuple[Array, bool]:
+    """Which coefficients the data leave to the prior, and whether they are only nearly separated."""
     if rough.firth is None:
-        return np.zeros(len(meaning), bool), ""
+        return np.zeros(len(meaning), bool), False
     adjusted, adjusted_root = rough.firth
     errors = _lengths(meaning @ rough.root)
     if (runaway := errors > RUNAWAY * _lengths(meaning @ adjusted_root)).any():
-        return runaway, rough.runaway
+        return runaway, False
     gaps = np.abs(meaning @ (rough.coefficients - adjusted)) / errors
-    return (gaps > NEARLY / 2) & (gaps.max() > NEARLY), NEARLY_SEPARATED
+    return (gaps > NEARLY / 2) & (gaps.max() > NEARLY), True
 
 
 def _needed(
