@@ -116,13 +116,13 @@ def decode(source: FileBytes, encoding: str | None) -> tuple[bytes, str, list[st
             "Save the table as CSV or .xlsx."
         )
     try:
-        b"\0\0\0\0".decode(found)  # refuses codecs that do not make text, such as "hex"
-        found = codecs.lookup(found).name.replace("ascii", "utf-8")
-        text = codecs.getincrementaldecoder(found)().decode(data, final=source.path is None)
+        # A large file's head may end inside a letter. The whole is read strictly later.
+        text = data.decode(found, "replace" if source.path else "strict")
     except (LookupError, UnicodeError) as error:
         raise DataError(
             f"{source.name} cannot be read as {found} ({error}). Name its encoding: {way_out}."
         ) from None
+    found = codecs.lookup(found).name.replace("ascii", "utf-8")  # later rows may not be ASCII
     notes = []
     if not told and not found.startswith("utf"):
         notes = [f"The text was read as {found}. If letters look wrong, give {way_out}."]
