@@ -112,7 +112,5 @@ def text_of(tokens: Tokens) -> str:
     >>> text_of(tokenize("a*b : log( x )", ""))
     'a * b:log( x )'
     """
-    spaced = (
-        f" {token.source} " if token.source in ("*", "/") else token.source for token in tokens
-    )
-    return "".join(spaced)
+    sources = (token.source for token in tokens)
+    return "".join(f" {source} " if source in ("*", "/") else source for source in sources)

@@ -62,7 +62,7 @@ def default_priors(
 
 
 def _undetermined(rough: RoughFit, meaning: Array) -> tuple[Array, bool]:
-    """Which coefficients the data leave to the prior, and whether they are only nearly separated."""
+    """Which coefficients the data leave to the prior, and whether separation is only near."""
     if rough.firth is None:
         return np.zeros(len(meaning), bool), False
     adjusted, adjusted_root = rough.firth
