@@ -104,3 +104,13 @@ def split(tokens: Tokens, *symbols: str) -> list[tuple[str, list[Token]]]:
 def leaves(tokens: Tokens) -> Iterator[Token]:
     for token in tokens:
         yield from leaves(token.inside) if token.kind == "brackets" else [token]
+
+
+def text_of(tokens: Tokens) -> str:
+    """The text of one summand, with the usual spaces between its factors.
+
+    >>> text_of(tokenize("a*b : log( x )", ""))
+    'a * b:log( x )'
+    """
+    sources = (token.source for token in tokens)
+    return "".join(f" {source} " if source in ("*", "/") else source for source in sources)
