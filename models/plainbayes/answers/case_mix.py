@@ -5,9 +5,9 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 import scipy
 
+from plainbayes.answers.alike import alike_rows
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.row_sums import weighted_means
 from plainbayes.inference.posterior import within_limit
@@ -88,8 +88,8 @@ def _merged(linears: Linears, weight: Array, own: Container[Term]) -> tuple[Line
             keys += [*coded.columns.T]
             if coded.index is not None and term not in own:
                 keys.append(coded.index)
-    same = pd.Series(weight).groupby(keys, sort=False).ngroup().to_numpy()
-    weight, firsts = np.bincount(same, weight), np.unique(same, return_index=True)[1]
+    same, firsts = alike_rows(keys)
+    weight = np.bincount(same, weight)
     used = weight > 0
     return {name: one.take(firsts[used]) for name, one in linears.items()}, weight[used]
 

@@ -5,6 +5,7 @@ import numpy as np
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import Forecast, Simulate, from_draws
 from plainbayes.answers.moments import forecast_moments
+from plainbayes.answers.survival import limits_of
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.modelling.families.censored import half_open
@@ -20,9 +21,8 @@ def imputed(fit: Fitted) -> Quantity:
     (['y[0]'], 1.0)
     """
     structure = fit.structure
-    frame, censoring = structure.observations.table(), structure.observations.columns.censoring
-    seen = frame[structure.response.outcome].to_numpy(float)
-    limits = censoring.limits(frame, seen) if censoring else np.zeros((len(frame), 2))
+    frame = structure.observations.table()
+    limits = limits_of(structure, frame)
     if not (unknown := limits[:, 0] < limits[:, 1]).any():
         raise InputError("No outcome of this fit is censored, so there is nothing to impute.")
     frame, (least, most) = frame[unknown], limits[unknown].T[:2]

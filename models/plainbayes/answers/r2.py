@@ -4,8 +4,8 @@ from functools import lru_cache
 from itertools import batched
 
 import numpy as np
-import pandas as pd
 
+from plainbayes.answers.alike import alike_rows
 from plainbayes.answers.fitted import Fitted
 from plainbayes.errors import InputError
 from plainbayes.inference.posterior import count_draws
@@ -90,9 +90,9 @@ class _Spread:
         weight = weight * structure.observations.weights(frame)
         if size.caps and structure.family.is_proportional:
             frame, sizes = frame.assign(**{response.size or "": 1.0}), np.ones(len(frame))
-        keys = [sizes, *(frame[name].to_numpy() for name in structure.observations.columns.keys)]
-        same = pd.Series(weight).groupby(keys, sort=False).ngroup().to_numpy()
-        self.rows = structure.rows(frame.iloc[np.unique(same, return_index=True)[1]])
+        keys = [sizes, *(frame[name] for name in structure.observations.columns.keys)]
+        same, firsts = alike_rows(keys)
+        self.rows = structure.rows(frame.iloc[firsts])
         self.units = self.rows.size if size.scales else np.ones(len(self.rows))
         self.shares = np.bincount(same, weight) / weight.sum()
         self.seen = np.bincount(same, weight * seen) / np.bincount(same, weight)

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import batched
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ import pandas as pd
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import Forecast, Simulate
 from plainbayes.answers.moments import forecast_moments, unsettled_means
+from plainbayes.answers.row_sums import sums_by
 from plainbayes.data.categories import scores_of
 from plainbayes.inference.posterior import LATTICE, count_draws, within_limit
 from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
@@ -19,7 +19,6 @@ from plainbayes.maths.bounds import POSITIVE, REAL, Bounds
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.continuous import Beta
 from plainbayes.maths.distributions.empirical import Draws
-from plainbayes.maths.threads import in_parallel
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.rows import Rows
 from plainbayes.quantity.quantity import Quantity
@@ -146,18 +145,6 @@ def _sums(simulate: Simulate, index: Array, chosen: Array, n: int) -> Array:
     """n draws of the sum of the rows of each chosen `index`, from a few rows at a time."""
     wanted, places = np.unique(chosen, return_inverse=True)
     within_limit(n, len(wanted))
-    added, sums = np.flatnonzero(np.isin(index, wanted)), np.zeros((n, len(wanted)))
-
-    def add_up(part: slice) -> tuple[Array, Array]:
-        totals = index[added[part]]
-        order = np.argsort(totals, kind="stable")
-        present, starts = np.unique(totals[order], return_index=True)
-        drawn = simulate(added[part])
-        if len(present) == 1:
-            return present, drawn.sum(axis=1, keepdims=True)
-        return present, np.add.reduceat(drawn[:, order], starts, axis=1)
-
-    for batch in batched(chunks(len(added), n), 16):
-        for present, found in in_parallel(add_up, batch):
-            sums[:, np.searchsorted(wanted, present)] += found
-    return sums[:, places]
+    added = np.flatnonzero(np.isin(index, wanted))
+    of_total = np.searchsorted(wanted, index[added])
+    return sums_by(of_total, lambda part: simulate(added[part]), n)[:, places]

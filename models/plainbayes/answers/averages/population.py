@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from plainbayes.answers.alike import alike_rows
 from plainbayes.answers.groups import is_proportional
 from plainbayes.answers.new_rows import input_columns, new_rows
 from plainbayes.data.cells import worth_merging
@@ -51,9 +52,7 @@ class Population:
         frame = self.frame.drop(columns=list(columns), errors="ignore")
         if not worth_merging(frame, list(frame.columns)):
             return replace(self, frame=frame)
-        keys = [self.index, *(column.to_numpy() for _, column in frame.items())]
-        same = pd.Series(self.weight).groupby(keys, sort=False).ngroup().to_numpy()
-        firsts = np.unique(same, return_index=True)[1]
+        same, firsts = alike_rows([self.index, *(column for _, column in frame.items())])
         weight = np.bincount(same, self.weight)
         return replace(self, frame=frame.iloc[firsts], weight=weight, index=self.index[firsts])
 

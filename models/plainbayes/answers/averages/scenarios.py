@@ -13,7 +13,7 @@ from plainbayes.answers.averages.changes import conditions
 from plainbayes.answers.averages.population import Population
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.new_rows import new_rows
-from plainbayes.answers.row_sums import weighted_means
+from plainbayes.answers.row_sums import sums_by, weighted_means
 from plainbayes.answers.totals import shared_prior
 from plainbayes.data.expressions import Expression
 from plainbayes.inference.posterior import count_draws
@@ -206,11 +206,7 @@ def _mean_of_groups(index: Array, groups: Array) -> Callable[[Array], Array]:
     _, places, counts = np.unique(subgroups, return_inverse=True, return_counts=True)
 
     def mean(drawn: Array) -> Array:
-        sums = np.zeros((len(drawn), len(counts)))
-        for part in chunks(len(members), len(drawn)):
-            present, starts = np.unique(places[part], return_index=True)
-            sums[:, present] += np.add.reduceat(drawn[:, members[part]], starts, axis=1)
-        return sums / counts
+        return sums_by(places, lambda part: drawn[:, members[part]], len(drawn)) / counts
 
     return mean
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from plainbayes.answers.alike import alike_rows
 from plainbayes.data.cells import Cells
 from plainbayes.data.validation import row_namer
 from plainbayes.errors import PriorError
@@ -40,16 +40,15 @@ class Cases:
     def of(cls, structure: Structure, apart: Array | None = None) -> "Cases":
         """Rows with different numbers in `apart` are never one case."""
         frame, weights = structure.observations.table(), structure.observations.columns.weights
-        of_row = np.zeros(len(frame), np.int64) if apart is None else apart
         is_spare = weights not in (
             *structure.observations.columns.distinguishing,
             structure.response.size,
             structure.response.outcome,
         )
-        for _, column in frame.drop(columns=[weights] if weights and is_spare else []).items():
-            codes, distinct = pd.factorize(column)
-            of_row = pd.factorize(of_row * len(distinct) + codes)[0]
-        return cls(structure, frame.iloc[np.unique(of_row, return_index=True)[1]], of_row)
+        telling = frame.drop(columns=[weights] if weights and is_spare else [])
+        columns = [column for _, column in telling.items()]
+        of_row, firsts = alike_rows(columns if apart is None else [apart, *columns])
+        return cls(structure, frame.iloc[firsts], of_row)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -105,17 +104,15 @@ class Cases:
         """The first of the model's cells that each case could have gone into."""
         cells, censoring = self.structure.cells, self.structure.observations.columns.censoring
         keys = pd.concat([cells.keys, self.frame[cells.keys.columns]], ignore_index=True)
-        columns: list[Any] = [column for _, column in keys.items()]
+        columns: list[Array | pd.Series] = [np.zeros(len(cells) + len(self), int)]
+        columns += [column for _, column in keys.items()]
         if cells.kind == "rows":
             sizes = np.r_[cells.size, self.weight]  # which may differ in their last digit
             columns += [np.r_[cells.outcome, self.outcome], sizes.astype(np.float32)]
         if censoring and cells.limits is not None:
             columns += [*np.vstack([cells.limits, censoring.limits(self.frame, self.outcome)]).T]
-        same = np.zeros(len(cells) + len(self), np.int64)
-        for column in columns:
-            codes, distinct = pd.factorize(column, use_na_sentinel=False)
-            same = pd.factorize(same * len(distinct) + codes)[0]
-        return np.unique(same[: len(cells)], return_index=True)[1][same[len(cells) :]]
+        same, firsts = alike_rows(columns)
+        return firsts[same[len(cells) :]]
 
     def remainders(self, cell: Array) -> Cells:
         """For each case, the sums or moments of the other rows with the same number in `cell`."""
