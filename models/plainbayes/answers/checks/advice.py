@@ -11,7 +11,7 @@ import pandas as pd
 
 from plainbayes.answers.checks import remedies, weighting
 from plainbayes.answers.checks.baseline import Runs, divide
-from plainbayes.answers.checks.calls import Advice, Call, Column, code, term
+from plainbayes.answers.checks.calls import AddedColumn, Advice, Call, code, term
 from plainbayes.answers.checks.harm import FEWEST_CLUSTERS, FEWEST_POOLED, OF_VALUES, Harm, Misfit
 from plainbayes.answers.checks.sample import Sample
 from plainbayes.answers.checks.series import WANDERING, memory
@@ -81,10 +81,10 @@ def _with_number(structure: Structure, sample: Sample, along: str) -> tuple[Call
         return call, term(along)
     if values.dtype.kind == "m" and not isinstance(values.dtype, pd.ArrowDtype):
         text = f"({column} - {column}.min()).dt.total_seconds() / 86400"
-        added = Column("days", text, along, lambda x: (x - x.min()).dt.total_seconds() / 86400)
+        added = AddedColumn("days", text, along, lambda x: (x - x.min()).dt.total_seconds() / 86400)
     elif values.iloc[np.argsort(sample.times[along])].is_monotonic_increasing:
         text = f'{column}.rank(method="dense")'
-        added = Column("step", text, along, lambda x: x.rank(method="dense"))
+        added = AddedColumn("step", text, along, lambda x: x.rank(method="dense"))
     else:
         return None
     return call.with_column(added)
@@ -189,7 +189,7 @@ def _for_calibration(sample: Sample, misfit: Misfit) -> Advice:
     if scores and (max(scores.values()) > 3 or not sample.numbers):
         a, b = max(scores, key=scores.__getitem__)
         call = Call.of(misfit.structure)
-        spelt = (f"C({term(x)})" if f"C({term(x)}" in call.terms else term(x) for x in (a, b))
+        product = f"{call.as_term(a)}:{call.as_term(b)}"
         words = f"Let the effect of {a} depend on {b}, and ask for average effects"
-        return Advice(words, call.plus(":".join(spelt)), moves_intercept=True)
+        return Advice(words, call.plus(product), moves_intercept=True)
     return _for_curves(sample, misfit.structure, list(sample.numbers))

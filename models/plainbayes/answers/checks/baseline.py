@@ -27,7 +27,7 @@ MOST_CATEGORIES = 6
 
 
 @dataclass(frozen=True)
-class Expected:
+class Prediction:
     """A family's arguments for each draw and row. They broadcast together.
 
     With a `category`, the mean and sd are those of being in it.
@@ -57,15 +57,19 @@ class Expected:
             return np.sqrt(self.mean * (1 - self.mean))
         return self.distribution.sd()
 
+    def residuals(self, outcome: Array) -> Array:
+        """Pearson's."""
+        return divide(outcome - self.mean, self.sd)
+
     @property
-    def centre(self) -> "Expected":
+    def centre(self) -> "Prediction":
         """One set of arguments, amid the draws."""
         return self.pick(lambda value: np.median(value, axis=0, keepdims=True))
 
-    def pick(self, choose: Callable[[Array], Array]) -> "Expected":
+    def pick(self, choose: Callable[[Array], Array]) -> "Prediction":
         return replace(self, size=choose(self.size), arguments=[*map(choose, self.arguments)])
 
-    def take(self, rows: Array) -> "Expected":
+    def take(self, rows: Array) -> "Prediction":
         return self.pick(lambda value: value if value.shape[-1] == 1 else value[..., rows])
 
 
@@ -127,8 +131,8 @@ class Baseline:
     rows: Array
     outcome: Array
     size: Array
-    expect: Callable[[Values], Expected]
-    given: Expected | None
+    expect: Callable[[Values], Prediction]
+    given: Prediction | None
     groups: Runs
     weights: Array
     levels: Array
@@ -137,7 +141,7 @@ class Baseline:
     rescaled: bool
     spreads: Runs
     seen: Seen | None
-    centre: Expected
+    centre: Prediction
     design: Array
     predictor: Array
     clusters: Runs | None
@@ -151,6 +155,11 @@ class Baseline:
     @cached_property
     def leverage(self) -> Array:
         return self.levels**2 + (self.columns**2).sum(axis=1)
+
+    @cached_property
+    def residual_sds(self) -> Array:
+        """√(1 − leverage), by which residuals are studentised. It is 0 for a row fitted exactly."""
+        return np.sqrt(np.where(self.leverage < 1 - 1e-9, 1 - self.leverage, 0))
 
     @cached_property
     def freedom(self) -> int:
@@ -195,7 +204,7 @@ def make_baselines(structure: Structure, sample: Sample, values: Values) -> list
     exact = free_levels and family.reduction == "sums" and not too_many
     exact = exact and sample.clusters is None
     if exact:
-        centre = Expected(family, centre.size, [divide(totals, sizes)[None]])
+        centre = Prediction(family, centre.size, [divide(totals, sizes)[None]])
     centres = [replace(centre, category=one) for one in _categories(family, outcome)]
     shifts = [_weights(structure, one, None if counted else seen) + 0 * size for one in centres]
     design, predictor = _design(structure, rows, values)
@@ -248,16 +257,16 @@ def _is_fixed(structure: Structure, name: str) -> bool:
     return name in structure.constants and structure.constants[name].parameter.prior.fixed
 
 
-def _expectation(structure: Structure, rows: Rows) -> tuple[Callable[[Values], Expected], Array]:
+def _expectation(structure: Structure, rows: Rows) -> tuple[Callable[[Values], Prediction], Array]:
     """The rows' arguments from draws, and each row's group."""
     size = rows.size[None]
     if not against_population(structure):
-        return lambda values: Expected(rows.family, size, rows.arguments(values)), rows.groups
+        return lambda values: Prediction(rows.family, size, rows.arguments(values)), rows.groups
     population = structure.marginal_family
-    return lambda values: Expected(population, size, population.in_order(values)), 0 * rows.groups
+    return lambda values: Prediction(population, size, population.in_order(values)), 0 * rows.groups
 
 
-def _weights(structure: Structure, centre: Expected, seen: Seen | None) -> Array:
+def _weights(structure: Structure, centre: Prediction, seen: Seen | None) -> Array:
     """How far each row's residual moves with the first argument's linear predictor."""
     family, (first, *others) = centre.family, centre.arguments
     if centre.category is not None:

@@ -25,7 +25,7 @@ MOST_TRIED_ROWS = 10_000
 _TYPED = ("y", "group", "weights", "event", "censored", "upper", SIDES.format("y"))
 
 
-class Column(NamedTuple):
+class AddedColumn(NamedTuple):
     """A column that `make` works out from the column `of`, as the code `text` does."""
 
     name: str
@@ -50,7 +50,7 @@ class Call:
     outcome: str
     terms: str
     table: str
-    columns: tuple[Column, ...] = ()
+    columns: tuple[AddedColumn, ...] = ()
     computed: bool = False  # whether the outcome is arithmetic, which takes no backticks
 
     @classmethod
@@ -78,7 +78,7 @@ class Call:
     def changed(self, **changes: Any) -> "Call":
         return replace(self, request=replace(self.request, **changes))
 
-    def with_column(self, column: Column) -> tuple["Call", str]:
+    def with_column(self, column: AddedColumn) -> tuple["Call", str]:
         """And the name that the column gets."""
         while column.name in self.fitted.observations.source.columns:
             column = column._replace(name=f"{column.name}_")
@@ -89,14 +89,28 @@ class Call:
         formulas = dict(self.request.formulas or {})
         earlier = formulas.get(argument, "").split("~")[-1].strip()
         formulas[argument] = f"{earlier} + {terms}" if earlier not in ("", "1") else terms
-        return self.plus().changed(formulas=formulas)
+        return self.without_by().changed(formulas=formulas)
 
     def plus(self, *terms: str) -> "Call":
         """With more terms. by= does not go with a formula, so its groups become a term too."""
+        joined = " + ".join(filter(None, [self.terms, *terms]))
+        return replace(self, terms=joined).without_by()
+
+    def without_by(self) -> "Call":
+        """With the groups of by= as a term of the formula."""
         by = [term(name) for name in self.request.by]
         grouping = f"(1 | {':'.join(by)})" if self.request.pool else ":".join(f"C({x})" for x in by)
-        joined = " + ".join(filter(None, [self.terms, *terms, grouping]))
+        joined = " + ".join(filter(None, [self.terms, grouping]))
         return replace(self.changed(by=(), pool=False), terms=joined)
+
+    def without_pool(self) -> "Call":
+        """With pooled groups as a term, for a family or an option that pool=True cannot take."""
+        return self.without_by() if self.request.pool else self
+
+    def as_term(self, column: str) -> str:
+        """A predictor as a term: as categories, if the formula takes it so."""
+        name = term(column)
+        return f"C({name})" if f"C({name}" in self.terms else name
 
     def with_latent(self, *terms: str) -> "Call":
         """With smooths, series or group terms. They do not go with cluster=, so its units pool."""
@@ -115,7 +129,7 @@ class Call:
         source, columns = self.fitted.observations.source, self.columns
         if levels := self.fitted.family.levels:
             labels = dict(zip(scores_of(levels), levels, strict=True))
-            columns += (Column(self.outcome, "", self.outcome, lambda x: x.map(labels)),)
+            columns += (AddedColumn(self.outcome, "", self.outcome, lambda x: x.map(labels)),)
         for column in columns:
             source = column.added_to(source)
         return assemble(replace(self.request, formula=self.formula, levels=levels), source)

@@ -37,7 +37,7 @@ def as_one_table(structure: Structure, baseline: Baseline, data: Refit) -> Refit
     """Pearson's residuals where only the means matter, for those have mean 0 under any shape."""
     if baseline.seen is None or not mean_survives(structure):
         return replace(data, residuals=data.residuals.mean(axis=0, keepdims=True))
-    raw = divide(baseline.outcome - baseline.centre.mean, baseline.centre.sd)
+    raw = baseline.centre.residuals(baseline.outcome)
     return replace(data, residuals=raw - baseline.fitted(raw))
 
 

@@ -223,7 +223,7 @@ def _errors(misfit: Misfit) -> tuple[Array, Array]:
         and mean_survives(misfit.structure)
         and not fits_means(baseline.family)
     ):
-        residuals = divide(baseline.outcome - baseline.centre.mean, baseline.centre.sd)[0]
+        residuals = baseline.centre.residuals(baseline.outcome)[0]
     weights, left = misfit.estimates(), np.maximum(1 - baseline.leverage, 0.1)
     return weights * (residuals / np.sqrt(left))[:, None], weights**2
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.checks.baseline import Baseline, divide
-from plainbayes.answers.checks.calls import Advice, Call, Column, code
+from plainbayes.answers.checks.calls import AddedColumn, Advice, Call, code
 from plainbayes.answers.checks.columns import holds_numbers
 from plainbayes.answers.checks.order import a_few
 from plainbayes.answers.checks.replicates import Refit
@@ -42,9 +42,9 @@ def is_code(value: float, others: Array) -> bool:
 def as_missing(structure: Structure, codes: Mapping[str, float]) -> Advice:
     """The same model, without the rows in which these columns have these values."""
 
-    def blanked(name: str, value: float) -> Column:
+    def blanked(name: str, value: float) -> AddedColumn:
         text = f"data[{code(name)}].mask(data[{code(name)}] == {value:g})"
-        return Column(name, text, name, lambda x: (y := pd.to_numeric(x)).mask(y == value))
+        return AddedColumn(name, text, name, lambda x: (y := pd.to_numeric(x)).mask(y == value))
 
     named = listed([f"{value:g} in {name}" for name, value in codes.items()])
     words = f"{named} {'look' if len(codes) > 1 else 'looks'} like a code for a missing value."

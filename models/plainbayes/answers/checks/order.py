@@ -14,7 +14,7 @@ import numpy as np
 from plainbayes.answers.checks.baseline import Baseline, Runs, divide
 from plainbayes.answers.checks.replicates import Refit
 from plainbayes.answers.checks.sample import Sample
-from plainbayes.answers.checks.statistics import Candidates, Statistic, gathered, group_terms, short
+from plainbayes.answers.checks.statistics import Candidates, Statistic, gathered, groupings, short
 from plainbayes.data.labels import factorize, listed
 from plainbayes.maths.arrays import Array
 from plainbayes.modelling.structure import Structure
@@ -163,7 +163,7 @@ def autocorrelation(structure: Structure, baseline: Baseline, sample: Sample) ->
     found = []
     for along, places in sample.times.items():
         at, series = places[baseline.rows], {"": baseline.groups.index}
-        terms = [term.variables for term in group_terms(structure) if along not in term.variables]
+        terms = [term.variables for term in groupings(structure) if along not in term.variables]
         if terms:
             index = factorize(sample.frame, terms[0], "\0")[0][baseline.rows]
             series = {terms[0][0] if len(terms[0]) == 1 else "": index}

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from plainbayes.answers.checks.calls import Advice, Call, Column, code, term
+from plainbayes.answers.checks.calls import AddedColumn, Advice, Call, code
 from plainbayes.answers.checks.columns import predictors
 from plainbayes.answers.checks.harm import Harm, Misfit, Residuals
 from plainbayes.answers.checks.influence import as_missing
@@ -56,8 +56,10 @@ def for_limits(misfit: Misfit) -> Advice:
         return Advice(f"{words}.")
     sides = ", ".join(f"{value!r}: {code(side)}" for value, side in limits.items())
     text = f'data[{code(outcome)}].map({{{sides}}}).fillna("none")'
-    added = Column("side", text, outcome, lambda x: pd.to_numeric(x).map(limits).fillna("none"))
-    call, side = (call.plus() if structure.request.pool else call).with_column(added)
+    added = AddedColumn(
+        "side", text, outcome, lambda x: pd.to_numeric(x).map(limits).fillna("none")
+    )
+    call, side = call.without_pool().with_column(added)
     return Advice(words, call.changed(censoring=Censoring(censored=side)))
 
 
@@ -70,7 +72,7 @@ def _wider(structure: Structure) -> Call | None:
         return None
     if structure.request.size and family_named(family.wider).size.name != family.size.name:
         return None
-    return (call if structure.request.zeros else call.plus()).changed(family=family.wider)
+    return (call if structure.request.zeros else call.without_by()).changed(family=family.wider)
 
 
 def for_dispersion(misfit: Misfit, more: bool) -> Advice:
@@ -90,19 +92,19 @@ def for_dispersion(misfit: Misfit, more: bool) -> Advice:
     if not structure.response.known and (advice := _by_row(structure, "Keep the estimates")):
         return advice
     outcome = structure.response.outcome
-    call, row = call.with_column(Column("row", "range(len(data))", outcome, _numbered))
+    call, row = call.with_column(AddedColumn("row", "range(len(data))", outcome, _numbered))
     pooled = call.plus(f"(1 | {row})") if call.terms or call.request.by else None
     return Advice("Let the rows differ", pooled or call.changed(by=(row,), pool=True))
 
 
-def _numbered(column: object) -> np.ndarray:
-    return np.arange(np.size(np.asarray(column)))
+def _numbered(column: pd.Series) -> np.ndarray:
+    return np.arange(len(column))
 
 
 def for_zeros(misfit: Misfit, overdispersed: bool) -> Advice:
     structure, call = misfit.structure, Call.of(misfit.structure)
     if column := misfit.statistic.column:
-        call = call.with_formula(ZERO.name, _spelt(call, column))
+        call = call.with_formula(ZERO.name, call.as_term(column))
         return Advice(f"Let the share of zeros follow {column}", call)
     if sizes_matter(misfit.baseline, misfit.data):
         return _by_row(structure, "Keep the ratio of totals") or Advice(NO_WIDER.format("rows"))
@@ -112,25 +114,20 @@ def for_zeros(misfit: Misfit, overdispersed: bool) -> Advice:
     return Advice(words, _with_zeros(structure, call, "inflated"))
 
 
-def _spelt(call: Call, column: str) -> str:
-    """A predictor as a term: as categories, if the formula takes it so."""
-    return f"C({term(column)})" if f"C({term(column)}" in call.terms else term(column)
-
-
 def _all_predictors(structure: Structure, call: Call) -> str:
-    return " + ".join(_spelt(call, name) for name in predictors(structure))
+    return " + ".join(call.as_term(name) for name in predictors(structure))
 
 
 def _with_zeros(structure: Structure, call: Call, kind: str) -> Call:
     """The zeros follow every predictor, or an effect on them would be lost from the mean."""
-    call = (call.plus() if call.request.pool else call).changed(zeros=kind)
+    call = call.without_pool().changed(zeros=kind)
     terms = _all_predictors(structure, call)
     return call.with_formula(ZERO.name, terms) if terms else call
 
 
 def for_spread(misfit: Misfit) -> Advice:
     structure, column = misfit.structure, misfit.statistic.column
-    family, call, words = structure.family, Call.of(structure).plus(), "Let the spread differ"
+    family, call, words = structure.family, Call.of(structure).without_by(), "Let the spread differ"
     if family.support.labelled:
         if structure.request.censoring:
             return Advice("No model will do. Fit each group apart, and compare their shares.")
@@ -140,7 +137,7 @@ def for_spread(misfit: Misfit) -> Advice:
         words = "No one ratio holds, so let the shape differ, and compare survival at set times"
         call = call if family.arguments[1].links else call.changed(family="weibull", link=None)
     name = family_named(call.request.family).names[1]
-    terms = _spelt(call, column) if column else _all_predictors(structure, call)
+    terms = call.as_term(column) if column else _all_predictors(structure, call)
     if terms in (call.request.formulas or {}).get(name, "").replace("~", " + ").split(" + "):
         return _by_row(structure, "Keep the estimates") or Advice(f"No model will do. {_LOOK}")
     return Advice(words, call.with_formula(name, terms))
@@ -164,7 +161,7 @@ def _of_amounts(structure: Structure, by_mean: bool = True) -> Call | None:
     if spread := formulas.pop(family.names[1], None):
         formulas[amounts.names[1]] = spread.split("~", 1)[-1].strip()
     formulas = {name: formulas[name] for name in (amounts.names[1], ZERO.name) if name in formulas}
-    call = Call.of(structure).plus() if request.pool else Call.of(structure)
+    call = Call.of(structure).without_pool()
     call = call.changed(family=amounts.name, link=None, formulas=formulas or None)
     return _with_zeros(structure, call, "hurdle") if least == 0 and not request.zeros else call
 
@@ -172,7 +169,7 @@ def _of_amounts(structure: Structure, by_mean: bool = True) -> Call | None:
 def for_shape(misfit: Misfit, harm: Harm) -> Advice:
     structure, request = misfit.structure, misfit.structure.request
     if (values := few_values(misfit.baseline)) and not (request.size or request.zeros):
-        call = Call.of(structure).plus() if request.pool else Call.of(structure)
+        call = Call.of(structure).without_pool()
         family = "binomial" if {*misfit.baseline.outcome} == {0, 1} else "ordinal"
         means = "contrast() still compares their means" if call.terms else "the fit has their mean"
         words = f"Fit the {values} answers as they are; {means}"

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from plainbayes.answers.checks.baseline import Baseline, Expected, divide
+from plainbayes.answers.checks.baseline import Baseline, Prediction, divide
 from plainbayes.answers.checks.residuals import quantile_residuals
 from plainbayes.answers.fitted import Fitted
 from plainbayes.maths.arrays import Array, Values, chunks
@@ -29,7 +29,7 @@ class Refit:
     """
 
     outcome: Array
-    expected: Expected
+    expected: Prediction
     residuals: Array
 
     @cached_property
@@ -117,10 +117,10 @@ def share_totals(baseline: Baseline, n: int, rng: np.random.Generator) -> Array:
     return np.ascontiguousarray(dealt.T)
 
 
-def _of_counts(baseline: Baseline, outcome: Array, expected: Expected) -> Refit:
+def _of_counts(baseline: Baseline, outcome: Array, expected: Prediction) -> Refit:
     if (category := baseline.centre.category) is not None:
         outcome, expected = 1.0 * (outcome == category), replace(expected, category=category)
-    residuals = divide(outcome - expected.mean, expected.sd)
+    residuals = expected.residuals(outcome)
     if baseline.given:
         return Refit(outcome, expected, residuals)
     if not baseline.family.first.is_mean:
@@ -132,7 +132,7 @@ def _of_counts(baseline: Baseline, outcome: Array, expected: Expected) -> Refit:
     if np.isfinite(upper):
         moved = np.minimum(moved, upper - (upper - location) / 5)
     expected = replace(expected, arguments=[moved, *others])
-    residuals = divide(outcome - expected.mean, expected.sd)
+    residuals = expected.residuals(outcome)
     return Refit(outcome, expected, residuals - baseline.fitted(residuals))
 
 

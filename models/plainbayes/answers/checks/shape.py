@@ -34,12 +34,12 @@ def spread(baseline: Baseline, sample: Sample) -> Candidates:
     if len({name for name, _, _ in along}) > 1 and np.ptp(baseline.predictor):
         fitted = ranks(baseline.predictor) - len(baseline.rows) / 2
         along.append(("", "as the fitted value rises", fitted / np.linalg.norm(fitted)))
-    left = np.sqrt(np.where(baseline.leverage < 1 - 1e-9, 1 - baseline.leverage, 0))
 
     @lru_cache(1)
     def sizes(tables: Refit) -> Array:
         """Only the square of a Pearson residual has the same mean in every row."""
-        found = divide(np.abs(tables.residuals), left) ** (2 if baseline.seen is None else 1)
+        power = 2 if baseline.seen is None else 1
+        found = divide(np.abs(tables.residuals), baseline.residual_sds) ** power
         return divide(found - found.mean(axis=1, keepdims=True), found.std(axis=1, keepdims=True))
 
     def statistic(column: str, where: str, contrast: Array) -> Statistic:

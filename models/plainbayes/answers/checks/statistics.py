@@ -80,7 +80,7 @@ def short(x: float) -> str:
     return format_number(x, 3 if abs(x) >= 10 else 2)
 
 
-def group_terms(structure: Structure) -> tuple[GroupTerm, ...]:
+def groupings(structure: Structure) -> tuple[GroupTerm, ...]:
     return structure.regression.design.groups if structure.regression else ()
 
 
@@ -90,7 +90,7 @@ def dispersion(structure: Structure, baseline: Baseline) -> Candidates:
         return baseline.saturated
     if baseline.fitted_spread:
         return f"The model fits the spread itself, through {baseline.fitted_spread}."
-    if any(len(term.levels) == structure.observations.count for term in group_terms(structure)):
+    if any(len(term.levels) == structure.observations.count for term in groupings(structure)):
         return "The model fits the spread itself, through an effect for each row."
 
     def describe(observed: float, usual: float, failed: bool) -> str:
@@ -152,12 +152,11 @@ def extremes(baseline: Baseline, sample: Sample, data: Refit) -> Candidates:
         return baseline.saturated
     if baseline.rescaled and baseline.spreads.total(1 - baseline.leverage).max() < 1.5:
         return "There are too few rows to tell an outlier from a wide spread."
-    left = np.sqrt(np.where(baseline.leverage < 1 - 1e-9, 1 - baseline.leverage, 0))
 
     def suspects(tables: Refit) -> tuple[Array, Array]:
         if baseline.seen is None:
             return _least_likely(tables)
-        scores = divide(np.abs(tables.residuals), left)
+        scores = divide(np.abs(tables.residuals), baseline.residual_sds)
         return scores.argmax(axis=1), scores.max(axis=1)
 
     worst = np.bincount(suspects(data)[0]).argmax()
@@ -213,7 +212,7 @@ def _between(structure: Structure, baseline: Baseline, by: str, index: Array) ->
     absorbed += (units.total(weights * baseline.columns.T) ** 2).sum()
     between = len(units) - absorbed
     within = baseline.freedom - between
-    modelled = [term.variables for term in group_terms(structure) if "Intercept" in term.names]
+    modelled = [term.variables for term in groupings(structure) if "Intercept" in term.names]
     if between < 0.5 or (by,) in [*modelled, structure.request.by]:
         return f"The model already gives each {by} a level of its own."
     if within < 0.5 and (baseline.fitted_spread or baseline.saturated):

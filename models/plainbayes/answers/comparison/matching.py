@@ -19,7 +19,7 @@ from plainbayes.modelling.structure import Structure
 _RULE = "Only fits of the same outcomes can be compared."
 
 
-class Seen(NamedTuple):
+class FittedRows(NamedTuple):
     """A fit's rows, and the `places` in its table that they come from."""
 
     structure: Structure
@@ -28,7 +28,7 @@ class Seen(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, structure: Structure, repeated: bool) -> "Seen":
+    def of(cls, structure: Structure, repeated: bool) -> "FittedRows":
         table = structure.observations.table()
         places, weights = np.arange(len(table)), structure.observations.weights(table)
         if repeated and structure.observations.columns.weights:
@@ -77,7 +77,7 @@ def pair_rows(fits: Mapping[str, Fitted]) -> tuple[dict[str, Array], Array]:
         raise DataError(
             f"These fits' tables have different numbers of rows. {_RULE} Fit them all to one table."
         )
-    seen = {name: Seen.of(fit.structure, repeated) for name, fit in fits.items()}
+    seen = {name: FittedRows.of(fit.structure, repeated) for name, fit in fits.items()}
     orders = {name: _order(first, seen[first], name, one) for name, one in seen.items()}
     for name, one in seen.items():
         _refuse_other_rows(f"{first!r} and {name!r}", seen[first], one, orders[name])
@@ -124,7 +124,7 @@ def _refuse_other_scale(both: str, one: Structure, other: Structure) -> None:
         )
 
 
-def _refuse_other_rows(both: str, one: Seen, other: Seen, order: Array) -> None:
+def _refuse_other_rows(both: str, one: FittedRows, other: FittedRows, order: Array) -> None:
     for at in np.flatnonzero(one.weights != other.weights[order])[:1]:
         raise DataError(
             f"{both} are fits of different data: row {one.frame.index[at]} has the weights "
@@ -138,7 +138,7 @@ def _refuse_other_rows(both: str, one: Seen, other: Seen, order: Array) -> None:
         )
 
 
-def _order(first: str, one: Seen, second: str, other: Seen) -> Array:
+def _order(first: str, one: FittedRows, second: str, other: FittedRows) -> Array:
     both, ours, theirs = f"{first!r} and {second!r}", one.outcomes, other.outcomes
     different = f"{both} are fits of different data"
     if len(ours) != len(theirs):
