@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecast_draws import PLAUSIBLE, Forecast, Simulate, from_draws
+from plainbayes.answers.forecast_draws import Forecast, Simulate, from_draws
 from plainbayes.answers.forecasts import KINDS, refuse_scores
 from plainbayes.answers.groups import is_independent
+from plainbayes.answers.link_range import PLAUSIBLE, refuse_out_of_range
 from plainbayes.answers.measures import MEASURES, across, views
 from plainbayes.answers.moments import forecast_moments, unsettled, unsettled_means
 from plainbayes.answers.new_rows import needs_size, new_rows
@@ -110,7 +111,7 @@ class Contrast:
 
     def quantity(self, names: list[str], label: str) -> Quantity:
         forecast = self.forecast
-        forecast.refuse_negative_means()
+        refuse_out_of_range(forecast)
         if self.scale == "ratio":
             self._refuse_doubtful_baselines()
         joint = forecast.joint(self._simulator)

@@ -10,8 +10,8 @@ import pandas as pd
 from plainbayes.answers.arms import Arms, Names, arms_of, categories_as_arms, names_the_categories
 from plainbayes.answers.best import chance_and_loss
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecast_draws import PLAUSIBLE
 from plainbayes.answers.groups import Groups, direction, levels, meaning_of, usual_baseline
+from plainbayes.answers.link_range import PLAUSIBLE
 from plainbayes.answers.scales import Difference, Ratio
 from plainbayes.answers.split import Plan, Split, check_split
 from plainbayes.answers.tables import Answers

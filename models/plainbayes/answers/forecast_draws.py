@@ -14,25 +14,17 @@ from plainbayes.answers.new_groups import new_group_notes
 from plainbayes.answers.yardstick import past_follow_up
 from plainbayes.data.categories import scores_of
 from plainbayes.data.labels import label
-from plainbayes.data.validation import row_namer
-from plainbayes.errors import DataError
 from plainbayes.inference.posterior import LATTICE, count_draws, draw_few_groups, within_limit
-from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks
+from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values
 from plainbayes.maths.bounds import Bounds
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.empirical import Draws, Simulated
 from plainbayes.modelling.families.wrapper import Measured
-from plainbayes.modelling.parts.regression import Linear
 from plainbayes.modelling.rows import Rows
 from plainbayes.quantity.origin import Origin
 from plainbayes.quantity.quantity import Joint
 from plainbayes.quantity.tails import POINTS
 
-NEGATIVE = "the straight line makes the mean negative", "a count's mean", "positive", "log"
-ABOVE_ONE = "the log link puts p above 1", "a probability", "below 1", "logit"
-HELD = "The log link puts p above 1 in some rows. Holding it at 1 lowers an average by {:.1%}."
-MOST_HELD = 0.02
-PLAUSIBLE = 0.005  # the chance of a negative mean past which a forecast is refused
 MOST_EVEN = 1000  # variables for which even points are worth their time
 MOST_FURTHER = 200  # outcomes, or parameters, that are simulated again for a small probability
 _BLOCK = 32  # rows that share one stream of random numbers
@@ -95,53 +87,6 @@ class Forecast:
         if simulated and self.fit.method in ("exact", "grid"):
             notes.append(f"This {subject} is from {self.fit.size:,} simulated draws.")
         return tuple(notes)
-
-    def _unheld(self) -> tuple[Linear, Bounds, Values] | None:
-        """If the first argument's link can leave its range: its predictor, the range, and draws."""
-        regression = self.fit.structure.regression
-        if not regression or not regression.link.can_leave(allowed := regression.argument.range):
-            return None
-        evenly = self.fit.posterior.evenly
-        values = self.rows.with_new_groups(
-            evenly(4096) if evenly else self.fit.values(), np.random.default_rng(0)
-        )
-        return self.rows.linear[regression.argument.name].without_left_out, allowed, values
-
-    @np.errstate(over="ignore", invalid="ignore")
-    def notes_on_average(self, weight: Array) -> tuple[str, ...]:
-        """An average of probabilities may hold a few rows at 1, if that hardly changes it."""
-        if (unheld := self._unheld()) and not unheld[0].link.is_linear:
-            (linear, allowed, values), excess, total = unheld, 0.0, 0.0
-            for part in chunks(len(self.rows), 4096):
-                p = linear.value(values, part)
-                excess += float(np.maximum(p - allowed.upper, 0).mean(axis=0) @ weight[part])
-                total += float(p.mean(axis=0) @ weight[part])
-            if (share := excess / (total or 1)) <= MOST_HELD:
-                return (HELD.format(share),) if share >= 0.001 else ()
-        self.refuse_negative_means()
-        return ()
-
-    def refuse_negative_means(self) -> None:
-        """And probabilities above 1."""
-        if not (unheld := self._unheld()):
-            return
-        linear, allowed, values = unheld
-        fault, rule, kept, link = NEGATIVE if linear.link.is_linear else ABOVE_ONE
-        for part in chunks(len(self.rows), 4096):
-            eta = linear.predictor(values, part)
-            chance = (linear.link.within(eta, allowed) != eta).mean(axis=0)
-            if (chance > PLAUSIBLE).any():
-                position = int(np.argmax(chance > PLAUSIBLE))
-                remedy = (
-                    f"Give priors that keep it {kept}"
-                    if self.fit.method == "prior"
-                    else "Forecast nearer to the data"
-                )
-                raise DataError(
-                    f"{row_namer(self.frame)(part.start + position)}: {fault} there, with "
-                    f"probability {chance[position]:.1%}, and {rule} cannot be. {remedy}, or use "
-                    f"the {link} link."
-                )
 
     # The parameters
 

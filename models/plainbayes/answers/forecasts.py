@@ -8,6 +8,7 @@ import numpy as np
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import Forecast, from_draws
+from plainbayes.answers.link_range import refuse_out_of_range
 from plainbayes.answers.many_rows import MANY_ROWS, ManyRows
 from plainbayes.answers.measures import MEASURES, across, views
 from plainbayes.answers.moments import forecast_moments, unsettled_means
@@ -114,7 +115,7 @@ def _each_row(forecast: Forecast) -> Quantity:
     name, count = forecast.name, len(forecast.rows)
     names = [name] if count == 1 else [f"{name}[{row}]" for row in forecast.frame.index]
     label = mean_label(forecast.fit.structure) if forecast.kind == "rate" else name
-    forecast.refuse_negative_means()
+    refuse_out_of_range(forecast)
     distribution, further = _exact(forecast), None
     exact = distribution is not None
     even = not exact and forecast.can_use_even_points(count)

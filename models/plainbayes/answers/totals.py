@@ -10,6 +10,7 @@ import pandas as pd
 
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import Forecast, Simulate
+from plainbayes.answers.link_range import refuse_out_of_range
 from plainbayes.answers.moments import forecast_moments, unsettled_means
 from plainbayes.answers.row_sums import sums_by
 from plainbayes.data.categories import scores_of
@@ -34,7 +35,7 @@ type Sampler = Callable[[int, np.random.Generator, int | None], Values]
 
 def totals(forecast: Forecast, index: Array, names: list[str], label: str) -> Quantity:
     """`index` is the position in `names` of each row's total."""
-    forecast.refuse_negative_means()
+    refuse_out_of_range(forecast)
     if shared := shared_prior(forecast.fit, forecast.rows, index):
         return _under_one_prior(forecast, *shared, index, names, label)
     rows, everyone = forecast.rows, np.arange(len(names))

@@ -15,8 +15,9 @@ from plainbayes.answers.averages.population import Population, population_of
 from plainbayes.answers.averages.scenarios import Scenario
 from plainbayes.answers.contrast import SCALES, WORDS, contrast, refuse_ratio_of_logs
 from plainbayes.answers.fitted import Fitted
-from plainbayes.answers.forecast_draws import PLAUSIBLE, Forecast
+from plainbayes.answers.forecast_draws import Forecast
 from plainbayes.answers.forecasts import predict
+from plainbayes.answers.link_range import PLAUSIBLE, held_notes
 from plainbayes.answers.moments import forecast_moments
 from plainbayes.answers.new_groups import new_group_notes
 from plainbayes.answers.yardstick import past_follow_up
@@ -211,7 +212,7 @@ def _quantity(
     for scenario in scenarios:
         frame, rows = scenario.coded()
         forecast = Forecast(fit, frame, rows, "rate")
-        notes = (*notes, *forecast.notes_on_average(scenario.population.weight))
+        notes = (*notes, *held_notes(forecast, scenario.population.weight))
         moments = min(moments, forecast_moments(forecast).min())
         notes = (*notes, *(new_group_notes(fit.structure, frame) if rows.unseen.any() else ()))
     is_of_mean = scenarios[0].of is None
