@@ -262,7 +262,7 @@ def _as_arms(
             factor,
             labels,
             index,
-            take(marginal, own),
+            lambda: take(marginal, own),
             draws,
             lambda: (drawn[part][:, own] for part in chunks(draws, len(own))),
             notes=notes,
@@ -276,7 +276,7 @@ def _exact(overall: Groups, cells: Array) -> Groups:
     fit, groups = overall.fit, np.empty(len(overall), int)
     groups[overall.index[cells]] = fit.structure.strata.index[cells]
     marginal = fit.posterior.marginals[fit.structure.family.mean_name].take(groups)
-    return replace(overall, marginal=marginal, independent=True)
+    return replace(overall, means=lambda: marginal, independent=True)
 
 
 def _interact(structure: Structure, columns: Sequence[str], within: Sequence[str]) -> bool:

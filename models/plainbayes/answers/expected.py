@@ -1,6 +1,6 @@
 """Indirect standardisation: what each group's own rows would give if all groups were alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from scipy import special
 
 from plainbayes.answers.case_mix import parents, shares
 from plainbayes.answers.events import as_counts, nelson_aalen, watched
+from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import Groups, levels
 from plainbayes.answers.yardstick import is_amount
 from plainbayes.errors import InputError
@@ -144,7 +145,7 @@ def has_expected(groups: Groups) -> bool:
 @quiet
 def expected_of(groups: Groups) -> Expected:
     """The common effect is that which makes expected and observed agree over the whole table."""
-    structure, values = groups.fit.structure, _typical_values(groups)
+    structure = groups.fit.structure
     family, cells, overall = structure.family, structure.cells, structure.response.mean
     if not has_expected(groups):
         raise InputError(
@@ -152,6 +153,7 @@ def expected_of(groups: Groups) -> Expected:
             f"average to set against an expected one. Compare the groups with league() or decide()."
         )
     linears = {name: _alike(one.linear, groups) for name, one in structure.regressions.items()}
+    values = _typical_values(groups.fit, linears)
     inner = any(coded.left_out for linear in linears.values() for coded in linear.coded)
     rows = Rows(family, np.ones(len(cells)), structure.strata.index, linears, None, inner)
     alike = replace(rows, linear={name: one.without_left_out for name, one in linears.items()})
@@ -235,9 +237,14 @@ def _alike(linear: Linear, groups: Groups) -> Linear:
     return replace(linear, coded=coded)
 
 
-def _typical_values(groups: Groups) -> Values:
-    """Coefficients at their means, which add up as medians do not, and the rest at medians."""
-    fit, structure = groups.fit, groups.fit.structure
+def _typical_values(fit: Fitted, linears: Mapping[str, Linear]) -> Values:
+    """The predictors' coefficients at their means, and other parameters at their medians.
+
+    Means add up as medians do not. Effects that the predictors leave out are not read.
+    """
+    structure = fit.structure
+    terms = (term for linear in linears.values() for term in linear.without_left_out.terms)
+    wanted = [name for term in terms for name in term.names]
     coefficients = {name for term in structure.terms for name in term.names}
     # A mean has the common value in its place. Any other first argument is needed for its spread.
     found = dict.fromkeys(structure.family.names, np.ones((1, 1)))
@@ -245,7 +252,7 @@ def _typical_values(groups: Groups) -> Values:
     for name, marginal in fit.posterior.marginals.items():
         if name not in unused:
             found[name] = np.atleast_2d(marginal.quantile(0.5))
-    return found | {name: fit.values()[name].mean(axis=0, keepdims=True) for name in coefficients}
+    return found | {name: fit.values()[name].mean(axis=0, keepdims=True) for name in wanted}
 
 
 def _usable(x: Array, otherwise: Array | float = 1.0) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -22,7 +23,7 @@ MOST_SIMULATED_GROUPS = 250_000
 
 @dataclass(frozen=True)
 class Groups:
-    """`index` is the group of each of the structure's cells, and `marginal` that of the mean.
+    """`index` is the group of each of the structure's cells, and `means()` gives `marginal`.
 
     `pieces()` yields the same `draws` joint draws on every call, a few rows at a time.
     `independent` says that the marginals are exact and are the whole posterior, and
@@ -33,7 +34,7 @@ class Groups:
     factor: str
     labels: tuple[str, ...]
     index: Array
-    marginal: Distribution
+    means: Callable[[], Distribution]
     draws: int
     pieces: Callable[[], Iterator[Array]]
     independent: bool = False
@@ -42,6 +43,11 @@ class Groups:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @cached_property
+    def marginal(self) -> Distribution:
+        """Of each group's mean. It can take draws × groups numbers, and a funnel needs none."""
+        return self.means()
 
     def total(self, of_cells: Array) -> Array:
         return np.bincount(self.index, of_cells, len(self))
@@ -87,7 +93,8 @@ class Groups:
 
     def interval(self, width: float) -> Array:
         """The medians, the lower ends and the upper ends."""
-        return self.marginal.quantile(levels(width)[:, None])
+        q = levels(width)[:, None]
+        return np.hstack(self.marginal.piecewise(lambda some: some.quantile(q)))
 
 
 def levels(width: float) -> Array:
@@ -206,10 +213,13 @@ def _by(fit: Fitted) -> Groups:
             else:
                 yield mean({key: x[part] for key, x in fit.values().items()})
 
-    if (marginal := fit.posterior.marginals.get(name)) is None:
-        marginal = Draws(np.vstack([*pieces()]), family.mean_range, whole=False)
+    def means() -> Distribution:
+        if name in fit.posterior.marginals:
+            return fit.posterior.marginals[name]
+        return Draws(np.vstack([*pieces()]), family.mean_range, whole=False)
+
     return Groups(
-        fit, strata.name, strata.labels, strata.index, marginal, draws, pieces, is_independent(fit)
+        fit, strata.name, strata.labels, strata.index, means, draws, pieces, is_independent(fit)
     )
 
 
@@ -218,7 +228,7 @@ def _of_term(fit: Fitted, factor: str) -> Groups:
     structure, terms = fit.structure, group_terms(fit.structure)
     term = next(one for one in terms if one.grouping.factor == factor)
     index, labels = term.index, term.grouping.levels
-    drawn = standardised(fit, factor, index)
+    drawn = partial(standardised, fit, factor, index)
     nested = [one for one in terms if parents(index, one.index) is not None]
     designs = structure.designs
     is_adjusted = len(nested) < len(terms) or any(
@@ -235,9 +245,9 @@ def _of_term(fit: Fitted, factor: str) -> Groups:
         factor,
         labels,
         index,
-        Draws(drawn, structure.family.mean_range, whole=False),
+        lambda: Draws(drawn(), structure.family.mean_range, whole=False),
         fit.size,
-        lambda: (drawn[part] for part in chunks(fit.size, len(labels))),
+        lambda: (drawn()[part] for part in chunks(fit.size, len(labels))),
         is_adjusted=is_adjusted,
         notes=(note,) if is_adjusted or outer else (),
     )
