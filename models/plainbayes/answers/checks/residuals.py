@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from plainbayes.answers.survival import limits_of
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.modelling.families.censored import half_open
@@ -29,8 +28,12 @@ class Seen(NamedTuple):
 
     @classmethod
     def of(cls, structure: Structure, frame: pd.DataFrame) -> "Seen":
+        outcome = frame[structure.response.outcome].to_numpy(float)
         family, size = structure.family, structure.response.sizes(frame)
-        low, high, floor, ceiling = limits_of(structure, frame).T
+        if censoring := structure.observations.columns.censoring:
+            low, high, floor, ceiling = censoring.limits(frame, outcome).T
+        else:
+            low, high, floor, ceiling = np.broadcast_arrays(outcome, outcome, -np.inf, np.inf)
         return cls(*half_open(family, low, high, size), *half_open(family, floor, ceiling, size))
 
     def take(self, rows: Array) -> "Seen":

@@ -104,6 +104,7 @@ class Cases:
         """The first of the model's cells that each case could have gone into."""
         cells, censoring = self.structure.cells, self.structure.observations.columns.censoring
         keys = pd.concat([cells.keys, self.frame[cells.keys.columns]], ignore_index=True)
+        # A model with no keys has one cell of sums or moments, for all the cases.
         columns: list[Array | pd.Series] = [np.zeros(len(cells) + len(self), int)]
         columns += [column for _, column in keys.items()]
         if cells.kind == "rows":
