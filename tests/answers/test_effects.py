@@ -48,3 +48,19 @@ def test_a_main_effect_says_where_it_applies():
     printed = " ".join(repr(pb.normal("y ~ arm * age", table).fit().effects()).split())
     assert "arm alone applies only where age is 0" in printed
     assert "age alone applies only where arm is A" in printed
+
+
+DOSES = pd.DataFrame({"dose": np.repeat([1, 2, 3], 20), "sex": ["f", "m"] * 30})
+DOSES["y"] = DOSES["dose"] ** 2 + np.tile([-1.0, -1, 1, 1], 15)
+
+
+def test_a_polynomial_is_compared_once_at_each_value():
+    table = pb.normal("y ~ poly(dose, 2) + sex", DOSES, priors="flat").fit().effects()
+    assert table["variable"].tolist() == ["sex[m]", "dose=2 vs 1", "dose=3 vs 1"]
+    assert table["estimate"].tolist() == pytest.approx([0, 3, 8], abs=1e-6)
+
+
+def test_a_polynomial_in_another_formula_is_named_for_its_argument():
+    model = pb.normal("y ~ poly(dose, 2)", DOSES, formulas={"sigma": "poly(dose, 2)"})
+    names = model.sample_prior(seed=1).effects()["variable"].tolist()
+    assert names == ["dose=2 vs 1", "dose=3 vs 1", "sigma~dose=2 vs 1", "sigma~dose=3 vs 1"]

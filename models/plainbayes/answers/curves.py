@@ -1,4 +1,4 @@
-"""Smooths and series, taken apart from the rest of the formula."""
+"""Curves and series, taken apart from the rest of the formula."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -11,13 +11,15 @@ import pandas as pd
 from plainbayes.answers.averages.population import Population
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.row_sums import weighted_means
+from plainbayes.data.cells import Cells
 from plainbayes.data.dates import as_dates, holds_dates
+from plainbayes.data.design.coding import Predictor
 from plainbayes.data.labels import factorize, label
 from plainbayes.data.validation import row_namer
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.modelling.parts.regression import Regression
-from plainbayes.modelling.terms.base import Term
+from plainbayes.modelling.terms.base import Term, combine
 from plainbayes.quantity.quantity import Quantity
 
 SHARES = [0.1, 0.3, 0.5, 0.7, 0.9]  # of the rows, at which a curve is compared
@@ -41,12 +43,7 @@ class Profile:
         """Values of a column, among the rows of the held groups."""
         cells, column = self.fit.structure.cells, column or self.column
         own = np.flatnonzero((cells.keys[[*self.held]] == [*self.held.values()]).all(axis=1))
-        values = cells.keys[column].iloc[own]
-        order = own[(as_dates(values) if holds_dates(values) else values).argsort().to_numpy()]
-        below = np.cumsum(cells.count[order])
-        return cells.keys[column].iloc[
-            order[np.searchsorted(below, np.multiply(shares, below[-1]))]
-        ]
+        return cells.keys[column].iloc[_quantile_cells(cells, column, shares, own)]
 
     def heights(self, places: pd.Series, values: Values) -> Array:
         """Shaped (draws, places)."""
@@ -82,6 +79,14 @@ class Profile:
         return bool((np.diff(self.heights(places, self.fit.values())) > 0).mean() > 0.99)
 
 
+def _quantile_cells(cells: Cells, column: str, shares: Array | list[float], among: Array) -> Array:
+    """The positions of the cells at which a column passes each share of the rows `among` them."""
+    values = cells.keys[column].iloc[among]
+    order = among[(as_dates(values) if holds_dates(values) else values).argsort().to_numpy()]
+    below = np.cumsum(cells.count[order])
+    return order[np.searchsorted(below, np.multiply(shares, below[-1]))]
+
+
 def profiles(fit: Fitted, regression: Regression) -> Iterator[Profile]:
     """One for each cycle, and for each column that has other smooths; within that, each group."""
     found: dict[tuple[str, bool], list[Term]] = {}
@@ -110,6 +115,37 @@ def curve_effects(fit: Fitted, regression: Regression) -> Iterator[Quantity]:
         if others:
             names = [f"{prefix}{one.column}={new} vs {old}{where}" for new in others]
             yield Quantity(names, Draws(heights[:, 1:] - heights[:, :1]))
+
+
+def is_basis(predictor: Predictor) -> bool:
+    """Whether it is a polynomial or a spline, whose coefficients mean little one by one."""
+    return predictor.width > 1 and not predictor.levels
+
+
+def basis_effects(fit: Fitted, regression: Regression) -> Iterator[Quantity]:
+    """A polynomial or a spline at some values against a low one."""
+    design, fixed, cells = regression.design, regression.fixed, fit.structure.cells
+    for position, predictor in enumerate(design.predictors):
+        own = [k for k, one in enumerate(design.columns) if [p for p, _ in one.parts] == [position]]
+        if not (is_basis(predictor) and own):
+            continue
+        name, coefficients = predictor.expression.variables[0], [fixed.names[k] for k in own]
+        chosen = _quantile_cells(cells, name, SHARES, np.arange(len(cells)))
+        low, *others = chosen[~cells.keys[name].iloc[chosen].duplicated().to_numpy()]
+        for cell in others:
+            ends = [cells.keys[name].iloc[k] for k in (cell, low)]
+            new, old = (f"{x:.4g}" if isinstance(x, float) else label(x) for x in ends)
+            weights = fixed.coded.columns[cell, own] - fixed.coded.columns[low, own]
+            if weights.any():
+                yield _combined(fit, f"{fixed.prefix}{name}={new} vs {old}", coefficients, weights)
+
+
+def _combined(fit: Fitted, name: str, coefficients: list[str], weights: Array) -> Quantity:
+    def function(values: Values) -> Array:
+        return combine(weights, [values[one] for one in coefficients])
+
+    linear = fit.posterior.linear
+    return Quantity([name], linear(function, 0.0) if linear else Draws(function(fit.values())))
 
 
 def averages_along(

@@ -7,21 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from plainbayes.answers.curves import curve_effects
+from plainbayes.answers.curves import basis_effects, curve_effects, is_basis
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.tables import Answers
-from plainbayes.data.design.coding import Predictor
-from plainbayes.data.labels import label, locate
+from plainbayes.data.labels import locate
 from plainbayes.errors import InputError
-from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.bounds import UNIT
-from plainbayes.maths.distributions.empirical import Draws
 from plainbayes.modelling.description import reference_note
 from plainbayes.modelling.families import family_named
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.structure import Structure
-from plainbayes.modelling.terms.base import combine
-from plainbayes.quantity.quantity import Quantity
 from plainbayes.quantity.table import Table
 
 ENDS = ["estimate", "lower", "upper"]
@@ -58,7 +53,7 @@ def effects(fit: Fitted, widths: ArrayLike = 0.95) -> Table:
         for regression in structure.regressions.values()
         for quantity in (
             *(fit[name] for name in _changes(regression)),
-            *_curves(fit, regression),
+            *basis_effects(fit, regression),
             *curve_effects(fit, regression),
         )
     ]
@@ -181,7 +176,7 @@ def _changes(regression: Regression) -> list[str]:
         name
         for name, column in zip(regression.fixed.names, design.columns, strict=True)
         if tuple(position for position, _ in column.parts) not in origins
-        and not any(_is_curve(design.predictors[position]) for position, _ in column.parts)
+        and not any(is_basis(design.predictors[position]) for position, _ in column.parts)
         and not any(design.predictors[position].label in lines for position, _ in column.parts)
     ]
 
@@ -190,38 +185,6 @@ def _lines(regression: Regression) -> set[str]:
     """The predictors that are the straight part of a smooth, whoever wrote them."""
     smooths = [term for term in regression.curves if not term.is_cyclic]
     return {name for term in smooths for name in (*term.lines, *term.along)}
-
-
-def _is_curve(predictor: Predictor) -> bool:
-    return predictor.width > 1 and not predictor.levels
-
-
-def _curves(fit: Fitted, regression: Regression) -> Iterator[Quantity]:
-    """A curve's height at the column's median and near its top, against that near its bottom."""
-    design, fixed, cells = regression.design, regression.fixed, fit.structure.cells
-    for position, predictor in enumerate(design.predictors):
-        own = [k for k, one in enumerate(design.columns) if [p for p, _ in one.parts] == [position]]
-        if not (_is_curve(predictor) and own):
-            continue
-        name = predictor.expression.variables[0]
-        order = cells.keys[name].argsort().to_numpy()
-        shares = np.cumsum(cells.count[order]) / cells.count.sum()
-        low, *others = dict.fromkeys(order[np.searchsorted(shares, [0.1, 0.3, 0.5, 0.7, 0.9])])
-        for cell in others:
-            ends = [cells.keys[name].iloc[k] for k in (cell, low)]
-            new, old = (f"{x:.4g}" if isinstance(x, float) else label(x) for x in ends)
-            weights = fixed.coded.columns[cell, own] - fixed.coded.columns[low, own]
-            if weights.any():
-                names = [fixed.names[k] for k in own]
-                yield _combined(fit, f"{name}={new} vs {old}", names, weights)
-
-
-def _combined(fit: Fitted, name: str, coefficients: list[str], weights: Array) -> Quantity:
-    def function(values: Values) -> Array:
-        return combine(weights, [values[one] for one in coefficients])
-
-    linear = fit.posterior.linear
-    return Quantity([name], linear(function, 0.0) if linear else Draws(function(fit.values())))
 
 
 def _notes(regression: Regression) -> Iterator[str]:
@@ -236,7 +199,7 @@ def _notes(regression: Regression) -> Iterator[str]:
     if regression.groups and not regression.link.is_linear:
         groups = " and ".join(dict.fromkeys(term.grouping.factor for term in regression.groups))
         yield f"These are effects within one {groups}. average_effect() gives the population's."
-    if regression.curves or any(map(_is_curve, numeric)):
+    if regression.curves or any(map(is_basis, numeric)):
         yield "A curve is compared at some values of its column; plot('effect') shows all of it."
     for term in regression.series:
         if term.by in design.levels and "rho" not in term.roles:
