@@ -255,3 +255,11 @@ def test_extra_zeros_are_not_turned_into_another_question():
     y = rng.poisson(30, 300) * (rng.random(300) > 0.1)
     checks = pb.negative_binomial("y", {"y": y, "unit": unit}).fit().check()
     assert checks.advice.endswith('pb.negative_binomial("y", data, zeros="inflated")')
+
+
+def test_a_number_is_not_taken_for_the_category_whose_name_starts_with_its_own():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"age": rng.uniform(0, 3, 300), "agency": np.arange(300) % 2})
+    data["y"] = rng.normal(0, np.exp(data["age"]))
+    checks = pb.normal("y ~ age + C(agency)", data).fit().check().set_index("check")
+    assert checks["advice"]["spread"].endswith('formulas={"sigma": "age"})')

@@ -1,6 +1,7 @@
 """A builder's call, as a request and as the code that the user can paste."""
 
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from keyword import iskeyword
@@ -110,7 +111,8 @@ class Call:
     def as_term(self, column: str) -> str:
         """A predictor as a term: as categories, if the formula takes it so."""
         name = term(column)
-        return f"C({name})" if f"C({name}" in self.terms else name
+        is_category = re.search(rf"\bC\(\s*{re.escape(name)}\s*[,)]", self.terms)
+        return f"C({name})" if is_category else name
 
     def with_latent(self, *terms: str) -> "Call":
         """With smooths, series or group terms. They do not go with cluster=, so its units pool."""
