@@ -72,6 +72,7 @@ def test_questions_need_no_array_of_all_the_draws(fit, tmp_path, monkeypatch):
         np.asarray(again.values()[EFFECT])
     assert again.predict({"g": ["3", "new"]}, trials=10).mean().between(0.5, 4).all()
     assert again.average().mean() == pytest.approx(0.194, abs=0.01)
+    assert len(again.outliers()) == GROUPS
     assert len(again.check()) and again.idata.posterior[EFFECT].shape == (4, 1000, GROUPS)
     assert len(pickle.dumps(again)) < 1e6 and again.save(tmp_path / "fit.nc").stat().st_size < 1e6
     for other in (again, pickle.loads(pickle.dumps(fit)), pb.load(tmp_path / "fit.nc")):
