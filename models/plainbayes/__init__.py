@@ -34,7 +34,8 @@ if TYPE_CHECKING:
     from plainbayes.model import Model
     from plainbayes.modelling.priors.elicit import find_prior
     from plainbayes.output.plots.forecasts import plot_forecasts
-    from plainbayes.quantity.quantity import Quantity, median_qi, mode_hdi
+    from plainbayes.quantity.foreign import median_qi, mode_hdi
+    from plainbayes.quantity.quantity import Quantity
     from plainbayes.quantity.table import Table
 
 # Names load on first use, so that the command line's --help needs no NumPy.
@@ -50,7 +51,8 @@ _HOMES = {
     "model": "Model",
     "output.plots.forecasts": "plot_forecasts",
     "modelling.priors.elicit": "find_prior",
-    "quantity.quantity": "Quantity median_qi mode_hdi",
+    "quantity.foreign": "median_qi mode_hdi",
+    "quantity.quantity": "Quantity",
     "quantity.table": "Table",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}

@@ -16,7 +16,8 @@ from plainbayes.maths.distributions.continuous import (
 )
 from plainbayes.maths.distributions.counts import BetaBinomial, Binomial, NegativeBinomial, Poisson
 from plainbayes.maths.distributions.empirical import Atoms, Draws
-from plainbayes.quantity.quantity import Quantity, mode_hdi
+from plainbayes.quantity.foreign import mode_hdi
+from plainbayes.quantity.quantity import Quantity
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 Z = stats.norm.isf(0.025)

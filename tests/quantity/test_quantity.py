@@ -8,7 +8,8 @@ from plainbayes.errors import DataError, InputError, UnknownNameError
 from plainbayes.maths.distributions.continuous import Beta, Normal, Point
 from plainbayes.maths.distributions.counts import Poisson
 from plainbayes.maths.distributions.empirical import Atoms, Draws, Simulated
-from plainbayes.quantity.quantity import Quantity, median_qi, mode_hdi
+from plainbayes.quantity.foreign import median_qi, mode_hdi
+from plainbayes.quantity.quantity import Quantity
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 P = Quantity(["p"], Beta([10], [7]))

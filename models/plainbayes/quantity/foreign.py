@@ -1,4 +1,4 @@
-"""Draws that come from elsewhere: lists, arrays, tables and xarray objects."""
+"""Summaries of draws that come from elsewhere: lists, arrays, tables and xarray objects."""
 
 from itertools import groupby, product
 from typing import Any
@@ -6,24 +6,47 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from plainbayes.errors import DataError
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.empirical import Draws
+from plainbayes.quantity.quantity import Quantity
+from plainbayes.quantity.table import Table
 
 SAMPLE_DIMENSIONS = ("chain", "draw", "sample")
 
 
-def read_draws(source: Any) -> list[tuple[list[str], Draws]]:
-    """Named batches of draws, in order. Counts and measurements never share a batch."""
+def median_qi(draws: Any, widths: ArrayLike = 0.95) -> Table:
+    """The median and equal-tailed intervals of a quantity, or of anybody's draws.
+
+    A (chain, draw) array is pooled. A DataFrame has a variable in each column.
+
+    >>> median_qi(range(1, 101), 0.9)
+    variable estimate lower upper width mean sd
+           x       50     5    95   0.9 50.5 29
+    """
+    return pd.concat([one.median_qi(widths) for one in _quantities(draws)], ignore_index=True)
+
+
+def mode_hdi(draws: Any, widths: ArrayLike = 0.95) -> Table:
+    """The mode and highest-density regions of whatever `median_qi` takes, a row for each piece."""
+    return pd.concat([one.mode_hdi(widths) for one in _quantities(draws)], ignore_index=True)
+
+
+def _quantities(source: Any) -> list[Quantity]:
+    """The variables in order. Counts and measurements never share a quantity."""
+    if isinstance(source, Quantity):
+        return [source]
     variables = [(name, _checked(name, values)) for name, values in _variables(source)]
     if not variables:
         raise DataError("The table of draws has no columns. Give one column for each variable.")
-    batches = []
+    quantities = []
     for whole, run in groupby(variables, lambda variable: variable[1].discrete):
         names, draws = zip(*run, strict=True)
-        batches.append((list(names), Draws(np.hstack([d.values for d in draws]), whole=whole)))
-    return batches
+        values = np.hstack([one.values for one in draws])
+        quantities.append(Quantity(list(names), Draws(values, whole=whole)))
+    return quantities
 
 
 def _variables(source: Any) -> list[tuple[str, Any]]:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import isfinite, prod
-from typing import Any, NoReturn
+from math import prod
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,16 +19,15 @@ from plainbayes.progress import stage
 from plainbayes.quantity import transforms
 from plainbayes.quantity.arguments import (
     Seed,
-    as_number,
     as_numbers,
     as_seed,
     as_widths,
     check_option,
     check_whole,
 )
+from plainbayes.quantity.arithmetic import Arithmetic, as_line, as_operand
 from plainbayes.quantity.combining import SIMULATED, Combination
 from plainbayes.quantity.drawing.plot import plot_quantity
-from plainbayes.quantity.foreign import read_draws
 from plainbayes.quantity.naming import with_label, written
 from plainbayes.quantity.origin import Origin
 from plainbayes.quantity.probability import cuts, probability
@@ -41,14 +40,14 @@ UNSETTLED = "A mean or sd of NaN depends on a tail too far out to compute. The i
 
 # Other spellings of a power. Its exponent says which moments are left.
 _POWERS = {"sqrt": 0.5, "square": 2.0, "reciprocal": -1.0}
-_COMPARED = "A quantity is uncertain, so compare it by probability: q.prob(above=0)."
+
 
 type Joint = Callable[[Array, int | None, int | None], Array]
 type Diagnostics = Callable[[Array], pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Quantity:
+class Quantity(Arithmetic):
     """One or many named variables, with a distribution, a grid or draws behind them.
 
     `joint(index, n, seed)` gives draws aligned with a fit's other quantities, and
@@ -197,57 +196,6 @@ class Quantity:
         names = [name] if len(self) == 1 else [f"{name}[{own}]" for own in self._written]
         return replace(self, names=names, label=name, derived=True, spelling=str)
 
-    def __array_ufunc__(self, function: np.ufunc, method: str, *given: Any, **options: Any) -> Any:
-        if all(types.endswith(("?", "O")) for types in function.types):
-            raise InputError(_COMPARED)
-        if method != "__call__" or options or function.nout > 1 or function.signature:
-            raise InputError(
-                f"numpy.{function.__name__} can only be taken of a quantity variable by variable, "
-                f"and with no options. Apply it to q.draws(), and give that to pb.median_qi."
-            )
-        return _apply(function, *given)
-
-    def __add__(self, other: "Quantity | float") -> "Quantity":
-        return _apply(np.add, self, other)
-
-    def __sub__(self, other: "Quantity | float") -> "Quantity":
-        return _apply(np.subtract, self, other)
-
-    def __mul__(self, other: "Quantity | float") -> "Quantity":
-        return _apply(np.multiply, self, other)
-
-    def __truediv__(self, other: "Quantity | float") -> "Quantity":
-        return _apply(np.divide, self, other)
-
-    def __pow__(self, other: "Quantity | float") -> "Quantity":
-        return _apply(np.power, self, other)
-
-    def __radd__(self, number: float) -> "Quantity":
-        return _apply(np.add, number, self)
-
-    def __rsub__(self, number: float) -> "Quantity":
-        return _apply(np.subtract, number, self)
-
-    def __rmul__(self, number: float) -> "Quantity":
-        return _apply(np.multiply, number, self)
-
-    def __rtruediv__(self, number: float) -> "Quantity":
-        return _apply(np.divide, number, self)
-
-    def __rpow__(self, number: float) -> "Quantity":
-        return _apply(np.power, number, self)
-
-    def __neg__(self) -> "Quantity":
-        return _apply(np.negative, self)
-
-    def __abs__(self) -> "Quantity":
-        return _apply(np.absolute, self)
-
-    def __gt__(self, other: object) -> NoReturn:
-        raise InputError(_COMPARED)
-
-    __lt__ = __le__ = __ge__ = __gt__
-
     def __len__(self) -> int:
         return len(self.names)
 
@@ -355,33 +303,13 @@ class Quantity:
             tails=self.tails and self.tails.mapped(function),
         )
 
-
-def median_qi(draws: Any, widths: ArrayLike = 0.95) -> Table:
-    """The median and equal-tailed intervals of a quantity, or of anybody's draws.
-
-    A (chain, draw) array is pooled. A DataFrame has a variable in each column.
-
-    >>> median_qi(range(1, 101), 0.9)
-    variable estimate lower upper width mean sd
-           x       50     5    95   0.9 50.5 29
-    """
-    return pd.concat([one.median_qi(widths) for one in _quantities(draws)], ignore_index=True)
+    def _apply(self, function: np.ufunc, *given: object) -> "Quantity":
+        return _function_of(function, *given)
 
 
-def mode_hdi(draws: Any, widths: ArrayLike = 0.95) -> Table:
-    """The mode and highest-density regions of whatever `median_qi` takes, a row for each piece."""
-    return pd.concat([one.mode_hdi(widths) for one in _quantities(draws)], ignore_index=True)
-
-
-def _quantities(draws: Any) -> list[Quantity]:
-    if isinstance(draws, Quantity):
-        return [draws]
-    return [Quantity(names, values) for names, values in read_draws(draws)]
-
-
-def _apply(function: np.ufunc, *given: object) -> Quantity:
+def _function_of(function: np.ufunc, *given: object) -> Quantity:
     """A function of quantities and numbers, named by its expression."""
-    operands = [one if isinstance(one, Quantity) else _number(one) for one in given]
+    operands = [one if isinstance(one, Quantity) else as_operand(one) for one in given]
     quantities = [one for one in operands if isinstance(one, Quantity)]
     first, count, name = quantities[0], max(map(len, quantities)), function.__name__
     if any(len(one) not in (1, count) for one in quantities):
@@ -396,7 +324,7 @@ def _apply(function: np.ufunc, *given: object) -> Quantity:
         own = iter(texts)
         return written(name, [f"{x:.12g}" if isinstance(x, float) else next(own) for x in operands])
 
-    line = _as_line(name, operands)
+    line = as_line(name, operands)
     if line and line[0] > 0 and not line[1] and not first.derived:
         return replace(first._affine(*line), spelling=lambda text: write(first.spelling(text)))
     columns = [one._written * (count // len(one)) for one in quantities]
@@ -424,35 +352,3 @@ def _apply(function: np.ufunc, *given: object) -> Quantity:
         origin,
         derived=True,
     )
-
-
-def _as_line(function: str, operands: Sequence[Quantity | float]) -> tuple[float, float] | None:
-    """The scale and the shift, if that is all that the function does to one quantity."""
-    match function, operands:
-        case "negative", _:
-            return -1, 0
-        case "add", [_, float(number)] | [float(number), _]:
-            return 1, number
-        case "subtract", [_, float(number)]:
-            return 1, -number
-        case "subtract", [float(number), _]:
-            return -1, number
-        case "multiply", [_, float(number)] | [float(number), _]:
-            return _factor(number), 0
-        case "divide", [_, float(number)]:
-            return 1 / _factor(number), 0
-    return None
-
-
-def _number(number: object) -> float:
-    if isinstance(number, np.ndarray) and number.ndim == 0:
-        number = number.item()
-    if not isfinite(value := as_number("arithmetic on a quantity", number)):
-        raise InputError(f"arithmetic on a quantity: {value} is not a finite number.")
-    return float(value)
-
-
-def _factor(value: float) -> float:
-    if value == 0:
-        raise InputError("A quantity cannot be multiplied or divided by 0. Check the factor.")
-    return value
