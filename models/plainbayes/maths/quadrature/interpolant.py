@@ -4,7 +4,6 @@ What is interpolated is the density's 16th root. Like the logarithm it is far sm
 density and keeps tails accurate; unlike it, it stays finite where the density drops to zero.
 """
 
-from collections.abc import Callable
 from math import comb, sqrt
 
 import numpy as np
@@ -65,23 +64,6 @@ def partial_mass(coefficients: Array, share: Array) -> Array:
     """The integral from the start of the cell to a share of the way across."""
     values = density(coefficients, np.multiply.outer(_POINTS, share))
     return share * np.tensordot(_WEIGHTS, values, 1)
-
-
-def solve(
-    excess: Callable[[Array], tuple[Array, Array]], low: Array, high: Array, x: Array
-) -> Array:
-    """Newton's method for a rising function, given with its slope, kept inside a bracket."""
-    moved = 2 * (high - low)
-    for _ in range(100):
-        value, slope = excess(x)
-        low, high = np.where(value < 0, x, low), np.where(value > 0, x, high)
-        step = np.where(value == 0, 0, value / slope)
-        good = (x - step >= low) & (x - step <= high) & (np.abs(step) < 0.7 * moved + 1e-9)
-        new = np.where(good, x - step, (low + high) / 2)
-        moved, x = np.abs(new - x), new
-        if not (moved > 1e-9).any():
-            break
-    return x
 
 
 def _raised(roots: Array) -> Array:

@@ -12,6 +12,7 @@ from scipy import special
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.maths.quadrature import interpolant
 from plainbayes.maths.quadrature.grid import ProductGrid
+from plainbayes.maths.roots import refine_root
 
 LARGEST_SCORE = 8.3  # just past that of the largest float below 1
 _FOUR = np.arange(4)
@@ -97,4 +98,4 @@ def _invert(table: Array, origins: Array, weights: Array, wanted: Array) -> tupl
         return ((a * x + b) * x + c) * x + d - wanted, (3 * a * x + 2 * b) * x + c
 
     cell = (low - start).astype(float)
-    return start, interpolant.solve(excess, cell, cell + 1, cell + 0.5)
+    return start, refine_root(excess, cell, cell + 1, cell + 0.5)

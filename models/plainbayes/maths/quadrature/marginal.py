@@ -12,6 +12,7 @@ from plainbayes.maths.quadrature import interpolant
 from plainbayes.maths.quadrature.refine import Solution
 from plainbayes.maths.quadrature.stretch import Stretch
 from plainbayes.maths.quadrature.target import Axis
+from plainbayes.maths.roots import refine_root
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ class Marginal(Distribution):
             return reached - mass, interpolant.density(coefficients, share)
 
         guess = np.fmax(np.minimum(mass / (mass - shortfall(row + 1)), 1), 0)
-        share = interpolant.solve(excess, np.zeros_like(q), np.ones_like(q), guess)
+        share = refine_root(excess, np.zeros_like(q), np.ones_like(q), guess)
         x = self.bounds.constrain(table.point(row, share, element))
         x = np.where(q == 0, self.bounds.lower, np.where(q == 1, self.bounds.upper, x))
         return np.where((q >= 0) & (q <= 1), x, np.nan)

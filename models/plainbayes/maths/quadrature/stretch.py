@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plainbayes.maths.arrays import Array
-from plainbayes.maths.quadrature.interpolant import solve
+from plainbayes.maths.roots import refine_root
 
 
 @dataclass(frozen=True)
@@ -47,4 +47,5 @@ class Stretch:
             rounding = slope * np.spacing(np.abs(x))
             return np.where(np.abs(miss) < rounding, 0, miss), slope * width * np.cosh(y)
 
-        return centre + width * np.sinh(solve(excess, np.minimum(gap, 0), np.maximum(gap, 0), gap))
+        y = refine_root(excess, np.minimum(gap, 0), np.maximum(gap, 0), gap)
+        return centre + width * np.sinh(y)
