@@ -20,7 +20,7 @@ from plainbayes.output.plots.graph import plot_graph
 from plainbayes.output.plots.lift import plot_lift
 from plainbayes.output.report.findings import Findings
 from plainbayes.output.report.questions import FEW_GROUPS
-from plainbayes.output.words.numbers import Scale, cell
+from plainbayes.output.words.numbers import PERCENT, cell
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.quantity import Quantity
 
@@ -142,7 +142,7 @@ def of_groups(findings: Findings) -> Iterator[Captioned]:
     yield from _if_it_suits(findings, "funnel", caption, said[0])
     if structure.request.pool:
         raw, pooled = (np.nanstd(league[name]) for name in ("raw", "estimate"))
-        share = Scale(100, "%").exactly(pooled / (raw or 1), 2)
+        share = PERCENT.exactly(pooled / (raw or 1), 2)
         moved = f"The estimates spread {share} as widely as the raw values."
         caption = "Pooling draws each group's raw value towards the others."
         yield from _if_it_suits(findings, "shrinkage", caption, moved)

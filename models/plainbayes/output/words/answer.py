@@ -12,9 +12,10 @@ from plainbayes.answers.shares import is_told_by_shares, main_share, shares_of
 from plainbayes.answers.survival import FollowUp, is_of_times
 from plainbayes.errors import DataError
 from plainbayes.modelling.structure import Structure
-from plainbayes.output.words.effects import MOST_RANKED, Lead, of_effects, of_groups
+from plainbayes.output.words.effects import of_effects, of_groups
 from plainbayes.output.words.sentences import Words
 from plainbayes.output.words.shares import averaged, of_categories, of_zeros
+from plainbayes.output.words.story import MOST_RANKED, Lead
 from plainbayes.output.words.survival import of_times
 
 MOST_MOVED = 2  # categories that get a sentence for each predictor

@@ -74,7 +74,7 @@ class Words:
         if not size.scales or (column is None and not size.caps and not self.per):
             return Scale()
         if size.caps and not self.per and not 0 < typical < 1e-4:
-            return Scale(100, "%")
+            return PERCENT
         per = self.per or (10.0 ** -floor(log10(typical)) if 1e-30 < typical < 0.1 else 1.0)
         return Scale(per, unit=f" {per_phrase(self.fit.structure, per)}")
 
@@ -149,7 +149,7 @@ class Words:
             if of_rates and self.fit.structure.family.levels:
                 scale, what = PERCENT, what.replace("average", "share of")
             if what.startswith("lift"):
-                scale = Scale(100, "%")
+                scale = PERCENT
             elif is_effect:
                 scale = scale.of_differences
             opening = f"For {where[:-1]}, the" if where else "The"
