@@ -18,6 +18,7 @@ from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.row_sums import weighted_means
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.maths.bounds import Bounds
+from plainbayes.maths.special import quiet
 from plainbayes.modelling.structure import Structure
 
 MOST_ROWS = 30_000  # that are predicted for one picture, over all its places
@@ -35,7 +36,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Basis:
+class Predictions:
     """The draws behind a picture. The data keep the effects of the groupings in `unadjusted`."""
 
     fit: Fitted
@@ -92,7 +93,7 @@ class Basis:
         target = np.interp(x, curve.x, curve.means[:draws].mean(axis=0))
         return _moved(y, fitted, target, self.fit.structure.family.mean_range)
 
-    @np.errstate(all="ignore")
+    @quiet
     def outcomes(self, curve: Curve, levels: Array, sizes: Array | None, adjust: bool) -> Array:
         """Quantiles of a new outcome at each place, for one trial or one unit of exposure."""
         structure, examples = self.fit.structure, [curve.examples(k) for k in range(len(curve.x))]
@@ -134,7 +135,7 @@ def own_rows(structure: Structure, frame: pd.DataFrame, bins: Sequence[Array]) -
     return Population(rows[keys], weight, index, (), tuple(map(str, range(len(bins)))), False, ())
 
 
-@np.errstate(all="ignore")
+@quiet
 def _moved(y: Array, fitted: Array, target: Array, bounds: Bounds) -> Array:
     """Off `target` as y is off `fitted`: by a difference, a ratio or an odds ratio."""
     if not np.isfinite(bounds.lower):

@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from plainbayes.answers.groups import levels
 from plainbayes.output.plots.curves import Curve
 from plainbayes.output.plots.pen import LIMITS, MARKERS, Pen, as_percent
 from plainbayes.output.plots.scene import Scene
 from plainbayes.output.words.units import Unit
-from plainbayes.quantity.arguments import as_number, as_widths
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.drawing import marks
 from plainbayes.quantity.drawing.look import BLUE, COLOURS, GREY, INK, ORANGE, RED, plain
@@ -56,8 +56,7 @@ def draw_marks(
     scene: Scene, unit: Unit, width: float, ax: Axes, lines: int, data: bool, outcomes: bool
 ) -> list[Any]:
     """Draw the scene, and return the entries of its key."""
-    (width,) = as_widths(as_number("width", width))
-    levels, share = np.array([1 - width, 1, 1 + width]) / 2, format_width(width)
+    q, share = levels(width), format_width(width)
     series, curves, (factor, y_label) = scene.series, scene.curves, _factor(scene, unit, outcomes)
     crowded = len(series) > len(COLOURS)
     banded, data = _is_banded(scene, outcomes), has_points(scene, data)
@@ -69,10 +68,8 @@ def draw_marks(
             pen.thin(curve.x, np.median(curve.means, axis=0)[None], "group")
         else:
             if banded:
-                pen.band(
-                    curve.x, scene.outcomes(curve, levels), "outcome", 0.15 if crowd == 1 else 0.09
-                )
-            pen.mean(curve, levels, lines)
+                pen.band(curve.x, scene.outcomes(curve, q), "outcome", 0.15 if crowd == 1 else 0.09)
+            pen.mean(curve, q, lines)
         colour = GREY if crowded else pen.colour if one.name else INK
         style: dict[str, Any] = {"marker": MARKERS[pen.place] if data else "", "color": colour}
         if data and len(one.rows):
@@ -87,7 +84,7 @@ def draw_marks(
     if crowded:
         handles.append(Line2D([], [], color=BLUE, lw=0.8, label=plain(f"each {scene.by}", 24)))
         overall = scene.overall
-        Pen(ax, 1, 1, scene.is_apart(overall), factor, scene.lowest).mean(overall, levels, lines)
+        Pen(ax, 1, 1, scene.is_apart(overall), factor, scene.lowest).mean(overall, q, lines)
     colour = ORANGE if crowded else BLUE if len(series) == 1 else INK
     what = "model" if scene.seen else "mean"
     if lines:
@@ -104,8 +101,8 @@ def draw_marks(
     if banded:
         label = f"{'adjusted' if scene.adjusted_for else 'new'} outcome, {share}"
         handles.append(Patch(color=colour, alpha=0.15, linewidth=0, label=label))
-    if forecast := scene.forecast(levels):
-        x, (low, middle, high) = forecast[0], factor * forecast[1]
+    if forecast := scene.forecast(q):
+        x, (middle, low, high) = forecast[0], factor * forecast[1]
         colour = ORANGE if len(series) == 1 else INK
         ax.vlines(x, low, high, colour, linewidth=2.2, gid="forecast", zorder=5)
         dots: dict[str, Any] = {"color": colour, "mfc": "white", "mew": 1.5, "zorder": 5}

@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from plainbayes.errors import InputError
 from plainbayes.quantity.arguments import as_widths
 from plainbayes.quantity.drawing import marks
-from plainbayes.quantity.drawing.distribution import draw_rows, intervals_of
+from plainbayes.quantity.drawing.distribution import as_rows, draw_rows, intervals_of
 from plainbayes.quantity.drawing.look import look, plain
 from plainbayes.quantity.drawing.panels import panel
 from plainbayes.quantity.drawing.plot import WIDTHS, as_observed
@@ -49,9 +48,8 @@ def plot_forecasts(
             )
     levels, seen = np.unique(as_widths(widths)), as_observed(observed, 1)
     tables = [intervals_of(forecast, levels, "qi") for forecast in forecasts.values()]
-    table = pd.concat([one.set_axis([row] * len(one)) for row, one in enumerate(tables)])
     figure, ax = panel(ax, (7.2, 1.3 + 0.36 * len(tables)))
-    shown = draw_rows(ax, list(forecasts), table, [], 0.5)
+    shown = draw_rows(ax, list(forecasts), as_rows(tables), [], 0.5)
     for row, one in enumerate(tables):
         place = ax.get_yaxis_transform()
         ax.text(1.02, -row, marks.in_words(one), transform=place, va="center", fontsize=8.5)

@@ -18,12 +18,12 @@ from plainbayes.maths.arrays import Array
 from plainbayes.modelling.description import mean_label
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.structure import Structure
+from plainbayes.output.plots.rows import MOST_LABELS, labelled_rows, legend_above, numbers_at_right
 from plainbayes.output.words.units import Unit
 from plainbayes.quantity.digits import format_interval, format_width
-from plainbayes.quantity.drawing.look import BLUE, GREY, INK, PALE, RED, SIZE, look, plain
+from plainbayes.quantity.drawing.look import BLUE, GREY, INK, PALE, RED, look, plain
 from plainbayes.quantity.drawing.panels import panel
 
-MOST_LABELS = 40  # past this many rows, names are left out
 MOST_STUDIES = 100
 FUNNELS = ((0.95, "--"), (WIDTH, "-"))
 _REFERENCE: dict[str, Any] = {"color": GREY, "linewidth": 0.8}
@@ -74,7 +74,7 @@ def plot_forest(
     label = f"{format_width(width)} interval"
     ax.hlines(places, ends[1], ends[2], colour, lw=thickness, label=label)
     ax.plot(ends[0], places, "o", color=BLUE, ms=5 if few else 1.5, label="median")
-    _legend(ax)
+    legend_above(ax)
     return figure
 
 
@@ -109,7 +109,7 @@ def plot_shrinkage(
     label = "adjusted, not pooled" if groups.is_adjusted else "raw"
     ax.plot(*before, "o", color=GREY, mfc="white" if few else GREY, ms=dot, label=label)
     ax.plot(*after, "o", color=BLUE, ms=dot, label="estimate")
-    _legend(ax)
+    legend_above(ax)
     return figure
 
 
@@ -152,7 +152,7 @@ def plot_funnel(
     if named := len(table) if few else min(far.sum(), MOST_LABELS // 4):
         _name_points(ax, table["group"][:named].tolist(), size[:named], value[:named])
     ax.set_ylabel(plain(_outcome_label(groups, unit), 45))
-    _legend(ax, 3)
+    legend_above(ax, 3)
     return figure
 
 
@@ -201,17 +201,14 @@ def _plot_studies(
         ax.set_yticks(ticks, shown["study"])
         ax.set_ylim(new + step, -step)
         ax.set_ylabel(plain(f"{title}: {count:,} in the table's order"))
-    numbers = ax.secondary_yaxis("right")
     texts = [format_interval(*row) for row in shown[["estimate", "lower", "upper"]].to_numpy()]
-    numbers.set_yticks(ticks, ["{} ({}, {})".format(*three) for three in texts], fontsize=8)
-    numbers.tick_params(length=0)
-    numbers.spines["right"].set_visible(False)
+    numbers_at_right(ax, ticks, ["{} ({}, {})".format(*three) for three in texts])
     if ratio:
         _log_axis(ax, upper.max() / lower.min())
     if lower.min() < float(ratio) < upper.max():  # no effect
         ax.plot([float(ratio)] * 2, ax.get_ylim(), color=INK, lw=0.6, scaley=False)
     ax.set_xlabel(plain(f"ratio, exp({outcome})" if ratio else outcome, 70))
-    _legend(ax)
+    legend_above(ax)
     return figure
 
 
@@ -239,26 +236,6 @@ def _linear_label(structure: Structure, regression: Regression) -> str:
         return f"{link.name} of a higher {structure.response.outcome}"
     label = mean_label(structure) if argument.is_mean else argument.meaning
     return label if link.is_linear else f"{link.name} of {label}"
-
-
-def labelled_rows(
-    ax: Axes | None, labels: Sequence[str], title: str, most: int = MOST_LABELS
-) -> tuple[Figure, Axes]:
-    """Axes with a row for each label, the first on top. Rows are numbered from 1."""
-    count = len(labels)
-    texts = [plain(label, 30) for label in labels[:most]]
-    lines = 1 + max(text.count("\n") for text in texts)
-    height = 1.3 + count * (0.07 + 0.15 * lines) if count <= most else 4.8
-    figure, ax = panel(ax, (SIZE[0], max(height, 2.2)))
-    if count <= most:
-        ax.set_yticks(np.arange(1, count + 1), texts)
-        ax.tick_params(axis="y", length=0)
-        ax.set_ylabel(plain(title, 20))
-    else:
-        ax.set_ylabel(plain(f"{title}: {count:,} in order"))
-    margin = max(0.6, 0.02 * count)
-    ax.set_ylim(count + margin, 1 - margin)
-    return figure, ax
 
 
 def _size_name(groups: Groups, of_measurements: str) -> str:
@@ -299,15 +276,3 @@ def _name_points(ax: Axes, labels: Sequence[str], x: Array, y: Array) -> None:
                 ha="left" if side > 0 else "right",
                 fontsize=8,
             )
-
-
-def _legend(ax: Axes, columns: int = 4) -> None:
-    """Above the axes, where it hides nothing."""
-    ax.legend(
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=columns,
-        borderaxespad=0.2,
-        columnspacing=1.2,
-        handlelength=1.5,
-    )

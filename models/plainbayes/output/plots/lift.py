@@ -4,11 +4,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from plainbayes.answers.groups import direction
-from plainbayes.output.plots.groups import labelled_rows
+from plainbayes.output.plots.rows import labelled_rows, legend_above, numbers_at_right
 from plainbayes.output.words.decisions import Verdict
 from plainbayes.output.words.groups import ends_of
 from plainbayes.output.words.numbers import PERCENT
-from plainbayes.quantity.digits import format_interval
 from plainbayes.quantity.drawing.look import BLUE, GREY, INK, look, plain
 
 MOST_LIFT = 20  # a baseline with hardly any events gives a range too long to draw
@@ -42,13 +41,9 @@ def plot_lift(verdict: Verdict) -> Figure:
     if margin.size and margin.relative == is_lift:
         at = direction(decision.best) * margin.size * scale.factor
         ax.axvline(at, color=INK, lw=0.8, ls="--", label="margin")
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0.2)
+        legend_above(ax)
     if len(rows) <= MOST_ROWS:
-        texts = [[x + scale.sign for x in format_interval(*three)] for three in ends]
-        numbers = ax.secondary_yaxis("right")
-        numbers.set_yticks(places, ["{} ({} to {})".format(*three) for three in texts], fontsize=8)
-        numbers.tick_params(length=0)
-        numbers.spines["right"].set_visible(False)
+        numbers_at_right(ax, places, [scale.briefly(three) for _, three in rows])
     if scale.sign:
         ax.xaxis.set_major_formatter(lambda x, _: f"{x:+,g}%" if x else "0")
     change = f"change in the {verdict.words.subject}{scale.unit and ','}{scale.unit}"

@@ -47,7 +47,7 @@ class Pen:
         return self.factor * np.maximum(y, self.lowest)
 
     def band(self, x: Array, ends: Array, name: str, alpha: float) -> None:
-        low, _, high = self.scaled(ends)
+        _, low, high = self.scaled(ends)
         style: dict[str, Any] = {"color": self.colour, "alpha": alpha, "linewidth": 0, "gid": name}
         if self.apart:
             self.ax.use_sticky_edges = False
@@ -64,9 +64,9 @@ class Pen:
         self.band(curve.x, ends, "mean", 0.32 if self.crowd <= 2 or self.apart else 0.16)
         style: dict[str, Any] = {"color": self.colour, "gid": "line", "zorder": 4.5}
         if self.apart:
-            self.ax.hlines(self.scaled(ends[1]), x - self.half, x + self.half, **style)
+            self.ax.hlines(self.scaled(ends[0]), x - self.half, x + self.half, **style)
         else:
-            self.ax.plot(x, self.scaled(ends[1]), **style)
+            self.ax.plot(x, self.scaled(ends[0]), **style)
 
     def thin(self, x: Array, ys: Array, name: str) -> None:
         alpha = float(np.clip(15 / len(ys), 0.05, 0.6))

@@ -19,7 +19,7 @@ from plainbayes.data.validation import refuse_missing, row_namer
 from plainbayes.errors import DataError, InputError, UnknownNameError, choices
 from plainbayes.maths.arrays import Array
 from plainbayes.modelling.structure import Structure
-from plainbayes.quantity.drawing.look import plain
+from plainbayes.quantity.drawing.look import plain, shortened
 from plainbayes.quantity.drawing.ticks import Roomy
 
 
@@ -81,7 +81,7 @@ class Places:
         if levels := self.levels:
             crowded = len(levels) * (max(map(len, levels)) + 1) > 70
             turn: dict[str, Any] = {"rotation": 90, "fontsize": 8} if crowded else {}
-            short = [name if len(name) <= 24 else f"{name[:11]}…{name[-12:]}" for name in levels]
+            short = [shortened(name, 24) for name in levels]
             ax.set_xticks(range(len(levels)), [plain(name) for name in short], **turn)
             ax.set_xlim(-0.7, len(levels) - 0.3)
         elif self.dates:

@@ -15,6 +15,7 @@ from plainbayes.output.words.units import Unit
 from plainbayes.quantity.arguments import as_widths, check_option
 from plainbayes.quantity.drawing.distribution import draw_quantity, rows_height
 from plainbayes.quantity.drawing.look import GREY, look
+from plainbayes.quantity.drawing.picture import new_picture
 from plainbayes.quantity.drawing.plot import WIDTHS, plot_quantity
 from plainbayes.quantity.drawing.ticks import readable
 from plainbayes.quantity.summary import INTERVALS
@@ -35,8 +36,6 @@ def plot_posterior(
     ax: Axes | None = None,
 ) -> Figure:
     """A panel for each parameter, and one with a row for each group. `exact` is another fit."""
-    from plainbayes.quantity.drawing.picture import new_picture
-
     if exact is not None and not isinstance(exact, Fitted):
         raise InputError('exact must be a fit of the same model, such as model.fit("exact").')
     names = chosen(fit, variables)

@@ -14,7 +14,7 @@ from plainbayes.data.labels import label
 from plainbayes.errors import InputError
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.bounds import POSITIVE
-from plainbayes.output.plots.curves import MOST_ROWS, Basis, Curve, bin_rows, own_rows
+from plainbayes.output.plots.curves import MOST_ROWS, Curve, Predictions, bin_rows, own_rows
 from plainbayes.output.plots.places import Places
 from plainbayes.output.plots.series import Series, predictors, series_of
 
@@ -83,7 +83,7 @@ class Scene:
         if not self.series:
             raise InputError("No rows are left to draw. Widen at=, or use plot('posterior').")
         self.averaged = [x for x in keys if x not in (*where.columns, by, *self.held)]
-        self.basis = Basis(fit, self._values(), self._unadjusted())
+        self.predictions = Predictions(fit, self._values(), self._unadjusted())
 
     def _values(self) -> dict[str, Array]:
         """Fewer draws where each has many rows or variables to work through."""
@@ -107,7 +107,7 @@ class Scene:
     def adjusted_for(self) -> list[str]:
         """The columns whose part in the data is taken out."""
         names = [*self.averaged, *self.held, *([] if self.series[0].exact else [str(self.by)])]
-        return [name for name in names if self.sets and name not in self.basis.unadjusted]
+        return [name for name in names if self.sets and name not in self.predictions.unadjusted]
 
     @cached_property
     def limits(self) -> Array | None:
@@ -153,7 +153,7 @@ class Scene:
         structure, where, x = self.fit.structure, self.where, self.where.x[one.rows]
         if not self.sets:
             bins = bin_rows(x, MOST_LEVELS if where.levels or len(x) <= 200 else 25)
-            return self.basis.as_seen(where.frame, where.x, [one.rows[part] for part in bins])
+            return self.predictions.as_seen(where.frame, where.x, [one.rows[part] for part in bins])
         is_group = bool({*one.held} & {*structure.groupings})
         own = one.held and one.exact and len(x) and self.range is None
         if where.levels:
@@ -169,14 +169,14 @@ class Scene:
         middle, most = {**held, self.along: values.iloc[len(grid) // 2]}, most // len(grid)
         if is_group:
             rows = own_rows(structure, where.frame, [one.rows])
-            return self.basis.setting(
-                self.basis.thinned(rows, middle, max(most, 20)), held, values, grid
+            return self.predictions.setting(
+                self.predictions.thinned(rows, middle, max(most, 20)), held, values, grid
             )
         if columns not in self._populations:  # lines that are compared share their rows
-            self._populations[columns] = self.basis.thinned(
+            self._populations[columns] = self.predictions.thinned(
                 population_of(structure), middle, max(most, 60)
             )
-        return self.basis.setting(self._populations[columns], held, values, grid)
+        return self.predictions.setting(self._populations[columns], held, values, grid)
 
     def points(self, one: Series, curve: Curve) -> tuple[Array, Array, Array]:
         """The rows of a series or a sample of them, or the averages of its bins.
@@ -203,7 +203,7 @@ class Scene:
             y = self.limits[rows].T / total
         else:
             y = np.bincount(index, outcome.to_numpy(float))[None] / total
-        y = self.basis.adjusted(curve, frame, x, y, weight, index) if self.adjusted_for else y
+        y = self.predictions.adjusted(curve, frame, x, y, weight, index) if self.adjusted_for else y
         return x, y[0], y[-1]
 
     @cached_property
@@ -221,7 +221,7 @@ class Scene:
                 order = order[self.size[order] > 0]
                 sizes = np.interp(curve.x, self.where.x[order], self.size[order])
             sizes = np.round(sizes) if self.fit.structure.family.size.caps else sizes
-        return self.basis.outcomes(curve, levels, sizes, bool(self.adjusted_for))
+        return self.predictions.outcomes(curve, levels, sizes, bool(self.adjusted_for))
 
     def forecast(self, levels: Array) -> tuple[Array, Array] | None:
         """The new rows' places, and the quantiles of their outcomes."""
@@ -229,10 +229,10 @@ class Scene:
             return None
         x = self.where.x[rows]
         bins = list(np.arange(len(x))[:, None]) if len(x) <= 200 else bin_rows(x, 25)
-        curve = self.basis.as_seen(self.where.frame.iloc[rows].dropna(axis=1), x, bins)
+        curve = self.predictions.as_seen(self.where.frame.iloc[rows].dropna(axis=1), x, bins)
         if self.is_binned:
             return curve.x, np.quantile(curve.means, levels, axis=0)
-        return curve.x, self.basis.outcomes(curve, levels, None, False)
+        return curve.x, self.predictions.outcomes(curve, levels, None, False)
 
     def notes(self, data: bool, outcomes: bool, tail: float) -> list[str]:
         structure, basis, notes = self.fit.structure, [], list(self._notes)

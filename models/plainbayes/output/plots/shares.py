@@ -14,8 +14,8 @@ from plainbayes.answers.groups import levels
 from plainbayes.answers.shares import Share
 from plainbayes.errors import InputError
 from plainbayes.output.plots.drawing import draw_marks, has_points
-from plainbayes.output.plots.groups import labelled_rows
 from plainbayes.output.plots.pen import MARKERS, Pen, as_percent
+from plainbayes.output.plots.rows import labelled_rows, legend_above, numbers_at_right
 from plainbayes.output.plots.scene import Scene
 from plainbayes.output.words.shares import averaged
 from plainbayes.output.words.units import Unit
@@ -37,7 +37,7 @@ def draw_together(
     ax: Axes | None,
 ) -> Figure:
     """A line, or a box at each level, for each category."""
-    q, first = levels(width)[[1, 0, 2]], scenes[0]
+    q, first = levels(width), scenes[0]
     data = has_points(first, data)
     figure, ax = panel(ax, (6.8, 4.4))
     handles: list[Any] = []
@@ -57,7 +57,7 @@ def draw_together(
     first.where.label(ax)
     ax.set(ylabel=plain(f"share of {first.fit.structure.response.outcome}", 44), ylim=(-0.01, None))
     ax.yaxis.set_major_formatter(as_percent)
-    if notes := first.notes(data, False, q[0]):
+    if notes := first.notes(data, False, q[1]):
         marks.caption(ax, plain(" ".join(notes), 95))
     marks.key(ax, handles)
     return figure
@@ -113,12 +113,9 @@ def draw_one_sample(
     seen = [shares[k].seen(structure.observations.table()) for k in order.tolist()]
     if data and np.isfinite(seen).any():
         ax.plot(seen, places, "o", color=INK, ms=4, label="observed", gid="data")
-    numbers = ax.secondary_yaxis("right")
     texts = ["{}% ({} to {})".format(*format_interval(*100 * three)) for three in ends[order]]
-    numbers.set_yticks(places, texts, fontsize=8)
-    numbers.tick_params(length=0)
-    numbers.spines["right"].set_visible(False)
+    numbers_at_right(ax, places, texts)
     ax.xaxis.set_major_formatter(as_percent)
     ax.set_xlabel("share")
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.2)
+    legend_above(ax)
     return figure

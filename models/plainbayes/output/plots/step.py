@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from plainbayes.answers.averages.steps import Step
+from plainbayes.answers.groups import levels
 from plainbayes.output.plots.places import places
+from plainbayes.output.words.numbers import upright
 from plainbayes.output.words.units import Unit
-from plainbayes.quantity.arguments import as_number, as_widths
 from plainbayes.quantity.digits import format_interval, format_width
 from plainbayes.quantity.drawing import marks
 from plainbayes.quantity.drawing.look import BLUE, GREY, INK, ORANGE, plain
@@ -18,16 +19,14 @@ from plainbayes.quantity.drawing.panels import panel
 
 def draw_step(step: Step, unit: Unit, data: bool, width: float, ax: Axes | None) -> Figure:
     """Counts are added up at each time, unless a rate is asked for. Measurements are averaged."""
-    (width,) = as_widths(as_number("width", width))
     structure, population = step.fit.structure, step.population
-    levels, where = np.array([1 - width, 1, 1 + width]) / 2, places(structure, step.time, None)
+    q, where = levels(width), places(structure, step.time, None)
     firsts = np.unique(population.index, return_index=True)[1]
     x = where.locate(population.frame[step.time].iloc[firsts].tolist())
     order, counted = np.argsort(x), structure.family.support.whole and not unit.per
     factor = 1.0 if counted else unit.factor / np.where(population.totals, population.totals, 1)
     fitted, without = (
-        np.quantile(step.totals(without) * factor, levels, axis=0)[:, order]
-        for without in (False, True)
+        np.quantile(step.totals(without) * factor, q, axis=0)[:, order] for without in (False, True)
     )
     x, after = x[order], step.after[firsts][order]
     figure, ax = panel(ax, (7.6, 4.4))
@@ -44,7 +43,7 @@ def draw_step(step: Step, unit: Unit, data: bool, width: float, ax: Axes | None)
         ("fit", "fitted", BLUE, slice(None), fitted),
         ("without", f"without {step.name}", ORANGE, after, without),
     ):
-        low, middle, high = ends[:, rows]
+        middle, low, high = ends[:, rows]
         if len(middle) == 1:
             ax.vlines(x[rows], low, high, colour)
         ax.fill_between(x[rows], low, high, color=colour, alpha=0.28, linewidth=0)
@@ -63,9 +62,7 @@ def headline(step: Step, width: float = 0.95) -> str:
     """Such as "With law: 5,100 fewer deaths than without (95% interval 2,700 to 7,700)"."""
     structure = step.fit.structure
     counted, outcome = structure.family.support.whole, structure.response.outcome
-    ends = np.ravel(step.effect(counted).quantile(np.array([1, 1 - width, 1 + width]) / 2))
-    if fell := ends[0] < 0:
-        ends = -ends[[0, 2, 1]]
+    fell, ends = upright(np.ravel(step.effect(counted).quantile(levels(width))))
     estimate, low, high = format_interval(*ends)
     if counted:
         change = f"{estimate} {'fewer' if fell else 'more'} {outcome} than without"

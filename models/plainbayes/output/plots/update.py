@@ -15,6 +15,7 @@ from plainbayes.inference.posterior import Settings
 from plainbayes.inference.simulation import prior_as_posterior
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.distributions.base import Distribution, take
+from plainbayes.maths.special import quiet
 from plainbayes.modelling.priors.parameter import Parameter, readable
 from plainbayes.modelling.priors.prior import parse_prior
 from plainbayes.modelling.propriety import checked
@@ -118,7 +119,7 @@ def _on_grid(fit: Fitted, name: str) -> dict[str, Curve]:
     return {role: (x, y / (y.sum() or 1)) for role, y in zip(_STYLES, sums, strict=True)}
 
 
-@np.errstate(all="ignore")
+@quiet
 def _curves(fit: Fitted, name: str, parameter: Parameter) -> tuple[dict[str, Curve], str]:
     posterior = sole(fit[name])
     prior, likelihood = parameter.distribution, _likelihood(fit, name, parameter)

@@ -10,7 +10,7 @@ from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.output.words.decisions import Verdict
 from plainbayes.output.words.groups import ends_of
 from plainbayes.output.words.numbers import PERCENT, Scale, chance
-from plainbayes.quantity.digits import format_interval, format_number, format_width
+from plainbayes.quantity.digits import format_number, format_width
 from plainbayes.quantity.table import Table
 
 
@@ -53,7 +53,7 @@ def _arms(verdict: Verdict, position: int) -> pd.DataFrame:
     columns = [
         (arms.factor, part["group"]),
         *counts,
-        ("estimate", [_interval(scale, ends_of(row)) for _, row in part.iterrows()]),
+        ("estimate", [scale.briefly(ends_of(row)) for _, row in part.iterrows()]),
         (f"chance {decision.best}", part["p_best"].map(chance)),
     ]
     if verdict.advises and not position:
@@ -99,10 +99,10 @@ def _against(verdict: Verdict, position: int) -> pd.DataFrame:
     rows = [row for _, row in part.iterrows()]
     columns = [
         (decision.arms.overall.factor, part["group"]),
-        ("difference", [_interval(gap, ends_of(row, "difference")) for row in rows]),
+        ("difference", [gap.briefly(ends_of(row, "difference")) for row in rows]),
     ]
     if verdict.has_lift:
-        columns.append(("lift", [_interval(PERCENT, ends_of(row, "lift")) for row in rows]))
+        columns.append(("lift", [PERCENT.briefly(ends_of(row, "lift")) for row in rows]))
     by = " by the margin" if decision.margin.size else ""
     return _frame(
         [*columns, (f"chance {verdict.beats.split()[0]}{by}", part["p_better"].map(chance))]
@@ -124,11 +124,6 @@ def _written(verdict: Verdict, parts: dict[str, pd.DataFrame], notes: list[str])
         table.insert(0, within + " " * (within in table), names)
         table.labels = 2
     return table
-
-
-def _interval(scale: Scale, three: list[float]) -> str:
-    texts = (x + scale.sign for x in format_interval(*(scale.factor * x for x in three)))
-    return "{} ({} to {})".format(*texts)
 
 
 def _count(x: float) -> str:

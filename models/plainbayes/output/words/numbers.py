@@ -67,6 +67,15 @@ class Scale:
         interval = f"{format_width(width)} probability between {ends}"
         return f"about {middle}{self.sign}{self.unit} ({interval})"
 
+    def briefly(self, three: Iterable[float]) -> str:
+        """The same for a table's cell, with no unit.
+
+        >>> Scale(100, "%").briefly([0.6606, 0.3477, 0.8958])
+        '66.1% (34.8% to 89.6%)'
+        """
+        texts = format_interval(*(self.factor * x for x in three))
+        return "{} ({} to {})".format(*(text + self.sign for text in texts))
+
     def exactly(self, x: float, digits: int = 3) -> str:
         """One value, with no interval."""
         return f"{format_number(self.factor * x, digits)}{self.sign}{self.unit}"

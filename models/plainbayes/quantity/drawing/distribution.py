@@ -12,7 +12,7 @@ from plainbayes.maths.arrays import Array
 from plainbayes.quantity.digits import format_interval, format_width
 from plainbayes.quantity.drawing import marks
 from plainbayes.quantity.drawing.drawable import Drawable
-from plainbayes.quantity.drawing.look import BLUE, FAINT, INK, ORANGE, RED, plain
+from plainbayes.quantity.drawing.look import BLUE, FAINT, INK, ORANGE, RED, plain, shortened
 from plainbayes.quantity.drawing.outline import (
     Outline,
     Range,
@@ -72,6 +72,11 @@ def intervals_of(quantity: Drawable, widths: Array, interval: str) -> pd.DataFra
     """The summary's rows, indexed by the variable's position."""
     point = "median" if interval == "qi" else "mode"
     return summarise(quantity.distribution, widths, point, interval)
+
+
+def as_rows(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Several variables' own tables as one, indexed by their positions."""
+    return pd.concat([one.set_axis([row] * len(one)) for row, one in enumerate(tables)])
 
 
 def _outline(quantity: Drawable, widths: Array) -> Outline:
@@ -192,7 +197,7 @@ def draw_rows(
     names = [str(label) for label in labels]
     if len(names) > MOST_SLABS:
         # Close rows have room for one line.
-        names = [name if len(name) <= 30 else f"{name[:14]}…{name[-15:]}" for name in names]
+        names = [shortened(name, 30) for name in names]
     ax.set_yticks(-np.arange(len(names)), [plain(name, 30) for name in names])
     ax.tick_params(axis="y", length=0)
     ax.spines[["left", "top", "right"]].set_visible(False)
@@ -207,8 +212,7 @@ def draw_both_intervals(
     ax: Axes, quantity: Drawable, widths: Array, observed: Array | None
 ) -> list[Any]:
     tables = [intervals_of(quantity, widths, interval) for interval in INTERVALS]
-    table = pd.concat([one.set_axis([row] * len(one)) for row, one in enumerate(tables)])
-    shown = draw_rows(ax, ["", ""], table, [_outline(quantity, widths)] * 2, 0.85)
+    shown = draw_rows(ax, ["", ""], as_rows(tables), [_outline(quantity, widths)] * 2, 0.85)
     titles = ["Quantile interval and median", "Highest density and mode"]
     names = [
         f"{plain(title, 18)}\n{plain(marks.in_words(one), 24)}"

@@ -125,3 +125,12 @@ def plain(text: object, width: int = 40) -> str:
     label = "\n".join(lines).replace("$", r"\$")
     # A legend skips labels that start with an underscore.
     return "\N{ZERO WIDTH SPACE}" + label if label.startswith("_") else label
+
+
+def shortened(name: str, most: int) -> str:
+    """A name in one line of `most` letters, without its middle.
+
+    >>> shortened("Royal Infirmary of Edinburgh", 12)
+    'Royal…nburgh'
+    """
+    return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-(most // 2) :]}"
