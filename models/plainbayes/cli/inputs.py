@@ -31,6 +31,7 @@ _COUNT = re.compile(
     re.IGNORECASE,
 )
 _SIZES = ("trials", "exposure", "se")
+_FOR_COUNTS = ("family", "pool", "prior", "link", "reference", "drop_missing", "decimal")
 _EXAMPLES = 'Give a file and its outcome, as in: data.csv deaths; or counts, as in: "6 of 9".'
 
 
@@ -74,15 +75,8 @@ def model_of_file(words: Sequence[str], given: dict[str, Any]) -> Model:
 
 def model_of_counts(counts: Sequence[re.Match[str]], given: dict[str, Any]) -> Model:
     """Unless --family says otherwise, "of" makes a proportion and "in" a rate."""
-    for name in {*flags.take(given, flags.READING + flags.MODEL + flags.OUTCOME)} - {"decimal"}:
-        if given[name] and name not in (
-            "family",
-            "pool",
-            "prior",
-            "link",
-            "reference",
-            "drop_missing",
-        ):
+    for name, value in flags.take(given, flags.READING + flags.MODEL + flags.OUTCOME).items():
+        if value and name not in _FOR_COUNTS:
             raise InputError(f"--{name.replace('_', '-')} is for a file, and these are counts.")
     kinds = {"poisson" if count["joint"].lower() == "in" else "binomial" for count in counts}
     units = {count["unit"] for count in counts} - {None}

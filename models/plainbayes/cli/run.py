@@ -34,15 +34,12 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     check_outputs(given, [file, given["predict"], given["over"]])
     model = inputs.model_of_counts(counts, given) if counts else inputs.model_of_file(words, given)
     new = None if given["predict"] is None else inputs.second_file(given)
-    for_people = not given["json"] or given["report"] is not None
-    options = _options(given, model)
-    options |= _averages(given)
-    options.setdefault("check", for_people or bool({"along", "check_by"} & {*options}))
+    options = _options(given, model) | _averages(given)
     if (labels := inputs.labels_of(counts)) != sorted(labels):
         options.setdefault("baseline", labels[usual_baseline(labels)])
     if isinstance(shares := options.get("split"), list) and len(shares) == len(labels):
         options["split"] = dict(zip(labels, shares, strict=True))
-    groups = for_people or len(counts) > 1 or has_arms(model.structure)
+    groups = _is_for_people(given) or len(counts) > 1 or has_arms(model.structure)
     asked = Questions(groups=groups, **options, **_forecast(model, new, given))
     asked.refuse_clashes(model.structure)
     if given.get("keep"):
@@ -58,7 +55,7 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
 def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
     check_outputs(given, [])
     model = build("poisson", "accidents ~ year", example("airline"), exposure="miles")
-    check = not given["json"] or given["report"] is not None
+    check = _is_for_people(given)
     new = {"year": [1986], "miles": [8e11]}
     asked = Questions(predict=new, check=check, along="year" if check else None)
     if not given["json"]:
@@ -83,11 +80,7 @@ def run_update(
         more = inputs.more_counts(fit.model, counts, given["decimal"])
     else:
         more = {"more": open_table(words[0], **flags.take(given, flags.READING))}
-    options = _options(given, fit.model)
-    options.setdefault(
-        "check", not given["json"] or bool(given["report"] or {"along", "check_by"} & {*options})
-    )
-    asked = Questions(**options)
+    asked = Questions(**_options(given, fit.model))
     with warnings.catch_warnings(action="ignore", category=PlainbayesWarning):
         fit = fit.update(**more, **sizes, **flags.take(given, flags.FITTING))
     asked.refuse_clashes(fit.structure)
@@ -262,8 +255,14 @@ def _main_table(findings: Findings) -> pd.DataFrame:
     return findings.summary
 
 
+def _is_for_people(given: dict[str, Any]) -> bool:
+    """JSON alone is for a program, which gets checks and rankings only if it asks."""
+    return not given["json"] or given["report"] is not None
+
+
 def _options(given: dict[str, Any], model: Model) -> dict[str, Any]:
     options = flags.take(given, flags.SUMMARY + flags.DERIVED + flags.CHECKS + flags.GROUPS)
+    options.setdefault("check", _is_for_people(given) or bool({"along", "check_by"} & {*options}))
     keys = model.structure.observations.columns.keys
     named = {"group", "within"} & {*options}
     return options | {name: inputs.named_columns(options[name], keys) for name in named}
