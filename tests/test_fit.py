@@ -179,3 +179,12 @@ def test_the_prior_can_be_simulated():
     cut = pb.normal([1.0, 2.0], priors={"mu": "cauchy(0, 1)", "sigma": "normal(0, 2)"})
     assert_follows(cut.sample_prior(seed=1)["sigma"].draws(), stats.halfnorm(0, 2))
     assert np.isnan(cut.prior_predictive(seed=1).mean()).all()
+
+
+def test_the_prior_and_fixed_values_give_survival_for_the_models_own_rows():
+    priors = {"Intercept": "normal(0, 1)", "x": "normal(0, 1)", "sigma": "exponential(1)"}
+    model = pb.normal("y ~ x", {"y": [1.0, 3.0, 2.0], "x": [0.0, 1.0, 2.0]}, priors=priors)
+    fixed = model.simulate({"Intercept": 0, "x": 1, "sigma": 1}, kind="survival", at=1)
+    assert fixed.mean().tolist() == pytest.approx(stats.norm.sf([1, 0, -1]))
+    before = model.prior_predictive(kind="survival", at=0, seed=1)
+    assert before.mean().tolist() == pytest.approx([0.5] * 3, abs=0.03)

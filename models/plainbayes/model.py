@@ -216,7 +216,7 @@ def _unpickled(packed: dict[str, Any], blobs: list[Array]) -> Model:
 
 
 def _outcomes(fit: Fit[Model], new: object, options: dict[str, Any]) -> Quantity:
-    if new is None and options.keys() <= {"kind"}:
+    if new is None and options.keys() <= {"kind", "at"}:
         return fit.posterior_predictive(**options)
     return fit.predict(new, **options)
 
