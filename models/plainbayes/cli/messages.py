@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 from plainbayes.modelling.families import FAMILIES
 from plainbayes.progress import paused
@@ -53,7 +54,7 @@ _RESPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (rf"\bpb\.({_FAMILIES})\b(?:\((?:\.\.\.)?\))?", r"--family \1"),
     (r"(?<=in over=, or )weights=", "--over-weights"),
     (r"""\bevent=("[^"]*'[^"]*")""", r"--event \1"),
-    (r"\blevels=(\[.*\])", lambda found: f"--levels {_listed(found[1])}"),
+    (r"\blevels=(\[.*\])", lambda found: _listed(found[1])),
     (r"\bpredict\((kind='\w+')\)", r"\1"),
     (r"\bleague\(\) or decide\(\)", "--top or --group"),
     (r"\bwith decide\(\)", "with --group"),
@@ -103,10 +104,16 @@ def respell(message: str, kept: Sequence[str] = ()) -> str:
 
 def _listed(code: str) -> str:
     with suppress(SyntaxError, ValueError):
-        labels = [str(one) for one in ast.literal_eval(code)]
-        apart = any("," in one for one in labels)
-        return " --levels ".join(map(shlex.quote, labels if apart else [",".join(labels)]))
-    return code
+        return shlex.join(_levels(ast.literal_eval(code), ","))
+    return f"--levels {code}"
+
+
+def _levels(levels: Iterable[object], separator: str) -> list[str]:
+    """One flag with a list; or one for each label, if any holds the separator."""
+    labels = [str(one) for one in levels]
+    if any(separator in one for one in labels):
+        return [word for one in labels for word in ("--levels", one)]
+    return ["--levels", separator.join(labels)]
 
 
 def _as_command(family: str, code: str, kept: Sequence[str]) -> str:
@@ -116,14 +123,21 @@ def _as_command(family: str, code: str, kept: Sequence[str]) -> str:
             words = ["plainbayes", "fit", "FILE", ast.literal_eval(formula), "--family", family]
         case _:
             raise ValueError(code)
+    has_decimal_comma = "--decimal=," in kept or ("--decimal", ",") in pairwise(kept)
+    separator = ";" if has_decimal_comma else ","
     for keyword in keywords:
         match keyword.arg, ast.literal_eval(keyword.value):
             case "cluster", True:
                 words.append("--robust")
             case "missing", _:
                 words.append("--drop-missing")
-            case "truncated" | "levels" as name, values:
-                words += [f"--{name}", ",".join("" if x is None else str(x) for x in values)]
+            case "levels", values:
+                words += _levels(values, separator)
+            case "truncated", values:
+                words += [
+                    "--truncated",
+                    separator.join("" if x is None else str(x) for x in values),
+                ]
             case name, True:
                 words.append(f"--{name}")
             case name, value:
