@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import plainbayes as pb
+from plainbayes.cli.messages import respell
 
 ROWS = """\
 site;level;rating;days;died;state;most;n
@@ -90,3 +91,35 @@ def test_lazy_labels_with_gaps_and_weights_give_what_pandas_gives():
         ]
         assert all(one.summary().equals(fits[0].summary()) for one in fits)
         assert "both 'Good' and 'good'" in " ".join(fits[1].notes)
+
+
+def test_an_average_chance_is_not_given_the_unit_of_a_rate(fit):
+    flags = "poisson --exposure days --by site --kind survival --at 0 --seed 1 --no-check"
+    (plain,), (per,) = (
+        estimates(fit("n", f"{flags} --average --json {unit}").json["averages"])
+        for unit in ("", "--per 1000")
+    )
+    assert per == plain < 1
+    said = fit("n", f"{flags} --average --per 1000").out
+    assert f"The average chance of n above 0 is about {100 * plain:.1f}% (" in said
+    said = fit("n", f"{flags} --effect site").out.splitlines()[-1]
+    assert said.startswith("For site=b vs a, the difference in average chance of n above 0 is ")
+    assert " percentage points (" in said
+
+
+def test_an_average_chance_of_a_higher_rating_is_not_called_a_categorys_share(fit):
+    said = fit("rating", "ordinal --levels poor,fair,good --average --kind survival --at 1").out
+    assert "The average chance of rating above 1 is about " in said
+
+
+@pytest.mark.parametrize(
+    ("call", "kept", "flags"),
+    [
+        ('levels=["a", "b"]', [], "--levels a,b"),
+        ('levels=["no, never", "yes"]', [], "--levels 'no, never' --levels yes"),
+        ('levels=["a", "b"]', ["--decimal", ","], "--levels 'a;b' --decimal ,"),
+        ("truncated=(1, None)", ["--decimal=,"], "--truncated '1;' --decimal=,"),
+    ],
+)
+def test_advice_writes_lists_as_the_command_reads_them(call, kept, flags):
+    assert respell(f'pb.ordinal("y", data, {call})', kept).endswith(f"ordinal {flags}")

@@ -118,7 +118,7 @@ class Findings:
         if not asked.averages:
             return None
         by, over, weights = asked.average_by, asked.over, asked.over_weights
-        above = asked.at if asked.kind == "survival" else None
+        above = asked.at if self._averages_survival else None
         if asked.effect is None:
             return on_average(
                 self.fit, above, lambda fit: average(fit, asked.set, by, over, weights)
@@ -130,12 +130,18 @@ class Findings:
 
     @cached_property
     def _average_in_unit(self) -> Quantity | None:
-        is_rate = self.asked.effect is None or self._effect_is_of_rates
+        is_rate = self._average_is_of_levels and not self._averages_survival
         return self.unit.rate(self.average) if self.average and is_rate else self.average
 
     @property
-    def _effect_is_of_rates(self) -> bool:
-        return self.asked.scale in (None, "difference") and not self.asked.total
+    def _averages_survival(self) -> bool:
+        return self.asked.averages and self.asked.kind == "survival"
+
+    @property
+    def _average_is_of_levels(self) -> bool:
+        """Whether it is a mean or a share, or a difference of two: not a ratio, nor a total."""
+        asked = self.asked
+        return asked.effect is None or (asked.scale in (None, "difference") and not asked.total)
 
     @cached_property
     def averages(self) -> Table | None:
@@ -293,8 +299,12 @@ class Findings:
             where = self._where(forecast)
             found.append(self.words.forecast(forecast, self.kind, bool(self.asked.total), where))
         if self.average is not None:
-            of_rates = self.asked.effect is None or self._effect_is_of_rates
-            found += self.words.averages(self.average, of_rates, self.asked.effect is not None)
+            found += self.words.averages(
+                self.average,
+                of_levels=self._average_is_of_levels,
+                is_effect=self.asked.effect is not None,
+                of_survival=self._averages_survival,
+            )
         if self.probabilities is not None and len(self.probabilities) == 1:
             row = self.probabilities.iloc[0]
             limits = " and ".join(f"{side} {x:.12g}" for side, x in self.asked.limits.items())
@@ -327,7 +337,7 @@ class Findings:
         if asked.versus is not None:
             scale = asked.scale or "difference"
             return contrast(self.fit, asked.predict, asked.versus, scale, self.kind, asked.at)
-        is_of_averages = asked.averages and asked.kind == "survival" and asked.predict is None
+        is_of_averages = self._averages_survival and asked.predict is None
         if is_of_averages or not asked.given("predict", "kind"):
             return None
         return predict(self.fit, asked.predict, self.kind, {}, asked.total, asked.at)

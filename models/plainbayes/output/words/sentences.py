@@ -140,19 +140,31 @@ class Words:
         }[kind]
         return f"{opening} {what} is {scale.about(three, self.width)}."
 
-    def averages(self, quantity: Quantity, of_rates: bool, is_effect: bool) -> list[str]:
-        """The first few. `of_rates` says that they are in the units of the outcome's mean."""
-        found = []
+    def averages(
+        self, quantity: Quantity, of_levels: bool, is_effect: bool, of_survival: bool
+    ) -> list[str]:
+        """The first few. `of_levels` says that they are neither ratios nor totals.
+
+        Those `of_survival` are chances whatever the outcome's unit, and their names end in a time.
+        """
+        structure, found = self.fit.structure, []
+        outcome = structure.response.outcome
         for one in quantity[:MOST_AVERAGES]:
             three, (what, _, where) = self.three(one), one.names[0].partition("[")
-            scale = self.scale(abs(three[0])) if of_rates else Scale()
-            if of_rates and self.fit.structure.family.levels:
-                scale, what = PERCENT, what.replace("average", "share of")
+            where = where.removesuffix("]")
+            scale = self.scale(abs(three[0])) if of_levels else Scale()
+            if of_survival:
+                where, _, time = where.rpartition(", ")
+                what = what.removesuffix(outcome if structure.family.levels else "survival")
+                what += f"chance of {outcome} above {time}"
+                scale = PERCENT if of_levels else scale
+            elif of_levels and structure.family.levels:
+                scale, what = PERCENT, what.replace("average", "share of", 1)
             if what.startswith("lift"):
                 scale = PERCENT
             elif is_effect:
                 scale = scale.of_differences
-            opening = f"For {where[:-1]}, the" if where else "The"
+            opening = f"For {where}, the" if where else "The"
             found.append(f"{opening} {what} is {scale.about(three, self.width)}.")
         return found
 
