@@ -1,10 +1,16 @@
 """What the analyses share: their options, and a results folder with a page that shows it."""
 
 import argparse
-from collections.abc import Sequence
+import ast
+import inspect
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
 import pandas as pd
 
 import plainbayes as pb
@@ -14,6 +20,7 @@ if TYPE_CHECKING:
 
 # As many as R prints. No answer is right to more, and the last of 17 depend on the processor.
 DIGITS = 7
+BATCHES = 20
 
 
 def rounded(table: pd.DataFrame) -> pd.DataFrame:
@@ -22,6 +29,12 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
     for name, column in plain.select_dtypes("floating").items():
         plain[name] = column.map(lambda value: float(f"{value:.{DIGITS}g}"), na_action="ignore")
     return plain
+
+
+def monte_carlo_error(draws: np.ndarray, statistic: Callable = np.mean) -> np.ndarray:
+    """From the statistic's spread among consecutive batches, which allows for autocorrelation."""
+    found = [statistic(batch) for batch in np.array_split(draws, BATCHES)]
+    return np.std(found, axis=0, ddof=1) / np.sqrt(BATCHES)
 
 
 class Results:
@@ -64,6 +77,26 @@ class Results:
     def text(self, paragraph: str) -> None:
         self._page.append(paragraph)
         print(paragraph)
+
+    def code(self) -> nullcontext:
+        """The body of `with results.code():` goes on the page, so what is shown is what ran."""
+        caller = sys._getframe(1)
+        source = inspect.getsource(sys.modules[caller.f_globals["__name__"]])
+        blocks = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.With))
+        block = next(node for node in blocks if node.lineno == caller.f_lineno)
+        body = textwrap.dedent("\n".join(source.splitlines()[block.lineno : block.end_lineno]))
+        self._page.append(f"```python\n{body}\n```")
+        return nullcontext()
+
+    def precision(self, subject: str, draws: np.ndarray, width: float = 0.95) -> None:
+        """Say how far simulation may have moved the medians and intervals of these columns."""
+        levels = [0.5, (1 - width) / 2, (1 + width) / 2]
+        errors = monte_carlo_error(draws, lambda batch: np.quantile(batch, levels, axis=0))
+        median, end = (float(f"{x.max():.1g}") for x in (errors[:1], errors[1:]))
+        self.text(
+            f"The Monte Carlo error of {subject} is up to {median:g} for a median, and {end:g} for "
+            f"an end of a {width:.0%} interval."
+        )
 
     def table(self, name: str, table: pd.DataFrame, *, show: bool = True) -> None:
         """Saved to DIGITS significant digits as name.csv, and shown rounded."""

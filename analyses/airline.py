@@ -5,6 +5,8 @@ The table and the questions are exercise 2.13 of Bayesian Data Analysis (Gelman 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 
 import arviz as az
 import numpy as np
@@ -12,7 +14,7 @@ import pandas as pd
 from matplotlib import pyplot
 
 import plainbayes as pb
-from analyses._output import Results
+from analyses._output import Results, monte_carlo_error
 
 NEXT_YEAR = {"year": [1986], "miles": [8e11]}
 SEEN = {"accidents": 22, "deaths": 546}
@@ -49,32 +51,34 @@ class Part:
         return list(checks["check"][checks["verdict"] == "fail"])
 
 
-def constant_rates(airline: pd.DataFrame, seed: int) -> list[Part]:
+def constant_rates(airline: pd.DataFrame, results: Results) -> list[Part]:
     """Parts a to d: a Poisson rate for each year or for each mile, under Jeffreys' prior."""
-    questions = [
-        ("a: accidents a year", "accidents", None),
-        ("b: accidents a mile", "accidents", "miles"),
-        ("c: deaths a year", "deaths", None),
-        ("d: deaths a mile", "deaths", "miles"),
-    ]
-    jeffreys = {"rate": "gamma(0.5, 0)"}
+    results.heading("Four constant rates")
+    with results.code():
+        jeffreys = {"rate": "gamma(0.5, 0)"}
+        a = pb.poisson("accidents", airline, priors=jeffreys)
+        b = pb.poisson("accidents", airline, exposure="miles", priors=jeffreys)
+        c = pb.poisson("deaths", airline, priors=jeffreys)
+        d = pb.poisson("deaths", airline, exposure="miles", priors=jeffreys)
     return [
-        Part.of(
-            name, outcome, pb.poisson(outcome, airline, exposure=exposure, priors=jeffreys), seed
-        )
-        for name, outcome, exposure in questions
+        Part.of("a: accidents a year", "accidents", a, results.seed),
+        Part.of("b: accidents a mile", "accidents", b, results.seed),
+        Part.of("c: deaths a year", "deaths", c, results.seed),
+        Part.of("d: deaths a mile", "deaths", d, results.seed),
     ]
 
 
-def improved_models(airline: pd.DataFrame, seed: int) -> list[Part]:
+def improved_models(airline: pd.DataFrame, results: Results) -> list[Part]:
     """Part e: a trend for accidents, and room for the size of a crash in deaths."""
-    line = pb.poisson("accidents ~ I(year - 1975)", airline, link="identity", priors="flat")
-    decline = pb.poisson("accidents ~ year", airline, exposure="miles", priors="flat")
-    varied = pb.negative_binomial("deaths ~ year", airline, exposure="miles")
+    results.heading("e: Three better models")
+    with results.code():
+        e1 = pb.poisson("accidents ~ I(year - 1975)", airline, link="identity", priors="flat")
+        e2 = pb.poisson("accidents ~ year", airline, exposure="miles", priors="flat")
+        e3 = pb.negative_binomial("deaths ~ year", airline, exposure="miles")
     return [
-        Part.of("e1: linear trend a year", "accidents", line, seed),
-        Part.of("e2: log-linear trend a mile", "accidents", decline, seed),
-        Part.of("e3: negative binomial trend", "deaths", varied, seed),
+        Part.of("e1: linear trend a year", "accidents", e1, results.seed),
+        Part.of("e2: log-linear trend a mile", "accidents", e2, results.seed),
+        Part.of("e3: negative binomial trend", "deaths", e3, results.seed),
     ]
 
 
@@ -85,8 +89,8 @@ def side_by_side(part: Part) -> pb.Table:
         tables += [fit.summary().assign(method=method), forecast.assign(method=method)]
     table = pd.concat(tables, ignore_index=True)
     table = table.iloc[pd.factorize(table["variable"])[0].argsort(kind="stable")]
-    shown = ["variable", "method", "estimate", "lower", "upper", "mean", "sd", "r_hat", "ess_bulk"]
-    return pb.Table(table[shown].reset_index(drop=True))
+    shown = ["variable", "method", "estimate", "lower", "upper", "mean", "sd"]
+    return pb.Table(table[[*shown, "r_hat", "ess_bulk", "mcse"]].reset_index(drop=True))
 
 
 def by_arviz(fit: pb.Fit) -> pd.DataFrame:
@@ -99,6 +103,7 @@ def present(part: Part, results: Results) -> None:
     seen, audit = SEEN[part.outcome], part.nuts.audit
     results.heading(part.name)
     results.table(f"{part.letter}_summary", side_by_side(part))
+    results.precision("NUTS's forecast", part.nuts.predict(NEXT_YEAR).draws())
     results.text(str(audit).replace("\n", " "))
     results.text("ArviZ's summary of the same draws:")
     results.table(f"{part.letter}_arviz", by_arviz(part.nuts))
@@ -120,7 +125,8 @@ def present(part: Part, results: Results) -> None:
 
 def criticise(parts: list[Part], results: Results) -> None:
     results.heading("e: Do these models describe 1976 to 1985?")
-    checks = {part.letter: part.exact.check(along="year") for part in parts}
+    with results.code():
+        checks = {part.letter: part.exact.check(along="year") for part in parts}
     table = pd.concat([pd.DataFrame(one).assign(model=letter) for letter, one in checks.items()])
     results.table("checks", table, show=False)
     for letter, one in checks.items():
@@ -171,13 +177,14 @@ def verdict(parts: list[Part]) -> str:
 def rounded_miles(airline: pd.DataFrame, parts: list[Part], results: Results) -> None:
     """Part f: a death rate of 0.03 is anything from 0.025 to 0.035, so miles are an interval."""
     results.heading("f: Miles are known only to an interval")
-    deaths, rate = 1e8 * airline["deaths"], airline["death_rate"]
-    years = airline.assign(least=deaths / (rate + 0.005), most=deaths / (rate - 0.005))
-    alone, trend = (
-        pb.lognormal(formula, years, upper="most").fit(seed=results.seed)
-        for formula in ("least", "least ~ year")
-    )
-    miles = {"alone": alone.imputed(), "trend": trend.imputed()}
+    with results.code():
+        deaths, rate = 1e8 * airline["deaths"], airline["death_rate"]
+        years = airline.assign(least=deaths / (rate + 0.005), most=deaths / (rate - 0.005))
+        alone, trend = (
+            pb.lognormal(formula, years, upper="most").fit(seed=results.seed)
+            for formula in ("least", "least ~ year")
+        )
+        miles = {"alone": alone.imputed(), "trend": trend.imputed()}
     medians = {name: one.quantile(0.5).to_numpy() for name, one in miles.items()}
     shown = years[["least", "miles", "most"]].assign(**medians) / 1e9
     results.text("Billions of miles: each year's limits, and its median alone and along a trend.")
@@ -193,16 +200,14 @@ def rounded_miles(airline: pd.DataFrame, parts: list[Part], results: Results) ->
         "along the trend": 8e11 * factor["trend"],
         "along the trend, 1986 too": ahead.draws(500) * factor["trend"],
     }
-    rows = [
-        pb.median_qi(part.exact.predict({"miles": exposure}).draws().ravel()).assign(
-            model=part.letter, miles=name, variable=part.outcome, seen=SEEN[part.outcome]
-        )
-        for part in parts
-        for name, exposure in exposures.items()
-    ]
-    table = pd.concat(rows, ignore_index=True)
-    shown = table[["model", "miles", "variable", "estimate", "lower", "upper", "seen"]]
-    results.table("f_forecasts", shown)
+    rows = []
+    for part, (name, exposure) in product(parts, exposures.items()):
+        draws = part.exact.predict({"miles": exposure}).draws().T.ravel()
+        error = monte_carlo_error(draws, partial(np.quantile, q=[0.025, 0.5, 0.975])).max()
+        about = {"model": part.letter, "miles": name, "variable": part.outcome}
+        rows.append(pb.median_qi(draws).assign(**about, mc_error=error, seen=SEEN[part.outcome]))
+    columns = ["model", "miles", "variable", "estimate", "lower", "upper", "mc_error", "seen"]
+    results.table("f_forecasts", pd.concat(rows, ignore_index=True)[columns])
     results.text(
         "The rounding hardly moves either forecast, since ten years' errors largely cancel. What "
         "matters is the miles of 1986, for which 8e11 is an assumption."
@@ -211,14 +216,19 @@ def rounded_miles(airline: pd.DataFrame, parts: list[Part], results: Results) ->
 
 def main(arguments: Sequence[str] | None = None) -> None:
     with Results("airline", "Airline accidents and deaths", arguments) as results:
-        airline = pb.example("airline")
         results.text("Data: Gelman and others, Bayesian Data Analysis, 3rd edition, exercise 2.13.")
+        with results.code():
+            airline = pb.example("airline")
         results.table("data", airline)
-        first = constant_rates(airline, results.seed)
+        first = constant_rates(airline, results)
+        results.text(
+            'Each model is fitted by `fit("nuts")` and by `fit("exact")`, and forecasts 1986 by '
+            f"`predict({NEXT_YEAR})`."
+        )
         for part in first:
             present(part, results)
         criticise(first, results)
-        better = improved_models(airline, results.seed)
+        better = improved_models(airline, results)
         for part in better:
             present(part, results)
         rounded_miles(airline, first[1::2], results)

@@ -29,8 +29,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with Results("batting", "Eighteen batters of 1970, pooled and ranked", arguments) as results:
         players = load()
         results.text(f"Hits in each player's first 45 at-bats of the season. {CREDIT}")
-        model = pb.binomial("hits", players, trials="at_bats", by="player", pool=True)
-        fit = model.fit(seed=results.seed)
+        with results.code():
+            model = pb.binomial("hits", players, trials="at_bats", by="player", pool=True)
+            fit = model.fit(seed=results.seed)
 
         results.heading("Pooling")
         results.text("The players are taken to come from one population, whose spread is learnt.")
@@ -38,13 +39,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
         results.figure("forest", fit.plot("forest"), "Pooled averages with 95% intervals")
 
         results.heading("The league table")
-        league = fit.league(top=3)
+        with results.code():
+            league = fit.league(top=3)
         results.table("league", league)
         first = league.iloc[0]
+        error = (first["p_top"] * (1 - first["p_top"]) / fit.size) ** 0.5
         results.text(
             f"{first['group']} leads, but his rank could be anywhere from {first['rank_lower']} to "
             f"{first['rank_upper']}, and he is in the top three with probability "
-            f"{first['p_top']:.2f}."
+            f"{first['p_top']:.2f}, with a Monte Carlo error of {error:.3f}."
         )
 
         results.heading("The rest of the season")

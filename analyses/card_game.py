@@ -7,28 +7,32 @@ import numpy as np
 import pandas as pd
 
 import plainbayes as pb
-from analyses._output import Results
+from analyses._output import Results, monte_carlo_error
 from plainbayes.plots.look import look, panels
 
-PRIORS = {"p": "beta(4, 4)"}
 WIDTHS = [0.5, 0.8, 0.99]
 GAMES, PROBABILITIES, SIMULATIONS = (3, 6, 9), (0.3, 0.6, 0.9), 100_000
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     with Results("card_game", "The card game: 6 wins in 9", arguments) as results:
-        model = pb.binomial("wins", {"wins": [6], "games": [9]}, trials="games", priors=PRIORS)
         results.heading("The model")
         results.text("Each game is won with probability p, whose prior is Beta(4, 4).")
+        with results.code():
+            priors = {"p": "beta(4, 4)"}
+            model = pb.binomial("wins", {"wins": [6], "games": [9]}, trials="games", priors=priors)
         results.figure("graph_binomial", model.plot_graph(), "The binomial model")
         results.text("The same games, one to a row, give the same posterior.")
-        singly = pb.binomial("won", {"won": [1] * 6 + [0] * 3}, priors=PRIORS)
+        with results.code():
+            singly = pb.binomial("won", {"won": [1] * 6 + [0] * 3}, priors=priors)
         results.figure("graph_bernoulli", singly.plot_graph(), "The Bernoulli model")
 
-        grid = model.fit("grid", points=100, draws=2500, seed=results.seed)
-        exact = model.fit("exact", seed=results.seed)
+        with results.code():
+            grid = model.fit("grid", points=100, draws=2500, seed=results.seed)
+            exact = model.fit("exact", seed=results.seed)
+            nuts = model.fit("nuts", seed=results.seed)
         approximate(results, grid)
-        summarise(results, grid, exact, model.fit("nuts", seed=results.seed))
+        summarise(results, grid, exact, nuts)
         simulate(results, model)
         predict(results, exact)
 
@@ -47,9 +51,6 @@ def approximate(results: Results, grid: pb.Fit) -> None:
 
 
 def summarise(results: Results, grid: pb.Fit, exact: pb.Fit, nuts: pb.Fit) -> None:
-    routes = {"grid": grid["p"], "exact": exact["p"], "NUTS": nuts["p"]}
-    draws = pd.DataFrame({"p": grid["p"].draws()})
-
     def side_by_side(from_draws: pd.DataFrame, tables: list[pb.Table]) -> pb.Table:
         joined = pd.concat([from_draws, *tables], keys=["grid draws", *routes], names=["route"])
         return pb.Table(
@@ -57,14 +58,22 @@ def summarise(results: Results, grid: pb.Fit, exact: pb.Fit, nuts: pb.Fit) -> No
         )
 
     results.heading("The probability that p is above 0.5")
-    chances = {"grid draws": (draws["p"] > 0.5).mean()}
-    chances |= {route: p.prob(above=0.5) for route, p in routes.items()}
-    results.table("above_half", pd.DataFrame(chances.items(), columns=["route", "probability"]))
+    with results.code():
+        routes = {"grid": grid["p"], "exact": exact["p"], "NUTS": nuts["p"]}
+        draws = pd.DataFrame({"p": grid["p"].draws()})
+        chances = {"grid draws": (draws["p"] > 0.5).mean()}
+        chances |= {route: p.prob(above=0.5) for route, p in routes.items()}
+    sampled = {"grid draws": grid["p"].draws(), "NUTS": nuts["p"].draws()}
+    errors = {route: float(monte_carlo_error(p > 0.5)) for route, p in sampled.items()}
+    table = pd.DataFrame({"probability": chances, "monte_carlo_error": errors}).fillna(0)
+    results.table("above_half", table.reset_index(names="route"))
 
     results.heading("Intervals")
     results.text("The median, with intervals that leave equal tails:")
     tables = [p.median_qi(WIDTHS) for p in routes.values()]
     results.table("median_qi", side_by_side(pb.median_qi(draws, WIDTHS), tables))
+    for route, values in sampled.items():
+        results.precision(route, values, max(WIDTHS))
     results.text("The mode, with the 50% interval of highest density:")
     tables = [p.mode_hdi(0.5) for p in routes.values()]
     results.table("mode_hdi", side_by_side(pb.mode_hdi(draws, 0.5), tables))
@@ -94,6 +103,7 @@ def simulate(results: Results, model: pb.Model) -> None:
         possible = np.arange(games + 1)
         share = np.bincount(wins.draws().astype(int), minlength=games + 1) / SIMULATIONS
         columns = {"wins": possible, "probability": wins.density(possible), "simulated": share}
+        columns["monte_carlo_error"] = np.sqrt(share * (1 - share) / SIMULATIONS)
         tables.append(pd.DataFrame({"games": games, "p": p, **columns}))
     results.figure("simulations", figure, "Wins in 3, 6 and 9 games at p = 0.3, 0.6 and 0.9")
     results.table("simulations", pd.concat(tables), show=False)
@@ -103,10 +113,11 @@ def simulate(results: Results, model: pb.Model) -> None:
 def predict(results: Results, fit: pb.Fit) -> None:
     results.heading("Nine more games")
     results.text("The same simulation, averaged over the prior and over the posterior of p.")
-    forecasts = {
-        "prior": fit.model.prior_predictive({"games": 9}, seed=results.seed),
-        "posterior": fit.predict({"games": 9}),
-    }
+    with results.code():
+        forecasts = {
+            "prior": fit.model.prior_predictive({"games": 9}, seed=results.seed),
+            "posterior": fit.predict({"games": 9}),
+        }
     figure, axes = panels(1, 2, (8.4, 3.4), sharey=True)
     for ax, (name, wins) in zip(axes.flat, forecasts.items(), strict=True):
         wins.plot(ax=ax)

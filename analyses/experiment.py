@@ -43,25 +43,28 @@ def main(arguments: Sequence[str] | None = None) -> None:
             f"{truth['conversion']:.1%}, and revenue by {truth['revenue']:.1%}. `before` is a "
             f"user's standardised spending before the test."
         )
-        models = {
-            "conversion, visits taken as independent": pb.binomial("bought", visits, by="arm"),
-            "conversion": pb.binomial("bought", visits, by="arm", cluster="user"),
-            "conversion, adjusted": pb.binomial(
-                "bought ~ arm * device + before", visits, cluster="user"
-            ),
-            "revenue, adjusted": pb.gamma(
-                "revenue ~ arm + before",
-                visits,
-                zeros="hurdle",
-                formulas={"zero": "arm * device + before"},
-                cluster="user",
-            ),
-        }
-        fits = {name: model.fit(seed=results.seed) for name, model in models.items()}
+        with results.code():
+            models = {
+                "conversion, visits taken as independent": pb.binomial("bought", visits, by="arm"),
+                "conversion": pb.binomial("bought", visits, by="arm", cluster="user"),
+                "conversion, adjusted": pb.binomial(
+                    "bought ~ arm * device + before", visits, cluster="user"
+                ),
+                "revenue, adjusted": pb.gamma(
+                    "revenue ~ arm + before",
+                    visits,
+                    zeros="hurdle",
+                    formulas={"zero": "arm * device + before"},
+                    cluster="user",
+                ),
+            }
+            fits = {name: model.fit(seed=results.seed) for name, model in models.items()}
 
         results.heading("The lift, four ways")
         columns = ["lift", "lift_lower", "lift_upper", "p_better"]
-        lifts = {name: fit.decide(group="arm").iloc[1][columns] for name, fit in fits.items()}
+        with results.code():
+            decisions = {name: fit.decide(group="arm") for name, fit in fits.items()}
+        lifts = {name: decision.iloc[1][columns] for name, decision in decisions.items()}
         results.table("lifts", pd.DataFrame(lifts, dtype=float).T.reset_index(names="model"))
         results.text(
             "The first interval is too narrow, because a user's visits are alike. `cluster=` "
@@ -69,13 +72,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
         )
 
         results.heading("Conversion on each device")
-        fit = fits["conversion, adjusted"]
-        results.table("conversion", fit.decide(group="arm", within="device", split="equal"))
-        lift = fit.average_effect("arm", "lift", by="device")
+        with results.code():
+            fit = fits["conversion, adjusted"]
+            conversion = fit.decide(group="arm", within="device", split="equal")
+            lift = fit.average_effect("arm", "lift", by="device")
+        results.table("conversion", conversion)
+        results.precision("a lift, as a fraction,", lift.draws())
         results.figure("lift", lift.plot(), "The lift in conversion on each device")
 
         results.heading("Revenue for each visit")
-        results.table("revenue", fits["revenue, adjusted"].decide(group="arm", within="device"))
+        with results.code():
+            revenue = fits["revenue, adjusted"].decide(group="arm", within="device")
+        results.table("revenue", revenue)
 
 
 if __name__ == "__main__":

@@ -46,17 +46,22 @@ def main(arguments: Sequence[str] | None = None) -> None:
         )
 
         results.heading("Without allowing for the patients")
-        crude = pb.binomial("died", patients, by="hospital", pool=True).fit(seed=results.seed)
+        with results.code():
+            crude = pb.binomial("died", patients, by="hospital", pool=True).fit(seed=results.seed)
         show_funnel(results, "crude", crude)
 
         results.heading("Allowing for them")
-        model = pb.binomial("died ~ severity + emergency + (1 | hospital)", patients)
-        fit = model.fit(seed=results.seed)
+        with results.code():
+            model = pb.binomial("died ~ severity + emergency + (1 | hospital)", patients)
+            fit = model.fit(seed=results.seed)
         show_funnel(results, "adjusted", fit)
 
         results.heading("The league table")
-        league = fit.league(best="lowest")
+        with results.code():
+            league = fit.league(best="lowest")
         results.table("league", league)
+        adjusted = fit.average(at={"hospital": HOSPITALS})
+        results.precision("an adjusted rate", adjusted.draws())
         results.figure("forest", fit.plot("forest", per=100), "Adjusted death rates")
         rows = league.set_index("group")
         for name in (BAD, SICK):

@@ -11,7 +11,6 @@ from analyses._output import Results
 MONTHS, START = 120, 84
 RATIO = 0.8  # of injuries with the programme to those without
 SD, RHO = 0.08, 0.7  # of the slow departures from trend and season
-FORMULA = "injuries ~ programme + date + season(date)"
 
 
 def simulate(seed: int) -> tuple[pd.DataFrame, float]:
@@ -38,26 +37,34 @@ def main(arguments: Sequence[str] | None = None) -> None:
             f"{truth:,.0f} of them."
         )
         results.table("data", months, show=False)
-        formulas = {"independent months": FORMULA, "with ar(date)": f"{FORMULA} + ar(date)"}
-        fits = {k: pb.poisson(x, months).fit(seed=results.seed) for k, x in formulas.items()}
+        with results.code():
+            formula = "injuries ~ programme + date + season(date)"
+            formulas = {"independent months": formula, "with ar(date)": f"{formula} + ar(date)"}
+            fits = {k: pb.poisson(x, months).fit(seed=results.seed) for k, x in formulas.items()}
 
         results.heading("Injuries prevented")
-        rows = []
-        for name, fit in fits.items():
-            prevented = -fit.average_effect("programme", total=True, over=after)
-            estimate, lower, upper = prevented.quantile([0.5, 0.025, 0.975])
-            rows.append({"model": name, "estimate": estimate, "lower": lower, "upper": upper})
-        results.table("prevented", table := pd.DataFrame(rows))
+        with results.code():
+            prevented = {
+                name: -fit.average_effect("programme", total=True, over=after)
+                for name, fit in fits.items()
+            }
+        rows = [(name, *one.quantile([0.5, 0.025, 0.975])) for name, one in prevented.items()]
+        table = pd.DataFrame(rows, columns=["model", "estimate", "lower", "upper"])
+        results.table("prevented", table)
+        results.precision("these", np.column_stack([one.draws() for one in prevented.values()]))
         plain, honest = table["upper"] - table["lower"]
         results.text(
             f"The truth is {truth:,.0f}. Allowing for runs of good and bad months makes the 95% "
             f"interval {honest / plain:.1f} times as wide."
         )
-        figure = fits["with ar(date)"].plot("effect")
+        with results.code():
+            figure = fits["with ar(date)"].plot("effect")
         results.figure("effect", figure, "Injuries with and without the programme")
 
         results.heading("Which model forecasts better?")
-        results.table("comparison", pb.compare(fits))
+        with results.code():
+            comparison = pb.compare(fits)
+        results.table("comparison", comparison)
 
 
 if __name__ == "__main__":

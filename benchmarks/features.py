@@ -90,14 +90,16 @@ def main() -> int:
     header = ["Feature", "Way", "Model", "Rows", "s", "s at 10×", "Ratio", "MiB", "MiB at 10×"]
     clock = "Processor seconds" if options.processor else "Seconds on the clock"
     print(f"Seed {options.seed}. {clock}.\n\n{markdown([*header, 'Ratio'], [])}")
-    failed = False
+    failed, compiled = False, set()
     with tempfile.TemporaryDirectory(prefix="plainbayes-benchmark-") as folder:
         for feature, name, way in jobs:
             model = MODELS[name]
             size = min(model.size, QUICK_SIZE) if options.quick else model.size
             sizes = [size] if options.quick else [size, 10 * size]
-            if name not in EXACT and not options.quick:
+            refits = feature.name.startswith(("compare", "update"))
+            if name not in EXACT and not options.quick and (refits or name not in compiled):
                 sizes *= 2  # the first two runs only compile, which each size may need
+                compiled.add(name)
             tables = [write_table(model.table, rows, options.seed, Path(folder)) for rows in sizes]
             usages = [measure(feature, model, way, data, options.cap) for data in tables][-2:]
             figures = _figures(usages[0], usages[-1], options.processor)

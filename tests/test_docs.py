@@ -1,8 +1,11 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import ast
 import re
+from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import pytest
 from matplotlib import pyplot
 
@@ -11,6 +14,32 @@ import plainbayes as pb
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+NUMBER = re.compile(r"(?<![\w.])-?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?%?")
+RESULT = re.compile(r"  # → (.*)")
+
+
+def run(example, scope):
+    """Gives each value whose line ends in `# → ...`, with that comment."""
+    lines = example.splitlines()
+    for statement in ast.parse(example).body:
+        if stated := RESULT.search(lines[statement.end_lineno - 1]):
+            yield eval(ast.unparse(statement), scope | {"print": lambda x: x}), stated[1]
+        else:
+            exec(ast.unparse(statement), scope)
+
+
+def missing_from(value, comment):
+    """Those of a comment's numbers that the printed value does not show, to as many digits."""
+    shown = np.array([as_number(text)[0] for text in NUMBER.findall(str(value))])
+    stated = {text: as_number(text) for text in NUMBER.findall(comment)}
+    assert stated, comment
+    return [text for text, (x, unit) in stated.items() if not any(abs(shown - x) <= unit * 0.5001)]
+
+
+def as_number(text):
+    """And the size of its last digit."""
+    number = Decimal(text.rstrip("%").replace(",", "")).scaleb(-2 * text.endswith("%"))
+    return float(number), 10.0 ** number.as_tuple().exponent
 
 
 @pytest.mark.parametrize(
@@ -22,9 +51,15 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scope = {}
     for example in EXAMPLE.findall(page.read_text("utf-8")):
-        exec(compile(example, page.name, "exec"), scope)
+        for value, comment in run(example, scope):
+            assert missing_from(value, comment) == [], f"{comment}\n{value}"
     pyplot.close("all")
     assert scope["pb"] is pb
+
+
+def test_a_wrong_number_in_a_comment_is_caught():
+    ((value, comment),) = run("x = 2 / 3\nprint(x)  # → 0.67, 67%, 0.66 or 1,200", {})
+    assert missing_from(value, comment) == ["0.66", "1,200"]
 
 
 def test_links_lead_somewhere():

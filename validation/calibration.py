@@ -63,9 +63,18 @@ def trial(name: str, route: str, seed: int, number: int) -> Iterator[dict]:
     first = first_attempt(audits)
     about = {"refused": refused, "retried": len(audits) > 1}
     about |= {"compared": first in ("clear", "alarm"), "alarms": first == "alarm"}
+    about["shortcut"] = fit is not None and _took_a_shortcut(fit)
     for variable, value in truth.items():
         found = _place(fit[variable], value, route, rng) if fit is not None else {}
         yield {"variable": variable, "rank": np.nan, **about, **found}
+
+
+def _took_a_shortcut(fit: pb.Fit) -> bool:
+    """An expansion, effects integrated out, or the short paths that suit very many effects."""
+    if (chains := fit.posterior.chains) is None:
+        return False
+    is_short = chains.statistics["reached_max_treedepth"].mean() > 0.5
+    return bool(chains.audit.expansion_error is not None or chains.deferred or is_short)
 
 
 def _place(quantity: pb.Quantity, value: float, route: str, rng: np.random.Generator) -> dict:
@@ -93,7 +102,7 @@ def calibrate(name: str, route: str, fits: int, seed: int, planted: bool = False
 
 
 def _tests(trials: pd.DataFrame) -> dict:
-    row = trials[["refused", "retried", "compared", "alarms"]].sum().to_dict()
+    row = trials[["refused", "retried", "compared", "alarms", "shortcut"]].sum().to_dict()
     ranked = trials.dropna(subset="rank")
     row["p_ranks"] = stats.kstest(ranked["rank"], "uniform").pvalue
     for label, width in WIDTHS.items():

@@ -118,6 +118,36 @@ class Simulation:
         return truth, pd.DataFrame({**columns, **outcome.columns(rng, location, size, **others)})
 
 
+@dataclass(frozen=True)
+class Layout(Simulation):
+    """Groupings g and h, with so many `groups` each. Row k is in group k modulo that number.
+
+    So h is nested in g if its number is a multiple of g's, and crossed with it if they share no
+    factor. Many rows or groups bring a shortcut into play.
+    """
+
+    groups: tuple[int, ...] = ()
+
+    @property
+    def routes(self) -> tuple[str, ...]:
+        return ("nuts",)
+
+    def draw(self, rng: Rng) -> tuple[dict[str, float], pd.DataFrame]:
+        truth = {name: _from_prior(name, text, rng) for name, text in self.priors.items()}
+        rows, outcome = np.arange(self.rows), OUTCOMES[self.family]
+        columns = {"x": rng.uniform(-0.5, 2, self.rows), "trials": 4 + 3 * (rows % 5)}
+        columns["exposure"] = 0.5 + rows % 5 / 4
+        eta = truth["Intercept"] + truth.get("x", 0.0) * columns["x"]
+        for name, count in zip("gh", self.groups, strict=False):
+            effects = rng.normal(0, truth[f"sd(Intercept|{name})"], count)
+            columns[name], truth[f"Intercept|{name}[0]"] = rows % count, effects[0]
+            eta = eta + effects[rows % count]
+        size = columns[outcome.size[0]] if outcome.size else 1
+        others = {key: truth[key] for key in outcome.others}
+        seen = outcome.columns(rng, outcome.invert(eta), size, **others)
+        return truth, pd.DataFrame({**columns, **seen})
+
+
 class Choices(Simulation):
     """Three categories: each with a line of its own, or with shares under dirichlet(2, 1, 3)."""
 
@@ -237,7 +267,19 @@ def _simulations() -> dict[str, Simulation]:
     for name, (terms, priors) in ALONG.items():
         family = name.partition("/")[0]
         found[name] = Along(family, f"y ~ x + {terms}", LINE | OTHERS[family] | priors, 24)
-    return found
+    both, two = spread | {"sd(Intercept|h)": HALF_T}, "y ~ x + (1 | g) + (1 | h)"
+    for family in ("normal", "poisson"):
+        priors = LINE | OTHERS[family] | both
+        found[f"{family}/crossed"] = Layout(family, two, priors, 30, groups=(5, 4))
+        found[f"{family}/nested"] = Layout(family, two, priors, 30, groups=(5, 10))
+    level = {"Intercept": LINE["Intercept"]} | spread
+    return found | {
+        "poisson/expanded": Layout("poisson", "y ~ x", LINE, 1200),
+        "binomial/integrated": Layout("binomial", "y ~ (1 | g)", level, 2000, groups=(2000,)),
+        "normal/many effects": Layout(
+            "normal", two, LINE | OTHERS["normal"] | both, 6000, groups=(20, 1500)
+        ),
+    }
 
 
 SIMULATIONS = _simulations()

@@ -17,6 +17,7 @@ from plainbayes.inference.nuts.judge import Effort, Run, judge
 from plainbayes.inference.posterior import Chains, Posterior, Settings, from_chains, within_limit
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.threads import one_blas_thread
+from plainbayes.modelling.reductions import is_normal_linear
 from plainbayes.modelling.structure import Structure
 from plainbayes.progress import Progress, stage
 
@@ -31,8 +32,10 @@ NEARLY_NORMAL = Effort(200, 0.88, rotating=True)
 # the work, and are tried first.
 BRISK = Effort(100, 0.65, rotating=True, short=True)
 MANY_EFFECTS = 1000
-# A step on an expansion costs so little that thinning is the cheapest way to independent draws.
-EXPANDED = Effort(200, 0.88, thin=3, rotating=True)
+# A step that passes over no rows costs so little that thinning is the cheapest way to independent
+# draws. So it is on an expansion, and on a Normal regression's cross-products.
+ROWLESS = Effort(200, 0.88, thin=3, rotating=True)
+FEW_COEFFICIENTS = 32
 # Where a series can stand in for the family's own noise, their shares are far from Normal.
 SHARED_NOISE = Effort(250, 0.92)
 # The ordinary model of groups has a funnel, which the first of these seldom gets through.
@@ -97,16 +100,24 @@ def _fast(
     if expansion is not None:
         with suppress(FitError):
             chains = best_attempt(
-                structure, settings, exact, partial(sample, expansion=expansion), [EXPANDED]
+                structure, settings, exact, partial(sample, expansion=expansion), [ROWLESS]
             )
             if not (chains.audit.failures or chains.audit.warnings):
                 return chains
-    first = [NEARLY_NORMAL if len(state.centre) >= 5 else EFFORTS[0]]
+    return best_attempt(structure, settings, exact, sample, [*_first_efforts(state), *EFFORTS[1:]])
+
+
+def _first_efforts(state: "Whitened") -> list[Effort]:
+    structure, size = state.coordinates.structure, len(state.centre)
     if state.coordinates.noise:
-        first = [SHARED_NOISE]
-    elif len(state.centre) >= MANY_EFFECTS and any(x.joint for x in state.coordinates.shapes):
-        first = [BRISK, NEARLY_NORMAL]
-    return best_attempt(structure, settings, exact, sample, [*first, *EFFORTS[1:]])
+        return [SHARED_NOISE]
+    if size >= MANY_EFFECTS and any(x.joint for x in state.coordinates.shapes):
+        return [BRISK, NEARLY_NORMAL]
+    if size < 5:
+        return [EFFORTS[0]]
+    is_compressed = is_normal_linear(structure.cells, structure.regressions)
+    is_cheap = is_compressed and not structure.latent_terms and size <= FEW_COEFFICIENTS
+    return [ROWLESS if is_cheap else NEARLY_NORMAL]
 
 
 @contextmanager
