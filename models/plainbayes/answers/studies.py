@@ -60,7 +60,7 @@ def meta_analysis(
         f"Each study has its own estimate and {format_width(width)} interval. That of {NEW} is "
         f"the prediction interval, for its true value."
     ]
-    if any(design.predictors for design in structure.designs):
+    if structure.has_predictors:
         notes.append("The last two rows are at the studies' average predictors.")
     if ratio:
         if np.abs(own[0]).max() > 50:

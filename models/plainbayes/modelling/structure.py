@@ -101,6 +101,11 @@ class Structure:
         return [regression.design for regression in self.regressions.values()]
 
     @property
+    def has_predictors(self) -> bool:
+        """Whether any formula has more than intercepts, of all rows or of groups, and offsets."""
+        return any(design.predictors for design in self.designs)
+
+    @property
     def terms(self) -> list[Term]:
         return [term for regression in self.regressions.values() for term in regression.terms]
 

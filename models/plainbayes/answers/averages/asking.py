@@ -1,6 +1,7 @@
 """Averages and average effects, as quantities."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
@@ -38,6 +39,7 @@ from plainbayes.quantity.arguments import check_option
 from plainbayes.quantity.quantity import Quantity
 
 FEW_ROWS = 2000  # an exact fit averages more than these over fewer of its even points
+MOST_KEPT = 4  # scenarios whose designs are held at once
 
 type Compute = Callable[[Values, int], Array]
 
@@ -82,7 +84,8 @@ def average_over(
         return np.hstack([one.averages(values, seed) for one in scenarios])
 
     bounds = structure.family.mean_range if of is None else of.range
-    return _quantity(scenarios, compute, names, mean_label(structure), notes, bounds, False)
+    with _keeping_designs(scenarios):
+        return _quantity(scenarios, compute, names, mean_label(structure), notes, bounds, False)
 
 
 @stage("averaging over the rows")
@@ -160,7 +163,8 @@ def effect_over(
 
     is_ratio = scale != "difference"
     bounds = POSITIVE if is_ratio and structure.family.mean_range.lower >= 0 else REAL
-    found = _quantity([*news, *olds], compute, names, name, notes, bounds, is_ratio)
+    with _keeping_designs([*olds, *news]):
+        found = _quantity([*news, *olds], compute, names, name, notes, bounds, is_ratio)
     if scale == "lift":
         return replace(found - 1, names=names, label=name, derived=False)
     return found
@@ -196,6 +200,14 @@ def _combinations(fit: Fitted, at: Mapping[str, Any] | None) -> list[dict[str, A
         if not options[name]:
             raise InputError(f"at: {name} has no values. Give at least one.")
     return [dict(zip(options, values, strict=True)) for values in product(*options.values())]
+
+
+@contextmanager
+def _keeping_designs(scenarios: Sequence[Scenario]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for scenario in scenarios[:MOST_KEPT]:
+            stack.enter_context(scenario.keeping_design())
+        yield
 
 
 def _quantity(

@@ -1,8 +1,9 @@
 """A population with some columns set, and its average at each draw of the parameters."""
 
 import zlib
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -40,9 +41,20 @@ class Scenario:
     total: bool = False
     of: Argument | None = None
     held: Collection[Term] = ()
+    _kept: list[tuple[pd.DataFrame, Rows]] = field(default_factory=list, init=False)
+
+    @contextmanager
+    def keeping_design(self) -> Iterator[None]:
+        self._kept.append(self.coded())
+        try:
+            yield
+        finally:
+            self._kept.pop()
 
     def coded(self) -> tuple[pd.DataFrame, Rows]:
-        """Worked out afresh each time, so that many scenarios hold one design between them."""
+        """Worked out afresh, unless it is being kept, so that answers hold no designs."""
+        if self._kept:
+            return self._kept[0]
         structure, own = self.fit.structure, self.population.frame
         given = {name: x(own) if callable(x) else x for name, x in self.settings.items()}
         forced = {name: given.pop(name) for name in self._conditions}
@@ -92,8 +104,9 @@ class Scenario:
             return self._averages(values, seed)
         few = replace(self, population=population.thinned(int(population.most_rows)))
         centre = {name: np.median(x, axis=0, keepdims=True) for name, x in values.items()}
-        error = few._averages(centre, seed) - self._averages(centre, seed)
-        return few._averages(values, seed) - error
+        with few.keeping_design():
+            error = few._averages(centre, seed) - self._averages(centre, seed)
+            return few._averages(values, seed) - error
 
     def _averages(self, values: Values, seed: int) -> Array:
         fit, population, rows = self.fit, self.population, self.coded()[1]
