@@ -13,8 +13,8 @@ class Request:
     """`size` names the trials, exposure or se column. `formulas` are for further arguments.
 
     `levels` are the categories of an outcome of labels, and `knots` the times at which a baseline
-    hazard bends. They are filled in once the rows are read. `cluster` is True if each row is
-    a unit.
+    hazard bends, with its anchor in the middle place. They are filled in once the rows are read.
+    `cluster` is True if each row is a unit.
     """
 
     family: str

@@ -2,13 +2,14 @@
 
 In a Weibull, log H rises along log t with one slope, its shape. Here the slope has a value at each
 of a few knots, and changes in a straight line between them. So the hazard can rise and then fall,
-and past the outer knots it goes on as a Weibull's. H₀ is 1 at the middle knot.
+and past the outer knots it goes on as a Weibull's. H₀ is 1 at one of the knots, the anchor.
 
 The default for each shape is log-normal about their common level, with an sd of 1.5.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -26,6 +27,7 @@ from plainbayes.modelling.pilot import Pilot
 from plainbayes.modelling.priors.parameter import Default
 from plainbayes.modelling.priors.prior import prior
 from plainbayes.modelling.request import Request
+from plainbayes.modelling.strata import Strata
 from plainbayes.modelling.symbolic import Symbol
 
 BEND = 1.5  # the sd of a shape's logarithm
@@ -35,6 +37,33 @@ KNOTS = {0: 1, 10: 3, 50: 6, 2000: 10}  # from so many events on, so many knots
 def _default_shape(pilot: Pilot, name: str) -> Default:
     logs = [np.log(value) for key, value in pilot.values.items() if key.startswith("shape")]
     return Default(prior("lognormal", np.mean(logs, axis=0), BEND))
+
+
+def _anchor(knots: Array, cells: Cells, events: Array, strata: Strata) -> int:
+    """The knot at which all the groups know their H best: after events, with rows still at risk.
+
+    Before a group's first event, its H trades off against its shapes on a ridge that NUTS cannot
+    follow.
+    """
+
+    def doubt(knot: float) -> float:
+        before = strata.total(events * (cells.outcome <= knot))
+        at_risk = strata.total(cells.count * (cells.outcome >= knot))
+        return float((1 / (np.minimum(before, at_risk) + 0.5)).sum())
+
+    return int(np.argmin([*map(doubt, knots)])) if len(strata) > 1 else len(knots) // 2
+
+
+@dataclass(frozen=True, eq=False)
+class _Anchored(BentWeibull):
+    """Its first parameter is H at the knot numbered `anchor`."""
+
+    anchor: int
+
+    @cached_property
+    def _at_first_knot(self) -> Array:
+        rises = [width * (left + right) / 2 for _, width, left, right in self._pieces]
+        return np.log(self.parameters[0]) - sum(rises[: self.anchor])
 
 
 class Survival(Lifetimes):
@@ -48,7 +77,9 @@ class Survival(Lifetimes):
     title = "Proportional hazards"
 
     def __init__(self, knots: Sequence[float] = (1.0,)) -> None:
-        self.log_knots = np.log(knots)
+        """The knots may be in any order, and the one in the middle place is the anchor."""
+        self.log_knots = np.log(sorted(knots))
+        self.anchor = sorted(knots).index(knots[len(knots) // 2])
         shapes = (
             Argument(f"shape{k + 1}", POSITIVE, _default_shape, meaning="shape", held=BEND)
             for k in range(len(knots))
@@ -71,27 +102,28 @@ class Survival(Lifetimes):
             times, count = cells.limits[:, 1], cells.count * happened * (cells.limits[:, 1] > 0)
         most = max(knots for events, knots in KNOTS.items() if count.sum() >= events)
         levels = np.linspace(0.01, 0.99, most) if most > 1 else [0.5]
-        knots = np.quantile(times, levels, weights=count, method="inverted_cdf")
-        return replace(request, knots=tuple(np.unique(knots).tolist()))
+        knots = np.unique(np.quantile(times, levels, weights=count, method="inverted_cdf"))
+        anchor = _anchor(knots, cells, count, Strata.of(cells, request.by)[0])
+        return replace(request, knots=tuple(np.roll(knots, len(knots) // 2 - anchor).tolist()))
 
     def distribution(self, size: Array, *arguments: Array) -> Distribution:
-        return BentWeibull(arguments, self.log_knots)
+        return _Anchored(arguments, self.log_knots, self.anchor)
 
     def starting_values(self, cells: Cells) -> Sequence[float]:
         scale, shape = rough_weibull(cells)
-        middle = np.exp(self.log_knots[len(self.log_knots) // 2])
-        return [(middle / scale) ** shape, *[shape] * len(self.log_knots)]
+        anchor = np.exp(self.log_knots[self.anchor])
+        return [(anchor / scale) ** shape, *[shape] * len(self.log_knots)]
 
     def symbolic_inputs(self, outcome: Array, size: Array) -> Values:
-        """Each knot's share of the slope at each time, and its integral from the middle knot."""
+        """Each knot's share of the slope at each time, and its integral from the anchor."""
         log_time, knots = np.log(outcome), self.log_knots
         points = np.unique(np.concatenate([log_time, knots]))
-        at, middle = (np.searchsorted(points, x) for x in (log_time, knots[len(knots) // 2]))
+        at, anchor = (np.searchsorted(points, x) for x in (log_time, knots[self.anchor]))
         inputs = {"log_time": log_time}
         for k, peak in enumerate(np.eye(len(knots))):
             share = np.interp(points, knots, peak)
             area = np.cumsum([0, *(np.diff(points) * (share[1:] + share[:-1]) / 2)])
-            inputs |= {f"share{k}": share[at], f"area{k}": area[at] - area[middle]}
+            inputs |= {f"share{k}": share[at], f"area{k}": area[at] - area[anchor]}
         return inputs
 
     def symbolic_hazard(
@@ -114,7 +146,7 @@ class Survival(Lifetimes):
         hazard, *shapes = arguments
         pieces = list(zip(np.diff(self.log_knots), shapes, shapes[1:], strict=False))
         rises = [width * (left + right) / 2 for width, left, right in pieces]
-        rise = pt.log(pm.Exponential.dist(hazard, size=shape)) + sum(rises[: len(shapes) // 2])
+        rise = pt.log(pm.Exponential.dist(hazard, size=shape)) + sum(rises[: self.anchor])
         log_time = self.log_knots[0] + pt.minimum(rise, 0) / shapes[0]
         for (width, left, right), whole in zip(pieces, rises, strict=True):
             part = pt.clip(rise, 0, whole)
