@@ -160,3 +160,39 @@ def test_refusals(options, message):
 def test_a_limit_without_a_number_is_refused():
     with pytest.raises(pb.DataError, match=r"row 1: 'ND'.*as in <0\.5"):
         pb.lognormal([1.2, "ND", "<0.5", 3.0])
+
+
+@pytest.mark.parametrize("units", [3, 20, 500])
+@pytest.mark.parametrize(("build", "spread"), [(pb.weibull, "shape"), (pb.lognormal, "sigma")])
+def test_no_failures_promise_no_more_than_the_binomial(build, spread, units):
+    fit = build([1000.0] * units, event=[0] * units, priors={spread: "constant(2)"}).fit()
+    failing = 1 - fit.predict(kind="survival", at=1000).quantile(0.025)
+    assert 1 <= failing / stats.beta(0.5, units + 0.5).ppf(0.975) < 1.25
+
+
+def test_limits_on_one_side_need_a_fixed_spread_or_a_prior():
+    survivors = {"outcome": [1000.0] * 20, "event": [0] * 20}
+    for priors in (None, {"shape": "lognormal(0.7, 0.3)"}):
+        with pytest.raises(pb.DataError, match=r"only lower limits.*pb\.binomial"):
+            pb.weibull(**survivors, priors=priors)
+    pb.weibull(**survivors, priors={"scale": "lognormal(8, 1)"})
+    with pytest.raises(pb.DataError, match="only upper limits, which say nothing of sigma"):
+        pb.lognormal(["<1", "<2"] * 4)
+    table = {"y": [3.0, 5, 6, 9, 9, 9], "event": [1, 1, 1, 0, 0, 0], "g": list("aaabbb")}
+    with pytest.raises(pb.DataError, match=r"b has only lower limits.*'y ~ g'"):
+        pb.weibull("y", table, event="event", by="g")
+    pb.weibull("y ~ g", table, event="event")
+
+
+def test_groups_have_their_hazard_where_each_has_had_events():
+    rng = np.random.default_rng(0)
+    times = np.ceil(np.r_[30 * rng.weibull(0.7, 600), 90 * rng.weibull(6, 200)])
+    table = {"y": np.minimum(times, 72), "event": times <= 72, "g": ["a"] * 600 + ["b"] * 200}
+    model = pb.survival("y", table, event="event", by="g")
+    knots, family = model.structure.request.knots, model.structure.family
+    anchor = knots[len(knots) // 2]
+    assert times[600:].min() < anchor == max(knots)
+    shapes = np.linspace(0.5, 3, len(knots))
+    assert family.distribution(1.0, 0.3, *shapes).sf(anchor) == pytest.approx(np.exp(-0.3))
+    data = family.symbolic_inputs(np.array([anchor]), np.ones(1))
+    assert not any(data[f"area{k}"] for k in range(len(knots)))

@@ -14,6 +14,7 @@ from plainbayes.data.sources import Source
 from plainbayes.errors import DataError, FormulaError, LimitError
 from plainbayes.maths.threads import one_blas_thread
 from plainbayes.modelling.families import family_named
+from plainbayes.modelling.families.censored import half_open
 from plainbayes.modelling.families.populations import POPULATIONS
 from plainbayes.modelling.formulas import family_of, link_of
 from plainbayes.modelling.parts.base import Part
@@ -118,10 +119,13 @@ def _put_together(
     if population:
         parts[family.first.name] = Pooled(family.first, population, strata, response.cells)
     slots = [slot for part in parts.values() for slot in part.slots(pilot)]
+    is_new = stated is None
     if stated is None:
         stated = resolve(request.priors, slots)
     structure = Structure(request, response, strata, parts, pilot, stated).with_priors(stated)
     check_units(structure)
+    if is_new:
+        _refuse_only_limits(structure)
     held = _held_by_defaults(structure, apart, slots)
     notes = (*response.observations.notes, *look_alikes(response.observations.cells.keys), *held)
     return checked(replace(structure, notes=notes))
@@ -166,6 +170,30 @@ def _refuse_unusable_groups(request: Request, response: Response, strata: Strata
             "Every group has one row, so the spread within groups cannot be told from the "
             "spread between them. Give each row's standard error with se=."
         )
+
+
+def _refuse_only_limits(structure: Structure) -> None:
+    """Limits on one side say nothing of a spread, and even the near end of an interval needs it."""
+    cells, family, pilot = structure.cells, structure.family, structure.pilot
+    if cells.limits is None or family.support.whole:
+        return
+    first, spread = family.names[:2]
+    is_fixed = spread in structure.constants and structure.constants[spread].parameter.prior.fixed
+    slots = structure.parts[first].slots(pilot)
+    if is_fixed or not all(structure.stated[slot.name].default for slot in slots):
+        return
+    ends = half_open(family, cells.limits[:, 0], cells.limits[:, 1], cells.size)
+    for end, kind in zip(ends, ("upper", "lower"), strict=True):
+        if (flagged := structure.strata.total(cells.count * np.isfinite(end)) == 0).any():
+            way_out = "For the share of rows that pass a limit, count them and use pb.binomial"
+            if not flagged.all():
+                formula = f"{structure.response.outcome} ~ {':'.join(structure.request.by)}"
+                way_out = f"To share one between the groups, fit {formula!r} in place of by="
+            raise DataError(
+                f"{pilot.subject(flagged)} only {kind} limits, which say nothing of {spread}, so "
+                f"default priors would make up both ends of every interval. {way_out}. Or fix "
+                f'{spread} at a value that you know, as in priors={{"{spread}": "constant(2)"}}.'
+            )
 
 
 def _held_by_defaults(structure: Structure, apart: Strata, slots: Sequence[PriorSlot]) -> list[str]:

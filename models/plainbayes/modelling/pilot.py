@@ -39,6 +39,7 @@ class Pilot:
     have none (`flat`), it is borrowed. With `loose`, it is known only to be no larger. `given`
     names the priors that the user stated, which may hold the fit away from the data. `runaway`
     flags the arguments to which the data set no limit, and whose `values` a weak prior holds.
+    `side` is 1 where they set the first argument only a lower limit, and -1 only an upper one.
     """
 
     outcome: str
@@ -54,6 +55,7 @@ class Pilot:
     labels: tuple[str, ...] = ()
     constant: float | None = None  # the outcome's one value, if it has no other
     runaway: Values = field(default_factory=dict)
+    side: Array | float = 0.0
 
     def left_to_default(self, name: str, flagged: Array) -> Array:
         """The flagged groups, less those that the user gave their own prior for `name`."""

@@ -5,7 +5,7 @@ arguments that prior holds.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import inf
 
@@ -46,9 +46,10 @@ class PilotSearch:
         runaway = far | ~(np.linalg.norm(free.root, axis=2) < RUNAWAY)
         if runaway.any():
             held = newton.climb(self._precision(runaway * np.where(self._is_spread, 1e4, WEAK**-2)))
+        side = np.zeros(len(start))
         if runaway[:, 0].any() and not newton.blocks[0].regression:
-            held = self._at_the_edge(held, runaway[:, 0])
-        pilot = self._pilot(held, runaway)
+            held, side = self._at_the_edge(held, runaway[:, 0])
+        pilot = replace(self._pilot(held, runaway), side=side)
         return pilot, {
             block.argument.name: self._rough(k, free, held, pilot)
             for k, block in enumerate(newton.blocks)
@@ -95,10 +96,11 @@ class PilotSearch:
                 precision[:, place, place] += np.outer(row, row)
         return precision
 
-    def _at_the_edge(self, peak: Peak, groups: Array) -> Peak:
+    def _at_the_edge(self, peak: Peak, groups: Array) -> tuple[Peak, Array]:
         """The first argument where its likelihood has fallen by 1, as if one event were expected.
 
-        Its error is the distance in which it falls by that much again, at that slope.
+        Its error is the distance in which it falls by that much again, at that slope. With it
+        comes the pilot's `side`.
         """
         along = np.eye(peak.coefficients.shape[1])[0] * groups[:, None]
 
@@ -110,6 +112,7 @@ class PilotSearch:
         top = np.where(height(reach) > height(-reach), reach, -reach)
         wanted, bottom = height(top) - 1, -top
         found = groups & (height(bottom) < wanted)
+        side = np.sign(top) * found
         for _ in range(30):
             middle = (top + bottom) / 2
             is_high = height(middle) > wanted
@@ -117,9 +120,8 @@ class PilotSearch:
         root = peak.root.copy()
         fall = np.abs(height(top + 1e-3) - height(top - 1e-3))
         root[found, 0] = (along * 2e-3 / fall[:, None])[found]
-        return peak._replace(
-            coefficients=peak.coefficients + along * (top * found)[:, None], root=root
-        )
+        moved = peak.coefficients + along * (top * found)[:, None]
+        return peak._replace(coefficients=moved, root=root), side
 
     def _pilot(self, peak: Peak, runaway: Array) -> Pilot:
         response, newton, strata = self.response, self._newton, self.strata

@@ -36,7 +36,10 @@ class Constant(Part):
         ]
 
     def _default(self, pilot: Pilot) -> Default:
-        """A first argument that the data bound on one side gets about half an event's worth."""
+        """A first argument that the data bound on one side gets half an event's worth.
+
+        Where one event is expected, the log prior falls by 1/2 in each error, as Jeffreys' does.
+        """
         argument, value = self.argument, pilot.values[self.argument.name]
         default = argument.default(pilot, argument.name)
         note = "" if np.isinf(value).any() else pilot.ran_away(argument.name, argument.meaning)
@@ -44,11 +47,11 @@ class Constant(Part):
             return default
         if argument.name == next(iter(pilot.values)) and argument.range in (POSITIVE, REAL):
             errors = np.where(pilot.runaway[argument.name], 2.5, reach(pilot.freedom)) * pilot.error
-            logged = argument.range == POSITIVE
+            shift = -pilot.side * 2.5 * errors / 2
             form = (
-                ("lognormal", np.log(value), errors / value)
-                if logged
-                else ("normal", value, errors)
+                ("lognormal", np.log(value) + shift / value, errors / value)
+                if argument.range == POSITIVE
+                else ("normal", value + shift, errors)
             )
             default = default._replace(prior=prior(*form))
         return default._replace(note=note)
