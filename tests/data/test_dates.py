@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import plainbayes as pb
+from plainbayes.data.dates import read_periods
 
 DATES = pd.date_range("2022-03-31", periods=12, freq="QE")
 Y = np.array([40, 36, 37, 30, 28, 27, 21, 22, 17, 16, 12, 11])
@@ -107,3 +108,17 @@ def test_an_update_refuses_a_time_that_the_fitted_clock_shows_twice():
     fit = pb.normal("y ~ day", {"day": days, "y": [1.0, 3, 2, 5, 4]}, priors="jeffreys").fit()
     with pytest.raises(pb.DataError, match=r"2022-10-30 02:30.*shows twice"):
         fit.update({"day": ["2022-10-30 02:30"], "y": [9.0]})
+
+
+@pytest.mark.parametrize("form", ["%b-%y", "%b %Y", "%B/%y"])
+@pytest.mark.parametrize("step", ["MS", "QS"])
+def test_named_months_are_put_in_order(form, step):
+    months = pd.date_range("2023-04-01", periods=10, freq=step, tz="UTC")[::-1]
+    assert read_periods(pd.Series(months.strftime(form))).tolist() == months.tolist()
+
+
+@pytest.mark.parametrize(("step", "count"), [("D", 365), ("W", 20), ("ME", 6)])
+def test_days_are_not_taken_for_years(step, count):
+    days = pd.date_range("2023-01-01", periods=count, freq=step)
+    with pytest.raises(pb.DataError, match="or a month and a day"):
+        read_periods(pd.Series(days.strftime("%b-%d")))

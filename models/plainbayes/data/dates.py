@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from plainbayes.errors import DataError
 from plainbayes.maths.arrays import Array
 
 _TIME = r"(?:[ T][0-9]{1,2}:[0-9]{2}.*)?"
@@ -114,7 +115,7 @@ def is_zone(name: str) -> bool:
 
 
 def read_periods(text: pd.Series) -> pd.Series | None:
-    """Quarters such as Q1 2023, or local dates if only one order of day and month suits them all.
+    """Quarters such as Q1 2023, months such as Apr-23, or local dates that leave no doubt.
 
     >>> read_periods(pd.Series(["31/03/2022", "01/04/2022"])).dt.month.tolist()
     [3, 4]
@@ -123,11 +124,34 @@ def read_periods(text: pd.Series) -> pd.Series | None:
     """
     if text.str.fullmatch("[Qq][1-4][-/ ]?[0-9]{4}").all():
         return as_dates(pd.Series(pd.PeriodIndex(text.str[-4:] + "Q" + text.str[1], freq="Q")))
+    if (months := _read_months(text)) is not None:
+        return months
     slashed = text.str.replace("[-.]", "/", regex=True)
     orders = ("%d/%m/%Y", "%m/%d/%Y")
     readings = [pd.to_datetime(slashed, format=one, utc=True, errors="coerce") for one in orders]
     whole = [dates for dates in readings if dates.notna().all()]
     return whole[0] if whole and whole[0].equals(whole[-1]) else None
+
+
+def _read_months(text: pd.Series) -> pd.Series | None:
+    """Apr-23 could be a day. It is a month if some number is no day, or if the months run on."""
+    parts = text.str.extract("^([A-Za-z]{3,9})[-/ ]([0-9]{2}|[0-9]{4})$")
+    if parts.isna().any(axis=None):
+        return None
+    form = "%b %y" if len(parts[1].iloc[0]) == 2 else "%b %Y"
+    months = pd.to_datetime(
+        parts[0].str[:3] + " " + parts[1], format=form, utc=True, errors="coerce"
+    )
+    if months.isna().any():
+        return None
+    numbers, steps = parts[1].astype(int), months.sort_values().diff().dt.days
+    run_on = numbers.nunique() < 28 and not (steps > 92).any()
+    if run_on or not numbers.between(1, 31).all():
+        return months
+    raise DataError(
+        f"{text.iloc[0]!r} could be a month and a year, or a month and a day, and the other labels "
+        f"do not settle it. Write them as 2023-04 or 2023-04-30 is."
+    )
 
 
 def _mostly(values: pd.Series, pattern: str) -> bool:

@@ -34,10 +34,11 @@ class Expression:
     """An operation on its arguments.
 
     Besides NumPy's functions there are `column` (named by `text`), `number`, `is` (the argument
-    has the label `text`), and `center`, `scale`, `poly`, `bs` and `knots` (a bs with its knots
-    given), which `learn` turns into arithmetic, a `polynomial` or a `spline` that holds the
-    training values in `numbers`. It also puts `years` around a column of dates, or within a
-    comparison `calendar` (in the time zone `text`), and turns a quoted `date` into a number.
+    has the label `text`), `fill` (a column, and a number for its blanks), and `center`,
+    `scale`, `poly`, `bs` and `knots` (a bs with its knots given), which `learn` turns into
+    arithmetic, a `polynomial` or a `spline` that holds the training values in `numbers`. It also
+    puts `years` around a column of dates, or within a comparison `calendar` (in the time zone
+    `text`), and turns a quoted `date` into a number.
     """
 
     operation: str
@@ -51,6 +52,13 @@ class Expression:
         if self.operation == "column":
             return (self.text,)
         return tuple(dict.fromkeys(name for part in self.arguments for name in part.variables))
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """The columns that it reads outside `fill`, and so has no value without."""
+        if self.operation in ("column", "fill"):
+            return self.variables if self.operation == "column" else ()
+        return tuple(name for part in self.arguments for name in part.required)
 
     @property
     def parts(self) -> tuple["Expression", ...]:
@@ -133,6 +141,11 @@ def read(node: ast.expr, meanings: Mapping[str, Expression | str], term: str) ->
         ):
             if name in WHOLE_TERMS:
                 raise FormulaError(f"{term}: {name}() cannot stand inside another function.")
+            if name == "fill":
+                parts = tuple(map(inner, arguments))
+                if keywords or [part.operation for part in parts] != ["column", "number"]:
+                    raise FormulaError(f"{term}: fill() takes a column and a number: fill(y, 0).")
+                return Expression(name, parts)
             if len(arguments) != 1 or keywords:
                 raise FormulaError(f"{term}: {name}() takes one argument, as in {name}(x).")
             argument = inner(arguments[0])
@@ -151,7 +164,7 @@ def function_name(written: str) -> str:
     """The allowed function that is meant: `np.log` is `log`."""
     if (name := written.removeprefix("np.")) in _FUNCTIONS:
         return name
-    allowed = (*_FUNCTIONS, "I", "center", "scale", *WHOLE_TERMS)
+    allowed = (*_FUNCTIONS, "I", "center", "scale", "fill", *WHOLE_TERMS)
     if written not in allowed:
         raise FormulaError(
             f"{written}() is not a function that formulas know. Compute it as a column of the "
@@ -237,6 +250,9 @@ def evaluate(expression: Expression, rows: Scope) -> Array:
         return np.broadcast_to(expression.numbers[0], len(rows.frame))
     if operation == "is":
         return locate(rows.frame, expression.variables, "", (expression.text,)) == 0
+    if operation == "fill":
+        filled = rows.frame[list(expression.variables)].fillna(expression.arguments[1].numbers[0])
+        return evaluate(expression.arguments[0], replace(rows, frame=filled))
     if operation in ("years", "calendar"):
         column = rows.frame[expression.arguments[0].text]
         if operation == "years":

@@ -1,6 +1,6 @@
 """Validate the rows of a table and reduce them, in memory or in the table's own engine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.data.cells import Cells, Reduction, reduce_rows, worth_merging
+from plainbayes.data.formula.tokens import quoted
 from plainbayes.data.lazy import Lazy, any_of, count_rows, engine_errors, gaps_in, to_pandas
 from plainbayes.data.observations import CHANGED, Columns, Observations
 from plainbayes.data.sources import Frame, Source
 from plainbayes.data.units import Units, reduce_units, scaled
 from plainbayes.data.validation import (
     ANSWERS,
+    RowNamer,
     Rule,
     and_others,
     as_numbers,
@@ -32,13 +34,19 @@ _NO_LOWER_LIMIT = (
     "If the row has only an upper limit, give the least that it could be, such as 0. Leave out a "
     "row only if nothing is known of it."
 )
+MANY_BLANKS = 0.1  # a share of the rows
 _WAY_OUT = "Fill it in, or pass missing='drop' (--drop-missing) to leave out such rows."
 
 
 def observe(
-    source: Source, columns: Columns, kind: Reduction, rules: Sequence[Rule], drop_missing: bool
+    source: Source,
+    columns: Columns,
+    kind: Reduction,
+    rules: Sequence[Rule],
+    drop_missing: bool,
+    can_be_zero: bool = False,
 ) -> Observations:
-    """Validate the rows and reduce them."""
+    """Validate the rows and reduce them. `can_be_zero` says that a blank outcome might mean 0."""
     frame = source.select(columns.used, columns.labels)
     notes = [*source.notes(columns.used, columns.labels)]
     fetched: dict[tuple[str, ...], pd.DataFrame] = {}
@@ -48,8 +56,12 @@ def observe(
     if name := columns.survey_weights:
         negative = Rule(name, nw.col(name) < 0, "is negative, and a survey weight cannot be.")
         rules = [*finite(name), negative, *rules]
+
+    def hint() -> str:
+        return _blanks_as_zeros(frame, columns.outcome) if can_be_zero else ""
+
     if isinstance(frame, pd.DataFrame):
-        valid = _valid(frame, columns, rules, drop_missing)
+        valid = _valid(frame, columns, rules, drop_missing, hint)
         rows = fetched[()] = columns.counted(valid)
         if rows.empty:
             raise DataError(_no_rows(len(frame) - len(valid), columns))
@@ -57,13 +69,35 @@ def observe(
         notes += frame.attrs.get("notes", ())
     else:
         with engine_errors():
-            cells, dropped, rows = _reduce_lazily(frame, columns, kind, rules, drop_missing)
+            cells, dropped, rows = _reduce_lazily(frame, columns, kind, rules, drop_missing, hint)
     units = _units(rows, columns, cells)
     cells = _with_limits(scaled(cells, units.scale) if units else cells, columns)
     if dropped:
         count = "1 row" if dropped == 1 else f"{dropped:,} rows"
-        notes.append(f"Dropped {count} with missing values.")
+        notes += filter(None, [f"Dropped {count} with missing values.", hint().strip()])
     return Observations(columns, cells, source, tuple(dict.fromkeys(notes)), fetched, units)
+
+
+def _blanks_as_zeros(frame: Frame, name: str) -> str:
+    """A sentence and a space, if many outcomes are blank and all the rest are above 0."""
+    if isinstance(frame, pd.DataFrame):
+        values = as_numbers(frame, name, row_namer(frame))
+        share, least = values.isna().mean(), values.min()
+    else:
+        numbers = frame.select(_lazy_numbers(frame, name))
+        blank = any_of(gaps_in(numbers, [name]))
+        flagged = numbers.select(
+            share=blank.cast(nw.Float64), least=nw.when(~blank).then(nw.col(name))
+        )
+        found = flagged.select(nw.col("share").mean(), nw.col("least").min())
+        share, least = to_pandas(found).astype(float).iloc[0]
+    if not (share >= MANY_BLANKS and least > 0):
+        return ""
+    return (
+        f"{name} is often blank and never 0. If a blank means 0, as for a visit with no sale, "
+        f"write the outcome as 'fill({quoted(name)}, 0)': without those rows, the answer is "
+        f"only for those above 0. "
+    )
 
 
 def _units(rows: Frame, columns: Columns, cells: Cells) -> Units | None:
@@ -85,7 +119,11 @@ def _with_limits(cells: Cells, columns: Columns) -> Cells:
 
 
 def _valid(
-    frame: pd.DataFrame, columns: Columns, rules: Sequence[Rule], drop_missing: bool
+    frame: pd.DataFrame,
+    columns: Columns,
+    rules: Sequence[Rule],
+    drop_missing: bool,
+    hint: Callable[[], str],
 ) -> pd.DataFrame:
     rows = columns.as_floats(frame)
     if drop_missing:
@@ -93,9 +131,16 @@ def _valid(
     else:
         if columns.censoring and columns.censoring.upper:
             refuse_missing(rows[[columns.outcome]], row_namer(rows), _NO_LOWER_LIMIT)
-        refuse_missing(rows, row_namer(rows), _WAY_OUT)
+        _refuse_blanks(rows, row_namer(rows), hint)
     enforce(rows, rules, row_namer(rows))
     return rows
+
+
+def _refuse_blanks(rows: pd.DataFrame, name_row: RowNamer, hint: Callable[[], str]) -> None:
+    try:
+        refuse_missing(rows, name_row, "")
+    except DataError as error:
+        raise DataError(f"{error}{hint()}{_WAY_OUT}") from None
 
 
 def _reduce(rows: pd.DataFrame, columns: Columns, kind: Reduction) -> Cells:
@@ -119,7 +164,12 @@ def _cells(frame: Frame, columns: Columns, kind: Reduction, **options: Any) -> C
 
 
 def _reduce_lazily(
-    frame: Lazy, columns: Columns, kind: Reduction, rules: Sequence[Rule], drop_missing: bool
+    frame: Lazy,
+    columns: Columns,
+    kind: Reduction,
+    rules: Sequence[Rule],
+    drop_missing: bool,
+    hint: Callable[[], str],
 ) -> tuple[Cells, int, Lazy]:
     """The cells, the number of rows dropped, and the rest. One query also finds any bad row."""
     schema = frame.collect_schema()
@@ -135,7 +185,7 @@ def _reduce_lazily(
         faults = [*gaps, *faults]
     cells = _cells(columns.counted(frame), columns, kind, suspect=any_of(faults))
     if cells is None:
-        _explain(frame, faults, rules)
+        _explain(frame, faults, rules, hint)
         raise DataError(CHANGED)
     if not cells.count.sum():
         raise DataError(_no_rows(dropped, columns))
@@ -161,7 +211,9 @@ def _lazy_numbers(frame: Lazy, name: str) -> nw.Expr:
     return nw.when(~column.is_null()).then(yes.cast(nw.Float64)).alias(name)
 
 
-def _explain(frame: Lazy, faults: Sequence[nw.Expr], rules: Sequence[Rule]) -> None:
+def _explain(
+    frame: Lazy, faults: Sequence[nw.Expr], rules: Sequence[Rule], hint: Callable[[], str]
+) -> None:
     """Fetch one row with the first fault that occurs, and refuse it as a row in memory would be."""
     flags = {f"fault{k}": any_of([fault]).cast(nw.Int64) for k, fault in enumerate(faults)}
     counts = to_pandas(frame.select(**flags).select(nw.all().sum())).to_numpy(int)[0]
@@ -170,7 +222,7 @@ def _explain(frame: Lazy, faults: Sequence[nw.Expr], rules: Sequence[Rule]) -> N
     if row.empty:
         return
     where = by_values(row)(0) + and_others(counts[first])
-    refuse_missing(row, lambda _: where, _WAY_OUT)
+    _refuse_blanks(row, lambda _: where, hint)
     enforce(row, rules, lambda _: where)
 
 

@@ -59,6 +59,10 @@ class ComputedOutcome:
         return list(dict.fromkeys([*self.expression.variables, *self.also]))
 
     @property
+    def _required(self) -> list[str]:
+        return list(dict.fromkeys([*self.expression.required, *self.also]))
+
+    @property
     def _tests(self) -> list[Expression]:
         """Its comparisons of a column with text."""
         return [part for part in self.expression.parts if part.operation == "is"]
@@ -83,7 +87,7 @@ class ComputedOutcome:
             if (query := as_query(self.expression, frame.collect_schema())) is not None:
                 return frame.with_columns(query.alias(self.name)).select(columns)
             frame = to_pandas(frame)
-        present = frame[self._needs].notna().all(axis=1).to_numpy()
+        present = frame[self._required].notna().all(axis=1).to_numpy()
         values = np.full(len(frame), np.nan)
         if present.any():
             complete = frame.loc[present, list(self.expression.variables)]
@@ -103,7 +107,8 @@ class ComputedOutcome:
         """An engine gives NaN for the logarithm of -1, which must not pass for a missing value."""
         if (query := as_query(self.expression, frame.collect_schema())) is None:
             return
-        complete = frame.filter(~any_of(gaps_in(frame, self._needs)))
+        gaps = gaps_in(frame, self._required)
+        complete = frame.filter(~any_of(gaps)) if gaps else frame
         computed = complete.with_columns(query.alias(self.name))
         bad = any_of([nw.col(self.name).is_null(), ~nw.col(self.name).is_finite()])
         row = to_pandas(computed.filter(bad).drop(self.name).head(1))

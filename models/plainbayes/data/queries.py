@@ -49,6 +49,9 @@ def as_query(expression: Expression, schema: nw.Schema) -> nw.Expr | None:
         return nw.when(~nw.col(name).is_null()).then(same.cast(nw.Float64))
     parts = (as_query(argument, schema) for argument in expression.arguments)
     arguments = [part for part in parts if part is not None]
+    if operation == "fill" and len(arguments) == 2:
+        value = arguments[0].fill_null(expression.arguments[1].numbers[0])
+        return nw.when(value.is_nan()).then(arguments[1]).otherwise(value)
     if operation not in _OPERATIONS or len(arguments) < len(expression.arguments):
         return None
     query = _OPERATIONS[operation](*arguments)

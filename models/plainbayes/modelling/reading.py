@@ -81,7 +81,11 @@ def _read(
         source, rules = exposure.added_to(source), exposure.rules()
         columns = replace(columns, size=exposure.name)
     rules += row_rules(family, columns)
-    observations = observe(source, columns, family.reduction, rules, request.drop_missing)
+    support = family.support
+    can_be_zero = not (main.computed or request.censoring or support.labelled or support.is_time)
+    observations = observe(
+        source, columns, family.reduction, rules, request.drop_missing, can_be_zero
+    )
     notes += look_alikes(pd.DataFrame({main.outcome: list(request.levels)}, dtype=str))
     notes += [*observations.notes, *exposure.doubts(observations), *censoring_notes(observations)]
     return request, formulas, replace(observations, notes=distinct(notes))

@@ -253,8 +253,8 @@ def _decimal_mark(
     raise refuse(
         ambiguous,
         f"could be {readings.point[first]:.10g} or {readings.comma[first]:.10g}, and nothing in "
-        f"the file settles it. For the first, give {spelt('decimal', '.')}; for the second, "
-        f"{spelt('decimal', ',')}.",
+        f"the file settles it. Give {spelt('decimal', '.')} for the first, or "
+        f"{spelt('decimal', ',')} for the second.",
     )
 
 

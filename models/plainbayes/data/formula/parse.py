@@ -51,6 +51,9 @@ def parse_formula(text: str, columns: Sequence[str], calls: Sequence[str] = ()) 
         computed=computed,
         predictors=_without_offsets(right),
     )
+    for factor in (*formula.factors, *formula.offsets):
+        if any(part.operation == "fill" for part in factor.expression.parts):
+            raise FormulaError(f"{factor.label}: fill() is only for the outcome, left of ~.")
     if {*formula.outcome_columns} <= {*formula.variables, column}:
         outcome = " with ".join(formula.outcome_columns)
         raise FormulaError(f"{outcome} is the outcome, so it cannot also stand right of ~.")

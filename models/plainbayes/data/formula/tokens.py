@@ -81,6 +81,11 @@ def _awaits_value(tokens: Tokens) -> bool:
     return bool(tokens) and tokens[-1].source == "="
 
 
+def quoted(column: str) -> str:
+    """A column's name as a formula has it."""
+    return column if column.isidentifier() else f"`{column.replace('`', '``')}`"
+
+
 def backtick_hint(text: str, columns: Iterable[str]) -> str:
     """Advice for an error message, if the text holds a column's name that needs backticks."""
     for name in map(str, columns):
