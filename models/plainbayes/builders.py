@@ -17,6 +17,7 @@ from plainbayes.model import Model
 from plainbayes.modelling.assemble import assemble
 from plainbayes.modelling.families import FAMILIES, family_named
 from plainbayes.modelling.families.base import Family
+from plainbayes.modelling.formulas import parse, ratio_of_totals
 from plainbayes.modelling.request import Request
 from plainbayes.progress import stage
 from plainbayes.quantity.arguments import as_number, check_option
@@ -92,6 +93,10 @@ def build(family: str, outcome: Outcome, data: object = None, **options: Any) ->
     options = {name: value for name, value in options.items() if value is not None}
     chosen = family_named(family)
     role, known = chosen.size.name, options_of(chosen)
+    if "exposure" in options and chosen.support.is_amount and not chosen.support.is_time:
+        raise InputError(
+            f"{family} takes no option 'exposure'. {_per_unit(outcome, data, options)}"
+        )
     for name in options.keys() - set(known):
         raise InputError(f"{family} takes no option {name!r}. {choices(name, known)}")
     by, truncated = options.get("by"), _truncation(options.get("truncated", (None, None)))
@@ -127,13 +132,12 @@ def build(family: str, outcome: Outcome, data: object = None, **options: Any) ->
             source = source.with_column(columns[option], values)
     event, censored, upper = map(columns.get, _CENSORING)
     censoring = Censoring(event, censored, upper, truncated)
-    by = () if by is None else tuple(by) if pd.api.types.is_list_like(by) else (by,)
     priors = options.get("priors")
     request = Request(
         family=family,
         formula=outcome,
         size=columns.get(role),
-        by=tuple(dict.fromkeys(map(str, by))),
+        by=_listed(by),
         pool=bool(pool),
         link=options.get("link"),
         reference=dict(reference) or None,
@@ -148,6 +152,20 @@ def build(family: str, outcome: Outcome, data: object = None, **options: Any) ->
         levels=_levels(options.get("levels", ())),
     )
     return Model(assemble(request, source))
+
+
+def _per_unit(outcome: Outcome, data: object, options: Mapping[str, Any]) -> str:
+    """The call that gives what exposure= would."""
+    exposure = options["exposure"]
+    if data is None or not isinstance(outcome, str) or not isinstance(exposure, str):
+        return "For a ratio of totals, fit amount / exposure with the exposure as survey_weights=."
+    main = parse(outcome, as_source(data).columns)
+    return ratio_of_totals(main, exposure, {**options, "by": _listed(options.get("by"))})
+
+
+def _listed(by: Any) -> tuple[str, ...]:
+    names = () if by is None else by if pd.api.types.is_list_like(by) else (by,)
+    return tuple(dict.fromkeys(map(str, names)))
 
 
 def _truncation(given: Any) -> tuple[Limit, Limit]:

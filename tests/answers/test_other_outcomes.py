@@ -136,7 +136,8 @@ def test_zeros_follow_the_predictors_unless_told_not_to(family, zeros):
     rng = np.random.default_rng(1)
     spent = np.r_[rng.poisson(90, 100), np.zeros(900), rng.poisson(60, 300), np.zeros(700)]
     table = {"y": spent, "arm": ["A"] * 1000 + ["B"] * 1000, "o": rng.normal(0, 1e-6, 2000)}
-    model = getattr(pb, family)("y ~ arm + offset(o)", table, zeros=zeros)
+    offset = " + offset(o)" if zeros == "inflated" else ""  # past a hurdle it is refused
+    model = getattr(pb, family)(f"y ~ arm{offset}", table, zeros=zeros)
     assert model.maximum_likelihood()["zero~arm[B]"] == pytest.approx(np.log(7 / 27), abs=1e-3)
     shared = getattr(pb, family)("y ~ arm", table, zeros=zeros, formulas={"zero": "1"})
     assert shared.maximum_likelihood()["zero"] == pytest.approx(0.8, abs=1e-3)
@@ -157,8 +158,8 @@ def test_zeros_take_the_terms_and_no_offset_however_they_are_written(formula, na
     spent = np.r_[np.arange(1, 11), np.zeros(90), np.arange(1, 31), np.zeros(70)]
     is_b = np.repeat([0, 1], 100)
     table = {"arm": np.where(is_b, "B", "A"), "o": is_b, "offset(b)": is_b}
-    table |= dict.fromkeys(["y", "y~z", "y`s"], spent)
-    found = pb.gamma(formula, table, zeros="hurdle").maximum_likelihood()
+    table |= dict.fromkeys(["y", "y~z", "y`s"], spent / 100)
+    found = pb.beta(formula, table, zeros="hurdle").maximum_likelihood()
     assert found[name] == pytest.approx(log_odds, abs=1e-3)
 
 
@@ -208,3 +209,21 @@ def test_an_update_counts_all_the_censored_rows():
     assert fit.notes == ("y is only an upper limit in 2 of the 6 rows.",)
     with pytest.raises(pb.DataError, match="this fit's had none"):
         pb.lognormal([1, 2, 3, 4]).fit().update(["<1"])
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"), [("cost ~ g + offset(log(t))", {}), ("cost ~ g", {"exposure": "t"})]
+)
+def test_a_hurdle_amount_with_an_exposure_is_sent_to_the_ratio_of_totals(formula, options):
+    rng = np.random.default_rng(0)
+    t = rng.uniform(0.05, 1, 400)
+    table = pd.DataFrame({"cost": rng.gamma(rng.poisson(t), 100), "t": t, "g": ["a", "b"] * 200})
+    call = 'pb.gamma("I(cost / t) ~ g", data, zeros="hurdle", survey_weights="t")'
+    with pytest.raises(pb.InputError) as refusal:
+        pb.gamma(formula, table, zeros="hurdle", **options)
+    assert str(refusal.value).endswith(call)
+    fit = pb.gamma("I(cost / t)", table, by="g", zeros="hurdle", survey_weights="t").fit()
+    premium, totals = fit["overall_mean"], table.groupby("g").sum()
+    gaps = premium.quantile(0.5) - (totals["cost"] / totals["t"]).to_numpy()
+    assert (abs(gaps) < premium.sd() / 4).all()
+    pb.gamma("cost ~ g + offset(log(t))", table, zeros="hurdle", formulas={"zero": "g"})

@@ -9,7 +9,6 @@ from plainbayes.answers.measures import of_category, of_mean_until
 from plainbayes.data.categories import scores_of
 from plainbayes.data.labels import label
 from plainbayes.errors import InputError, UnknownNameError, choices
-from plainbayes.maths.bounds import POSITIVE
 from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.structure import Structure
 from plainbayes.quantity.arguments import as_number
@@ -95,5 +94,4 @@ def past_follow_up(fit: Fitted) -> list[str]:
 
 def is_amount(structure: Structure) -> bool:
     """Whether the outcome is continuous and starts at 0, as a time does."""
-    support = structure.family.support
-    return not support.whole and support.bounds == POSITIVE
+    return structure.family.support.is_amount

@@ -1,11 +1,15 @@
 """Read a request's formulas, and refuse options that do not go together."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from plainbayes.data.exposure import Exposure, with_offsets_as_exposure
 from plainbayes.data.formula import Formula, parse_formula
+from plainbayes.data.formula.tokens import quoted
 from plainbayes.errors import FormulaError, InputError, choices
 from plainbayes.modelling.families import family_named
 from plainbayes.modelling.families.base import Argument, Family
@@ -30,9 +34,11 @@ def read_formulas(
     if main.exposure is not None:
         offset = f"offset(log({main.exposure}))"
         if not has_exposure:
+            is_cost = request.zeros and family.support.is_amount
             raise FormulaError(
                 f"{offset} is an exposure, which a {family.title} model does not have. To shift "
                 f"the linear predictor, put the logarithm in a column and write offset(column)."
+                + (f" {ratio_of_totals(main, main.exposure, vars(request))}" if is_cost else "")
             )
         if request.size is not None:
             raise FormulaError(f"{offset} and exposure= both give the exposure. Give it once.")
@@ -57,6 +63,12 @@ def _with_formula_for_zeros(request: Request, family: Family, main: Formula) -> 
     if not request.zeros or ZERO.name in (request.formulas or {}):
         return request
     terms = main.predictors if main.factors or main.groupings else ""
+    if family.support.is_amount and main.offsets:
+        raise InputError(
+            f"Past a hurdle, an offset scales the amounts above 0, and not the chance of one. If "
+            f'that is meant, say what a zero follows, as in formulas={{"zero": "{terms or 1}"}}. '
+            f"{ratio_of_totals(main, Exposure(main.offsets).name, vars(request))}"
+        )
     size = request.size or Exposure(main.exposure_offsets).name
     if size and not family.is_proportional and (terms or request.by):
         raise InputError(
@@ -67,6 +79,22 @@ def _with_formula_for_zeros(request: Request, family: Family, main: Formula) -> 
         )
     formulas = {**(request.formulas or {}), ZERO.name: terms}
     return replace(request, formulas=formulas) if terms else request
+
+
+def ratio_of_totals(main: Formula, exposure: str, options: Mapping[str, Any]) -> str:
+    """The call for an amount for each unit of exposure, under the model's other `options`."""
+    opening = f"For total {main.outcome} over total {exposure}, such as a pure premium"
+    if main.offsets and exposure not in Exposure(main.offsets).variables:
+        opening, exposure = f"{opening}, put {exposure} in a column named units", "units"
+    amount = f"({main.outcome})" if main.computed else quoted(main.outcome)
+    formula = f"I({amount} / {quoted(exposure)})"
+    if main.factors or main.groupings:
+        formula += f" ~ {main.predictors}"
+    kept = {name: options.get(name) for name in ("by", "zeros", "weights")}
+    given = {name: x for name, x in kept.items() if isinstance(x, str | tuple) and x}
+    write = partial(json.dumps, ensure_ascii=False)
+    keywords = (f"{k}={write(x)}" for k, x in (given | {"survey_weights": exposure}).items())
+    return f"{opening}: pb.gamma({write(formula)}, data, {', '.join(keywords)})"
 
 
 def family_of(request: Request, has_predictors: bool) -> Family:

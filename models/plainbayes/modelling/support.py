@@ -27,6 +27,11 @@ class Support:
     ordered: bool = True
     is_time: bool = False
 
+    @property
+    def is_amount(self) -> bool:
+        """Whether the outcome is continuous and starts at 0, as a cost or a time does."""
+        return not self.whole and self.bounds == POSITIVE
+
     def with_zeros(self, hurdle: bool) -> "Support":
         def rules(outcome: str, size: str | None) -> list[Rule]:
             found = self.excusing(outcome, size, nw.col(outcome) == 0)
