@@ -49,6 +49,7 @@ class Fit[Model](Fitted):
         exposure: ArrayLike | None = None,
         se: ArrayLike | None = None,
         total: bool | str | Sequence[str] = False,
+        beyond: float | str | None = None,
     ) -> Quantity:
         """A forecast for each row of `new`, or with `total=True` for their sum.
 
@@ -58,6 +59,9 @@ class Fit[Model](Fitted):
         (the chance of a value above each of `at`) or "probability" (of each category, and the
         default for those with no order).
 
+        `beyond` is a number, or a column of `new`, that the outcome is known to pass. The forecast
+        is then of what lies past it: the life left at an age, or a loss less its deductible.
+
         >>> import plainbayes as pb
         >>> fit = pb.poisson(3, exposure=2).fit()
         >>> fit.predict(exposure=20).quantile([0.025, 0.975])
@@ -65,7 +69,7 @@ class Fit[Model](Fitted):
         """
         given = {"trials": trials, "exposure": exposure, "se": se}
         sizes = {role: value for role, value in given.items() if value is not None}
-        return predict(self, new, kind, sizes, total, at)
+        return predict(self, new, kind, sizes, total, at, beyond)
 
     def posterior_predictive(
         self, kind: str | None = None, *, at: ArrayLike | None = None

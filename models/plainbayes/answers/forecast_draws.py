@@ -8,6 +8,7 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 
+from plainbayes.answers.beyond import UNTRUNCATED, UNTRUNCATED_AMOUNT, Beyond
 from plainbayes.answers.extrapolation import extrapolation_notes
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.new_groups import new_group_notes
@@ -27,6 +28,7 @@ from plainbayes.quantity.tails import POINTS
 
 MOST_EVEN = 1000  # variables for which even points are worth their time
 MOST_FURTHER = 200  # outcomes, or parameters, that are simulated again for a small probability
+MOST_INTEGRATED = 5  # the same for means that are integrals
 _BLOCK = 32  # rows that share one stream of random numbers
 
 type Simulate = Callable[[Array], Array]
@@ -48,7 +50,9 @@ class Forecast:
     def name(self) -> str:
         if self.kind == "rate":
             return self.rows.family.mean_name
-        outcome = self.fit.structure.response.outcome
+        outcome, family = self.fit.structure.response.outcome, self.rows.family
+        if isinstance(family, Measured) and not family.levels:
+            outcome = family.mean_name
         return outcome if self.kind == "outcome" else f"expected {outcome}"
 
     @property
@@ -78,6 +82,9 @@ class Forecast:
                 "A forecast of outcomes has the model's own spread, as if trials and rows were "
                 "independent, and may be too narrow. That of kind='expected' allows for the design."
             )
+        censoring = self.fit.structure.request.censoring
+        if subject == "forecast" and censoring and censoring.truncated != (None, None):
+            notes.append(UNTRUNCATED if self.rows.family.support.whole else UNTRUNCATED_AMOUNT)
         levels = self.rows.family.levels
         if levels and not isinstance(self.rows.family, Measured):
             scores = [*map(label, scores_of(levels))]
@@ -180,7 +187,8 @@ class Forecast:
     def further(self, simulator: Simulator) -> Callable[[Array], tuple[Array, Array]] | None:
         """For an exact fit, what `simulator` gives at many more points, and their weights."""
         posterior = self.fit.posterior
-        most = MOST_FURTHER if self.kind == "outcome" else MOST_EVEN
+        means = MOST_INTEGRATED if isinstance(self.rows.family, Beyond) else MOST_EVEN
+        most = MOST_FURTHER if self.kind == "outcome" else means
         if self.fit.method != "exact" or len(self.rows) > most:
             return None
         variables = sum(map(len, posterior.variables))

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from plainbayes.answers.beyond import Beyond, with_limits
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.forecast_draws import Forecast, from_draws
 from plainbayes.answers.link_range import refuse_out_of_range
@@ -43,16 +44,34 @@ def predict(
     sizes: Mapping[str, object],
     total: object,
     at: object = None,
+    beyond: object = None,
 ) -> Quantity:
     """A forecast for each new row, for their sum, or for a sum for each value of some columns."""
     kind = _kind(fit, kind)
+    answer = partial(_of_rows, new=new, sizes=sizes, by=_total_columns(total), beyond=beyond)
+    fit = fit if beyond is None else Beyond.view(fit)
     if kind in MEASURES or at is not None:
-        of_view = (
-            "expected" if total and kind == "probability" else "rate"
-        )  # shares add up to counts
-        return _measured(fit, kind, at, lambda view: predict(view, new, of_view, sizes, total))
-    structure, by = fit.structure, _total_columns(total)
+        is_share = kind == "survival" and not fit.structure.family.size.scales
+        adds = kind == "probability" or is_share  # shares of rows add up to counts
+        of_view = "expected" if total and adds else "rate"
+        found = _measured(fit, kind, at, partial(answer, kind=of_view))
+    else:
+        found = answer(fit, kind)
+    return found if beyond is None else Beyond.named(found, beyond)
+
+
+def _of_rows(
+    fit: Fitted,
+    kind: str,
+    new: object,
+    sizes: Mapping[str, object],
+    by: tuple[str, ...] | None,
+    beyond: object,
+) -> Quantity:
+    structure = fit.structure
     frame, rows = new_rows(structure, new, sizes, needs_size(structure, kind), by or ())
+    if beyond is not None:
+        frame, rows = with_limits(frame, rows, new, beyond)
     unused = [name for name in by or () if name not in input_columns(structure)]
     forecast = Forecast(fit, frame.drop(columns=unused), rows, kind)
     if by is None:
@@ -151,6 +170,8 @@ def _each_total(forecast: Forecast, index: Array, labels: Sequence[str]) -> Quan
 def _exact(forecast: Forecast) -> Distribution | None:
     """The rows' distribution without draws, where the posterior allows it."""
     posterior, rows = forecast.fit.posterior, forecast.rows
+    if isinstance(rows.family, Beyond):
+        return None  # a mixture needs the moments of all its parts, and these are integrals
     if posterior.predictive and forecast.kind == "outcome":
         return posterior.predictive(rows.groups, rows.size)
     if forecast.fit.linear:
