@@ -3,7 +3,6 @@
 import shlex
 import warnings
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from plainbayes.answers.groups import usual_baseline
 from plainbayes.answers.planning import sample_size
 from plainbayes.builders import build
 from plainbayes.cli import flags, inputs, output
+from plainbayes.cli.advice import adviser
 from plainbayes.cli.messages import note, respell, say
 from plainbayes.cli.paths import check_outputs
 from plainbayes.data.examples import example
@@ -49,7 +49,7 @@ def run_fit(words: Sequence[str], given: dict[str, Any], typed: Sequence[str]) -
     fit = _fitted(model, flags.take(given, flags.FITTING))
     seed = ["--seed", str(fit.seed)] if given["seed"] is None else []
     again = [typed[0], *seed, *typed[1:]] if "--" in typed else [*typed, *seed]
-    _deliver(fit, asked, given, again, _adviser(model, file, words, given, typed))
+    _deliver(fit, asked, given, again, adviser(model.structure, file, words, given, typed))
 
 
 def run_demo(given: dict[str, Any], typed: Sequence[str]) -> None:
@@ -175,36 +175,6 @@ def _fitted(model: Model, settings: dict[str, Any]) -> Fit:
     # The fit's notes repeat these warnings.
     with warnings.catch_warnings(action="ignore", category=PlainbayesWarning):
         return model.fit(**settings)
-
-
-def _adviser(
-    model: Model,
-    file: str | None,
-    words: Sequence[str],
-    given: dict[str, Any],
-    typed: Sequence[str],
-) -> Callable[[str], str]:
-    """A check's advice names the model's columns. Put back what was typed in their place."""
-    role, request = model.structure.family.size.name, model.structure.request
-    size = f" --{role} {shlex.quote(request.size or '')}"
-    if file is None:
-        swaps = {f"FILE {request.formula} ": f"{shlex.join(words)} ", size: "", " --by group": ""}
-    else:
-        swaps = {"fit FILE": f"fit {shlex.quote(file)}"}
-        swaps |= {size: f" --{role} {shlex.quote(given[role])}"} if given.get(role) else {}
-    kept = [] if given["per"] is None else ["--per", f"{given['per']:.15g}"]
-    reading = {option for flag in flags.READING for option in flag.opts}
-    for word, following in pairwise([*typed, ""]):
-        if word.partition("=")[0] in reading:
-            kept += [word] if "=" in word else [word, following]
-
-    def advise(message: str) -> str:
-        message = respell(message, kept)
-        for old, new in swaps.items():
-            message = message.replace(old, new, 1)
-        return message
-
-    return advise
 
 
 def _deliver(

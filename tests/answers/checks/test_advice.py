@@ -263,3 +263,8 @@ def test_a_number_is_not_taken_for_the_category_whose_name_starts_with_its_own()
     data["y"] = rng.normal(0, np.exp(data["age"]))
     checks = pb.normal("y ~ age + C(agency)", data).fit().check().set_index("check")
     assert checks["advice"]["spread"].endswith('formulas={"sigma": "age"})')
+
+
+def test_one_zero_among_a_few_differences_is_no_hurdle():
+    checks = pb.normal([1.2, 2.4, 1.3, 1.3, 0, 1, 1.8, 0.8, 4.6, 1.4]).fit().check()
+    assert not checks.passed and checks.advised is None

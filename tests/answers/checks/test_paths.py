@@ -146,3 +146,11 @@ def test_one_unit_that_decides_the_uncertainty_fails(rng):
     data.loc[data["user"] == 3, "y"] += 200
     checks = pb.normal("y", data[["y", "user"]], cluster="user").fit().check()
     assert checks.harms == {"units": "interval"} and checks.advised is None
+
+
+def test_groups_whose_hazards_have_shapes_of_their_own_are_fitted_apart(rng):
+    data = pd.DataFrame({"arm": np.arange(400) % 2})
+    data["t"] = rng.lognormal(0, np.where(data["arm"], 2, 0.5))
+    checks = pb.weibull("t ~ arm", data, formulas={"shape": "arm"}).fit(seed=1).check()
+    assert checks.advice.endswith('pb.survival("t", data, by="arm")')
+    pasted(checks, data)

@@ -283,3 +283,28 @@ def test_pooled_groups_of_about_one_row_are_checked_against_their_population(cou
     checks = build("cases", counties, by="county", pool=True, **size).fit().check()
     assert column(checks)["extremes"] == "fail"
     assert "150 in row 50" in column(checks, "detail")["extremes"]
+
+
+def test_a_life_test_without_failures_is_untested():
+    table = {"hours": [1000] * 20, "failed": [0] * 20}
+    assert "untested" in pb.weibull("hours", table, event="failed").fit().check().sentence()
+
+
+def test_one_reason_for_many_checks_is_printed_once():
+    assert repr(pb.binomial(6, trials=9).fit().check()).count("One row has nothing") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "verdict"),
+    [("provnum", 1, "fail"), ("provider", 30001, "fail"), ("age", 20, SKIPPED)],
+)
+def test_numeric_codes_are_units_and_measurements_are_not(name, first, verdict):
+    rng, unit = np.random.default_rng(0), np.arange(300) % 30
+    table = {"y": rng.poisson(rng.gamma(3, 2, 30)[unit]), name: first + unit}
+    assert column(pb.poisson("y", table).fit().check())["groups"] == verdict
+
+
+def test_ties_alone_do_not_fail_the_shape_of_times():
+    months = np.maximum(np.round(6 * np.random.default_rng(0).weibull(2, 600)), 1)
+    checks = pb.weibull(months).fit().check()
+    assert column(checks)["shape"] == "pass" and "tied, in steps of 1" in checks.limits[0]

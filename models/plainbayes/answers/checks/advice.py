@@ -12,6 +12,7 @@ import pandas as pd
 from plainbayes.answers.checks import remedies, weighting
 from plainbayes.answers.checks.baseline import Runs, divide
 from plainbayes.answers.checks.calls import AddedColumn, Advice, Call, code, term
+from plainbayes.answers.checks.columns import holds_numbers, predictors
 from plainbayes.answers.checks.harm import FEWEST_CLUSTERS, FEWEST_POOLED, OF_VALUES, Harm, Misfit
 from plainbayes.answers.checks.sample import Sample
 from plainbayes.answers.checks.series import WANDERING, memory
@@ -22,7 +23,9 @@ from plainbayes.modelling.structure import Structure
 
 FEWEST_FOR_A_SMOOTH = 6
 MOST_CROSSED = 8
+MOST_TIMES = 100  # that each get a level of their own
 _SERIES = {"walk": "a level that wanders", "ar": "neighbours that are alike"}
+_NO_MEAN = "No model is known to do. Look for a predictor of the mean that the formula lacks."
 _ALTERNATING = (
     "No model will do. Look for events that were moved from one row to the next, or for a two-step "
     "cycle."
@@ -49,6 +52,15 @@ def for_failure(
             column = misfit.statistic.column
             along = {x: failed[x] for x in raised if failed[x].statistic.column == column}
             return _for_time(check, along, sample, misfit)
+        case "confounding":
+            return _for_confounding(sample, misfit)
+        case "fitted mean":
+            if advice := remedies.for_mean(misfit.structure):
+                return advice
+            if "shape" in failed:
+                return remedies.for_shape(failed["shape"], harm)
+            advice = _for_calibration(sample, misfit)
+            return advice if advice.call else Advice(_NO_MEAN)
         case "groups":
             return _for_groups(sample, misfit, harm)
         case "curve":
@@ -71,7 +83,26 @@ def for_conflict(structure: Structure, name: str) -> Advice:
         [one for one in structure.stated.values() if not one.default and one.name != name]
     )
     words = f"Check the units of the prior on {name}, and compare with the default"
+    keys = structure.cells.keys
+    numbers = [x for x in predictors(structure) if holds_numbers(keys[x]) and keys[x].min() > 0]
+    if name == "Intercept" and numbers:
+        words = (
+            f"Intercept is the value where every predictor is 0. For a prior on a typical row, "
+            f"write center({term(numbers[0])}) in the formula. Or compare with the default"
+        )
     return Advice(words, Call.of(structure).changed(priors=dict(kept)))
+
+
+def _for_confounding(sample: Sample, misfit: Misfit) -> Advice:
+    along = misfit.statistic.column
+    words = f"Adjust for {along}, so that only rows of the same time are compared"
+    many = len(np.unique(sample.times[along])) > MOST_TIMES
+    if many and (found := _with_number(misfit.structure, sample, along)):
+        return Advice(words, found[0].with_latent(f"walk({found[1]})"), moves_intercept=True)
+    call = Call.of(misfit.structure).plus(f"C({term(along)})")
+    if call.request.cluster in (True, along):  # it stood in for the differences between times
+        call = call.changed(cluster=False)
+    return Advice(words, call, moves_intercept=True)
 
 
 def _with_number(structure: Structure, sample: Sample, along: str) -> tuple[Call, str] | None:
@@ -148,7 +179,7 @@ def _for_groups(sample: Sample, misfit: Misfit, harm: Harm) -> Advice:
     own = misfit.baseline.clusters  # larger units can take the place of those inside them
     wanted = own.lie_within(Runs.of(np.asarray(units))) if own else sizes_matter or within or enough
     if wanted and (clustered := remedies.clustered(structure, by)):
-        words = f"Keep the estimates, and take their uncertainty from how each {by} differs"
+        words = f"Keep the model, and take the uncertainty from how each {by} differs"
         return Advice(words, clustered)
     if sizes_matter:
         return Advice(remedies.NO_WIDER.format(f"groups of {by}"))

@@ -165,6 +165,13 @@ class Baseline:
     def freedom(self) -> int:
         return round(len(self.rows) - self.leverage.sum())
 
+    @property
+    def individuals(self) -> float:
+        """How many were assigned. Trials count, and an exposure or error may hide any number."""
+        if self.family.size.caps:
+            return float(self.size.sum())
+        return len(self.rows) if (self.size == 1).all() else np.inf
+
     @cached_property
     def saturated(self) -> str:
         """Why a row's distribution has no shape to get wrong, or ""."""
@@ -176,6 +183,18 @@ class Baseline:
         if size.scales and not size.caps and self.outcome.max(initial=0) == 1 and np.ptp(self.size):
             return "No row has a second event, as when the exposure ends at the first."
         return ""
+
+    @cached_property
+    def tie_step(self) -> float:
+        """The step to which times to an event were rounded, if most of them are tied. Or else 0."""
+        if self.seen is None or not self.family.support.is_time:
+            return 0.0
+        events = self.seen.low[self.seen.low == self.seen.high]
+        gaps = np.diff(np.unique(events))
+        if not 0 < len(gaps) < len(events) / 2:
+            return 0.0
+        steps = gaps / gaps.min()
+        return float(gaps.min()) if np.allclose(steps, steps.round(), atol=0.01) else 0.0
 
     @property
     def subject(self) -> str:

@@ -19,6 +19,7 @@ MOST_OF_A_KIND = 4
 MOST_LEVELS = 12
 FEWEST_NAMED_UNITS, FEWEST_UNITS = 5, 20
 _TIME = re.compile(r"year|date|week|day|quarter|period", re.IGNORECASE)
+_CODE = re.compile(r"(num|number|no|nr|code|key|id)\.?$", re.IGNORECASE)
 _UNIT = re.compile(
     r"(.*[_ .])?(id|user|subject|participant|patient|person|customer|visitor|household|family|"
     r"animal|unit|cluster|site|cent(re|er)|clinic|hospital|school|firm|store|block|herd)"
@@ -68,15 +69,33 @@ def _are_periods(column: pd.Series) -> bool:
 
 
 def find_units(frame: pd.DataFrame, names: Sequence[str]) -> dict[str, Array]:
-    """Columns whose values repeat: under a name such as user or id, or as many labels."""
+    """Columns whose values repeat: under a name such as user or id, or as many labels or codes."""
     found = {}
     for name in names:
-        named = bool(_UNIT.fullmatch(name))
-        if named or not (holds_numbers(frame[name]) or frame[name].dtype.kind in "mM"):
+        named, column = bool(_UNIT.fullmatch(name)), frame[name]
+        labelled = (
+            _are_codes(name, column) if holds_numbers(column) else column.dtype.kind not in "mM"
+        )
+        if named or labelled:
             index, labels = factorize(frame, [name], "")
             if (FEWEST_NAMED_UNITS if named else FEWEST_UNITS) <= len(labels) <= 0.9 * len(frame):
                 found[name] = index
     return dict(list(found.items())[:MOST_OF_A_KIND])
+
+
+def _are_codes(name: str, column: pd.Series) -> bool:
+    """Whole numbers under a name such as provnum; or long ones of one length, and not round.
+
+    >>> [_are_codes("x", pd.Series(x * 3)) for x in ([30001, 32003], [30500, 32000])]
+    [True, False]
+    """
+    values = np.unique(column.to_numpy(float))
+    if not np.isfinite(values).all() or (values % 1).any():
+        return False
+    if _CODE.search(name):
+        return True
+    long = values[0] >= 1e4 and len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}")
+    return bool(long and (values % 10).any() and 3 * len(values) <= len(column))
 
 
 def places_along(frame: pd.DataFrame, along: str) -> Array:

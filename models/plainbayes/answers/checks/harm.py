@@ -77,12 +77,13 @@ class Residuals:
 
         They are the slopes; or without any, the largest groups' levels or their `differences`.
         """
-        found = self._estimates(differences)
+        found = self.model_estimates(differences)
         if clusters := self.baseline.clusters:
             return divide(found, np.sqrt(_sandwich(clusters, found.T * self.residuals)))
         return found
 
-    def _estimates(self, differences: bool) -> Array:
+    def model_estimates(self, differences: bool) -> Array:
+        """The same, in units of the sd that independent rows would give."""
         baseline, regression = self.baseline, self.structure.regression
         if regression and baseline.columns.size:
             weighted, fixed = baseline.design * baseline.weights[:, None], regression.fixed
@@ -126,6 +127,8 @@ def harm_of(check: str, misfit: Misfit, observed: float) -> Harm:
                 return Harm.ESTIMATE  # there is no one level to estimate
             return _by_variance(_clustered(misfit))
         case "trend" if not seen.bend:
+            return _by_confounding(misfit, np.asarray(seen.pattern)[:, None])
+        case "confounding":
             return _by_confounding(misfit, np.asarray(seen.pattern)[:, None])
         case "season":
             return _by_confounding(misfit, np.asarray(seen.pattern))
@@ -178,8 +181,11 @@ def _by_confounding(misfit: Misfit, columns: Array) -> Harm:
     baseline, residuals = misfit.baseline, misfit.residuals
     left = columns - baseline.fitted(columns.T).T
     slopes = np.linalg.lstsq(left, residuals, rcond=1e-9)[0]
-    explained = np.linalg.norm(left @ slopes) / np.sqrt(len(residuals))
-    shifts = np.abs((columns @ slopes) @ misfit.estimates(differences=True))
+    explained = np.linalg.norm(left @ slopes) / np.sqrt(baseline.individuals)
+    # The sandwich of single rows grows with the very pattern that is missed, and would excuse it.
+    by_row = misfit.structure.request.cluster is True
+    weights = misfit.model_estimates(True) if by_row else misfit.estimates(True)
+    shifts = np.abs((columns @ slopes) @ weights)
     return Harm.ESTIMATE if shifts.max() > max(0.5, 2.5 * explained) else Harm.FORECASTS
 
 

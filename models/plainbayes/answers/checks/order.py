@@ -53,7 +53,7 @@ def _line_or_bend(baseline: Baseline, places: Array) -> Direction | None:
     return next(directions(baseline, places, range(1, 3)), None)
 
 
-def _t_statistic(
+def t_statistic(
     baseline: Baseline, direction: Direction, clusters: Runs | None = None
 ) -> Callable[[Refit], Array]:
     """Of the residuals' slope along a direction. The rows of a cluster may share their errors."""
@@ -104,7 +104,7 @@ def _trend(baseline: Baseline, along: str, at: Array) -> Statistic | str:
 
     clusters = places if FEWEST_CLUSTERS <= len(places) < len(at) else None
     return Statistic(
-        _t_statistic(baseline, direction, clusters),
+        t_statistic(baseline, direction, clusters),
         f"{'bend' if direction.bend else 'slope'} along {along}, in standard errors",
         describe,
         two_sided=True,
@@ -146,7 +146,7 @@ def _bend(
         seen = f"curve away from the model {where}" if failed else f"follow the model {looked}"
         return f"T{baseline.subject[1:]} {seen}."
 
-    measure, label = _t_statistic(baseline, direction), f"bend {where}, in standard errors"
+    measure, label = t_statistic(baseline, direction), f"bend {where}, in standard errors"
     return Statistic(measure, label, describe, True, None, name, "", direction.whole, True)
 
 

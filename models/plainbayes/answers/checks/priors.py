@@ -55,6 +55,8 @@ def conflict(structure: Structure, drawn: Drawn) -> tuple[Finding, str]:
             if not given.all():
                 values = {name: draws[:, given] for name, draws in values.items()}
             row[given] = _conflict_scores(whole.take(drawn.groups[given]), values)
+            beyond = _beyond_a_wall(structure, whole, values, drawn.groups[given])
+            row[given] = np.where(np.abs(beyond) > np.abs(row[given]), beyond, row[given])
             count += int(given.sum())
     if not count:
         return Finding.skipped("No proper prior was given. Defaults are not checked."), ""
@@ -87,6 +89,34 @@ def _conflict_scores(parameter: Parameter, values: Values) -> Array:
     return np.where(_at_home(parameter, prior, draws), 0, normal.mean(axis=0) / np.sqrt(spread))
 
 
+def _beyond_a_wall(structure: Structure, whole: Parameter, values: Values, groups: Array) -> Array:
+    """The z-score of data that favour a value which the prior rules out, or else 0.
+
+    The posterior then piles up at the wall, however far beyond it the data lie. The chance of such
+    data is at most the prior's mean likelihood over the greatest likelihood (Chernoff's bound).
+    """
+    parameter, scores = whole.take(groups), np.zeros(len(groups))
+    if structure.latent_terms or structure.request.cluster:  # the likelihood is not the whole story
+        return scores
+    draws, prior = values[parameter.name], parameter.distribution
+    bounds, allowed, spread = parameter.bounds, parameter.range, draws.std(axis=0)
+    assert prior is not None
+    for side, wall, end in ((-1, bounds.lower, allowed.lower), (1, bounds.upper, allowed.upper)):
+        if wall == end or not (np.abs(np.median(draws, axis=0) - wall) < 2 * spread).any():
+            continue
+        steps = np.append(0, np.geomspace(0.1, 1e6, 80))[:, None] * spread
+        point = {one.name: np.median(values[one.name], axis=0)[None] for one in structure.free}
+        point[parameter.name] = wall + side * np.minimum(steps, (1 - 1e-9) * abs(end - wall))
+        point = dict(zip(point, np.broadcast_arrays(*point.values()), strict=True))
+        heights = structure.log_likelihood(structure.complete(point), groups)
+        gain = np.nanmax(heights, axis=0) - heights[0]
+        # For an exponential pile, its odds are the prior's mean likelihood over that at the wall.
+        share = (prior.cdf(draws) if side < 0 else prior.sf(draws)).mean(axis=0)
+        log_p = np.minimum(special.logit(share) - gain, 0) - np.log(2)
+        scores = np.where(gain > 1e-6, -side * special.ndtri_exp(log_p), scores)
+    return np.nan_to_num(scores)
+
+
 def _at_home(parameter: Parameter, prior: Distribution, draws: Array) -> Array:
     """Whether the posterior is in a tail that the prior does nothing to keep it from.
 
@@ -117,11 +147,16 @@ def sensitivity(structure: Structure, drawn: Drawn) -> Finding:
     # The partial correlations of group effects are not among the draws.
     values = {one.name: np.array(0.5) for one in structure.free} | drawn.values
     log_prior = np.atleast_2d(structure.log_prior(values, drawn.groups))
+    flat = {}
     for one in structure.free:
         if one.default and one.prior.kind == "student_t":
             continue
-        for end in filter(np.isfinite, (one.bounds.lower, one.bounds.upper)):
+        ends = list(filter(np.isfinite, (one.bounds.lower, one.bounds.upper)))
+        for end in ends:
             log_prior = log_prior + np.log(np.abs(values[one.name] - end))
+        own = one.prior.take(drawn.groups).log_density_among(values, one.name)
+        if ends and one.name in drawn.values and np.ptp(own) < 1e-9:
+            flat[one.name] = "logarithm" if len(ends) == 1 else "logit"
     finite = np.isfinite(log_prior)
     centre = np.where(finite, log_prior, 0).sum(axis=0) / np.maximum(finite.sum(axis=0), 1)
     log_prior = np.where(finite, log_prior - centre, 0)
@@ -133,6 +168,11 @@ def sensitivity(structure: Structure, drawn: Drawn) -> Finding:
     which, group = np.unravel_index(shifts.argmax(), shifts.shape)
     name, shift = _name(structure, variables[which].name, drawn.groups[group]), shifts.max()
     moved = f"doubling their weight would move {name} by about {short(shift)} sd"
+    if scale := flat.get(variables[which].name):
+        moved = (
+            f"a prior that is flat for {name} is not flat for its {scale}, and doubling the "
+            f"priors' weight on that scale would move {name} by about {short(shift)} sd"
+        )
     if shift >= NOTABLE_SHIFT:
         return Finding(NOTE, float(shift), np.nan, f"The priors matter: {moved}.")
     return Finding(NOTE, float(shift), np.nan, "The priors matter little.")

@@ -1,14 +1,23 @@
 """Advice for a wrong distribution: its dispersion, zeros, spread or shape."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from plainbayes.answers.checks.calls import AddedColumn, Advice, Call, code
-from plainbayes.answers.checks.columns import predictors
+from plainbayes.answers.checks.columns import MOST_LEVELS, predictors
 from plainbayes.answers.checks.harm import Harm, Misfit, Residuals
 from plainbayes.answers.checks.influence import as_missing
 from plainbayes.answers.checks.sample import against_population
-from plainbayes.answers.checks.shape import few_values, fits_means, looks_lognormal, proportional
+from plainbayes.answers.checks.shape import (
+    FEWEST_ROWS,
+    few_values,
+    fits_means,
+    looks_lognormal,
+    proportional,
+)
 from plainbayes.answers.checks.weighting import sizes_matter
 from plainbayes.data.censoring import Censoring
 from plainbayes.modelling.families import FAMILIES, family_named
@@ -75,6 +84,26 @@ def _wider(structure: Structure) -> Call | None:
     return (call if structure.request.zeros else call.without_by()).changed(family=family.wider)
 
 
+def for_mean(structure: Structure) -> Advice | None:
+    """A model that keeps the total, or one in which the outcome need not follow its offset."""
+    call, request = Call.of(structure), structure.request
+    plain = [x for x in map(family_named, FAMILIES) if x.wider == request.family and x.size.scales]
+    if plain and not (request.zeros or request.formulas or structure.latent_terms):
+        kept = call.changed(family=plain[0].name, cluster=request.cluster or True)
+        return Advice("Fit the ratio of totals, with the uncertainty that the data show", kept)
+    if offset := re.search(r"\boffset\((log\([^()]*\))\)", call.terms):
+        call = replace(call, terms=call.terms.replace(offset[0], offset[1]))
+        call = call.with_formula(ZERO.name, offset[1]) if request.zeros else call
+        words = f"The outcome is not in proportion to its offset, so fit the slope of {offset[1]}"
+        return Advice(words, call, moves_intercept=True)
+    if request.size and structure.family.size.scales:
+        return Advice(
+            f"The outcome is not in proportion to {request.size}. For the ratio of totals, fit "
+            f"the outcome over {request.size}, with that column as survey_weights=."
+        )
+    return None
+
+
 def for_dispersion(misfit: Misfit, more: bool) -> Advice:
     structure, call = misfit.structure, Call.of(misfit.structure)
     spreads = [name for name in structure.family.names[1:] if name != ZERO.name]
@@ -89,7 +118,7 @@ def for_dispersion(misfit: Misfit, more: bool) -> Advice:
         return _by_row(structure, "Keep the ratio of totals") or Advice(NO_WIDER.format("rows"))
     if wider := _wider(structure):
         return Advice("Allow more spread", wider)
-    if not structure.response.known and (advice := _by_row(structure, "Keep the estimates")):
+    if not structure.response.known and (advice := _by_row(structure, "Keep the model")):
         return advice
     outcome = structure.response.outcome
     call, row = call.with_column(AddedColumn("row", "range(len(data))", outcome, _numbered))
@@ -134,13 +163,29 @@ def for_spread(misfit: Misfit) -> Advice:
         call = call.changed(family="categorical", link=None)
         return Advice("Give each category effects of its own, and compare shares", call)
     if proportional(family):
+        if not family.arguments[1].links and (apart := _each_group_apart(structure)):
+            return apart
         words = "No one ratio holds, so let the shape differ, and compare survival at set times"
         call = call if family.arguments[1].links else call.changed(family="weibull", link=None)
     name = family_named(call.request.family).names[1]
     terms = call.as_term(column) if column else _all_predictors(structure, call)
     if terms in (call.request.formulas or {}).get(name, "").replace("~", " + ").split(" + "):
-        return _by_row(structure, "Keep the estimates") or Advice(f"No model will do. {_LOOK}")
+        return _by_row(structure, "Keep the model") or Advice(f"No model will do. {_LOOK}")
     return Advice(words, call.with_formula(name, terms))
+
+
+def _each_group_apart(structure: Structure) -> Advice | None:
+    """A baseline of any shape for each group, if the predictors make only a few."""
+    names = predictors(structure)
+    if not names or structure.latent_terms:
+        return None
+    if len(structure.cells.keys[names].drop_duplicates()) > MOST_LEVELS:
+        return None
+    call = replace(Call.of(structure), terms="").changed(
+        family="survival", by=tuple(names), link=None, formulas=None, reference=None
+    )
+    words = "Give each group a hazard of its own shape, and compare survival at set times"
+    return Advice(words, call, moves_intercept=True)
 
 
 def _of_amounts(structure: Structure, by_mean: bool = True) -> Call | None:
@@ -154,9 +199,11 @@ def _of_amounts(structure: Structure, by_mean: bool = True) -> Call | None:
         return None
     if regression and regression.measure == "difference" and regression.offset.any():
         return None  # under the log link the offset would multiply
-    least = structure.observations.table()[structure.response.outcome].min()
-    if least < 0 or (least == 0 and request.censoring):
+    outcome = structure.observations.table()[structure.response.outcome]
+    if (least := outcome.min()) < 0 or (least == 0 and request.censoring):
         return None
+    if (outcome == 0).sum() == 1 and structure.observations.count < FEWEST_ROWS:
+        return None  # one 0 among a few values shows neither a floor nor a process of its own
     formulas = dict(request.formulas or {})
     if spread := formulas.pop(family.names[1], None):
         formulas[amounts.names[1]] = spread.split("~", 1)[-1].strip()
@@ -182,7 +229,7 @@ def for_shape(misfit: Misfit, harm: Harm) -> Advice:
         residuals = misfit.residuals
         advice = for_tails(structure, heavy=(residuals**4).mean() > 3 * residuals.var() ** 2)
     if advice.call is None and harm == Harm.INTERVAL:
-        advice = _by_row(structure, "Keep the estimates") or advice
+        advice = _by_row(structure, "Keep the model") or advice
     return advice if advice.call else _for_long_tail(misfit) or advice
 
 
@@ -214,7 +261,9 @@ def for_tails(structure: Structure, heavy: bool = True) -> Advice:
         return Advice(f"Use the heavier tails of the {wider.title}", wider)
     if family.support.is_time and structure.request.family != "survival":
         if family.names[1] in structure.regressions:  # no one baseline gives such hazards
-            return Advice("No model is known to do better. Fit each group apart by pb.survival.")
+            return _each_group_apart(structure) or Advice(
+                f"No model is known to do better. {_LOOK}"
+            )
         call = Call.of(structure).changed(family="survival", link=None, formulas=None)
         return Advice("Let the hazard take any shape, and compare medians or survival", call)
     exact = not family.support.is_time and not structure.request.censoring

@@ -70,7 +70,9 @@ def observed(baseline: Baseline, values: Values, rng: np.random.Generator) -> Re
         raw = (outcome - expected.mean) / expected.sd
     else:
         place = rng.random(np.broadcast_shapes(expected.distribution.shape, outcome.shape))
-        raw = quantile_residuals(expected.distribution, baseline.seen, place)
+        raw = quantile_residuals(
+            expected.distribution, baseline.seen.untied(baseline.tie_step), place
+        )
     return Refit(outcome, expected, _projected(baseline, raw))
 
 

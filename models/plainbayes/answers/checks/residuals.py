@@ -39,6 +39,15 @@ class Seen(NamedTuple):
     def take(self, rows: Array) -> "Seen":
         return Seen(*(end[rows] for end in self))
 
+    def untied(self, step: float) -> "Seen":
+        """With each exact time as the range that rounds to it. The first step reaches back to 0."""
+        if not step:
+            return self
+        half = np.where(self.low == self.high, step / 2, 0)
+        low = np.where((half > 0) & (self.low < 1.01 * step), -np.inf, self.low - half)
+        high = np.minimum(self.high + half, self.ceiling)
+        return self._replace(low=np.maximum(low, self.floor), high=high)
+
 
 def quantile_residuals(outcome: Distribution, seen: Seen, place: Array | float) -> Array:
     """`place` is from 0 to 1, within each row's range. Both tails keep their precision."""

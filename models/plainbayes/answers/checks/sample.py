@@ -76,7 +76,8 @@ def take_sample(structure: Structure, along: str | None = None, by: str | None =
     others = [name for name in others if _is_plain(frame[name])]
     predictors = columns.predictors(structure)
     if along is None:
-        times = columns.find_times(structure, frame, [*predictors, *others])
+        names = [*predictors, *filter(None, [observations.columns.unit]), *others]
+        times = columns.find_times(structure, frame, names)
     else:
         times = {along: columns.places_along(frame, along)}
     if by is None:

@@ -1,6 +1,7 @@
 """The table of checks, and its verdict in words."""
 
 import textwrap
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from html import escape
@@ -20,14 +21,17 @@ PASS, FAIL, NOTE, SKIPPED = "pass", "fail", "note", "not applicable"
 WIDTH = 100
 SHOWN = ["check", "verdict", "observed", "p_value", "detail"]
 NOTABLE_SHIFT = 0.25  # in standard deviations
+MOST_REPEATS = 5  # of one reason why checks do not apply; more share a line
 
 # In the order in which to mend them: each fault can set off the checks after it.
 FAULTS = {
     "influence": "a few rows decide a slope alone",
+    "confounding": "it takes a change over time for an effect",
     "trend": "it misses a trend",
     "groups": "it misses differences between groups",
     "curve": "it misses a curve",
     "calibration": "its probabilities are too high in places and too low in others",
+    "fitted mean": "its mean of the rows is not the data's",
     "season": "it misses a cycle",
     "autocorrelation": "neighbouring rows are not independent",
     "dispersion": "the data vary more than it allows",
@@ -171,14 +175,21 @@ class Checks(Table):
         ).strip()
 
     def _failures(self) -> list[dict[Any, Any]]:
-        """Those that harm only forecasts come last."""
+        """Those that harm only forecasts come last. No interval is mended under a wrong prior."""
         order = {name: place for place, name in enumerate(FAULTS)}
         failed = [row for row in self.to_dict("records") if row["verdict"] == FAIL]
         failed.sort(key=lambda row: order.get(row["check"], len(order)))
-        return sorted(failed, key=lambda row: self._findings[row["check"]].harm == Harm.FORECASTS)
+        failed.sort(key=lambda row: self._findings[row["check"]].harm == Harm.FORECASTS)
+        if failed and self._findings[failed[0]["check"]].harm == Harm.INTERVAL:
+            failed.sort(key=lambda row: row["check"] != "prior conflict")
+        return failed
 
     def _cells(self) -> list[list[str]]:
+        reasons = Counter(self["detail"][self["verdict"] == SKIPPED])
+        shared = {reason: count for reason, count in reasons.items() if count > MOST_REPEATS}
         return [
+            [f"{count} checks", SKIPPED, "", "", reason] for reason, count in shared.items()
+        ] + [
             [
                 row["check"],
                 row["verdict"],
@@ -187,6 +198,7 @@ class Checks(Table):
                 row["detail"],
             ]
             for row in self.to_dict("records")
+            if row["detail"] not in shared
         ]
 
     def _footing(self) -> list[str]:

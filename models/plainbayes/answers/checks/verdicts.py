@@ -20,10 +20,12 @@ from plainbayes.answers.checks import (
 from plainbayes.answers.checks.baseline import Baseline, make_baselines
 from plainbayes.answers.checks.calibration import Evidence, judge, worst_of
 from plainbayes.answers.checks.calls import Advice
+from plainbayes.answers.checks.confounding import confounding
 from plainbayes.answers.checks.custom import Function, custom_evidence, name_functions
 from plainbayes.answers.checks.harm import OF_VALUES, Harm, Misfit, Residuals, harm_of
 from plainbayes.answers.checks.hazards import proportional_hazards
 from plainbayes.answers.checks.influence import influence
+from plainbayes.answers.checks.means import mean
 from plainbayes.answers.checks.remedies import for_tails
 from plainbayes.answers.checks.replicates import Refit
 from plainbayes.answers.checks.sample import Sample, take_sample
@@ -40,6 +42,7 @@ from plainbayes.quantity.digits import format_number
 
 OF_ROWS: tuple[str, ...] = ("dispersion", "trend", "autocorrelation", "zeros", "extremes", "groups")
 OF_ROWS += ("curve", "calibration", "season", "spread", "shape", "influence")
+OF_SOME = ("confounding", "fitted mean")  # these have a row only where they apply
 OF_PRIORS = ("prior conflict", "prior sensitivity")
 # So few degrees of freedom can speak for a small table, but not for one five times their number.
 FEWEST_SPARE_ROWS = 5
@@ -84,7 +87,7 @@ def check(
         why = f"With {options}, the intervals do not rest on the model's spread."
         rest = f"Checks need equally weighted rows. To check the model, fit it without {options}."
         return Checks.of(fit, {"dispersion": Finding.skipped(why)}, {}, [], [rest])
-    functions = name_functions(statistic, (*OF_ROWS, *OF_PRIORS))
+    functions = name_functions(statistic, (*OF_ROWS, *OF_SOME, *OF_PRIORS))
     structure, sample = fit.structure, take_sample(fit.structure, along, by)
     with np.errstate(all="ignore"), one_blas_thread():
         findings, misfits, built_in = _measure(fit, sample, stream(fit, seed, 0))
@@ -115,6 +118,11 @@ def check(
     rule = f"To keep false alarms to 1 table in 20, a check fails below p = {threshold:.1g} or so."
     notes = [*drawn.notes, rule] if evidence else list(drawn.notes)
     limits = [*sample.notes, *sample.limits]
+    if "shape" in misfits and (step := misfits["shape"].baseline.tie_step):
+        limits.append(
+            f"The times are tied, in steps of {step:g}. The fit takes them as exact, and the "
+            f"checks take each event to lie anywhere in its step."
+        )
     return Checks.of(fit, findings, evidence, limits, notes, clusters.caveat(structure))
 
 
@@ -152,17 +160,19 @@ def _measure(
     findings["influence"] = _influence(structure, baselines[0], sample, data[0])
     used: dict[str, list[tuple[int, Statistic]]] = {}
     for k, baseline in enumerate(baselines):
-        for name, offered in _candidates(structure, baseline, sample, data[k]).items():
+        residuals = Residuals(structure, values, baseline, data[k])
+        for name, offered in _candidates(residuals, sample).items():
             if isinstance(offered, str):
                 findings[name] = Finding.skipped(offered)
-            else:
+            elif offered:
+                findings.setdefault(name, Finding.skipped(""))
                 used.setdefault(name, []).extend((k, one) for one in offered)
     pieces = [
         {name: [one.measure(piece[k]) for k, one in found] for name, found in used.items()}
         for piece in drawing(count if used else 0, rng)
     ]
     misfits, evidence = {}, {}
-    for name in sorted(used, key=OF_ROWS.index):
+    for name in sorted(used, key=(OF_ROWS + OF_SOME).index):
         found = used[name]
         drawn = np.hstack([piece[name] for piece in pieces])
         each = zip(found, drawn, strict=True)
@@ -182,10 +192,11 @@ def _influence(structure: Structure, baseline: Baseline, sample: Sample, data: R
     return Finding(verdict, leverage, np.nan, detail, remedy)
 
 
-def _candidates(
-    structure: Structure, baseline: Baseline, sample: Sample, data: Refit
-) -> dict[str, Candidates]:
+def _candidates(residuals: Residuals, sample: Sample) -> dict[str, Candidates]:
+    structure, baseline, data = residuals.structure, residuals.baseline, residuals.data
     of_means = {
+        "confounding": confounding(residuals, sample),
+        "fitted mean": mean(residuals),
         "trend": order.trend(baseline, sample),
         "autocorrelation": order.autocorrelation(structure, baseline, sample),
         "groups": statistics.groups(structure, baseline, sample),
@@ -224,6 +235,8 @@ def _nothing_to_check(baseline: Baseline, sample: Sample, data: list[Refit]) -> 
         return "The rows cannot differ: they are all in one category."
     if full or (family.support.whole and not outcome.any()):
         return "The rows cannot differ: there are no events, or no failures."
+    if (seen := baseline.seen) and (np.isinf(seen.high).all() or np.isinf(seen.low).all()):
+        return "Every value is censored on the same side, so the rows show no shape or pattern."
     if baseline.freedom < 1:
         return "The model has a parameter for each row, so it fits any data."
     if baseline.freedom < min(FEWEST_SPARE_ROWS, sample.checked.sum() / 5):
