@@ -56,3 +56,12 @@ def test_amounts_that_do_not_follow_their_offset_miss_the_mean(power, cluster):
     assert checks.harms.get("fitted mean") == (None if power else "estimate")
     if not power:
         assert checks.advised.structure.request.formula == "cost ~ log(years)"
+
+
+def test_a_wider_family_that_misses_the_total_is_sent_back_to_it():
+    rng, years = np.random.default_rng(0), np.tile([1, 20], 150)
+    table = {"y": rng.poisson(rng.gamma(3, np.sqrt(years))), "years": years}
+    checks = pb.negative_binomial("y", table, exposure="years").fit().check()
+    rate = checks.advised.fit()["rate"]
+    assert checks.harms["fitted mean"] == "estimate"
+    assert rate.mean() == pytest.approx(table["y"].sum() / years.sum(), abs=rate.sd() / 4)

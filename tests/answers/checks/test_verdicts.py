@@ -285,9 +285,10 @@ def test_pooled_groups_of_about_one_row_are_checked_against_their_population(cou
     assert "150 in row 50" in column(checks, "detail")["extremes"]
 
 
-def test_a_life_test_without_failures_is_untested():
+def test_a_life_test_without_failures_shows_no_shape():
     table = {"hours": [1000] * 20, "failed": [0] * 20}
-    assert "untested" in pb.weibull("hours", table, event="failed").fit().check().sentence()
+    model = pb.weibull("hours", table, event="failed", priors={"shape": "constant(2)"})
+    assert column(model.fit().check())["shape"] == SKIPPED
 
 
 def test_one_reason_for_many_checks_is_printed_once():

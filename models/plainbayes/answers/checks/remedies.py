@@ -87,20 +87,18 @@ def _wider(structure: Structure) -> Call | None:
 def for_mean(structure: Structure) -> Advice | None:
     """A model that keeps the total, or one in which the outcome need not follow its offset."""
     call, request = Call.of(structure), structure.request
-    plain = [x for x in map(family_named, FAMILIES) if x.wider == request.family and x.size.scales]
-    if plain and not (request.zeros or request.formulas or structure.latent_terms):
-        kept = call.changed(family=plain[0].name, cluster=request.cluster or True)
+    counts = (one for one in map(family_named, FAMILIES) if one.reduction == "sums")
+    plain = next((one.name for one in counts if request.family in (one.name, one.wider)), "")
+    if plain and (plain != request.family or request.zeros) and not structure.latent_terms:
+        kept = call.changed(
+            family=plain, zeros=None, formulas=None, cluster=request.cluster or True
+        )
         return Advice("Fit the ratio of totals, with the uncertainty that the data show", kept)
     if offset := re.search(r"\boffset\((log\([^()]*\))\)", call.terms):
         call = replace(call, terms=call.terms.replace(offset[0], offset[1]))
         call = call.with_formula(ZERO.name, offset[1]) if request.zeros else call
         words = f"The outcome is not in proportion to its offset, so fit the slope of {offset[1]}"
         return Advice(words, call, moves_intercept=True)
-    if request.size and structure.family.size.scales:
-        return Advice(
-            f"The outcome is not in proportion to {request.size}. For the ratio of totals, fit "
-            f"the outcome over {request.size}, with that column as survey_weights=."
-        )
     return None
 
 
@@ -182,7 +180,7 @@ def _each_group_apart(structure: Structure) -> Advice | None:
     if len(structure.cells.keys[names].drop_duplicates()) > MOST_LEVELS:
         return None
     call = replace(Call.of(structure), terms="").changed(
-        family="survival", by=tuple(names), link=None, formulas=None, reference=None
+        family="survival", by=tuple(names), link=None, formulas=None, reference=None, knots=()
     )
     words = "Give each group a hazard of its own shape, and compare survival at set times"
     return Advice(words, call, moves_intercept=True)

@@ -187,9 +187,8 @@ class Checks(Table):
     def _cells(self) -> list[list[str]]:
         reasons = Counter(self["detail"][self["verdict"] == SKIPPED])
         shared = {reason: count for reason, count in reasons.items() if count > MOST_REPEATS}
-        return [
-            [f"{count} checks", SKIPPED, "", "", reason] for reason, count in shared.items()
-        ] + [
+        merged = [[f"{count} checks", SKIPPED, "", "", reason] for reason, count in shared.items()]
+        return merged + [
             [
                 row["check"],
                 row["verdict"],
