@@ -37,13 +37,16 @@ def adviser(
     else:
         swaps = {"fit FILE": f"fit {shlex.quote(file)}"}
         swaps |= {size: f" --{role} {shlex.quote(given[role])}"} if given.get(role) else {}
-    asked = _typed_flags(typed, _QUESTIONS)
+    asked = [one for one in _typed_flags(typed, _QUESTIONS) if one[0] != "--per"]
+    if given["per"] is not None:
+        asked.append(("--per", ["--per", f"{given['per']:.15g}"]))
 
     def advise(message: str) -> str:
         if not (command := shlex.split(_command_in(message))):
             return respell(message)
         lost = _lost(structure, command, {name for name, _ in asked})
-        kept = [word for name, spelt in asked if name not in lost for word in spelt]
+        spent = {"--along"} if given["along"] in command[0].split()[1:] else set()  # now a term
+        kept = [word for name, spelt in asked if name not in lost | spent for word in spelt]
         message = respell(message, [*_arms(structure, command, given), *kept])
         if lost:
             again = f" (then ask again with {', '.join(sorted(lost))}, in the new model's terms)"
