@@ -170,3 +170,11 @@ def test_the_command_line(table, tmp_path, capsys):
     assert "draws from the prior" in text
     assert main([*words, "--plot-by=q"]) != 0
     assert "--plot-by: 'q' is not a predictor" in capsys.readouterr().err
+
+
+def test_a_few_tested_values_each_keep_their_own_point(drawn):
+    rows = pd.DataFrame({"heat": np.repeat([150, 170, 190, 220], 10)})
+    rows["failed"] = np.tile(np.arange(10), 4) < np.repeat([1, 3, 5, 9], 10)
+    (dots,) = drawn(pb.binomial("failed ~ heat", rows).fit(seed=1).plot("effect"), "data")
+    expected = [[150, 0.1], [170, 0.3], [190, 0.5], [220, 0.9]]
+    assert dots.get_xydata() == pytest.approx(np.array(expected))

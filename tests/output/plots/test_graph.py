@@ -73,3 +73,18 @@ def test_every_regression_is_shown_and_no_nodes_overlap(airline):
     assert {"mu is linear in", "log(sigma) is linear in", "arm", "sigma~arm[B]", "nu"} <= texts
     boxes = [one.get_bbox() for one in ax.patches if one.get_gid() not in ("arrow", "plate")]
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+def test_a_tilde_in_a_name_does_not_split_the_formula(airline):
+    table = airline.rename(columns={"deaths": "about~deaths"})
+    figure = pb.poisson("`about~deaths` ~ year + offset(log(miles))", table).plot_graph()
+    texts = [text.get_text() for text in figure.axes[0].texts]
+    assert texts[texts.index("log(rate) is linear in") + 1] == "year"
+
+
+def test_a_loaded_fit_s_graph_has_its_formula(airline, tmp_path):
+    fit = pb.normal("log(deaths) ~ year + miles - miles + offset(accidents)", airline).fit()
+    fit.save(tmp_path / "fit.nc")
+    (ax,) = pb.load(tmp_path / "fit.nc").model.plot_graph().axes
+    texts = [text.get_text() for text in ax.texts]
+    assert "year + miles - miles + offset(accidents)" in " ".join(texts)

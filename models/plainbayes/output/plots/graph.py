@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from plainbayes.data.labels import label
 from plainbayes.maths.bounds import REAL
 from plainbayes.modelling.families.base import Argument
+from plainbayes.modelling.formulas import parse
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.priors.parameter import CORRELATION, Parameter, Priors, readable
 from plainbayes.modelling.structure import Structure
@@ -107,7 +108,7 @@ def _with_formulas(
 ) -> list[Plate]:
     """Each regression is a column over the outcome: its linear predictor under its coefficients."""
     regressions = list(structure.regressions.values())
-    linear = [_linear(regression) for regression in regressions]
+    linear = [_linear(structure, regression) for regression in regressions]
     lines = [_coefficients(regression, priors) for regression in regressions]
     widths = [
         max(sum(map(_room, line)), node.width + 2 * sum(_SIDE + one.width for one in node.parents))
@@ -188,12 +189,14 @@ def _as_argument(structure: Structure, argument: Argument) -> str:
     return f"√{form.name}" if form and form.power == 2 else name
 
 
-def _linear(regression: Regression) -> Node:
+def _linear(structure: Structure, regression: Regression) -> Node:
     """The linear predictor. Its parent is the columns that it reads."""
     name, link = _name(regression.argument), regression.link
-    terms = regression.text.split("~", 1)[-1].strip() or "1"
     side = name if link.range == REAL else f"{link.name}({name})"
-    listed = _columns(regression)
+    observations, listed = structure.observations, _columns(regression)
+    formula = parse(regression.text, [*observations.source.columns, *observations.columns.used])
+    parts = [formula.predictors, *(one.label for one in regression.design.offsets)]
+    terms = " + ".join(filter(None, parts)) or "1"
     if len(listed) > 3:
         listed[3:] = [f"and {len(listed) - 3} more"]
     columns = [Node(", ".join(listed), role="given")] if listed else []

@@ -20,6 +20,7 @@ from plainbayes.output.plots.series import Series, predictors, series_of
 
 MOST_POINTS = 3000
 MOST_LEVELS = 40
+MOST_BINS = 10
 CURVE_POINTS = 50
 SERIES_POINTS = 600
 
@@ -129,6 +130,11 @@ class Scene:
             family.support.whole and len(self.size) > 200 and self.where.frame[outcome].mean() < 1
         )
 
+    @cached_property
+    def _has_few_places(self) -> bool:
+        """Levels, or a few values such as doses, which are never merged into one point."""
+        return bool(self.where.levels) or len(np.unique(self.where.x[self.past])) <= MOST_BINS
+
     @property
     def is_wild(self) -> bool:
         """Whether a few draws of a positive mean would flatten the rest, as a vague prior's do."""
@@ -185,7 +191,8 @@ class Scene:
         """
         if self.is_binned:
             each = 30 if self.seen else 15
-            count = MOST_LEVELS if self.where.levels else int(np.clip(len(one.rows) // each, 3, 10))
+            count = int(np.clip(len(one.rows) // each, 3, MOST_BINS))
+            count = MOST_LEVELS if self._has_few_places else count
             bins = bin_rows(self.where.x[one.rows], count)
             rows = one.rows[np.concatenate(bins)]
             index = np.arange(len(bins)).repeat([len(part) for part in bins])
@@ -249,7 +256,8 @@ class Scene:
             notes.insert(0, f"{text[0].upper()}{text[1:]}.")
         if data and self.is_binned and not self.where.levels:
             what = "share in" if self.seen else "average of"
-            notes.append(f"Each point is the {what} a bin of rows.")
+            rows = "the rows at that value" if self._has_few_places else "a bin of rows"
+            notes.append(f"Each point is the {what} {rows}.")
         elif data and not self.is_binned and self.where.observed > MOST_POINTS:
             notes.append(f"Points: {MOST_POINTS:,} of {structure.observations.count:,} rows.")
         if (censoring := structure.request.censoring) and not self.seen:
