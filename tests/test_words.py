@@ -216,3 +216,15 @@ def test_every_predictor_of_many_is_told():
     text = said(pb.normal(f"y ~ {' + '.join(table)}", table.assign(y=y)))
     assert "The mean of y rises with x12. The mean of y falls with x13." in text
     assert "rises or falls with x14." in text and "Where arm is B rather than A" in text
+
+
+@pytest.mark.parametrize(
+    ("apart", "unit", "steps"),
+    [("1h", "hour", 1), ("1D", "day", 1), ("3D", "week", 7 / 3), ("30D", "month", 30.4375 / 30)],
+)
+def test_dates_are_told_in_a_unit_that_suits_their_span(apart, unit, steps):
+    rows = {"date": pd.date_range("2026-05-04", periods=14, freq=apart)}
+    rows["y"] = 10 * np.arange(14) + np.resize([0.01, -0.01], 14)
+    sentence = said(pb.normal("y ~ date", rows))
+    assert sentence.startswith(f"For each {unit} of date, the mean of y rises")
+    assert figures(sentence)[0] == pytest.approx(10 * steps, rel=1e-3)

@@ -102,8 +102,8 @@ def test_an_average_chance_is_not_given_the_unit_of_a_rate(fit):
     assert per == plain < 1
     said = fit("n", f"{flags} --average --per 1000").out
     assert f"The average chance of n above 0 is about {100 * plain:.1f}% (" in said
-    said = fit("n", f"{flags} --effect site").out.splitlines()[-1]
-    assert said.startswith("For site=b vs a, the difference in average chance of n above 0 is ")
+    said = fit("n", f"{flags} --effect site").out.split("\n\n")[-1].splitlines()[0]
+    assert said.startswith("The difference in average chance of n above 0 if site were b rather")
     assert " percentage points (" in said
 
 

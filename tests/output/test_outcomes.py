@@ -168,3 +168,10 @@ def test_a_report_of_times_leads_with_the_median_and_the_curves(lives):
     assert '<p class="lead">Over all the rows, the median time' in page
     assert 'alt="The share still without the event' in page
     assert 'event="died"' in page
+
+
+def test_a_title_names_what_the_sentence_gives():
+    page = (
+        pb.lognormal("loss", {"loss": ["3", "5", "8", "13", "<2", "21"]}).fit().report(check=False)
+    )
+    assert "<h1>Median of loss</h1>" in page and '"lead">The median of loss' in page

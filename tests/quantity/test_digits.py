@@ -30,7 +30,9 @@ def assert_shows(texts, three):
 def test_labels_and_sentences_keep_two_digits():
     for three in triples(3000):
         assert_shows(format_interval(*three), three)
-        middle, _, *ends = NUMBER.findall(Scale(100, "%").about(three, 0.95))
+        said = Scale(100, "%").about(three, 0.95).replace(",", "")
+        said = said.replace(" billion", "e9").replace(" trillion", "e12")
+        middle, _, *ends = NUMBER.findall(said)
         assert_shows([middle, *ends], 100 * three)
         assert float(format_number(three[0], 2)) == pytest.approx(three[0], rel=0.05)
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
@@ -30,6 +31,7 @@ _COUNT = re.compile(
     rf"(?P<size>{_NUMBER})(?:\s+(?P<unit>[^\W\d][\w -]*))?",
     re.IGNORECASE,
 )
+_PERCENTAGE = re.compile(r"\d\s*%(?:\s|$)")
 _SIZES = ("trials", "exposure", "se")
 _FOR_COUNTS = ("family", "pool", "prior", "link", "reference", "drop_missing", "decimal")
 _EXAMPLES = 'Give a file and its outcome, as in: data.csv deaths; or counts, as in: "6 of 9".'
@@ -47,7 +49,21 @@ def typed_counts(words: Sequence[str]) -> list[re.Match[str]]:
     return counts if len(counts) == len(words) else []
 
 
+def _refuse_near_counts(words: Sequence[str]) -> None:
+    """Words that were meant as counts, so that advice about a file would mislead."""
+    first = words[0].strip() if words else ""
+    if not (_COUNT.fullmatch(first) or _PERCENTAGE.search(first)) or Path(first).exists():
+        return
+    word = next(word for word in words if not _COUNT.fullmatch(word.strip()))
+    why = ", since a rounded percentage does not fix them" if _PERCENTAGE.search(word) else ""
+    raise InputError(
+        f'{word!r} cannot be read as counts. Give the counts themselves{why}: "control: 120 of '
+        f'2400" for a proportion, or "3 in 2.5" for a rate.'
+    )
+
+
 def model_of_file(words: Sequence[str], given: dict[str, Any]) -> Model:
+    _refuse_near_counts(words)
     if len(words) != 2:
         typed = f"{', '.join(map(repr, words))} cannot be read as counts or as FILE FORMULA. "
         quotes = " A formula with spaces goes in quotes." if len(words) > 2 else ""

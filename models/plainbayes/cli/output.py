@@ -33,10 +33,11 @@ DEMO = (
 def fit_text(findings: Findings, advise: Callable[[str], str]) -> list[str]:
     """The tables, the audit and the checks, and last the answer, where the eye ends up.
 
-    A decision comes first instead, and only its verdict is repeated at the end.
+    A decision comes first instead, and only its verdict is repeated at the end. So do the doubts
+    of a failed check, and what to run instead.
     """
     fit, checks = findings.fit, findings.checks
-    lines = _decision_text(findings)
+    lines = _opening(findings, advise)
     lines += _wrapped(
         [f"{findings.description} By {fit.posterior.route}.", *tables.remarks(findings)]
     )
@@ -59,20 +60,24 @@ def fit_text(findings: Findings, advise: Callable[[str], str]) -> list[str]:
             lines += _wrapped([f"  {mark:4}  {row.check}{detail}"], indent=" " * 8)
         lines += _wrapped(checks.limits)
         verdict = [checks.sentence(), advise(checks.advice)]
-    said = findings.answer[:1] if findings.verdict else findings.answer
+    said = [*findings.outlook, *(findings.answer[:1] if findings.verdict else findings.answer)]
+    if findings.is_doubted and (findings.outlook or not findings.verdict):
+        said.insert(0, "The model failed a check, so do not rely on what follows.")
     if findings.hints:
         lines += ["", *_wrapped(list(map(respell, findings.hints)))]
-    return [*lines, "", *_wrapped([*said, *findings.outlook, *verdict])]
+    return [*lines, "", *_wrapped([*said, *verdict])]
 
 
-def _decision_text(findings: Findings) -> list[str]:
+def _opening(findings: Findings, advise: Callable[[str], str]) -> list[str]:
+    doubts = [*findings.doubts[:1], *map(advise, findings.doubts[1:])]
     if (verdict := findings.verdict) is None:
-        return []
-    failed = findings.checks is not None and not findings.checks.passed
-    doubt = ["A check of the model failed: see the end."] if failed else []
-    lines = _wrapped([*findings.alerts, *findings.answer[:2], *doubt])
+        return [*_wrapped(doubts), ""] if doubts else []
+    if not doubts and findings.checks is not None and not findings.checks.passed:
+        doubts = ["A check of the model failed, for forecasts only: see the end."]
+    call, reasons = findings.answer[: 1 + verdict.is_sound], findings.answer[1 + verdict.is_sound :]
+    lines = _wrapped([*findings.alerts, *call, *doubts])
     arms = decision.overall(verdict)
-    lines += ["", *table_text(arms, arms.notes), "", *_wrapped(findings.answer[2:])]
+    lines += ["", *table_text(arms, arms.notes), "", *_wrapped(reasons)]
     for title, table in decision.details(verdict):
         lines += ["", f"{title}:", *table_text(table, table.notes)]
     return [*lines, ""]

@@ -1,9 +1,11 @@
 """Numbers as text, rounded to the digits that mean something."""
 
-from math import floor, isfinite, log10
+import re
+from math import floor, inf, isfinite, log10
 
 FLOAT_DIGITS = 16
 NEGLIGIBLE = 1e-5  # of an interval's shorter arm: finer than any route can place an estimate
+LARGE = ((1e12, "trillion"), (1e9, "billion"), (1e6, "million"))
 
 
 def format_number(x: float, digits: int = 4) -> str:
@@ -80,6 +82,32 @@ def format_within(x: float, lower: float, upper: float) -> str:
     # A mean far from one piece of an interval gains no digits from that piece being short.
     place = min(_exponent(max(length, lower - x, x - upper)) - 2, _exponent(x) - 1)
     return _to_place(x, max(place, _exponent(x) - FLOAT_DIGITS))
+
+
+def legible(text: str, grouped_from: float = 1e4) -> str:
+    """A formatted number for a sentence or a picture. Years take no comma.
+
+    >>> [legible(text) for text in ("19378952", "-12345.60", "1986", "5.716e12", "4e-11")]
+    ['19,378,952', '-12,345.60', '1986', '5.716 trillion', '4e-11']
+    """
+    if found := re.fullmatch(r"(-?)(\d+)(\.\d+)?", text):
+        sign, whole, fraction = found.groups("")
+        return f"{sign}{int(whole):,}{fraction}" if int(whole) >= grouped_from else text
+    if re.fullmatch(r"-?[\d.]+e\d+", text):
+        for size, word in LARGE:
+            if size <= abs(float(text)) < 1000 * size:
+                return f"{float(text) / size:.12g} {word}"
+    return text
+
+
+def legible_interval(estimate: float, lower: float, upper: float) -> list[str]:
+    """As `format_interval`, for a sentence or a picture. If one has separators, all do.
+
+    >>> legible_interval(9500.0, 7000.0, 12000.0)
+    ['9,500', '7,000', '12,000']
+    """
+    is_large = any(1e4 <= abs(x) < inf for x in (estimate, lower, upper))
+    return [legible(x, 1e3 if is_large else 1e4) for x in format_interval(estimate, lower, upper)]
 
 
 def _to_place(x: float, place: int) -> str:

@@ -60,3 +60,11 @@ def test_per_scales_the_axis_and_names_it(kind):
     assert getattr(scaled, f"get_{axis}label")().endswith("deaths per 100,000 people")
     with pytest.raises(pb.PlainbayesError, match="positive number"):
         fit.plot(kind, per=0)
+
+
+def test_a_funnel_s_limits_start_left_of_its_dots_and_these_can_be_seen(drawn):
+    trials = np.arange(1, 61)
+    figure = pb.binomial(trials // 3, trials=trials, by=trials).fit().plot("funnel")
+    (dots,) = drawn(figure, "within")
+    assert points(figure, "95% limits")[0, 0] < dots.get_xdata().min()
+    assert dots.get_markersize() >= 4

@@ -41,7 +41,8 @@ def test_each_tick_reads_as_its_own_value_and_none_overlap(low, high, size):
     ticks = visible_ticks(ax.xaxis)
     assert len(ticks) >= 2
     for value, label in ticks:
-        read = float(label.get_text().replace(",", "").replace("−", "-"))
+        number, _, word = label.get_text().replace(",", "").replace("−", "-").partition(" ")
+        read = float(number) * {"": 1, "million": 1e6, "billion": 1e9, "trillion": 1e12}[word]
         assert abs(read - value) < (high - low) / 1000
     boxes = [label.get_window_extent() for _, label in ticks]
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)

@@ -64,7 +64,8 @@ def test_users_text_stays_text_and_nothing_is_fetched(hostile):
 
 def test_alt_text_states_the_finding(hostile):
     headline, forecast, *others = (image["alt"] for image in hostile.find("img"))
-    assert "has the highest average count of y" in headline
+    assert "No verdict: the model failed a check." in headline
+    assert re.search(r"the average count of y is about \d+", headline)
     assert re.search(r"the forecast of y is about \d+", forecast)
     assert any("does not describe these data" in text for text in others)
 

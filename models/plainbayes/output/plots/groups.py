@@ -19,8 +19,9 @@ from plainbayes.modelling.description import mean_label
 from plainbayes.modelling.parts.regression import Regression
 from plainbayes.modelling.structure import Structure
 from plainbayes.output.plots.rows import MOST_LABELS, labelled_rows, legend_above, numbers_at_right
+from plainbayes.output.words.numbers import amount
 from plainbayes.output.words.units import Unit
-from plainbayes.quantity.digits import format_interval, format_width
+from plainbayes.quantity.digits import format_width, legible_interval
 from plainbayes.quantity.drawing.look import BLUE, GREY, INK, PALE, RED, look, plain
 from plainbayes.quantity.drawing.panels import panel
 
@@ -124,7 +125,8 @@ def plot_funnel(
     size, value = table["size"].to_numpy(), table["adjusted"].to_numpy() * unit.factor
     figure, ax = panel(ax)
     line = np.geomspace(size.min() / 1.2, size.max() * 1.2, 300)
-    line = np.unique(np.ceil(line)) if fit.structure.family.size.caps else line
+    if fit.structure.family.size.caps:  # an effective size can lie below the first whole one
+        line = np.unique(np.r_[line[0], np.ceil(line)])
     curves = [
         (funnel.chance(line, q), style, BLUE, f"{format_width(q)} limits") for q, style in FUNNELS
     ]
@@ -136,11 +138,11 @@ def plot_funnel(
     ax.axhline(funnel.centre * unit.factor, label=label, **_REFERENCE)
     outside = (table["verdict"] != "within").to_numpy()
     far = table["verdict"].str.startswith("very").to_numpy()
-    few = len(table) <= MOST_LABELS
-    ax.plot(size[~outside], value[~outside], "o", color=INK, ms=5 if few else 2, alpha=0.6, mew=0)
+    few, dot = len(table) <= MOST_LABELS, float(np.clip(50 / np.sqrt(len(table)), 2, 5))
+    ax.plot(size[~outside], value[~outside], "o", color=INK, ms=dot, alpha=0.8, mew=0, gid="within")
     for chosen, face, words in ((outside, "white", "outside"), (far, RED, "outside both")):
         if chosen.any():
-            dots: dict[str, Any] = {"color": RED, "mfc": face, "ms": 5 if few else 3}
+            dots: dict[str, Any] = {"color": RED, "mfc": face, "ms": max(dot, 3)}
             ax.plot(size[chosen], value[chosen], "o", label=f"{chosen.sum():,} {words}", **dots)
     known_errors = fit.structure.response.size is not None
     name = _size_name(groups, "precision (1 / se²)" if known_errors else "rows")
@@ -201,7 +203,7 @@ def _plot_studies(
         ax.set_yticks(ticks, shown["study"])
         ax.set_ylim(new + step, -step)
         ax.set_ylabel(plain(f"{title}: {count:,} in the table's order"))
-    texts = [format_interval(*row) for row in shown[["estimate", "lower", "upper"]].to_numpy()]
+    texts = [legible_interval(*row) for row in shown[["estimate", "lower", "upper"]].to_numpy()]
     numbers_at_right(ax, ticks, ["{} ({}, {})".format(*three) for three in texts])
     if ratio:
         _log_axis(ax, upper.max() / lower.min())
@@ -254,7 +256,7 @@ def _log_axis(ax: Axes, span: float) -> None:
     """With plain numbers. `span` is the largest value over the smallest."""
     ax.set_xscale("log")
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 300 else (1,)))
-    ax.xaxis.set_major_formatter(lambda x, _: f"{x:,.0f}" if 1000 <= x < 1e7 else f"{x:g}")
+    ax.xaxis.set_major_formatter(lambda x, _: f"{x:,.0f}" if 1000 <= x < 1e6 else amount(x))
     ax.xaxis.set_minor_formatter(NullFormatter())
 
 

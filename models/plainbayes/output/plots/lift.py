@@ -9,6 +9,7 @@ from plainbayes.output.words.decisions import Verdict
 from plainbayes.output.words.groups import ends_of
 from plainbayes.output.words.numbers import PERCENT
 from plainbayes.quantity.drawing.look import BLUE, GREY, INK, look, plain
+from plainbayes.quantity.drawing.marks import caption
 
 MOST_LIFT = 20  # a baseline with hardly any events gives a range too long to draw
 MOST_ROWS = 30  # past here, the segments are left to the tables
@@ -16,7 +17,7 @@ MOST_ROWS = 30  # past here, the segments are left to the tables
 
 @look()
 def plot_lift(verdict: Verdict) -> Figure:
-    """The lift, or the difference where a lift says little. Grey intervals hold no change."""
+    """The lift, or the difference where a lift says little. Grey intervals settle nothing."""
     decision, margin = verdict.decision, verdict.decision.margin
     parts = dict(zip(decision.names, decision.parts, strict=True))
     if len(parts) * (len(decision.arms.overall) - 1) > MOST_ROWS:
@@ -32,7 +33,7 @@ def plot_lift(verdict: Verdict) -> Figure:
     figure, ax = labelled_rows(None, [name for name, _ in rows], "")
     ends = scale.factor * np.array([three for _, three in rows])
     (middle, lower, upper), places = ends.T, np.arange(1, len(rows) + 1)
-    colours = np.where((lower > 0) | (upper < 0), BLUE, GREY).tolist()
+    colours = np.where(((lower > 0) | (upper < 0)) & verdict.is_sound, BLUE, GREY).tolist()
     ax.hlines(places, lower, upper, colours, lw=3)
     ax.scatter(middle, places, 50, colours, zorder=3)
     ax.axvline(0, color=INK, lw=1)
@@ -48,4 +49,6 @@ def plot_lift(verdict: Verdict) -> Figure:
         ax.xaxis.set_major_formatter(lambda x, _: f"{x:+,g}%" if x else "0")
     change = f"change in the {verdict.words.subject}{scale.unit and ','}{scale.unit}"
     ax.set_xlabel(plain(f"{change}, against {verdict.name(decision.baseline)}", 50))
+    if not verdict.is_sound:
+        caption(ax, verdict.headline())
     return figure

@@ -11,7 +11,7 @@ from plainbayes.answers.groups import levels
 from plainbayes.output.plots.places import places
 from plainbayes.output.words.numbers import upright
 from plainbayes.output.words.units import Unit
-from plainbayes.quantity.digits import format_interval, format_width
+from plainbayes.quantity.digits import format_width, legible_interval
 from plainbayes.quantity.drawing import marks
 from plainbayes.quantity.drawing.look import BLUE, GREY, INK, ORANGE, plain
 from plainbayes.quantity.drawing.panels import panel
@@ -63,7 +63,7 @@ def headline(step: Step, width: float = 0.95) -> str:
     structure = step.fit.structure
     counted, outcome = structure.family.support.whole, structure.response.outcome
     fell, ends = upright(np.ravel(step.effect(counted).quantile(levels(width))))
-    estimate, low, high = format_interval(*ends)
+    estimate, low, high = legible_interval(*ends)
     if counted:
         change = f"{estimate} {'fewer' if fell else 'more'} {outcome} than without"
     else:

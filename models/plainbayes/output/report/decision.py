@@ -10,7 +10,7 @@ from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.output.words.decisions import Verdict
 from plainbayes.output.words.groups import ends_of
 from plainbayes.output.words.numbers import PERCENT, Scale, chance
-from plainbayes.quantity.digits import format_number, format_width
+from plainbayes.quantity.digits import format_number, format_width, legible
 from plainbayes.quantity.table import Table
 
 
@@ -25,8 +25,10 @@ def overall(verdict: Verdict) -> Table:
     """Each arm's counts, its estimate, and its chance of being the best."""
     decision, unit = verdict.decision, verdict.scale.unit
     notes = [f"In brackets is the range that has {format_width(decision.width)} probability."]
+    if verdict.is_doubted:
+        notes = ["The ranges, here and below, are from the model that failed. Do not rely on them."]
     notes += [f"Rates are{unit}."] if unit else []
-    if verdict.advises and verdict.scale.sign:
+    if verdict.advises and verdict.is_sound and verdict.scale.sign:
         notes.append("Losses are in percentage points.")
     return _written(verdict, {"": _arms(verdict, 0)}, [*notes, *decision.arms.notes])
 
@@ -54,9 +56,10 @@ def _arms(verdict: Verdict, position: int) -> pd.DataFrame:
         (arms.factor, part["group"]),
         *counts,
         ("estimate", [scale.briefly(ends_of(row)) for _, row in part.iterrows()]),
-        (f"chance {decision.best}", part["p_best"].map(chance)),
     ]
-    if verdict.advises and not position:
+    if verdict.is_sound:
+        columns.append((f"chance {decision.best}", part["p_best"].map(chance)))
+    if verdict.advises and verdict.is_sound and not position:
         columns.append(("expected loss", [verdict.loss(row) for _, row in part.iterrows()]))
     return _frame(columns)
 
@@ -82,7 +85,8 @@ def _counts(arms: Groups, behind: Array, scale: Scale) -> list[tuple[str, list[s
     )
     raw = [scale.factor * x / n if n else None for x, n in zip(total, weight, strict=True)]
     observed = [
-        "" if x is None else format_number(x, 3 if scale.sign else 4) + scale.sign for x in raw
+        "" if x is None else legible(format_number(x, 3 if scale.sign else 4)) + scale.sign
+        for x in raw
     ]
     if not structure.family.size.scales:
         return [rows, ("observed mean", observed)]
@@ -103,10 +107,10 @@ def _against(verdict: Verdict, position: int) -> pd.DataFrame:
     ]
     if verdict.has_lift:
         columns.append(("lift", [PERCENT.briefly(ends_of(row, "lift")) for row in rows]))
-    by = " by the margin" if decision.margin.size else ""
-    return _frame(
-        [*columns, (f"chance {verdict.beats.split()[0]}{by}", part["p_better"].map(chance))]
-    )
+    if verdict.is_sound:
+        by = " by the margin" if decision.margin.size else ""
+        columns.append((f"chance {verdict.goal}{by}", part["p_better"].map(chance)))
+    return _frame(columns)
 
 
 def _frame(columns: list[tuple[str, object]]) -> pd.DataFrame:

@@ -8,7 +8,6 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from plainbayes.answers.shares import is_told_by_shares
 from plainbayes.data.files import atomic_path
 from plainbayes.output.report import decision, pictures, reproduce, tables
 from plainbayes.output.report.findings import Findings
@@ -73,13 +72,7 @@ def write_page(
 
 
 def _title(findings: Findings) -> str:
-    subject, by = findings.words.subject, findings.fit.structure.request.by
-    structure = findings.fit.structure
-    if is_told_by_shares(structure):
-        outcome = structure.response.outcome
-        subject = (
-            f"shares of {outcome}" if structure.family.levels else f"survival curve of {outcome}"
-        )
+    subject, by = findings.words.topic, findings.fit.structure.request.by
     by = (findings.asked.about,) if findings.asked.about else by
     if findings.verdict is not None:
         arms, subject = findings.verdict.decision.arms, findings.verdict.words.subject

@@ -62,9 +62,10 @@ def headline(findings: Findings) -> Captioned:
         return _of_fit(findings)
     caption = (
         f"How each group differs from {verdict.name(verdict.decision.baseline)}: the estimate, "
-        f"and the range that has {format_width(verdict.decision.width)} probability. A grey range "
-        f"crosses 0, so that change could go either way."
+        f"and the range that has {format_width(verdict.decision.width)} probability."
     )
+    if verdict.is_sound:
+        caption += " A grey range crosses 0, so that change could go either way."
     return Captioned(plot_lift(verdict), caption, " ".join(findings.answer))
 
 

@@ -7,7 +7,7 @@ from plainbayes.answers.groups import ranked_factors
 from plainbayes.data.labels import listed
 from plainbayes.output.words.numbers import Scale
 from plainbayes.output.words.sentences import Words
-from plainbayes.quantity.digits import format_interval, format_width
+from plainbayes.quantity.digits import format_width, legible_interval
 
 MOST_NAMED = 4
 
@@ -64,7 +64,7 @@ def of_studies(words: Words, table: pd.DataFrame, ratio: bool) -> list[str]:
     structure, outcome = words.fit.structure, words.fit.structure.response.outcome
     subject = f"ratio, exp({outcome})," if ratio else words.subject
     at = ", at their average predictors" * any(design.predictors for design in structure.designs)
-    _, lower, upper = format_interval(*ends_of(table.iloc[-1]))
+    _, lower, upper = legible_interval(*ends_of(table.iloc[-1]))
     return [
         f"Over the {len(table) - 2:,} studies{at}, the pooled {subject} is "
         f"{Scale().about(ends_of(table.iloc[-2]), words.width)}.",

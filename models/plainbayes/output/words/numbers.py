@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from plainbayes.data.labels import label
-from plainbayes.quantity.digits import format_interval, format_number, format_width
+from plainbayes.quantity.digits import LARGE, format_number, format_width, legible, legible_interval
 
 PROBABLE = 0.9  # from here a direction is called probable, though its interval holds no change
-_LARGE = ((1e12, "trillion"), (1e9, "billion"), (1e6, "million"))
 
 
 def chance(p: float) -> str:
@@ -30,7 +29,7 @@ def amount(x: float) -> str:
     >>> [amount(x) for x in (2.5, 100000, 1e11)]
     ['2.5', '100,000', '100 billion']
     """
-    for size, word in _LARGE:
+    for size, word in LARGE:
         if size <= x < 1000 * size:
             return f"{x / size:.12g} {word}"
     return f"{x:,.12g}"
@@ -60,7 +59,7 @@ class Scale:
         >>> Scale(100, "%").about([0.6606, 0.3477, 0.8958], 0.95)
         'about 66.1% (95% probability between 34.8% and 89.6%)'
         """
-        middle, lower, upper = format_interval(*(self.factor * x for x in three))
+        middle, lower, upper = legible_interval(*(self.factor * x for x in three))
         if lower == upper:
             return f"{middle}{self.sign}{self.unit}"
         ends = f"{lower}{self.sign} and {upper}{self.sign}"
@@ -73,12 +72,12 @@ class Scale:
         >>> Scale(100, "%").briefly([0.6606, 0.3477, 0.8958])
         '66.1% (34.8% to 89.6%)'
         """
-        texts = format_interval(*(self.factor * x for x in three))
+        texts = legible_interval(*(self.factor * x for x in three))
         return "{} ({} to {})".format(*(text + self.sign for text in texts))
 
     def exactly(self, x: float, digits: int = 3) -> str:
         """One value, with no interval."""
-        return f"{format_number(self.factor * x, digits)}{self.sign}{self.unit}"
+        return f"{legible(format_number(self.factor * x, digits))}{self.sign}{self.unit}"
 
     @property
     def of_differences(self) -> "Scale":

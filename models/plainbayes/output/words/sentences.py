@@ -1,5 +1,6 @@
 """What a fit measures, its level, and its forecasts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import floor, log10
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import Groups, levels
 from plainbayes.answers.measures import MEASURES
+from plainbayes.answers.shares import is_told_by_shares
 from plainbayes.answers.survival import mean_is_unseen
 from plainbayes.data.labels import listed
 from plainbayes.maths.bounds import UNIT
@@ -18,7 +20,7 @@ from plainbayes.output.words.numbers import PERCENT, Scale
 from plainbayes.output.words.units import per_phrase
 from plainbayes.quantity.quantity import Quantity
 
-MOST_AVERAGES = 4
+MOST_NAMED = 4  # variables of one quantity that each get a sentence
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,19 @@ class Words:
             return self.about(three)
         return Scale().about(np.exp(three) if argument.is_log else three, self.width)
 
+    @property
+    def topic(self) -> str:
+        """What the sentences on the fit are about, as a noun."""
+        structure = self.fit.structure
+        family, outcome = structure.family, structure.response.outcome
+        if is_told_by_shares(structure):
+            return f"{'shares' if family.levels else 'survival curve'} of {outcome}"
+        is_level = structure.regression is None and structure.copies == 1
+        has_mean = structure.reports_mean and not mean_is_unseen(structure)
+        if is_level and not (has_mean or structure.pooled or structure.request.zeros):
+            return self.subject_of(family.first)
+        return self.subject
+
     def level(self) -> list[str]:
         """The proportion, rate or mean of all the rows, or of the population of pooled groups."""
         structure, first = self.fit.structure, self.fit.structure.family.first
@@ -141,15 +156,16 @@ class Words:
         return f"{opening} {what} is {scale.about(three, self.width)}."
 
     def averages(
-        self, quantity: Quantity, of_levels: bool, is_effect: bool, of_survival: bool
+        self, quantity: Quantity, of_levels: bool, changes: Mapping[str, str], of_survival: bool
     ) -> list[str]:
         """The first few. `of_levels` says that they are neither ratios nor totals.
 
+        An effect has `changes`, which put the start of each variable's name into words.
         Those `of_survival` are chances whatever the outcome's unit, and their names end in a time.
         """
         structure, found = self.fit.structure, []
         outcome = structure.response.outcome
-        for one in quantity[:MOST_AVERAGES]:
+        for one in quantity[:MOST_NAMED]:
             three, (what, _, where) = self.three(one), one.names[0].partition("[")
             where = where.removesuffix("]")
             scale = self.scale(abs(three[0])) if of_levels else Scale()
@@ -162,9 +178,13 @@ class Words:
                 scale, what = PERCENT, what.replace("average", "share of", 1)
             if what.startswith("lift"):
                 scale = PERCENT
-            elif is_effect:
+            elif changes:
                 scale = scale.of_differences
             opening = f"For {where}, the" if where else "The"
+            if starts := [name for name in changes if f"{where}, ".startswith(f"{name}, ")]:
+                name = max(starts, key=len)
+                what, rest = f"{what} {changes[name]}", where[len(name) + 2 :]
+                opening = f"For the rows with {rest}, the" if rest else "The"
             found.append(f"{opening} {what} is {scale.about(three, self.width)}.")
         return found
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from math import floor, isfinite, log10
 from typing import Any
 
 import numpy as np
@@ -21,17 +20,18 @@ from plainbayes.answers.averages.changes import (
 from plainbayes.answers.averages.population import Population, population_of
 from plainbayes.answers.curves import Profile
 from plainbayes.answers.effects import one_sided_levels
-from plainbayes.data.dates import as_dates, in_years
+from plainbayes.data.dates import as_dates
 from plainbayes.data.labels import label, listed
 from plainbayes.errors import DataError
 from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.families.wrapper import Measured
 from plainbayes.modelling.parts.regression import Regression
-from plainbayes.output.words.numbers import PERCENT, PROBABLE, Scale, amount, cell, chance, upright
+from plainbayes.output.words.numbers import PERCENT, PROBABLE, Scale, cell, chance, upright
 from plainbayes.output.words.predictors import is_straight, names_of, smooths_along
 from plainbayes.output.words.sentences import Words
+from plainbayes.output.words.steps import of_change, usual_step
 from plainbayes.output.words.survival import of_ratio
-from plainbayes.quantity.digits import format_number, format_width
+from plainbayes.quantity.digits import format_number, format_width, legible
 from plainbayes.quantity.quantity import Quantity
 
 MOST_LEVELS = 4  # that each get a sentence; three times as many for the predictor of interest
@@ -141,10 +141,7 @@ class Story:
         if sized := [change for change in changes if not told[change.name]]:
             for change, text in zip(sized, self._changed(name, sized, ends), strict=True):
                 told[change.name] = text
-        return [
-            f"Where {name} is {label(x.new)} rather than {label(x.old)}, {told[x.name]}."
-            for x in changes
-        ]
+        return [f"{of_change(self.words.fit.structure, name, x)}, {told[x.name]}." for x in changes]
 
     def _is_tied(self, name: str) -> bool:
         """Whether two conditions read one column, so that setting one can make impossible rows."""
@@ -166,13 +163,9 @@ class Story:
 
     def _of_slope(self, name: str) -> str:
         structure = self.words.fit.structure
-        column, dated = structure.cells.keys[name], is_date(structure, name)
-        step = _step(float(np.ptp(in_years(as_dates(column)) if dated else column.to_numpy(float))))
-        opening = f"For each increase of {amount(step)} in {name}"
-        if dated:
-            opening = f"For each {'year' if step == 1 else f'{amount(step)} years'} of {name}"
-        (changed,) = self._changed(name, changes_of(structure, name, step=step), lambda _: "")
-        return f"{opening}, {changed}."
+        (change,) = changes_of(structure, name, step=usual_step(structure, name))
+        (changed,) = self._changed(name, [change], lambda _: "")
+        return f"{of_change(structure, name, change)}, {changed}."
 
     def _of_curve(self, name: str) -> str:
         assert self.regression is not None
@@ -194,7 +187,7 @@ class Story:
         settings = [{**held, name: x} for x in points]
         middles = np.atleast_1d(self.averages(settings).quantile(0.5))
         scale = self.scale(float(np.median(middles)))
-        places = [cell(x) if dated else format_number(x, 4) for x in points]
+        places = [cell(x) if dated else legible(format_number(x, 4)) for x in points]
         values = (f"{scale.exactly(y)} at {x}" for y, x in zip(middles, places, strict=True))
         return f"The {self.subject} follows a curve in {name}: it is about {listed(values)}."
 
@@ -253,10 +246,3 @@ class Story:
             f"the {self.subject} is multiplied by at {word} {Scale().exactly(end, 2)} "
             f"({format_width((1 + self.words.width) / 2)} probability)"
         )
-
-
-def _step(span: float) -> float:
-    """One unit of a predictor, unless that is far more or far less than the data cover."""
-    if 1 <= span < 200 or span == 0 or not isfinite(span):
-        return 1.0
-    return 10.0 ** floor(log10(span / 2))

@@ -14,14 +14,14 @@ from plainbayes.data.labels import label
 from plainbayes.maths.arrays import Array
 from plainbayes.output.words.numbers import PERCENT, PROBABLE, Scale, cell, chance
 from plainbayes.output.words.sentences import Words
-from plainbayes.quantity.digits import format_number, format_width
+from plainbayes.quantity.digits import format_number, format_width, legible
 
 
 def of_times(words: Words, follow_up: FollowUp) -> list[str]:
     """For all the rows, and then for each curve of the usual picture."""
     outcome, everyone = follow_up.name, np.arange(len(follow_up.frame))
     median, share = _summary(words, follow_up, everyone)
-    time, groups = cell(follow_up.landmark), follow_up.groups
+    time, groups = legible(cell(follow_up.landmark)), follow_up.groups
     opening = "Over all the rows, the" if follow_up.by else "The"
     found = [
         f"{opening} median {outcome} {median}.",
@@ -79,15 +79,16 @@ def late_entry(follow_up: FollowUp) -> str:
 
 
 def _summary(words: Words, follow_up: FollowUp, rows: Array) -> tuple[str, str]:
-    q, end = levels(words.width), f"the follow-up, which ends at {_time(follow_up.end(rows))}"
+    q, end = levels(words.width), _time(follow_up.end(rows))
     three = np.quantile(follow_up.medians(rows), q, method="inverted_cdf")
-    median = f"is not reached within {end}"
+    median = f"is not reached within the follow-up, which ends at {end}"
     if np.isfinite(three).all():
         median = f"is {Scale().about(three, words.width)}"
     elif np.isfinite(three[0]):
+        middle, least = (Scale().exactly(x) for x in three[:2])
         median = (
-            f"is about {format_number(three[0], 3)} ({format_width(words.width)} probability "
-            f"between {format_number(three[1], 3)} and beyond {end})"
+            f"is about {middle} ({format_width((1 + words.width) / 2)} probability above {least}; "
+            f"the follow-up ends at {end}, too soon to set an upper limit)"
         )
     three = np.quantile(follow_up.curves(rows, np.array([follow_up.landmark])), q)
     if three[1] > 0.999 or three[2] < 0.001:
@@ -96,4 +97,4 @@ def _summary(words: Words, follow_up: FollowUp, rows: Array) -> tuple[str, str]:
 
 
 def _time(x: float) -> str:
-    return min(cell(x), format_number(x, 4), key=len)
+    return legible(min(cell(x), format_number(x, 4), key=len))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.maths.arrays import Array
-from plainbayes.quantity.digits import format_interval, format_width
+from plainbayes.quantity.digits import format_width, legible_interval
 from plainbayes.quantity.drawing import marks
 from plainbayes.quantity.drawing.drawable import Drawable
 from plainbayes.quantity.drawing.look import BLUE, FAINT, INK, ORANGE, RED, plain, shortened
@@ -137,7 +137,7 @@ def _half_eye(
         ax.yaxis.set_major_locator(Roomy(within=(0, 1)))
     ax.set_ylim(-0.13 * top, 1.04 * top)
     ax.set_xlabel(axis_label(quantity, letters_across(ax)))
-    estimate = format_interval(table["estimate"].iloc[0], *_span(table, []))[0]
+    estimate = legible_interval(table["estimate"].iloc[0], *_span(table, []))[0]
     words = f"{'median' if interval == 'qi' else 'mode'} {estimate}; {marks.in_words(table)}"
     marks.caption(
         ax, plain(f"fixed at {estimate}" if len(shape.x) == 1 else words, letters_across(ax) + 8)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.maths.arrays import Array
-from plainbayes.quantity.digits import format_interval, format_number, format_width
+from plainbayes.quantity.digits import format_number, format_width, legible_interval
 from plainbayes.quantity.drawing.look import BLUE, GREY, INK, RED
 from plainbayes.quantity.drawing.outline import FEW_BARS, Outline, Range
 
@@ -104,7 +104,7 @@ def _thickness(widths: Array) -> Mapping[float, float]:
 def in_words(intervals: pd.DataFrame) -> str:
     """The widest interval of one variable, in all its pieces."""
     widest = intervals[intervals["width"] == intervals["width"].max()]
-    ends = [format_interval(*row)[1:] for row in widest[["estimate", "lower", "upper"]].to_numpy()]
+    ends = [legible_interval(*row)[1:] for row in widest[["estimate", "lower", "upper"]].to_numpy()]
     pieces = " and ".join(f"{lower} to {upper}" for lower, upper in ends[:2])
     return f"{format_width(widest['width'].iloc[0])}: {pieces}{' and more' * (len(ends) > 2)}"
 

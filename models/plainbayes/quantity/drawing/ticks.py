@@ -12,12 +12,16 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import AutoLocator, Formatter, MaxNLocator, ScalarFormatter
 
+from plainbayes.quantity.digits import LARGE
+
 
 def labels(values: Sequence[float]) -> list[str]:
     """The numbers in one style, with the fewest digits that tell them apart.
 
     >>> labels([3.5e-11, 4e-11]), labels([1976, 1978]), labels([1e9, 1e9 + 0.001])
     (['3.5e−11', '4.0e−11'], ['1976', '1978'], ['1,000,000,000.000', '1,000,000,000.001'])
+    >>> labels([0, 5e6, 1.5e7])
+    ['0', '5 million', '15 million']
     """
     numbers = np.asarray(values, dtype=float)
     top = float(np.abs(numbers).max(initial=0))
@@ -29,7 +33,10 @@ def labels(values: Sequence[float]) -> list[str]:
     scaled, slack = numbers / 10.0**power, step / 10.0**power / 50
     digits = next((n for n in range(16) if np.abs(scaled.round(n) - scaled).max() < slack), 16)
     numbers = np.where(np.abs(scaled) < slack, 0.0, numbers)
-    if power < -4 or (power >= 7 and digits <= 3) or power >= 16:
+    if 7 <= power < 15 and digits <= 3:
+        size, word = next(pair for pair in LARGE if pair[0] <= 10.0**power)
+        texts = [f"{round(x / size, digits):g} {word}" if x else "0" for x in numbers]
+    elif power < -4 or (power >= 7 and digits <= 3) or power >= 16:
         texts = [f"{x / 10.0**power:.{digits}f}e{power}" if x else "0" for x in numbers]
     else:
         # Years take no comma.
