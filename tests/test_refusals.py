@@ -64,7 +64,7 @@ REFUSALS = [
     (lambda: pb.binomial("y ~ dose", DOSES, link="identity"), "no link 'identity'"),
     (lambda: pb.binomial("y ~ dose", DOSES, by="twice"), r"\(1 \| twice\)"),
     (lambda: pb.binomial("y", DOSES, pool=True), "needs by="),
-    (lambda: pb.normal("twice ~ dose", DOSES), "fitted exactly"),
+    (lambda: pb.normal("twice ~ dose", DOSES), "fitted exactly.*worked out from the outcome"),
     (lambda: pb.poisson("y ~ offset(log(dose))", DOSES, exposure="dose"), "Give it once"),
     (lambda: pb.poisson(1).fit("mcmc"), "choices are: auto, nuts, pymc, exact, grid"),
     (lambda: pb.poisson(1).fit(seed=-1), "seed"),

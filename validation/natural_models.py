@@ -56,7 +56,7 @@ def natural_model(table: pd.DataFrame) -> NaturalModel | None:
 
 def _family(y: pd.Series) -> str:
     if not _is_numeric(y):
-        return "binomial" if y.nunique() == 2 and _is_yes_or_no(y) else "categorical"
+        return "binomial" if {*_labels(y)} == {"True", "False"} else "categorical"
     if y.isin([0, 1]).all():
         return "binomial"
     if y.between(0, 1000).all() and (y % 1 == 0).all() and y.min() == 0:
@@ -64,8 +64,14 @@ def _family(y: pd.Series) -> str:
     return "gamma" if y.min() > 0 and y.skew() > 2 else "normal"
 
 
-def _is_yes_or_no(y: pd.Series) -> bool:
-    return bool(y.astype(str).str.lower().isin(["yes", "no", "true", "false"]).all())
+def _labels(column: pd.Series) -> pd.Series:
+    """Yes and no are True and False, as they are when read from a file."""
+    labels = column.astype(str).str.strip()
+    words = labels.str.lower()
+    for yes, no in (("yes", "no"), ("y", "n"), ("true", "false"), ("t", "f")):
+        if {*words} == {yes, no}:
+            return (words == yes).astype(str)
+    return labels
 
 
 def _is_numeric(column: pd.Series) -> bool:
@@ -93,7 +99,7 @@ def estimates(model: NaturalModel, table: pd.DataFrame, names: list[str]) -> pd.
         if _is_numeric(rows[name]):
             design[name] = rows[name]
         else:
-            levels = pd.get_dummies(rows[name].astype(str).str.strip(), dtype=float)
+            levels = pd.get_dummies(_labels(rows[name]), dtype=float)
             levels.columns = [f"{name}[{level}]" for level in levels]
             reference = min(levels, key=lambda level: level in plain)
             design = design.join(levels.drop(columns=reference))
@@ -119,7 +125,7 @@ def _fit(
     """The prefix of each set of coefficients, and all the coefficients with their covariance."""
     y, count = rows[model.outcome], x.shape[1]
     if model.family == "categorical":
-        y = y.astype(str).str.strip()
+        y = _labels(y)
         labels = sorted(y.unique(), key=lambda label: f"{label}~Intercept" in names)
         fit = sm.MNLogit(y.map(labels.index).to_numpy(), x).fit(maxiter=200, disp=False)
         if not fit.mle_retvals["converged"]:
@@ -129,7 +135,7 @@ def _fit(
         fit = sm.MixedLM(y.to_numpy(float), x, rows[model.group].to_numpy()).fit(method="powell")
         return [""], fit.fe_params, fit.cov_params()[:count, :count]
     if not _is_numeric(y):
-        y = y.astype(str).str.lower().isin(["yes", "true"])
+        y = _labels(y) == "True"
     family = {
         "binomial": sm.families.Binomial(),
         "poisson": sm.families.Poisson(),

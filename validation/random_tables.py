@@ -93,8 +93,8 @@ def main() -> int:
     parser.add_argument("--out", type=Path, default=Path("results/validation"))
     parser.add_argument("--reports", type=Path, help="a folder in which to keep the reports")
     options = parser.parse_args()
-    chosen = islice(drawn(options.seed), options.tables)
-    chosen = (one for one in chosen if any(fnmatch(one[0], x) for x in options.only))
+    every = islice(drawn(options.seed), options.tables)
+    chosen = (one for one in every if any(fnmatch(one[0], x) for x in options.only))
     options.out.mkdir(parents=True, exist_ok=True)
     path = options.out / "random_tables.csv"
     table = pd.read_csv(path) if path.exists() and options.only != ["*"] else pd.DataFrame()

@@ -98,3 +98,22 @@ def test_a_rating_is_forecast_alike_by_both_commands_and_python(run):
     assert tables[0][0]["mean"] == pytest.approx(pb.load("r.nc").predict({"shop": "a"}).mean())
     for one in (first, second):
         assert "For shop = a, the chances of each stars are" in run(*one, "--at", "shop=a").out
+
+
+def test_what_lies_past_a_limit_is_forecast_and_named(run):
+    hours = np.random.default_rng(0).weibull(1.5, 40) * 100
+    pd.DataFrame({"hours": hours}).to_csv("lives.csv", index=False)
+    pd.DataFrame({"age": [20, 90, 150]}).to_csv("running.csv", index=False)
+    words = ("fit", "lives.csv", "hours", "--family", "weibull", "--seed", "1", "--no-check")
+    fit = pb.weibull("hours", "lives.csv").fit(seed=1)
+    (row,) = run(*words, "--beyond", "50", "--json").json["predictions"]
+    assert row["estimate"] == pytest.approx(fit.predict(beyond=50).quantile(0.5))
+    survivors = ("--predict", "running.csv", "--kind", "survival", "--at", "30", "--total")
+    out = " ".join(run(*words, *survivors, "--beyond", "age").out.split())
+    assert "For the 3 new rows together, the expected number with hours beyond age above 30" in out
+
+
+def test_an_exposure_for_amounts_is_refused_with_the_ratio_of_totals(run):
+    pd.DataFrame({"cost": [0, 0, 30, 80], "years": [1, 0.5, 1, 2]}).to_csv("p.csv", index=False)
+    words = ("fit", "p.csv", "cost", "--family", "gamma", "--zeros", "hurdle")
+    assert "--survey-weights years" in run(*words, "--exposure", "years").err

@@ -18,7 +18,7 @@ _QUESTIONS = flags.SUMMARY + flags.DERIVED + flags.NEW_FILE + flags.FORECAST + f
 _QUESTIONS += flags.CHECKS + flags.GROUPS + flags.READING
 # These name the model's parameters; and the next its columns, or its main variable.
 _OF_PARAMETERS = {"--of", "--derive", "--bayes-factor", "--r2"}
-_OF_COLUMNS = {"--at", "--kind", "--versus", "--above", "--below", "--top", "--ratio"}
+_OF_COLUMNS = {"--at", "--kind", "--beyond", "--versus", "--above", "--below", "--top", "--ratio"}
 _OF_COLUMNS |= {"--over", "--over-weights", *(flag.opts[0] for flag in flags.NEW_FILE)}
 
 

@@ -52,6 +52,13 @@ def without_grouping(text: str) -> str:
     return text.replace(",", "") if _THOUSANDS.fullmatch(text) else text
 
 
+def _number_or_name(text: str) -> float | str:
+    try:
+        return float(without_grouping(text))
+    except ValueError:
+        return text
+
+
 def _number(text: str) -> float:
     number = click.FLOAT(text)
     if not isfinite(number):
@@ -239,6 +246,12 @@ FORECAST = _under(
         "outcome (a future value, the default), expected (its mean), rate, median, quantile, "
         "survival, or probability (of each category).",
         type=click.Choice(KINDS),
+    ),
+    _flag(
+        "--beyond LIMIT",
+        "A number, or a column of the new rows, that the outcome is known to pass: a deductible, "
+        "or an age reached. The forecast is of the excess.",
+        type=_number_or_name,
     ),
     _flag("--total", "Forecast the sum of the rows, or add up an --effect."),
     _flag("--versus NAME=VALUE", "Contrast --at with the row so changed.", callback=_pairs),

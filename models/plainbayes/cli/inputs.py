@@ -72,9 +72,12 @@ def model_of_file(words: Sequence[str], given: dict[str, Any]) -> Model:
         uses = "; ".join(f"{name} ({use})" for name, use in FAMILIES.items())
         raise InputError(f"Say what kind of outcome this is, with --family. The choices: {uses}.")
     family = _family(given["family"])
-    role = family.size.name
+    role, known = family.size.name, [*options_of(family)]
+    if family.support.is_amount and not family.support.is_time:
+        role = "exposure"  # the builder refuses it, and names the model that is meant
+        known.append(role)
     for name in (*_SIZES, *flags.take(given, flags.OUTCOME)):
-        if given[name] is not None and name not in options_of(family):
+        if given[name] is not None and name not in known:
             users = ", ".join(
                 other for other in FAMILIES if name in options_of(family_named(other))
             )

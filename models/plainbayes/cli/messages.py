@@ -58,6 +58,7 @@ _RESPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"\bpredict\((kind='\w+')\)", r"\1"),
     (r"\bleague\(\) or decide\(\)", "--top or --group"),
     (r"\bwith decide\(\)", "with --group"),
+    (r"\bbeyond=(?: to predict\(\))?", "--beyond"),
     (r"\bcontrast\(\)", "--versus"),
     (r"\baverage_effect\(\)", "--effect"),
     (r"\baverage\(\)", "--average"),

@@ -66,6 +66,13 @@ def _refuse_improper(structure: Structure, key: str, exponents: Exponents) -> No
     if not structure.family.support.whole and max(-np.min(exponents[0]), np.max(exponents[1])) > 0:
         cause = "the data are fitted exactly, with no spread left (constant values)"
         way_out += " that keeps away from 0, such as lognormal"
+        if structure.has_predictors:
+            raise PriorError(
+                f"{structure.response.outcome} is fitted exactly, with no spread left, so the "
+                f"posterior of {parameter.name}{group} is improper. If a predictor was worked out "
+                f"from the outcome, as a total or a difference is, leave it out. Otherwise give "
+                f"{parameter.name} {way_out}."
+            )
     raise PriorError(
         f"The posterior of {parameter.name}{group} is improper: {cause}, and the prior "
         f"{parameter.prior.take(worst)} does not hold it. Give {parameter.name} {way_out}."

@@ -147,3 +147,11 @@ def test_declared_codes_are_missing_in_a_large_file(save, codes):
     model = pb.poisson("y", table, missing="drop")
     assert model.structure.cells.outcome.tolist() == [3000]
     assert "Dropped 2,000 rows with missing values." in model.structure.notes
+
+
+@pytest.mark.parametrize("label", ["", "All other"])
+def test_a_column_of_zeros_makes_no_total_of_rows_with_a_weak_label(label):
+    jobs = [label if row in (9, 19) else f"job {row}" for row in range(30)]
+    lines = [f"{job},{40 + row * 7 % 11},0" for row, job in enumerate(jobs)]
+    table = pb.read_table(io.StringIO("\n".join(["job,income,arrears", *lines])))
+    assert len(table) == 30

@@ -131,6 +131,10 @@ def type_column(
     if (coded := matches(distinct, spelling.CODE)).any():
         note = f"{name} was read as labels: it has codes such as {distinct.filter(coded)[0]}."
         return as_labels(cells, name, note)
+    bands = matches(distinct, spelling.BAND)
+    if bands.any() and (bands | gaps | matches(distinct, spelling.LIMIT)).all():
+        note = f"{name} was read as labels: it has bands such as {distinct.filter(bands)[0]}."
+        return as_labels(cells, name, note)
     if (stray := ~numbers & ~missing).any():
         if_labels = (
             f"If the column holds labels, write C({name}) in a formula, or read it with "

@@ -18,6 +18,8 @@ TRUTHS = (
 CURRENCY = r"(?:US|R|A|C|NZ|HK)?\$|[€£¥￥₹₩₽₺₪¢]|USD|EUR|GBP|CHF|JPY|zł|Kč|kr\.?"
 UNIT = f"{CURRENCY}|%"
 CODE = r"0[0-9]+"
+# As in ages of 20-, 40- and 60+. Among other numbers, 20- is an accountant's −20.
+BAND = r"[0-9]+[-–]"
 # One mark before three digits: either a decimal or a thousands separator.
 AMBIGUOUS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}(?:e-2)?"
 # Known only to lie beyond some value, as a laboratory or a capped scale reports it.

@@ -30,6 +30,7 @@ WAY_OUT = f'To leave it out give {spelt("totals", "drop")}; if it is data, give 
 
 SHORT_ROWS = 10_000
 MOST_COLUMNS = 12
+FIRST_ROWS = 10  # of those with a weak label
 
 type Numbers = Callable[[int], list[np.ndarray]]
 
@@ -57,9 +58,14 @@ def without_totals(
 
     for maybe in (phrase & ~drop, vague & ~drop, _unlabelled(body) & ~drop & ~phrase):
         # With a weaker label, every column has to bear the total out.
-        misfit = first_misfit(maybe, drop | maybe, range(len(body.columns)))
-        if misfit is None and maybe.sum() < (~drop & ~maybe).sum():
-            drop = drop | maybe
+        every, parts = range(len(body.columns)), drop | maybe
+        if not 0 < maybe.sum() < (~parts).sum():
+            continue
+        # Any row is the sum of others in a column of zeros, so most must show more than that.
+        first = map(int, np.flatnonzero(maybe)[:FIRST_ROWS])
+        telling = [_adds_up(body, numbers, every, p, parts, telling=True) for p in first]
+        if np.mean(telling) >= 0.5 and first_misfit(maybe, parts, every) is None:
+            drop = parts
     if (doubtful := phrase & ~drop).any():
         if doubtful.sum() == 1 and doubtful[-1]:
             drop = drop | doubtful
@@ -199,11 +205,17 @@ def _is_sum(total: float, parts: np.ndarray) -> bool:
 
 
 def _adds_up(
-    body: RawTable, numbers: Numbers, used: Sequence[int], position: int, totals: np.ndarray
+    body: RawTable,
+    numbers: Numbers,
+    used: Sequence[int],
+    position: int,
+    totals: np.ndarray,
+    telling: bool = False,
 ) -> bool:
     """Whether a row sums the rows since an earlier total, or all the other rows.
 
-    One column must add up. Another in use may instead hold an average or an overall rate.
+    One column must add up. Another in use may instead hold an average or an overall rate. A sum
+    is `telling` if at least two of its parts are not 0.
     """
     starts = [*np.flatnonzero(totals[:position])[::-1][:100] + 1, 0]
     for start, stop in [*((start, position) for start in starts), (0, len(body))]:
@@ -213,12 +225,15 @@ def _adds_up(
         summed, contradicted = False, False
         for place in range(len(body.columns)):
             ways = [(x[position], x[rows]) for x in numbers(place) if not np.isnan(x[position])]
-            if any(_is_sum(total, parts) for total, parts in ways):
-                summed |= any(total != 0 for total, _ in ways) or totals.sum() > 1
+            if sums := [parts for total, parts in ways if _is_sum(total, parts)]:
+                least = 2 if telling else 0 if totals.sum() > 1 else 1
+                summed |= any(np.count_nonzero(np.nan_to_num(parts)) >= least for parts in sums)
             elif ways and place in used:
                 contradicted |= not any(
                     (parts <= total).any() and (parts >= total).any() for total, parts in ways
                 )
+            if contradicted:
+                break
         if summed and not contradicted:
             return True
     return False

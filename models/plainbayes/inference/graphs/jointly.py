@@ -119,14 +119,14 @@ def _forward(z: Array, q: Array, scale: Array, *data: Array) -> tuple[Array, ...
         x[j] = (r[j] * units[j] + scale[0] * x[j]) * units[j]
     found = np.empty(size)
     for step in range(size):  # substitute back
-        j, total = index(size - 1 - step), 0.0
-        for i in range(steady_starts[j], steady_starts[j + 1]):
+        at, total = index(size - 1 - step), 0.0
+        for i in range(steady_starts[at], steady_starts[at + 1]):
             total += steady[index(i)] * x[index(steady_rows[index(i)])]
-        if j >= lone:
-            for i in range(starts[j] + 1, starts[j + 1]):
+        if at >= lone:
+            for i in range(starts[at] + 1, starts[at + 1]):
                 total += a[index(i)] * x[index(rows[index(i)])]
-        x[j] -= total * units[j] * units[j]
-        product *= units[j]
+        x[at] -= total * units[at] * units[at]
+        product *= units[at]
         if not 1e-50 < product < 1e50:  # a logarithm costs more than all the rest of a column
             logs, product = logs + np.log(product), 1.0
     for j in range(size):

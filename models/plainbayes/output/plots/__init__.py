@@ -52,7 +52,7 @@ def default_kind(fit: Fitted, options: Collection[str] = ()) -> str:
     structure, regression = fit.structure, fit.structure.regression
     has_predictors = regression is not None and bool(regression.design.predictors)
     if structure.request.zeros:  # the predictors of the zeros move the mean too
-        has_predictors = any(design.predictors for design in structure.designs)
+        has_predictors = structure.has_predictors
     kinds = ["effect", "posterior"] if has_predictors else ["posterior", "effect"]
     if is_told_by_shares(structure):
         kinds.insert(0, "shares" if structure.family.levels else "survival")

@@ -261,7 +261,9 @@ class Scene:
         elif data and not self.is_binned and self.where.observed > MOST_POINTS:
             notes.append(f"Points: {MOST_POINTS:,} of {structure.observations.count:,} rows.")
         if (censoring := structure.request.censoring) and not self.seen:
-            how = "censoring" if censoring.is_censored else "truncation"
+            kinds = {"censoring": censoring.is_censored}
+            kinds["truncation"] = censoring.truncated != (None, None)
+            how = " or ".join(kind for kind, applies in kinds.items() if applies)
             notes.append(f"The mean is as it would be with no {how}.")
         if outcomes and self.sets and np.ptp(self.size) and not self._sizes_follow:
             notes.append(f"A new outcome is for the median {structure.response.size}.")

@@ -36,7 +36,7 @@ class Findings(Requested, Comparisons):
             return [*self.verdict.sentences(), *zeros, *of_limits(structure)]
         if self.studies is not None:
             found += of_studies(words, self.studies, self.asked.ratio)
-            if not any(design.predictors for design in structure.designs):
+            if not structure.has_predictors:
                 return [*found, *self.ranking]
         found += of_fit(words)
         if self._league is not None:

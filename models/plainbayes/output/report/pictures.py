@@ -95,7 +95,7 @@ def _of_fit(findings: Findings) -> Captioned:
         caption = "The data, the fit, and what the model expects had the step not been taken."
         return Captioned(draw(findings, "effect"), caption, said)
     if structure.regressions:
-        if any(design.predictors for design in structure.designs):
+        if structure.has_predictors:
             caption = "The average outcome that the model expects, with the data on the same basis."
             kind = "effect" if default_kind(fit) == "effect" else "fit"
             with suppress(InputError):

@@ -62,6 +62,7 @@ class Questions:
     predict: object = None
     kind: str | None = None
     at: Sequence[float] | None = None
+    beyond: float | str | None = None
     total: bool | str | Sequence[str] = False
     versus: object = None
     scale: str | None = None
@@ -132,6 +133,8 @@ class Questions:
             raise InputError("scale= belongs to versus=, the row to contrast with, or to effect=.")
         if self.total and not self.given("predict", "effect"):
             raise InputError("total=True needs rows to forecast, or an effect= to add up.")
+        if self.beyond is not None and (self.averages or self.versus is not None):
+            raise InputError("beyond= is for a forecast, not for an average or a contrast.")
         if self.versus is not None and self.predict is None:
             raise InputError("versus= needs rows to forecast.")
         if self.effect is not None:

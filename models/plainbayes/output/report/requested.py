@@ -150,7 +150,7 @@ class Requested(Estimates):
                 # A rating's table is in scores, and its categories say more.
                 first = rows.head(1) if len(rows) else None
                 forecast, kind = predict(self.fit, first, "probability", {}, False), "probability"
-            found.append(self.words.forecast(forecast, kind, is_total, where))
+            found.append(self.words.forecast(forecast, kind, is_total, where, asked.beyond))
         if self.average is not None:
             found += self.words.averages(
                 self.average,
@@ -186,7 +186,11 @@ class Requested(Estimates):
     def _where(self, forecast: Quantity) -> str:
         """The rows that a forecast's first number is for."""
         rows, row = self.new_rows, _first_row(self.new_rows)
-        if self.asked.total and forecast.names[0] != forecast.label:
+        if (
+            self.asked.total
+            and forecast.names[0] != forecast.label
+            and self.asked.total is not True
+        ):
             group = forecast.names[0].removeprefix(f"{forecast.label}[").removesuffix("]")
             return f"the new rows of {group} together"
         if self.asked.total and len(rows) > 1:
@@ -203,9 +207,9 @@ class Requested(Estimates):
             scale = asked.scale or "difference"
             return contrast(self.fit, asked.predict, asked.versus, scale, self.kind, asked.at)
         is_of_averages = self._averages_survival and asked.predict is None
-        if is_of_averages or not asked.given("predict", "kind"):
+        if is_of_averages or not asked.given("predict", "kind", "beyond"):
             return None
-        return predict(self.fit, asked.predict, self.kind, {}, asked.total, asked.at)
+        return predict(self.fit, asked.predict, self.kind, {}, asked.total, asked.at, asked.beyond)
 
     @cached_property
     def new_rows(self) -> pd.DataFrame:

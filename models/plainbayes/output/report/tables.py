@@ -132,7 +132,7 @@ def _of_league(findings: Findings) -> Titled:
         return []
     against = league.filter(regex="^(group|observed|expected|ratio)")
     found = [(f"Groups ranked, {findings.best} first", league.drop(columns=against.columns[1:]))]
-    has_predictors = any(design.predictors for design in structure.designs)
+    has_predictors = structure.has_predictors
     if structure.family.size.scales and has_predictors and "expected" in against:
         against.notes = ("Expected is what a group's own rows would give if groups were alike.",)
         found.append(("Observed against expected", against))

@@ -63,7 +63,7 @@ def of_studies(words: Words, table: pd.DataFrame, ratio: bool) -> list[str]:
     """The pooled mean and the prediction interval of `Fit.meta_analysis`."""
     structure, outcome = words.fit.structure, words.fit.structure.response.outcome
     subject = f"ratio, exp({outcome})," if ratio else words.subject
-    at = ", at their average predictors" * any(design.predictors for design in structure.designs)
+    at = ", at their average predictors" if structure.has_predictors else ""
     _, lower, upper = legible_interval(*ends_of(table.iloc[-1]))
     return [
         f"Over the {len(table) - 2:,} studies{at}, the pooled {subject} is "

@@ -12,7 +12,7 @@ from plainbayes.answers.groups import Groups, levels
 from plainbayes.answers.measures import MEASURES
 from plainbayes.answers.shares import is_told_by_shares
 from plainbayes.answers.survival import mean_is_unseen
-from plainbayes.data.labels import listed
+from plainbayes.data.labels import label, listed
 from plainbayes.maths.bounds import UNIT
 from plainbayes.modelling.families.base import Argument
 from plainbayes.modelling.families.wrapper import Measured
@@ -132,9 +132,13 @@ class Words:
             return [f"Single values vary around it with a {scale.meaning} of {spread}."]
         return [f"The {scale.meaning} is {spread}."]
 
-    def forecast(self, quantity: Quantity, kind: str, total: bool, where: str) -> str:
+    def forecast(
+        self, quantity: Quantity, kind: str, total: bool, where: str, beyond: object = None
+    ) -> str:
         """The first row's forecast. `where` describes that row."""
         three, outcome = self.three(quantity[0]), self.fit.structure.response.outcome
+        if beyond is not None:
+            outcome = f"{outcome} beyond {label(beyond)}"
         scale = self.scale(three[0]) if kind == "rate" else Scale()
         opening = f"For {where}, the" if where else "The"
         if kind == "probability":
@@ -143,10 +147,12 @@ class Words:
             parts = listed(f"{x} for {level}" for x, level in zip(shares, labels, strict=True))
             return f"{opening} chances of each {outcome} are about {parts}."
         if kind in MEASURES:
-            scale = PERCENT if kind == "survival" else scale
+            scale = PERCENT if kind == "survival" and not total else scale
             name = quantity.names[0].removesuffix("]")
             time = name.rpartition("[")[2].rpartition(", ")[2]
-            what = f"chance of {outcome} above {time}" if kind == "survival" else name.split("[")[0]
+            what = name.split("[")[0]
+            if kind == "survival":
+                what = f"{'expected number with' if total else 'chance of'} {outcome} above {time}"
             return f"{opening} {what} is {scale.about(three, self.width)}."
         what = {
             "outcome": f"forecast of {'total ' * total}{outcome}",
