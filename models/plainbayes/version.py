@@ -1,3 +1,3 @@
 """The version, which pyproject.toml also gives."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -110,7 +110,7 @@ def test_what_lies_past_a_limit_is_forecast_and_named(run):
     assert row["estimate"] == pytest.approx(fit.predict(beyond=50).quantile(0.5))
     survivors = ("--predict", "running.csv", "--kind", "survival", "--at", "30", "--total")
     out = " ".join(run(*words, *survivors, "--beyond", "age").out.split())
-    assert "For the 3 new rows together, the expected number with hours beyond age above 30" in out
+    assert "For the new rows together, the expected number with hours beyond age above 30" in out
 
 
 def test_an_exposure_for_amounts_is_refused_with_the_ratio_of_totals(run):

@@ -69,7 +69,9 @@ def _standardised(family: Family, baseline: float, gap: float) -> float:
     allowed = family.mean_range
     for name, mean in (("baseline", baseline), ("The other arm", baseline + gap)):
         if not allowed.lower < mean < allowed.upper:
-            percent = f" For {mean:g}%, give {mean / 100:g}." * (name == "baseline" and mean >= 1)
+            percent = (
+                f" For {mean:g}%, give {mean / 100:g}." if name == "baseline" and mean >= 1 else ""
+            )
             raise InputError(
                 f"{name}: {mean:g} is not strictly between {allowed.lower:g} and "
                 f"{allowed.upper:g}.{percent}"

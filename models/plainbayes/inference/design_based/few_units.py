@@ -37,7 +37,9 @@ def design_note(structure: Structure, effects: Array) -> str:
     units = structure.observations.units
     assert units is not None
     low, high = (format_number(float(x), 2) for x in (np.min(effects), np.max(effects)))
-    whose = " Estimates are for the weighted population." * bool(structure.request.survey_weights)
+    whose = (
+        " Estimates are for the weighted population." if structure.request.survey_weights else ""
+    )
     return (
         f"The uncertainty comes from how the {units.count:,} {unit_name(structure.request)} vary. "
         f"The design effect is {low if low == high else f'{low} to {high}'}: the variance, over "

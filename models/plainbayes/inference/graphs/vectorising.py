@@ -73,7 +73,7 @@ class _GroupSums(Op):
 
 
 class _Each(Op):
-    """A function of `numerics.elementary`, in a loop of its own: a fused one may not vectorise."""
+    """A function of `maths.elementary`, in a loop of its own: a fused one may not vectorise."""
 
     __props__ = ("function",)
 

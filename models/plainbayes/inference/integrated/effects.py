@@ -34,7 +34,7 @@ SUMMARY_POINTS = 8_000_000  # for all the distinct groups, past which each may h
 
 
 @dataclass(frozen=True)
-class Expansion:
+class QuantilePolynomial:
     """`table` has each distinct group's coefficients, shaped (groups, scores, monomials).
 
     The variables are (values − centre) @ whitening, and the first of them is the sd alone.
@@ -122,7 +122,7 @@ class Effects:
         return found
 
     @cached_property
-    def expansion(self) -> Expansion | None:
+    def expansion(self) -> QuantilePolynomial | None:
         """That of the lowest degree which passes its check, if any does."""
         integrated, points = self.integrated, self._points(self.values)
         if len(integrated.kinds) < FEWEST_GROUPS:
@@ -155,7 +155,7 @@ class Effects:
                 table = quantiles(chosen) @ np.linalg.pinv(terms[chosen]).T
                 errors = np.einsum("gzn,z->gn", (table @ terms[checked].T - truth) ** 2, weights)
             if (errors <= limit**2).all():
-                return Expansion(centre, whitening, monomials, np.ascontiguousarray(table))
+                return QuantilePolynomial(centre, whitening, monomials, np.ascontiguousarray(table))
         return None
 
     def _at(self, values: Values, draws: Array, kinds: Array, scores: Array) -> Array:

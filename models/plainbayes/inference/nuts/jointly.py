@@ -45,12 +45,7 @@ def whitening_inputs(
     for term, coded in zip(linear.terms, linear.coded, strict=True):
         if not term.centring:
             continue
-        columns = coded.columns if term.basis is None else coded.columns @ term.basis
-        if coded.index is None:
-            parts.append(sparse.csc_array(columns))
-        else:
-            places, shape = (np.arange(len(weight)), coded.index), (len(weight), coded.size)
-            parts += [sparse.csc_array((x, places), shape) for x in columns.T]
+        parts.append(coded.sparse(term.basis))
         count = term.latent[0] * term.latent[1]
         blocks.append(Block(size + np.arange(count).reshape(term.latent), len(usual)))
         by_role = {x: values[one.name].item() for x, one in term.roles.items()}  # type: ignore[union-attr]

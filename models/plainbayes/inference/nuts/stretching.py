@@ -95,14 +95,7 @@ def integrating_out(
         return lambda columns: weight[:, None] * columns
     from scipy import sparse
 
-    parts = []
-    for _, coded in terms:
-        if coded.index is None:
-            parts.append(sparse.csr_array(coded.columns))
-        else:
-            places, shape = (np.arange(len(weight)), coded.index), (len(weight), coded.size)
-            parts += [sparse.csr_array((x, places), shape) for x in coded.columns.T]
-    design = sparse.hstack(parts, format="csr")
+    design = sparse.hstack([coded.sparse() for _, coded in terms], format="csr")
     root = sparse.block_diag([term.standardiser(values) for term, _ in terms])
     weighed = design.T @ sparse.diags_array(weight)
     solve = _solver(root.T @ root + weighed @ design)

@@ -59,6 +59,16 @@ class Coded:
         index = None if self.index is None else self.index[rows]
         return replace(self, columns=self.columns[rows], index=index)
 
+    def sparse(self, basis: Array | None = None) -> Any:
+        """A column for each coefficient: all the groups' for one effect, and then for the next."""
+        from scipy import sparse
+
+        columns = self.columns if basis is None else self.columns @ basis
+        if self.index is None:
+            return sparse.csc_array(columns)
+        places, shape = (np.arange(len(columns)), self.index), (len(columns), self.size)
+        return sparse.hstack([sparse.csc_array((x, places), shape) for x in columns.T])
+
 
 @dataclass(frozen=True)
 class Training:

@@ -70,7 +70,11 @@ class Pen:
 
     def thin(self, x: Array, ys: Array, name: str) -> None:
         alpha = float(np.clip(15 / len(ys), 0.05, 0.6))
-        style: dict[str, Any] = {"color": self.colour, "lw": 0.8, "marker": "_" * (len(x) == 1)}
+        style: dict[str, Any] = {
+            "color": self.colour,
+            "lw": 0.8,
+            "marker": "_" if len(x) == 1 else "",
+        }
         self.ax.plot(self.beside(x), self.scaled(ys).T, alpha=alpha, gid=name, **style)
 
     def points(

@@ -47,7 +47,10 @@ def draw_step(step: Step, unit: Unit, data: bool, width: float, ax: Axes | None)
         if len(middle) == 1:
             ax.vlines(x[rows], low, high, colour)
         ax.fill_between(x[rows], low, high, color=colour, alpha=0.28, linewidth=0)
-        label, marker = f"{plain(label, 36)}, {format_width(width)}", "_" * (len(middle) == 1)
+        label, marker = (
+            f"{plain(label, 36)}, {format_width(width)}",
+            "_" if len(middle) == 1 else "",
+        )
         handles += ax.plot(x[rows], middle, c=colour, lw=1.3, marker=marker, gid=name, label=label)
     ax.axvline((x[~after][-1] + x[after][0]) / 2, color=GREY, lw=0.8, ls="--")
     where.label(ax)

@@ -186,15 +186,13 @@ class Requested(Estimates):
     def _where(self, forecast: Quantity) -> str:
         """The rows that a forecast's first number is for."""
         rows, row = self.new_rows, _first_row(self.new_rows)
-        if (
-            self.asked.total
-            and forecast.names[0] != forecast.label
-            and self.asked.total is not True
-        ):
+        if self.asked.total and self.asked.total is not True:
             group = forecast.names[0].removeprefix(f"{forecast.label}[").removesuffix("]")
             return f"the new rows of {group} together"
         if self.asked.total and len(rows) > 1:
             return f"the {len(rows):,} new rows together"
+        if self.asked.total and not len(rows.columns):
+            return "the new rows together"
         if (count := len(rows) if self.kind in MEASURES else len(forecast)) > 1:
             first = f"the first of {count:,} new rows"
             return f"{first} ({row})" if row else first
