@@ -9,6 +9,7 @@ import plainbayes as pb
 from plainbayes.output.report.findings import Findings
 from plainbayes.output.report.pictures import headline
 from plainbayes.output.report.questions import Questions
+from plainbayes.output.report.tables import comparisons
 
 
 def said(model, **asked):
@@ -228,3 +229,52 @@ def test_dates_are_told_in_a_unit_that_suits_their_span(apart, unit, steps):
     sentence = said(pb.normal("y ~ date", rows))
     assert sentence.startswith(f"For each {unit} of date, the mean of y rises")
     assert figures(sentence)[0] == pytest.approx(10 * steps, rel=1e-3)
+
+
+def test_a_few_far_rows_do_not_set_the_step():
+    income = np.r_[np.linspace(20_000, 150_000, 98), 2e6, 3e6]
+    table = {"income": income, "y": income / 1e4 + np.sin(income)}
+    sentence = said(pb.normal("y ~ income", table, priors="jeffreys"))
+    assert sentence.startswith("For each increase of 10,000 in income")
+    assert figures(sentence)[0] == pytest.approx(1, abs=0.01)
+
+
+def test_the_table_of_effects_takes_the_step_of_the_sentence(airline):
+    findings = Findings(pb.poisson("accidents ~ miles", airline).fit(seed=1), Questions())
+    (row,) = dict(comparisons(findings))["Effects"].itertuples()
+    assert row.variable == "miles (per 100 billion)"
+    assert row.estimate == pytest.approx(np.exp(1e11 * findings.fit["miles"].quantile(0.5)))
+    assert abs(row.percent_change) == pytest.approx(abs(figures(findings.answer[0])[0]), abs=0.1)
+    assert findings.effects["variable"].tolist() == ["miles"]
+
+
+@pytest.mark.parametrize(("slope", "is_reversed"), [(2, True), (-2, False), (0, False)])
+def test_an_effect_that_the_plain_averages_reverse_says_so(doses, slope, is_reversed):
+    south = doses["dose"] >= 20
+    y = 100 + slope * doses["dose"] - 9 * south + np.sin(doses["dose"] ** 2)
+    table = doses.assign(site=np.where(south, "south", "north"), y=y)
+    sentence = said(pb.normal("y ~ site + dose", table, priors="jeffreys"))
+    found = re.search(r"the other way: from about ([\d.]+) to ([\d.]*\d)", sentence)
+    assert "north, the mean of y falls" in sentence and bool(found) == is_reversed
+    if found:
+        assert list(map(float, found.groups())) == pytest.approx(y.groupby(south).mean(), abs=0.6)
+
+
+def test_the_two_ends_of_a_change_are_told_apart(doses):
+    table = doses.assign(y=5000 + 0.2 * (doses["site"] == "south") + np.sin(doses["dose"]) / 100)
+    assert "from 5000 to 5000.2" in said(pb.normal("y ~ site", table, priors="jeffreys"))
+
+
+@pytest.mark.parametrize(("gap", "is_doubted"), [(0.8, True), (3, False)])
+def test_the_ends_of_many_levels_allow_for_their_number(gap, is_doubted):
+    """At 0.8 the two ends are 2.5 standard errors apart, which one pair in 28 may well be."""
+    y = np.tile([-1.0, 1.0], 80) + np.repeat([gap, *[gap / 2] * 6, 0], 20)
+    table = {"day": np.repeat(list("abcdefgh"), 20), "y": y}
+    sentence = said(pb.normal("y ~ day", table, priors="jeffreys"))
+    assert ("chance alone could make that gap" in sentence) == is_doubted
+
+
+@pytest.mark.parametrize(("step", "is_flat"), [(0, True), (10, False)])
+def test_a_league_of_alike_groups_opens_by_saying_so(step, is_flat):
+    table = {"herd": range(12), "y": 50 + np.arange(12) % 3 + step * np.arange(12)}
+    assert said(pb.poisson("y", table, by="herd")).startswith("No group is clearly") == is_flat

@@ -13,6 +13,7 @@ from plainbayes.answers.kaplan_meier import estimate
 from plainbayes.data.censoring import Censoring
 from plainbayes.output.report import decision, reproduce
 from plainbayes.output.report.findings import Findings
+from plainbayes.output.report.pictures import headline
 from plainbayes.output.report.questions import Questions
 
 LEVELS = ["poor", "fair", "good"]
@@ -175,3 +176,8 @@ def test_a_title_names_what_the_sentence_gives():
         pb.lognormal("loss", {"loss": ["3", "5", "8", "13", "<2", "21"]}).fit().report(check=False)
     )
     assert "<h1>Median of loss</h1>" in page and '"lead">The median of loss' in page
+
+
+def test_a_caption_does_not_call_points_seen_that_may_be_adjusted(ratings):
+    caption = headline(Findings(ratings, Questions(check=False))).caption
+    assert caption.endswith("with the data on that basis.")

@@ -74,3 +74,8 @@ def test_notes_follow_the_table():
         assert same.notes == ("One.",)
     assert pd.concat([one, two]).notes == one.merge(two).notes == ("One.", "Two.")
     assert one.merge(pd.DataFrame({"k": [2], "v": [5]})).v.tolist() == [5]
+
+
+def test_a_raw_average_has_the_digits_of_the_estimate_beside_it():
+    row = {"raw": [1978.503], "estimate": [1978.49], "lower": [1978.1], "upper": [1979.2]}
+    assert display(Table(row))["raw"].tolist() == ["1978.50"]

@@ -11,7 +11,7 @@ import pandas as pd
 from plainbayes.quantity.digits import format_interval, format_number, format_within
 
 ROWS_AT_EACH_END = 10
-ON_THE_INTERVALS_SCALE = ("estimate", "lower", "upper", "mean", "median", "mode", "observed")
+ON_THE_INTERVALS_SCALE = ("estimate", "lower", "upper", "mean", "median", "mode", "observed", "raw")
 
 
 class Table(pd.DataFrame):

@@ -178,3 +178,11 @@ def test_a_few_tested_values_each_keep_their_own_point(drawn):
     (dots,) = drawn(pb.binomial("failed ~ heat", rows).fit(seed=1).plot("effect"), "data")
     expected = [[150, 0.1], [170, 0.3], [190, 0.5], [220, 0.9]]
     assert dots.get_xydata() == pytest.approx(np.array(expected))
+
+
+def test_under_binned_points_a_rug_shows_that_one_row_holds_the_far_end(drawn, crossed, table):
+    rows = table.assign(x=np.r_[-30, table["x"][1:]], y=table["w"] > 0)
+    fit = pb.binomial("y ~ x", rows).fit(seed=1)
+    (rug,) = drawn(fit.plot(), "rug")
+    assert [tick[0, 0] for tick in rug.get_segments()] == sorted(rows["x"])
+    assert not drawn(fit.plot(data=False), "rug") and not drawn(crossed.plot(), "rug")

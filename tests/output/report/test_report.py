@@ -110,6 +110,7 @@ def test_refusals():
 PROBE = """<script>addEventListener("load", () => parent.document.body.textContent = [
     "drawn", [...document.images].filter(image => image.naturalWidth > 0).length,
     "overflow", document.documentElement.scrollWidth > innerWidth,
+    "labels", getComputedStyle(document.querySelector("#model td.text")).overflowWrap,
     "title", document.querySelector("h1").innerText].join(" "))</script>"""
 
 
@@ -125,7 +126,7 @@ def test_in_a_browser_every_picture_draws_and_a_phone_needs_no_sideways_scroll(h
     profile = f"--user-data-dir={tmp_path / 'profile'}"
     command = ["chromium", *switches.split(), *as_root, profile, frame.as_uri()]
     shown = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    expected = f"drawn {len(hostile.find('img'))} overflow false title {SCRIPT}"
+    expected = f"drawn {len(hostile.find('img'))} overflow false labels break-word title {SCRIPT}"
     assert expected in unescape(shown[:2000])
 
 

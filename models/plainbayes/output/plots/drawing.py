@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from plainbayes.answers.groups import levels
 from plainbayes.output.plots.curves import Curve
-from plainbayes.output.plots.pen import LIMITS, MARKERS, Pen, as_percent
+from plainbayes.output.plots.pen import LIMITS, MARKERS, Pen, as_percent, draw_rug
 from plainbayes.output.plots.scene import Scene
 from plainbayes.output.words.units import Unit
 from plainbayes.quantity.digits import format_width
@@ -107,6 +107,8 @@ def draw_marks(
         ax.vlines(x, low, high, colour, linewidth=2.2, gid="forecast", zorder=5)
         dots: dict[str, Any] = {"color": colour, "mfc": "white", "mew": 1.5, "zorder": 5}
         handles += ax.plot(x, middle, "o", label=f"forecast, {share}", **dots)
+    if data:
+        draw_rug(ax, scene)
     scene.where.label(ax)
     if lines and scene.is_wild:
         ax.set_yscale("log")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 
 from plainbayes.maths.arrays import Array
 from plainbayes.output.plots.curves import Curve
@@ -19,6 +20,14 @@ LIMITS = {"at most": r"$\downarrow$", "at least": r"$\uparrow$"}
 
 def as_percent(share: float, position: object = None) -> str:
     return f"{100 * share:.10g}%"
+
+
+def draw_rug(ax: Axes, scene: Scene) -> None:
+    if len(x := scene.rug):
+        style: dict[str, Any] = {"color": INK, "alpha": 0.4, "lw": 0.7, "gid": "rug"}
+        ticks = [[(place, 0), (place, 0.025)] for place in x]
+        rug = LineCollection(ticks, transform=ax.get_xaxis_transform(), **style)
+        ax.add_collection(rug, autolim=False)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from plainbayes.output.plots.series import Series, predictors, series_of
 MOST_POINTS = 3000
 MOST_LEVELS = 40
 MOST_BINS = 10
+MOST_TICKS = 500
 CURVE_POINTS = 50
 SERIES_POINTS = 600
 
@@ -134,6 +135,14 @@ class Scene:
     def _has_few_places(self) -> bool:
         """Levels, or a few values such as doses, which are never merged into one point."""
         return bool(self.where.levels) or len(np.unique(self.where.x[self.past])) <= MOST_BINS
+
+    @property
+    def rug(self) -> Array:
+        """Where the rows lie, if bins hide it: a curve's far end may rest on one row."""
+        x = self.where.x[self.shown & self.past]
+        if not (self.is_binned and len(x)) or self._has_few_places:
+            return np.empty(0)
+        return np.unique(np.quantile(x, np.linspace(0, 1, MOST_TICKS), method="inverted_cdf"))
 
     @property
     def is_wild(self) -> bool:
@@ -257,7 +266,8 @@ class Scene:
         if data and self.is_binned and not self.where.levels:
             what = "share in" if self.seen else "average of"
             rows = "the rows at that value" if self._has_few_places else "a bin of rows"
-            notes.append(f"Each point is the {what} {rows}.")
+            ticks = " Ticks show where the rows lie." if len(self.rug) else ""
+            notes.append(f"Each point is the {what} {rows}.{ticks}")
         elif data and not self.is_binned and self.where.observed > MOST_POINTS:
             notes.append(f"Points: {MOST_POINTS:,} of {structure.observations.count:,} rows.")
         if (censoring := structure.request.censoring) and not self.seen:

@@ -14,7 +14,7 @@ from plainbayes.answers.groups import levels
 from plainbayes.answers.shares import Share
 from plainbayes.errors import InputError
 from plainbayes.output.plots.drawing import draw_marks, has_points
-from plainbayes.output.plots.pen import MARKERS, Pen, as_percent
+from plainbayes.output.plots.pen import MARKERS, Pen, as_percent, draw_rug
 from plainbayes.output.plots.rows import labelled_rows, legend_above, numbers_at_right
 from plainbayes.output.plots.scene import Scene
 from plainbayes.output.words.shares import averaged
@@ -52,6 +52,7 @@ def draw_together(
     if not lines:
         handles.append(Patch(color=INK, alpha=0.25, lw=0, label=f"model, {format_width(width)}"))
     if data:
+        draw_rug(ax, first)
         label = "adjusted data" if first.adjusted_for else "observed"
         handles.append(Line2D([], [], ls="", marker="o", ms=4.5, color=INK, label=label))
     first.where.label(ax)

@@ -85,7 +85,7 @@ def _of_fit(findings: Findings) -> Captioned:
         with suppress(InputError):
             return Captioned(draw(findings, "effect", along=about), caption, said)
     if structure.family.levels:
-        caption = "The share of each category that the model expects, and those that were seen."
+        caption = "The share of each category that the model expects, with the data on that basis."
         with suppress(InputError):
             return Captioned(draw(findings, "shares"), caption, said)
     has_mean = structure.family.mean_name in fit and not mean_is_unseen(structure)
@@ -110,7 +110,7 @@ def _of_fit(findings: Findings) -> Captioned:
 
 def of_zeros(findings: Findings) -> Iterator[Captioned]:
     if findings.fit.structure.request.zeros and findings.fit.structure.observations.columns.keys:
-        caption = "The share of zeros that the model expects, and the shares that were seen."
+        caption = "The share of zeros that the model expects, with the data on that basis."
         said = " ".join(one for one in findings.answer if "share of zeros" in one)
         yield from _if_it_suits(findings, "shares", caption, said)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from plainbayes.answers.closed_forms import closed_forms
+from plainbayes.answers.effects import ENDS
 from plainbayes.answers.survival import mean_is_unseen
 from plainbayes.data.categories import scores_of
 from plainbayes.data.labels import listed
@@ -13,12 +14,14 @@ from plainbayes.modelling.description import reference_note
 from plainbayes.modelling.structure import Structure
 from plainbayes.output.report import decision
 from plainbayes.output.report.findings import Findings
-from plainbayes.output.words.numbers import cell
+from plainbayes.output.words.numbers import amount, cell
+from plainbayes.output.words.steps import slope_steps
 from plainbayes.output.words.units import is_rate, per_phrase
 from plainbayes.quantity.digits import format_width
 from plainbayes.quantity.table import Table
 
 FEW_OUTLIERS = 5  # if more are outside the limits of chance, the wider limits choose among them
+PERCENTS = ["percent_change", "percent_lower", "percent_upper"]
 
 type Titled = list[tuple[str, Table]]
 
@@ -119,10 +122,27 @@ def comparisons(findings: Findings) -> Titled:
     found: Titled = decision.details(findings.verdict) if findings.verdict else []
     measures = {regression.measure for regression in findings.fit.structure.regressions.values()}
     if findings.effects is not None and measures != {"difference"}:
-        found.append(("Effects", findings.effects))
+        found.append(("Effects", in_usual_steps(findings, findings.effects)))
     if findings.studies is not None:
         found.append(("Studies", findings.studies))
     return [*found, *_of_league(findings)]
+
+
+@np.errstate(over="ignore")
+def in_usual_steps(findings: Findings, effects: Table) -> Table:
+    """Each slope for the step that its sentence takes, where a ratio of 1.0000005 says nothing."""
+    table = effects.copy()
+    for variable, step in slope_steps(findings.fit.structure).items():
+        rows = table["variable"] == variable
+        if step == 1 or not rows.any():
+            continue
+        ends = step * findings.fit[variable].summary(findings.asked.widths)[ENDS].to_numpy()
+        if table["measure"][rows].iloc[0].endswith("ratio"):
+            table.loc[rows, PERCENTS], ends = 100 * np.expm1(ends), np.exp(ends)
+        table.loc[rows, ENDS] = ends
+        table.loc[rows, "variable"] = f"{variable} (per {amount(step)})"
+        table.notes = (*effects.notes, 'A row marked "per" is for that many units more.')
+    return table
 
 
 def _of_league(findings: Findings) -> Titled:

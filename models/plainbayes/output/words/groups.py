@@ -24,12 +24,20 @@ def of_league(words: Words, table: pd.DataFrame, best: str) -> list[str]:
         rank = f"{low:,}" if low == high else f"between {low:,} and {high:,}"
         settled = f"Its true rank is {rank}, with probability {format_width(words.width)} or more."
     return [
-        f"Of the {len(table):,} groups, {_named(words, first['group'])} has the {best} estimated "
-        f"{words.subject}: {scale.about(ends_of(first), words.width)}.",
+        f"{_of_no_order(table)}Of the {len(table):,} groups, {_named(words, first['group'])} has "
+        f"the {best} estimated {words.subject}: {scale.about(ends_of(first), words.width)}.",
         settled,
         f"The {other} is {_named(words, last['group'])}, at "
         f"{scale.about(ends_of(last), words.width)}.",
     ]
+
+
+def _of_no_order(table: pd.DataFrame) -> str:
+    """Said first where every group's range of ranks holds the middle one."""
+    middle = (len(table) + 1) / 2
+    if "rank_lower" in table and table["rank_lower"].max() <= middle <= table["rank_upper"].min():
+        return "No group is clearly above or below the rest: any could be in the middle. "
+    return ""
 
 
 def of_outliers(words: Words, table: pd.DataFrame) -> list[str]:

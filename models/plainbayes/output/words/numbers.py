@@ -1,7 +1,7 @@
 """Numbers as people say them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -78,6 +78,15 @@ class Scale:
     def exactly(self, x: float, digits: int = 3) -> str:
         """One value, with no interval."""
         return f"{legible(format_number(self.factor * x, digits))}{self.sign}{self.unit}"
+
+    def from_to(self, old: float, new: float) -> str:
+        """Two values with the unit once, and with digits enough to tell them apart.
+
+        >>> Scale().from_to(1978.2, 1979.3), Scale(100, "%").from_to(0.1, 0.4)
+        ('1978 to 1979', '10% to 40%')
+        """
+        digits = next((k for k in range(3, 12) if self.exactly(old, k) != self.exactly(new, k)), 3)
+        return f"{replace(self, unit='').exactly(old, digits)} to {self.exactly(new, digits)}"
 
     @property
     def of_differences(self) -> "Scale":

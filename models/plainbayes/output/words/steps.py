@@ -21,17 +21,35 @@ _YEARS = {
     "second": _DAY / 86400,
 }
 FEWEST_UNITS = 2.5  # of time, that the dates must span to be told in that unit
+MOST_ROWS = (0.05, 0.95)  # the quantiles whose span sets a step, so that a few far rows do not
 
 
 def usual_step(structure: Structure, name: str) -> float:
-    """One unit of a predictor, unless that is far more or far less than the data cover."""
+    """One unit of a predictor, unless that is far more or far less than most rows cover."""
     column, dated = structure.cells.keys[name], is_date(structure, name)
-    span = float(np.ptp(in_years(as_dates(column)) if dated else column.to_numpy(float)))
+    values = in_years(as_dates(column)) if dated else column.to_numpy(float)
+    shares = (0.0, 1.0) if dated else MOST_ROWS
+    ends = np.quantile(values, shares, weights=structure.cells.count, method="inverted_cdf")
+    span = float(np.ptp(ends) or np.ptp(values))
     if span == 0 or not isfinite(span):
         return 1.0
     if dated and span < 200:
         return next((x for x in _YEARS.values() if span >= FEWEST_UNITS * x), _YEARS["second"])
     return 1.0 if 1 <= span < 200 else 10.0 ** floor(log10(span / 2))
+
+
+def slope_steps(structure: Structure) -> dict[str, float]:
+    """The usual step of each coefficient that is the slope of a column of numbers."""
+    found = {}
+    for regression in structure.regressions.values():
+        design = regression.design
+        for variable, column in zip(regression.fixed.names, design.columns, strict=True):
+            if len(column.parts) != 1:
+                continue
+            one = design.predictors[column.parts[0][0]]
+            if one.expression.operation == "column" and not (one.levels or one.expression.dates):
+                found[variable] = usual_step(structure, one.expression.variables[0])
+    return found
 
 
 def of_change(structure: Structure, name: str, change: Change) -> str:

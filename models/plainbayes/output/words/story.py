@@ -129,12 +129,17 @@ class Story:
             averages = self.averages([{name: value} for value in levels.values()])
             return dict(zip(levels, averages.quantile(0.5), strict=True))
 
+        @cache
+        def unadjusted() -> dict[str, Quantity]:
+            return self._in_own_rows(name)
+
         def ends(change: Change) -> str:
             if self._is_tied(name):
                 return ""
             old, new = middles()[label(change.old)], middles()[label(change.new)]
             scale = self.scale(old)
-            return f": from {replace(scale, unit='').exactly(old)} to {scale.exactly(new)}"
+            reversal = self._reversal(unadjusted(), change, new > old)
+            return f": from {scale.from_to(old, new)}{reversal}"
 
         changes = changes_of(self.words.fit.structure, name)
         told = {change.name: self._bound(name, change) for change in changes}
@@ -142,6 +147,35 @@ class Story:
             for change, text in zip(sized, self._changed(name, sized, ends), strict=True):
                 told[change.name] = text
         return [f"{of_change(self.words.fit.structure, name, x)}, {told[x.name]}." for x in changes]
+
+    def _in_own_rows(self, name: str) -> dict[str, Quantity]:
+        """Each level's average over the rows that have it, if other predictors can differ there."""
+        structure = self.words.fit.structure
+        keys = structure.observations.columns.keys
+        if self.of is not None or name not in keys or len(keys) == 1:
+            return {}
+        try:
+            rows = population_of(structure, name)
+        except DataError:  # a level has no trials or exposure
+            return {}
+        rows = replace(rows, fitted=False, most_rows=self.population.most_rows)
+        return dict(zip(rows.labels, average_over(self.words.fit, rows, [{}]), strict=True))
+
+    def _reversal(self, unadjusted: Mapping[str, Quantity], change: Change, rises: bool) -> str:
+        """Simpson's paradox, where a reader's own tally would contradict the sentence."""
+        if not unadjusted:
+            return ""
+        pair = unadjusted[label(change.old)], unadjusted[label(change.new)]
+        old, new = (float(one.quantile(0.5)) for one in pair)
+        if (new > old) == rises:
+            return ""
+        _, low, high = self.words.three(pair[1] - pair[0])
+        if low <= 0 <= high:
+            return ""
+        return (
+            f". Without allowing for the other predictors, it goes the other way: from about "
+            f"{self.scale(old).from_to(old, new)}"
+        )
 
     def _is_tied(self, name: str) -> bool:
         """Whether two conditions read one column, so that setting one can make impossible rows."""
@@ -155,10 +189,13 @@ class Story:
         averages = self.averages([{name: value} for value in levels.values()])
         middles, labels = averages.quantile(0.5).to_numpy(), list(levels)
         high, low = int(middles.argmax()), int(middles.argmin())
+        pairs = len(levels) * (len(levels) - 1)  # any of which could have been the two ends
+        is_clear = (averages[high] - averages[low]).prob(below=0) < (1 - self.words.width) / pairs
+        doubt = "" if is_clear else " Among so many levels, chance alone could make that gap."
         return (
             f"Of the {len(levels)} levels of {name}, the {self.subject} is highest for "
             f"{labels[high]}, at {self.about(averages[high])}, and lowest for {labels[low]}, at "
-            f"{self.about(averages[low])}."
+            f"{self.about(averages[low])}.{doubt}"
         )
 
     def _of_slope(self, name: str) -> str:
