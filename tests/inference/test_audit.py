@@ -14,6 +14,7 @@ from plainbayes.inference.graphs import changes, sampling
 from plainbayes.inference.nuts import against_density, coordinates
 from plainbayes.inference.nuts.whitening import Whitened
 from plainbayes.modelling import structure
+from plainbayes.modelling.terms.base import Coded
 
 RNG = np.random.default_rng(1)
 TABLE = pd.DataFrame({"g": np.repeat(np.arange(8), 20), "x": np.tile(np.arange(10.0), 16)})
@@ -22,13 +23,13 @@ TABLE["y"] += RNG.normal(0.2, 0.2, 8)[TABLE["g"]] * (TABLE["x"] - 4.5)
 LABELS = list("ABCDEFGH")
 
 
-def fit_groups(table=TABLE, more=""):
-    return pb.normal(f"y ~ x + (1 | g){more}", table).fit(seed=1)
+def fit_groups(table=TABLE, more="", family=pb.normal):
+    return family(f"y ~ x + (1 | g){more}", table).fit(seed=1)
 
 
-def assert_caught(table=TABLE, more=""):
+def assert_caught(table=TABLE, more="", family=pb.normal):
     with pytest.raises(pb.FitError, match="log density is not the model's") as refusal:
-        fit_groups(table, more)
+        fit_groups(table, more, family)
     audit = refusal.value.fit.audit
     assert (audit.compared, audit.density.passed, audit.attempts) == (False, False, 1)
     assert "does not match" in repr(audit)
@@ -50,6 +51,21 @@ def test_an_error_in_a_group_term_is_caught(monkeypatch, name, spoil):
         return inputs | {name: spoil(inputs[name])} if name in inputs else inputs
 
     monkeypatch.setattr(coordinates, "column_inputs", spoilt)
+    assert_caught(TABLE.assign(y=np.rint(np.exp(TABLE["y"]))), family=pb.poisson)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda x: replace(x, index=np.roll(x.index, 1)),
+        lambda x: replace(x, columns=1.01 * x.columns),
+    ],
+    ids=["rows in the wrong group", "effects 1% too large"],
+)
+def test_an_error_in_a_normal_models_quadratic_form_is_caught(monkeypatch, spoil):
+    monkeypatch.setattr(
+        Coded, "sparse", lambda x, basis, right=Coded.sparse: right(spoil(x), basis)
+    )
     assert_caught()
 
 

@@ -34,7 +34,7 @@ _NO_LOWER_LIMIT = (
     "If the row has only an upper limit, give the least that it could be, such as 0. Leave out a "
     "row only if nothing is known of it."
 )
-MANY_BLANKS = 0.1  # a share of the rows
+MANY_BLANKS, FEWEST_BLANKS = 0.1, 3  # a share of the rows, and a count
 _WAY_OUT = "Fill it in, or pass missing='drop' (--drop-missing) to leave out such rows."
 
 
@@ -82,16 +82,18 @@ def _blanks_as_zeros(frame: Frame, name: str) -> str:
     """A sentence and a space, if many outcomes are blank and all the rest are above 0."""
     if isinstance(frame, pd.DataFrame):
         values = as_numbers(frame, name, row_namer(frame))
-        share, least = values.isna().mean(), values.min()
+        share, count, least = values.isna().mean(), values.isna().sum(), values.min()
     else:
         numbers = frame.select(_lazy_numbers(frame, name))
         blank = any_of(gaps_in(numbers, [name]))
         flagged = numbers.select(
             share=blank.cast(nw.Float64), least=nw.when(~blank).then(nw.col(name))
         )
-        found = flagged.select(nw.col("share").mean(), nw.col("least").min())
-        share, least = to_pandas(found).astype(float).iloc[0]
-    if not (share >= MANY_BLANKS and least > 0):
+        found = flagged.select(
+            nw.col("share").mean(), nw.col("share").sum().alias("count"), nw.col("least").min()
+        )
+        share, count, least = to_pandas(found).astype(float).iloc[0]
+    if not (share >= MANY_BLANKS and count >= FEWEST_BLANKS and least > 0):
         return ""
     return (
         f"{name} is often blank and never 0. If a blank means 0, as for a visit with no sale, "

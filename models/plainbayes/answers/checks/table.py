@@ -25,6 +25,7 @@ MOST_REPEATS = 5  # of one reason why checks do not apply; more share a line
 
 # In the order in which to mend them: each fault can set off the checks after it.
 FAULTS = {
+    "frequencies": "it takes each row of a frequency table for one case",
     "influence": "a few rows decide a slope alone",
     "confounding": "it takes a change over time for an effect",
     "trend": "it misses a trend",

@@ -22,6 +22,7 @@ from plainbayes.answers.checks.calibration import Evidence, judge, worst_of
 from plainbayes.answers.checks.calls import Advice
 from plainbayes.answers.checks.confounding import confounding
 from plainbayes.answers.checks.custom import Function, custom_evidence, name_functions
+from plainbayes.answers.checks.frequencies import frequencies
 from plainbayes.answers.checks.harm import OF_VALUES, Harm, Misfit, Residuals, harm_of
 from plainbayes.answers.checks.hazards import proportional_hazards
 from plainbayes.answers.checks.influence import influence
@@ -42,7 +43,7 @@ from plainbayes.quantity.digits import format_number
 
 OF_ROWS: tuple[str, ...] = ("dispersion", "trend", "autocorrelation", "zeros", "extremes", "groups")
 OF_ROWS += ("curve", "calibration", "season", "spread", "shape", "influence")
-OF_SOME = ("confounding", "fitted mean")  # these have a row only where they apply
+OF_SOME = ("confounding", "fitted mean", "frequencies")  # these have a row only where they apply
 OF_PRIORS = ("prior conflict", "prior sensitivity")
 # So few degrees of freedom can speak for a small table, but not for one five times their number.
 FEWEST_SPARE_ROWS = 5
@@ -91,6 +92,8 @@ def check(
     structure, sample = fit.structure, take_sample(fit.structure, along, by)
     with np.errstate(all="ignore"), one_blas_thread():
         findings, misfits, built_in = _measure(fit, sample, stream(fit, seed, 0))
+        if counted := frequencies(structure, sample.frame):
+            findings["frequencies"] = counted
         custom = custom_evidence(fit, sample.frame[sample.asked], functions, stream(fit, seed, 1))
         failed, threshold = judge([list(built_in.values()), list(custom.values())])
         drawn = priors.draw_parameters(fit, stream(fit, seed, 2))

@@ -62,8 +62,8 @@ def without_totals(
         if not 0 < maybe.sum() < (~parts).sum():
             continue
         # Any row is the sum of others in a column of zeros, so most must show more than that.
-        first = map(int, np.flatnonzero(maybe)[:FIRST_ROWS])
-        telling = [_adds_up(body, numbers, every, p, parts, telling=True) for p in first]
+        earliest = map(int, np.flatnonzero(maybe)[:FIRST_ROWS])
+        telling = [_adds_up(body, numbers, every, p, parts, telling=True) for p in earliest]
         if np.mean(telling) >= 0.5 and first_misfit(maybe, parts, every) is None:
             drop = parts
     if (doubtful := phrase & ~drop).any():
