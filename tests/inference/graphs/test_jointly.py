@@ -102,3 +102,17 @@ def test_a_quadratic_form_gives_the_density_of_the_rows(name):
         height, moved = density(point)
         gaps.append(height - log_density(found.structure, found.values(moved[None]))[0])
     assert np.ptp(gaps) < 1e-8
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize(
+    "options", [{"event": "event"}, {"event": "event", "truncated": (0.1, None)}]
+)
+def test_the_inputs_for_moving_draws_look_up_no_cell_that_they_lack(options, first):
+    """Compiled code does not check its indices."""
+    rows = np.arange(30)
+    table = {"t": 1 + rows / 7, "g": rows % 5, "event": (rows + first) % 2}
+    found = coordinates.Coordinates(pb.weibull("t ~ (1 | g)", table, **options).structure)
+    inputs = found.for_moving(found.inputs)
+    places = [x for name, x in inputs.items() if name.startswith("cells.") and "index" in name]
+    assert np.concatenate(places).max() < len(inputs["offset.scale"])

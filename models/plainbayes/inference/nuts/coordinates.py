@@ -202,7 +202,10 @@ class Coordinates:
             return inputs
         if self.is_quadratic:
             return inputs | {"squares.starts": inputs["squares.starts"][:1]}
-        found = inputs | self._cells(self.structure.reduced[0].take(np.arange(1)))
+        # One cell may lack a kind of row that the compiled code looks up, such as censored ones.
+        # The signature then differs, and all the cells are kept.
+        one = self._cells(self.structure.reduced[0].take(np.arange(1)))
+        found = {x: one.get(x, inputs[x]) for x in inputs if x in one or not x.startswith("cells.")}
         found |= {name: x[:1] for name, x in inputs.items() if name.startswith("offset.")}
         for number in range(len(self.shapes)):
             found |= owned(f"term{number}", first_row(within(inputs, f"term{number}")))
