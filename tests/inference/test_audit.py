@@ -177,3 +177,10 @@ def test_a_wide_spread_under_the_log_link_is_still_compared():
     table = TABLE.assign(y=rng.gamma(2, np.exp(rng.normal(0, 3, 8))[TABLE["g"]]))
     fit = pb.gamma("y ~ x + (1 | g)", table).fit(seed=1)
     assert fit.audit.density.draws == against_density.DRAWS
+
+
+@pytest.mark.parametrize("mu", [{}, {"mu": "normal(0, 10 * sigma)"}])
+def test_the_textbook_vague_prior_on_the_variance_is_sampled(mu):
+    priors = {"variance": "inv_gamma(0.001, 0.001)"} | mu
+    audit = pb.normal("y", TABLE, priors=priors).fit("nuts", seed=1).audit
+    assert audit.compared and audit.passed and not audit.divergences

@@ -127,7 +127,10 @@ class PilotFit:
             held[scale.name] = np.hypot(others[scale.name], 1)  # scatter beyond the known errors
         elif scale:
             others[scale.name] = others[scale.name] * np.sqrt(np.where(flat, 1, rows / freedom))
-            unit = held[scale.name] = np.maximum(others[scale.name], self._stated_scale(scale))
+            # The data hold back a vague prior, whose upper quartile can be 1e100.
+            least = np.maximum(others[scale.name], self._stated_scale(scale, 0.001))
+            large = np.minimum(self._stated_scale(scale, 0.75), np.where(flat, np.inf, 1e3 * least))
+            unit = held[scale.name] = np.maximum(others[scale.name], large)
         of_cells = {family.first.name: fitted} | {k: strata.spread(x) for k, x in held.items()}
         error = strata.total(family.information(cells, *family.in_order(of_cells))) ** -0.5
         return Pilot(
@@ -156,18 +159,18 @@ class PilotFit:
         usable = (np.where(np.isfinite(value) & (value > 0), value, 1.0) for value in found)
         return dict(zip(family.names[1:], usable, strict=True))
 
-    def _stated_scale(self, scale: Argument) -> Array:
-        """For each group, a large scale under the user's prior; 0 without a proper one."""
+    def _stated_scale(self, scale: Argument, level: float) -> Array:
+        """For each group, a quantile of the user's prior on the scale; 0 without a proper one."""
 
-        def large(name: str, power: float = 1.0) -> float:
+        def stated(name: str, power: float = 1.0) -> float:
             if name not in self.given or (distribution := self.given[name].distribution) is None:
                 return 0.0
-            return min(abs(float(distribution.quantile(0.75))) ** (1 / power), 1e100)
+            return min(abs(float(distribution.quantile(level))) ** (1 / power), 1e100)
 
         form = scale.second_form
-        shared = max(large(scale.name), large(form.name, form.power) if form else 0.0)
+        shared = max(stated(scale.name), stated(form.name, form.power) if form else 0.0)
         labels = self.strata.labels if self.given else ()
-        return np.maximum(shared, [large(f"{scale.name}[{label}]") for label in labels] or 0.0)
+        return np.maximum(shared, [stated(f"{scale.name}[{label}]") for label in labels] or 0.0)
 
     # With predictors
 
