@@ -9,7 +9,7 @@ from densities import PYTHON, sampled_density
 
 import plainbayes as pb
 from plainbayes.inference.graphs import jointly
-from plainbayes.inference.nuts import approximations, coordinates, elimination
+from plainbayes.inference.nuts import approximations, coordinates, elimination, whitening
 from plainbayes.inference.nuts.against_density import log_density
 from plainbayes.modelling.symbolic import within
 
@@ -116,3 +116,14 @@ def test_the_inputs_for_moving_draws_look_up_no_cell_that_they_lack(options, fir
     inputs = found.for_moving(found.inputs)
     places = [x for name, x in inputs.items() if name.startswith("cells.") and "index" in name]
     assert np.concatenate(places).max() < len(inputs["offset.scale"])
+
+
+def test_the_search_for_the_peak_starts_from_axes_that_span_every_parameter(monkeypatch):
+    """With two predictors and a scale, the sampler's order is not the structure's."""
+    rows = np.arange(24)
+    table = {"t": rows + rows // 4, "x": rows * 7 % 11 / 4, "y": np.sin(rows), "g": rows % 4}
+    found = coordinates.Coordinates(pb.normal("y ~ x + t + (1 | g)", table).structure)
+    seen = []
+    monkeypatch.setattr(whitening, "climbed", lambda state: seen.append(state.axes.copy()) or state)
+    whitening.whiten(found)
+    assert np.linalg.cond(seen[0]) < 1e3

@@ -207,8 +207,8 @@ def _peak(coordinates: Coordinates, inputs: Values, frame: Frame) -> Whitened:
             if coordinates.shapes[number].joint and not coordinates.shapes[number].latent:
                 at = coordinates.places(number)
                 centre[at] = 0
-                if done == 1:
-                    axes[np.ix_(at, at)] = np.eye(len(at))
+                if done == 1:  # the frame's axes are in the order of the structure's parameters
+                    axes[at] = np.eye(len(axes))[np.array(coordinates.order)[at]]
         state = climbed(replace(state, inputs=inputs | approximation, centre=centre))
         values, before = state.values(np.zeros((1, len(centre)))), predictors
         predictors = {name: linear.predictor(values)[0] for name, linear in reduced.items()}
