@@ -18,6 +18,7 @@ LINES = [np.sinh(np.linspace(-2.5, 2.5, count)) for count in (41, 35, 47)]
         (lambda x, y, z: -np.log1p(1e4 * (x - y + z) ** 2), 1.5),  # a narrow ridge
         (lambda x, y, z: np.where(x + y > 3, -np.inf, -(z**2)), 1.5),  # an edge
         (lambda x, y, z: 1e-4 * np.sin(1e7 * x * y * z), 1.5),  # noise
+        (lambda x, y, z: -np.exp(116.5 * x) - y - z, 1.5),  # near the largest float
     ],
 )
 def test_the_values_are_right_and_smoothness_saves_work(function, share):

@@ -14,6 +14,7 @@ from plainbayes.maths.arrays import Array
 
 TOLERANCE = 1e-6
 FIRST_COUNT = 8
+LARGEST = 1e100  # a series of larger values can overflow
 
 
 def on_grid(function: Callable[[Sequence[Array]], Array], lines: Sequence[Array]) -> Array:
@@ -32,7 +33,7 @@ def on_grid(function: Callable[[Sequence[Array]], Array], lines: Sequence[Array]
         coarse = [k for k, line in enumerate(lines) if 1.25 * counts[k] <= len(line)]
         points = [_spread(x, counts[k]) if k in coarse else x for k, x in enumerate(lines)]
         spent += prod(map(len, points))
-        if spent > prod(map(len, lines)) / 2 or not np.isfinite(values := function(points)).all():
+        if spent > prod(map(len, lines)) / 2 or not abs(values := function(points)).max() < LARGEST:
             return function(lines)
         needed = {k: _needed(_series(values, k)) for k in coarse}
         if all(needed[k] == counts[k] for k in coarse):
