@@ -47,8 +47,14 @@ class Outcome:
 
 
 def interval(way: Way, fit: pb.Fit) -> tuple[float, float]:
-    """Of the effect that was asked about. That on a mean rating is the sum over its categories."""
-    effect = fit.average_effect(way.about, **way.asked)
+    """Of the effect that was asked about. That on a mean rating is the sum over its categories.
+
+    An effect that is refused, such as a ratio to a mean that may be 0, covers nothing.
+    """
+    try:
+        effect = fit.average_effect(way.about, **way.asked)
+    except pb.InputError:
+        return np.nan, np.nan
     if (levels := fit.structure.family.levels) and not way.asked:
         first, *rest = (x * float(k) for x, k in zip(effect, scores_of(levels), strict=True))
         effect = sum(rest, first)

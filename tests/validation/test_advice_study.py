@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import plainbayes as pb
 from plainbayes.answers.checks import Checks
-from validation.advice import WAYS, main, missed, study
+from validation.advice import WAYS, interval, main, missed, study
 
 BY_NAME = {way.name: way for ways in WAYS.values() for way in ways}
 
@@ -40,3 +41,9 @@ def test_a_right_model_that_is_condemned_is_caught():
 def test_a_pattern_that_matches_nothing_is_refused():
     with pytest.raises(SystemExit):
         main(["--only", "no such way"])
+
+
+def test_an_effect_that_is_refused_covers_nothing():
+    way = BY_NAME["Skew and a detection limit"]  # asks for a ratio of means
+    table = pd.DataFrame({"lead": [-1.0, 1.0, 2.0, 4.0] * 10, "near": [0, 0, 1, 1] * 10})
+    assert np.isnan(interval(way, pb.normal(way.formula, table).fit())).all()
