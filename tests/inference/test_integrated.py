@@ -10,10 +10,10 @@ from scipy import integrate, special, stats
 
 import plainbayes as pb
 from plainbayes.errors import LimitError, NoExactAnswerError
+from plainbayes.inference.deferred import Deferred
 from plainbayes.inference.exact import exact_parameters
 from plainbayes.inference.integrated import density
 from plainbayes.inference.integrated.coordinates import Summed
-from plainbayes.inference.integrated.deferred import Deferred
 from plainbayes.inference.integrated.effects import Effects
 from plainbayes.inference.integrated.likelihood import Integrated
 from plainbayes.inference.nuts.against_density import log_density

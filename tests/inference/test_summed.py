@@ -9,8 +9,8 @@ from scipy import special
 
 import plainbayes as pb
 from plainbayes.errors import LimitError
-from plainbayes.inference import posterior
-from plainbayes.inference.integrated import coordinates, deferred, route
+from plainbayes.inference import deferred, posterior
+from plainbayes.inference.integrated import coordinates, route
 from plainbayes.inference.integrated.effects import Effects
 
 SD, EFFECT = "sd(Intercept|g)", "Intercept|g"

@@ -1,6 +1,6 @@
 """Direct standardisation: the average over all the table's rows, as if they were in each group."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -10,8 +10,9 @@ import scipy
 from plainbayes.answers.alike import alike_rows
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.row_sums import weighted_means
+from plainbayes.inference.on_disk import room_for
 from plainbayes.inference.posterior import within_limit
-from plainbayes.maths.arrays import Array, Values
+from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.modelling.parts.regression import Linear
 from plainbayes.modelling.rows import Rows
 from plainbayes.modelling.structure import Structure
@@ -68,15 +69,20 @@ def _standardised(fit: Fitted, index: Array) -> Array:
         splits = int(np.clip(np.log2(affordable / 2), FEWEST_SPLITS, MOST_SPLITS))
         is_linear = family.first.is_mean and linears[names[0]].link.is_linear
         linears, weight, values = _binned(linears, weight, own, values, 0 if is_linear else splits)
-    group, row = np.divmod(np.arange(count * len(weight)), len(weight))
-    for name, linear in linears.items():
-        coded = [
-            replace(one.take(row), index=own[term][group]) if term in own else one.take(row)
-            for term, one in zip(linear.terms, linear.coded, strict=True)
-        ]
-        linears[name] = replace(linear, offset=linear.offset[row], coded=coded)
-    rows = Rows(family, np.ones(len(row)), np.zeros(len(row), int), linears)
-    return weighted_means(rows, values, weight[row], group)
+    found = room_for(fit.size, count)
+    for part in chunks(count, fit.size):
+        group, row = np.divmod(np.arange((part.stop - part.start) * len(weight)), len(weight))
+        levels = {term: parent[part][group] for term, parent in own.items()}
+        moved = {name: _in_groups(linear.take(row), levels) for name, linear in linears.items()}
+        rows = Rows(family, np.ones(len(row)), np.zeros(len(row), int), moved)
+        found[:, part] = weighted_means(rows, values, weight[row], group)
+    return found
+
+
+def _in_groups(linear: Linear, levels: Mapping[Term, Array]) -> Linear:
+    each = zip(linear.terms, linear.coded, strict=True)
+    coded = [replace(one, index=levels.get(term, one.index)) for term, one in each]
+    return replace(linear, coded=coded)
 
 
 def _merged(linears: Linears, weight: Array, own: Container[Term]) -> tuple[Linears, Array]:
@@ -134,7 +140,10 @@ def _binned(
             for key, column in zip(term.names, coded.columns.T, strict=True):
                 places = np.arange(len(column)), coded.index
                 design = scipy.sparse.csr_array((column, places), (len(column), coded.size))
-                values = values | {key: (mean @ design @ values[key].T).T}
+                mix, drawn = (mean @ design).tocsc(), values[key]
+                parts = chunks(coded.size, len(drawn))
+                mixed = sum(mix[:, part] @ drawn[:, part].T for part in parts)
+                values = values | {key: np.transpose(mixed)}
             averaged.append(Coded(np.ones((len(of_row), len(term.names))), of_row, count))
         offset = (mean @ linear.offset)[of_row] + steps[name]
         found[name] = replace(linear, offset=offset, coded=averaged)

@@ -10,6 +10,7 @@ from plainbayes.answers.case_mix import parents, standardised
 from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.yardstick import compared, yardstick_notes
 from plainbayes.errors import InputError, LimitError, UnknownNameError, choices
+from plainbayes.inference.posterior import of_draws
 from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.maths.distributions.empirical import Draws
@@ -245,9 +246,9 @@ def _of_term(fit: Fitted, factor: str) -> Groups:
         factor,
         labels,
         index,
-        lambda: Draws(drawn(), structure.family.mean_range, whole=False),
+        lambda: of_draws(drawn(), structure.family.mean_range),
         fit.size,
-        lambda: (drawn()[part] for part in chunks(fit.size, len(labels))),
+        lambda: (drawn()[part, :] for part in chunks(fit.size, len(labels))),
         is_adjusted=is_adjusted,
         notes=(note,) if is_adjusted or outer else (),
     )

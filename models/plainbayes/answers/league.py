@@ -8,6 +8,7 @@ from plainbayes.answers.fitted import Fitted
 from plainbayes.answers.groups import Groups, direction, groups_of, levels, meaning_of
 from plainbayes.answers.tables import Answers
 from plainbayes.errors import InputError
+from plainbayes.inference.on_disk import room_for
 from plainbayes.maths.arrays import Array, chunks
 from plainbayes.progress import stage
 from plainbayes.quantity.arguments import check_whole
@@ -73,12 +74,13 @@ def league(
 def _ranks(groups: Groups, sign: int, top: int, q: Array) -> tuple[Array, Array]:
     """Quantiles of each group's rank, and how often it is among the first `top`."""
     count, start = len(groups), 0
-    ranks = np.empty((groups.draws, count), np.min_scalar_type(count))
-    within, places = np.zeros(count), np.arange(1, count + 1, dtype=ranks.dtype)
+    within, places = np.zeros(count), np.arange(1, count + 1, dtype=np.min_scalar_type(count))
+    ranks = room_for(groups.draws, count, places.dtype)
     rng = groups.fit.structure.stream(0, 5)
     for piece in groups.pieces():
-        order = _ascending(-sign * piece, rng)
-        np.put_along_axis(ranks[start : (start := start + len(piece))], order, places, axis=1)
+        order, some = _ascending(-sign * piece, rng), np.empty(piece.shape, places.dtype)
+        np.put_along_axis(some, order, places, axis=1)
+        ranks[start : (start := start + len(piece)), :] = some
         within += np.bincount(order[:, :top].ravel(), minlength=count)
     positions = np.ceil(q * groups.draws * (1 - 1e-12)).astype(int) - 1
     found = [np.sort(ranks[:, part].T)[:, positions] for part in chunks(count, groups.draws)]

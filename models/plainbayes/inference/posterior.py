@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from plainbayes.data.cells import Cells
 from plainbayes.errors import LimitError
 from plainbayes.inference.audit import Audit
 from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values
+from plainbayes.maths.bounds import Bounds
 from plainbayes.maths.distributions.base import Distribution
-from plainbayes.maths.distributions.empirical import Draws, tail_order
+from plainbayes.maths.distributions.empirical import Draws, Simulated, tail_order
 from plainbayes.modelling.structure import Structure
 from plainbayes.modelling.term_notes import term_notes
 from plainbayes.modelling.variables import Variable
@@ -121,11 +123,20 @@ def from_chains(structure: Structure, chains: Chains, method: str = "nuts") -> P
     )
 
 
-def as_draws(variable: Variable, values: Values) -> Draws:
+def as_draws(variable: Variable, values: Values) -> Distribution:
     drawn, moments = values[variable.name], variable.moments
     if np.isnan(moments).any():
         moments = tail_order(drawn)
-    return Draws(drawn, variable.bounds, moments, whole=False)
+    return of_draws(drawn, variable.bounds, moments)
+
+
+def of_draws(drawn: Array, bounds: Bounds, moments: Array | float = inf) -> Distribution:
+    """Draws that are not in memory are read a few variables at a time."""
+    if isinstance(drawn, np.ndarray):
+        return Draws(drawn, bounds, moments, whole=False)
+    return Simulated(
+        lambda some: drawn[:, some], drawn.shape[1], len(drawn), bounds, moments, False
+    )
 
 
 def draw_few_groups(

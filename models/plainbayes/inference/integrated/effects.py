@@ -14,7 +14,7 @@ from math import comb
 import numpy as np
 from scipy import special
 
-from plainbayes.inference.integrated.deferred import Deferred
+from plainbayes.inference.deferred import Deferred
 from plainbayes.inference.integrated.likelihood import Integrated
 from plainbayes.inference.integrated.polynomials import Monomials, determining, terms_at, up_to
 from plainbayes.maths.arrays import CHUNK_ELEMENTS, Array, Values, chunks

@@ -10,7 +10,7 @@ from plainbayes.inference.audit import Audit
 from plainbayes.inference.nuts import against_density, against_exact
 from plainbayes.inference.nuts.diagnostics import diagnose
 from plainbayes.inference.posterior import Chains
-from plainbayes.maths.arrays import Array, Values
+from plainbayes.maths.arrays import Array, Values, chunks
 from plainbayes.maths.distributions.base import Distribution
 from plainbayes.modelling.structure import Structure
 
@@ -129,9 +129,10 @@ def judge(structure: Structure, run: Run, exact: Mapping[str, Distribution]) -> 
 
 def _faults(structure: Structure, run: Run) -> Iterator[str]:
     if not all(
-        np.isfinite(run.values[one.name]).all()
+        np.isfinite(run.values[one.name][:, part]).all()
         for one in structure.variables
         if not np.isnan(one.moments).any()
+        for part in chunks(len(one), run.statistics["lp"].size)
     ):
         yield "Some draws are not finite."
     if (np.diff(run.statistics["lp"], axis=1) == 0).all(axis=1).any():

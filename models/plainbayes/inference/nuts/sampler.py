@@ -9,11 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from plainbayes.errors import FitError
+from plainbayes.inference import on_disk
 from plainbayes.inference.nuts.against_density import checked_draws
 from plainbayes.inference.nuts.compiled import Callbacks
 from plainbayes.inference.nuts.expansion import Expansion, allowed_error
 from plainbayes.inference.nuts.importing import nutpie_core
 from plainbayes.inference.nuts.judge import STATISTICS, Effort, Run
+from plainbayes.inference.nuts.positions import Positions
 from plainbayes.inference.nuts.whitening import Whitened
 from plainbayes.maths.arrays import Array, Values
 from plainbayes.progress import Progress
@@ -42,8 +44,15 @@ def run_chains(
 ) -> Run:
     """Raises FitError if the sampler fails, or `expansion` is not the density at its draws."""
     program = expansion.callbacks() if expansion else state.program()
-    kept, statistics = _sample(program, chains, draws, seed, effort, progress)
-    chosen, error = checked_draws(len(kept)), None
+    sample = partial(_sample, program, chains, draws, seed, effort, progress)
+    chosen, error = checked_draws(chains * draws), None
+    if not expansion and chains * draws * program.size > on_disk.MOST_IN_MEMORY:
+        with Positions(program.size) as positions:
+            numbers, statistics = sample(positions)
+            jacobian = state.log_jacobian(positions.read(numbers[chosen]))
+            values = positions.values(state, numbers)
+        return Run(values, statistics, statistics["lp"].ravel()[chosen] - jacobian, state.split)
+    kept, statistics = sample()
     density = statistics["lp"].ravel()[chosen]
     if expansion:
         if not (error := expansion.error_at(kept, statistics["lp"].ravel())) < allowed_error(
@@ -56,9 +65,15 @@ def run_chains(
 
 
 def _sample(
-    program: Callbacks, chains: int, draws: int, seed: int, effort: Effort, progress: Progress
+    program: Callbacks,
+    chains: int,
+    draws: int,
+    seed: int,
+    effort: Effort,
+    progress: Progress,
+    log: Positions | None = None,
 ) -> tuple[Array, Values]:
-    """The positions, shaped (chains × draws, size), and the statistics."""
+    """The positions, shaped (chains × draws, size), or their numbers in `log`; and statistics."""
 
     def count(states: list[Any]) -> None:
         done = sum(chain.finished_draws for chain in states)
@@ -72,7 +87,7 @@ def _sample(
         **(ROTATING if effort.rotating else {}),
         **(SHORT if effort.short else {}),
     }
-    sampler = start(program, seed, options, count if progress.shown else None)
+    sampler = start(program, seed, options, count if progress.shown else None, log)
     try:
         sampler.wait(None)
         positions, statistics = sampler.take_results().get_arrow_trace()
@@ -98,17 +113,22 @@ def _sample(
 
 
 def start(
-    program: Callbacks, seed: int, options: dict[str, Any], watch: Callable[[Any], None] | None
+    program: Callbacks,
+    seed: int,
+    options: dict[str, Any],
+    watch: Callable[[Any], None] | None,
+    log: Positions | None = None,
 ) -> Any:
     """A running sampler. It is given our callbacks, as nutpie's own compiler keeps no cache."""
     core, size, table = nutpie_core(), program.size, program.table.ctypes.data
     settings = core.PyNutsSettings.Diag(seed)
     settings.update(options)
+    width, expand = (1, log.address) if log else (size, program.expand.address)
     lengths: dict[str, int] = {}  # nutpie fills it in
     model = core.PyMcModel(
         core.LogpFunc(program.log_density.address, table, program),  # which it keeps alive
-        core.ExpandFunc(size, size, program.expand.address, table, program),
-        core.PyVariable.new_variables(["position"], ["float64"], [(size,)], lengths, {}),
+        core.ExpandFunc(size, width, expand, table, (program, log)),
+        core.PyVariable.new_variables(["position"], ["float64"], [(width,)], lengths, {}),
         size,
         lengths,
         {},
