@@ -32,6 +32,8 @@ NEARLY_NORMAL = Effort(200, 0.88, rotating=True)
 # the work, and are tried first.
 BRISK = Effort(100, 0.65, rotating=True, short=True)
 MANY_EFFECTS = 1000
+# Among as many states of a series, shorter steps mend a stray divergence far sooner than leapfrog.
+CAREFUL = Effort(300, 0.97, rotating=True)
 # A step that passes over no rows costs so little that thinning is the cheapest way to independent
 # draws. So it is on an expansion, and on a Normal regression's cross-products.
 ROWLESS = Effort(200, 0.88, thin=3, rotating=True)
@@ -111,8 +113,9 @@ def _first_efforts(state: "Whitened") -> list[Effort]:
     structure, size = state.coordinates.structure, len(state.centre)
     if state.coordinates.noise:
         return [SHARED_NOISE]
-    if size >= MANY_EFFECTS and any(x.joint for x in state.coordinates.shapes):
-        return [BRISK, NEARLY_NORMAL]
+    if size >= MANY_EFFECTS:
+        is_joint = any(x.joint for x in state.coordinates.shapes)
+        return [BRISK, NEARLY_NORMAL] if is_joint else [NEARLY_NORMAL, CAREFUL]
     if size < 5:
         return [EFFORTS[0]]
     is_compressed = is_normal_linear(structure.cells, structure.regressions)
