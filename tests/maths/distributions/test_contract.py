@@ -52,7 +52,9 @@ CASES = {
     "hurdle": Hurdle(NegativeBinomial([0.01, 3, 40], 0.5), 0.3),
     "shares": Sequential((np.array([0.2, 0.9]), 0.5, 0.1), np.arange(1.0, 5)),
     "choices": Multinomial((np.array([-1.0, 3]), 0.5), np.arange(3.0)),
-    "ratings": Thresholds((np.array([-1.0, 2]), 0.5, 2.0), np.arange(1.0, 5), PROBIT.logs),
+    "ratings": Thresholds(
+        (np.array([-1.0, 2]), 0.5, 2.0), np.arange(1.0, 5), PROBIT.invert, PROBIT.logs
+    ),
     "two modes": Mixture(Normal([[-5, 0], [5, 1]], 1), [0.4, 0.6]),
     "mixed betas": Mixture(Beta([[0.5, 30], [4, 35], [9, 20]], 50)),
     "mixed gammas": Mixture(Gamma([[0.5], [40]], 1e9), [3, 1]),
@@ -179,3 +181,11 @@ def test_take(name, index):
     d = CASES[name]
     assert d.take(index).shape == d.mean()[..., index].shape
     assert_allclose(d.take(index).quantile(0.3), d.quantile(0.3)[..., index], rtol=1e-9)
+
+
+def test_a_ratings_shares_keep_their_digits_far_in_both_tails():
+    location = np.linspace(-25, 25, 101)
+    ratings = Thresholds((location, 0.5, 1e-7), np.arange(1.0, 5), PROBIT.invert, PROBIT.logs)
+    for score, share in zip(ratings.scores, ratings.shares, strict=True):
+        wanted = pytest.approx(np.exp(ratings.log_density(score)), rel=1e-9, abs=0)
+        assert share == wanted and ratings.density(score) == wanted

@@ -2,11 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import accumulate
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from plainbayes.maths.arrays import Array
 from plainbayes.maths.bounds import Bounds
@@ -33,7 +34,16 @@ class Categories(Several):
     @cached_property
     @quiet
     def shares(self) -> list[Array]:
-        return [np.exp(self._log_share(np.array(k))) for k in range(len(self.scores))]
+        return [self._share(k) for k in range(len(self.scores))]
+
+    def _share(self, place: int) -> Array:
+        return np.exp(self._log_share(np.array(place)))
+
+    @quiet
+    def density(self, x: ArrayLike) -> Array:
+        if np.ndim(x) == 0 and x in self.scores:
+            return self._full(self._share(int(np.searchsorted(self.scores, floats(x)))))
+        return super().density(x)
 
     def _log_density(self, x: Array) -> Array:
         place = np.minimum(np.searchsorted(self.scores, x), len(self.scores) - 1)
@@ -93,11 +103,24 @@ class Multinomial(Categories):
 class Thresholds(Categories):
     """A hidden value, which is the first parameter plus noise, falls between two thresholds.
 
-    The first threshold is 0, and the other parameters are the gaps to each next one. `logs(x)`
-    gives log P(noise ≤ x) and log P(noise > x).
+    The first threshold is 0, and the other parameters are the gaps to each next one. `below(x)`
+    gives P(noise ≤ x), and `logs(x)` its logarithm and that of P(noise > x).
     """
 
+    below: Callable[[Array], Array]
     logs: Callable[[Array], tuple[Array, Array]]
+
+    def _share(self, place: int) -> Array:
+        """A plain difference is far quicker than logarithms, and as good unless it is tiny."""
+        location, *gaps = self.parameters
+        thresholds = [*accumulate(gaps, initial=floats(0))]
+        lower = self.below(thresholds[place - 1] - location) if place else 0.0
+        upper = self.below(thresholds[place] - location) if place < len(thresholds) else 1.0
+        found = np.array(self._full(upper - lower))
+        if (tiny := found < 1e-5).any():
+            few = tuple(np.broadcast_to(one, found.shape)[tiny] for one in self.parameters)
+            found[tiny] = np.exp(replace(self, parameters=few)._log_share(np.array(place)))
+        return found
 
     def _log_share(self, place: Array) -> Array:
         location, *gaps = self.parameters

@@ -77,7 +77,7 @@ class Ordinal(OfCategories):
         return Ordinal(request.levels, curve) if has_predictors else family
 
     def distribution(self, size: Array, *arguments: Array) -> Distribution:
-        return Thresholds(arguments, self.scores, self.curve.logs)
+        return Thresholds(arguments, self.scores, self.curve.invert, self.curve.logs)
 
     def derive(self, values: Mapping[str, Any]) -> dict[str, Any]:
         cuts = accumulate((values[name] for name in self.names[1:]), initial=-values["Intercept"])
