@@ -61,6 +61,7 @@ REFUSALS = [
     (lambda: pb.binomial("y ~ dose", DOSES, priors={"Intercept": "beta(1, 1)"}), "logit scale"),
     (lambda: pb.binomial("y ~ dose", DOSES, priors="flat"), "separated along .*dose"),
     (lambda: pb.binomial("y ~ dose + twice", DOSES), "twice is collinear with dose"),
+    (lambda: pb.binomial("y ~ one", DOSES | {"one": [3] * 4}), "one is the same in every row"),
     (lambda: pb.binomial("y ~ dose", DOSES, link="identity"), "no link 'identity'"),
     (lambda: pb.binomial("y ~ dose", DOSES, by="twice"), r"\(1 \| twice\)"),
     (lambda: pb.binomial("y", DOSES, pool=True), "needs by="),

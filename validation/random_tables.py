@@ -72,7 +72,7 @@ def _against_statsmodels(model: NaturalModel, table: pd.DataFrame, answer: dict)
 
 
 def counts(table: pd.DataFrame) -> pd.Series:
-    answered = table[table["ending"] == "answered"]
+    answered = table[table["ending"] == "answered"].reindex(columns=["message", "gap", "held"])
     more = {
         "answered with a warning": (answered["message"].fillna("") != "").sum(),
         f"over {SLOW} s": (table["seconds"] > SLOW).sum(),

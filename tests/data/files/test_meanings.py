@@ -97,6 +97,12 @@ def test_categories_stay_as_written_where_numbers_would_spoil_them(file, cells, 
     assert pb.normal("y ~ C(x)", path).structure.regression.design.levels == {"x": levels}
 
 
+def test_a_formula_may_copy_the_spaces_around_a_name_in_the_file(file):
+    path = file("y , x ", "4,1\n7,2\n5,4\n9,5\n")
+    copied, plain = pb.normal("`y ` ~ ` x `", path), pb.normal("y ~ x", path)
+    pd.testing.assert_frame_equal(copied.fit().summary(), plain.fit().summary())
+
+
 def test_a_thousands_point_in_a_comma_file_is_a_doubt():
     text = "g,y\na,2.590\nb,766\nc,1.210\n"
     with pytest.raises(pb.DataError, match=r"'2.590' could be 2.59 or 2590"):

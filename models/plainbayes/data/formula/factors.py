@@ -39,8 +39,9 @@ class FactorReader:
         return backtick_hint(self.text, self.columns)
 
     def column(self, name: str) -> str:
-        if name in self.columns:
-            return name
+        for spelt in (name, name.strip()):  # a file's names lose the spaces around them
+            if spelt in self.columns:
+                return spelt
         if name == ".":
             raise FormulaError(
                 "A dot for all other columns is not supported, because unused columns must never "
@@ -53,7 +54,8 @@ class FactorReader:
     def factor(self, token: Token, written: str = "") -> Factor:
         """A column, or a function of columns. `written` is its text, if that is not the token's."""
         if token.kind in ("name", "quoted"):
-            return Factor(token.value, Expression("column", text=self.column(token.value)))
+            name = self.column(token.value)
+            return Factor(name, Expression("column", text=name))
         source = written or token.source
         if token.kind != "call":
             raise FormulaError(

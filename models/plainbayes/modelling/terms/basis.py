@@ -69,6 +69,8 @@ def _refuse_collinear(compressed: Array, names: Sequence[str]) -> None:
     shares = np.abs(np.linalg.solve(factor[:last, :last], factor[:last, last])) * size[:last]
     others = [name for name, share in zip(names, shares, strict=False) if share > 1e-7 * size[last]]
     relation = f"is collinear with {', '.join(others[:12])}" if others else "is 0 in every row"
+    if others == ["Intercept"]:
+        relation = "is the same in every row that is used, and so collinear with Intercept"
     raise DataError(
         f"{names[last]} {relation}, so the data cannot tell their effects apart. Leave one out of "
         f"the formula, merge sparse levels, or use a group term (1 | g)."
