@@ -34,6 +34,7 @@ class Deferred(NDArrayOperatorsMixin):
     def __init__(self, make: Callable[[Array, Array], Array], draws: Array, width: int) -> None:
         self._make, self._draws = make, draws
         self.shape, self.size = (len(draws), width), len(draws) * width
+        self._summaries: dict[tuple[Any, ...], Array] = {}
 
     def __len__(self) -> int:
         return len(self._draws)
@@ -89,6 +90,13 @@ class Deferred(NDArrayOperatorsMixin):
     def mean(self, axis: int | None = None, **options: Any) -> Array:
         return np.mean(self, axis=axis, **options)
 
+    def _over_draws(self, function: Callable[..., Array], options: Mapping[str, Any]) -> Array:
+        """Kept, since it is small, and takes making every draw."""
+        if (key := (function, *sorted(options.items()))) not in self._summaries:
+            parts = map(self._read, chunks(self.shape[1], len(self)))
+            self._summaries[key] = np.concatenate([function(x, **options) for x in parts], axis=-1)
+        return self._summaries[key].copy()
+
     def _beside(self, more: Array) -> "Deferred":
         width = self.shape[1]
 
@@ -115,8 +123,7 @@ class Deferred(NDArrayOperatorsMixin):
             return self.shape
         match given:
             case [Deferred()] if function in _OVER_DRAWS and options.get("axis") == 0:
-                parts = map(self._read, chunks(self.shape[1], len(self)))
-                return np.concatenate([function(part, **options) for part in parts], axis=-1)
+                return self._over_draws(function, options)
             case [[Deferred() as first, np.ndarray(ndim=2) as more]] if function is np.hstack:
                 return first._beside(more)
         return function(*_whole(given), **{name: _whole(x) for name, x in options.items()})

@@ -153,9 +153,8 @@ class Scenario:
                 mean = _mean_of_groups(0 * index, own.index)
                 chance = self._fresh_gaps(term, own.index, values, rng)
                 for name, moved in zip(term.names, shift.names, strict=True):
-                    found = mean(values[name])
-                    centre = found if values[name] is usual[name] else mean(usual[name])
-                    values = values | {moved: centre.mean(axis=0) - found + chance.get(name, 0.0)}
+                    gap = mean(np.mean(usual[name], axis=0, keepdims=True)) - mean(values[name])
+                    values = values | {moved: gap + chance.get(name, 0.0)}
                 terms.append(shift)
                 coded.append(Coded(own.columns, index, len(self.population)))
             linear[argument] = replace(linear[argument], terms=terms, coded=coded)
