@@ -97,10 +97,10 @@ def estimates(model: NaturalModel, table: pd.DataFrame, names: list[str]) -> pd.
     design = pd.DataFrame({"Intercept": 1.0}, index=rows.index)
     for name in model.predictors:
         if _is_numeric(rows[name]):
-            design[name] = rows[name]
+            design[name.strip()] = rows[name]
         else:
             levels = pd.get_dummies(_labels(rows[name]), dtype=float)
-            levels.columns = [f"{name}[{level}]" for level in levels]
+            levels.columns = [f"{name.strip()}[{level}]" for level in levels]
             reference = min(levels, key=lambda level: level in plain)
             design = design.join(levels.drop(columns=reference))
     # Its optimisers need columns of like size.
