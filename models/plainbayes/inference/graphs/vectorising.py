@@ -12,7 +12,7 @@ from pytensor.graph import Apply, Op
 from pytensor.graph.rewriting.basic import MergeOptimizer, dfs_rewriter, node_rewriter
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 from pytensor.tensor.basic import Split
-from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.elemwise import CAReduce, Elemwise
 
 from plainbayes.inference.graphs.signature import edition
 from plainbayes.maths import elementary
@@ -72,6 +72,21 @@ class _GroupSums(Op):
         outputs[0][0] = np.bincount(index, x * column, len(effects))
 
 
+class _DownColumns(Op):
+    """Each column of a matrix, reduced by NumPy's `add` or `maximum`."""
+
+    __props__ = ("function",)
+
+    def __init__(self, function: str) -> None:
+        self.function = function
+
+    def make_node(self, x: Tensor) -> Any:
+        return Apply(self, [x], [pt.tensor(dtype=x.dtype, shape=x.type.shape[1:])])
+
+    def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
+        outputs[0][0] = getattr(np, self.function).reduce(*inputs)
+
+
 class _Each(Op):
     """A function of `maths.elementary`, in a loop of its own: a fused one may not vectorise."""
 
@@ -125,6 +140,20 @@ def _compile_sums(op: _GroupSums, **_: Any) -> tuple[Any, str]:
     return numba_njit(sums), f"sums{edition()}"
 
 
+@register_funcify_and_cache_key(_DownColumns)
+def _compile_reduction(op: _DownColumns, **_: Any) -> tuple[Any, str]:
+    function, start = getattr(np, op.function), 0.0 if op.function == "add" else -np.inf
+
+    def reduced(x: Array) -> Array:
+        found = np.full(x.shape[1], start)
+        for i in range(x.shape[0]):
+            for j in range(x.shape[1]):
+                found[j] = function(found[j], x[i, j])
+        return found
+
+    return numba_njit(reduced, fastmath=False), f"down_{op.function}{edition()}"
+
+
 @register_funcify_and_cache_key(_Each)
 def _compile_each(op: _Each, **_: Any) -> tuple[Any, str]:
     function = getattr(elementary, op.function)
@@ -146,6 +175,7 @@ _REPLACEMENTS: dict[type, Callable[[Tensor], Tensor]] = {
     ps.Softplus: lambda x: pt.switch(x > 0, x, 0) + _log1p(_exp(-abs(x))),
     ps.Sigmoid: lambda x: pt.switch(x > 0, 1, _exp(-abs(x))) / (1 + _exp(-abs(x))),
 }
+_REDUCTIONS: dict[type, str] = {ps.Add: "add", ps.Maximum: "maximum"}
 
 
 @node_rewriter([Elemwise])
@@ -154,6 +184,16 @@ def _replace(graph: Any, node: Any) -> list[Tensor] | None:
     if replacement is None or node.outputs[0].broadcastable != (False,):
         return None
     return [replacement(*node.inputs)]
+
+
+@node_rewriter([CAReduce])
+def _down_columns(graph: Any, node: Any) -> list[Tensor] | None:
+    """PyTensor's own reduction of a matrix allows for any layout, and takes 4 s to compile."""
+    (x,), function = node.inputs, _REDUCTIONS.get(type(node.op.scalar_op))
+    if function is None or x.ndim != 2 or x.dtype != "float64" or node.op.axis == (1,):
+        return None
+    columns = _DownColumns(function)(x)
+    return [columns if node.op.axis == (0,) else node.op.clone(axis=None)(columns)]
 
 
 @node_rewriter([Split])
@@ -167,5 +207,7 @@ def _as_slices(graph: Any, node: Any) -> list[Tensor] | None:
 def vectorised(mode: Any) -> Any:
     """Functions are replaced after PyTensor has stabilised the graph, and before it fuses it."""
     return mode.register(
-        (dfs_rewriter(_as_slices), 0.5), (dfs_rewriter(_replace), 47), (MergeOptimizer(), 47.1)
+        (dfs_rewriter(_as_slices), 0.5),
+        (dfs_rewriter(_replace, _down_columns), 47),
+        (MergeOptimizer(), 47.1),
     )
