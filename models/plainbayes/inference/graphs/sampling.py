@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
+from pytensor import In, Out
+from pytensor.compile.maker import FunctionMaker
 from pytensor.compile.mode import get_mode
 from pytensor.graph.replace import graph_replace
 from pytensor.scalar import get_scalar_type
@@ -314,8 +315,8 @@ def _joined(parts: list[Tensor]) -> Tensor:
     return parts[0] if len(parts) == 1 else pt.concatenate(parts)
 
 
-def compile_density(signature: Signature) -> Any:
-    """A Numba function of (*variables, *inputs) that gives (logp, *gradients, *moved).
+def density_graph(signature: Signature) -> Any:
+    """From (*variables, *inputs) to (logp, *gradients, *moved), rewritten for Numba.
 
     Single numbers go in and out as plain floats, because each array operation that is spared
     saves a good part of a second of compiling.
@@ -338,10 +339,10 @@ def compile_density(signature: Signature) -> Any:
     logp = with_own_functions(logp)
     gradients = pt.grad(logp, tensors[: len(variables)], disconnected_inputs="ignore")
     outputs = [
-        one if one.ndim else pt.scalar_from_tensor(one) for one in (logp, *gradients, *moved)
+        Out(one if one.ndim else pt.scalar_from_tensor(one), borrow=True)
+        for one in (logp, *gradients, *moved)
     ]
     mode = get_mode("NUMBA").including("local_remove_all_assert")
     mode = vectorised(mode) if signature.terms else mode
-    function = pytensor.function(arguments, outputs, mode=mode, on_unused_input="ignore").vm.jit_fn
-    # PyTensor wraps it for a cache of its own, and Numba would compile the whole of it twice.
-    return function.py_func.__globals__.get("jitable_func", function)
+    inputs = [In(one, borrow=True, mutable=False) for one in arguments]
+    return FunctionMaker(inputs, outputs, mode, on_unused_input="ignore").fgraph

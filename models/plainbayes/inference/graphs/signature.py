@@ -30,6 +30,14 @@ _COMPILED = (
 )
 _COMPILERS = ("pymc", "pytensor", "numba", "llvmlite", "scipy")
 
+# What every model reads before its own inputs: the whitening, and where each variable starts.
+FRAME = (
+    ("centre", "float64", 1),
+    ("axes", "float64", 2),
+    ("scale", "float64", 1),
+    ("edges", "int64", 1),
+)
+
 
 @dataclass(frozen=True)
 class Slot:

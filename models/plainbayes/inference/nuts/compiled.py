@@ -13,8 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from plainbayes.inference.graphs.signature import Signature
-from plainbayes.inference.nuts.callback import FRAME, callback_source
+from plainbayes.inference.graphs.signature import FRAME, Signature
 from plainbayes.inference.nuts.importing import import_pytensor
 from plainbayes.inference.nuts.machine_code import MachineCode, c_function, machine_code
 from plainbayes.maths.arrays import Array
@@ -112,10 +111,14 @@ class Program(Callbacks):
 def _log_density(signature: Signature) -> MachineCode:
     def build(name: str, **flags: bool) -> Any:
         with import_pytensor().config.change_flags(**_FLAGS, **flags):
-            from plainbayes.inference.graphs.sampling import compile_density
+            from pytensor.link.numba.dispatch.basic import numba_njit
 
-            source, density = callback_source(signature, name), compile_density(signature)
-            return c_function(_DENSITY_SIGNATURE, _defined(name, source, density=density))
+            from plainbayes.inference.nuts.callback import GUARD, density_source
+
+            source, scope = density_source(signature)
+            density = numba_njit(_defined("density", source, **scope))
+            guard = _defined(name, GUARD.format(name=name), density=density)
+            return c_function(_DENSITY_SIGNATURE, guard)
 
     def build_despite_the_cache(name: str) -> Any:
         try:
