@@ -10,13 +10,15 @@ import pytest
 
 import plainbayes as pb
 
+# A regression, as PyTensor's cache holds only operations on arrays.
 FIT = """
 import os, sys, plainbayes as pb
 flags = os.environ.get("PYTENSOR_FLAGS")
-model = pb.poisson([{count}, 3], exposure=[{exposure}, 1], priors={{"rate": "gamma({shape}, 1)"}})
+table = {{"y": [{count}, 30, 40], "x": [0, 1, 2], "t": [{exposure}, 1, 1]}}
+model = pb.poisson("y ~ x", table, exposure="t", priors={{"x": "normal(0, {sd})"}})
 fit = model.fit("nuts", seed=1)
 assert fit.method == "nuts" and fit.audit.passed and os.environ.get("PYTENSOR_FLAGS") == flags
-print(fit["rate"].draws().sum(), "compiled" if "pytensor" in sys.modules else "loaded")
+print(fit["x"].draws().sum(), "compiled" if "pytensor" in sys.modules else "loaded")
 """
 
 
@@ -25,8 +27,8 @@ def caches_in(folder, flags=""):
     return os.environ | {"PLAINBAYES_CACHE": ours, "PYTENSOR_FLAGS": pytensors}
 
 
-def start(environment, count=77123, exposure=4321.125, shape=2):
-    code = FIT.format(count=count, exposure=exposure, shape=shape)
+def start(environment, count=77123, exposure=4321.125, sd=2):
+    code = FIT.format(count=count, exposure=exposure, sd=sd)
     command = [sys.executable, "-c", code]
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 
@@ -37,10 +39,11 @@ def printed(process):
     return words
 
 
-def answer(count=77123, exposure=4321.125, shape=2):
+def answer(count=77123, exposure=4321.125, sd=2):
     """That of this process, to the last digit."""
-    model = pb.poisson([count, 3], exposure=[exposure, 1], priors={"rate": f"gamma({shape}, 1)"})
-    return str(model.fit("nuts", seed=1)["rate"].draws().sum())
+    table = {"y": [count, 30, 40], "x": [0, 1, 2], "t": [exposure, 1, 1]}
+    model = pb.poisson("y ~ x", table, exposure="t", priors={"x": f"normal(0, {sd})"})
+    return str(model.fit("nuts", seed=1)["x"].draws().sum())
 
 
 def contents(folder):
@@ -63,9 +66,13 @@ def test_the_cache_through_its_life(tmp_path):
 
     # New data and prior values add nothing, and need neither PyMC nor PyTensor.
     filled = contents(tmp_path)
-    assert printed(start(usual, 5, 2.0, 7)) == [answer(5, 2.0, 7), "loaded"]
+    assert printed(start(usual, 50, 2.0, 7)) == [answer(50, 2.0, 7), "loaded"]
     assert contents(tmp_path) == filled
-    for secret in (np.float64(77126).tobytes(), np.float64(4322.125).tobytes(), b"4322.125"):
+    for secret in (
+        np.float64(77123).tobytes(),
+        np.float64(np.log(4321.125)).tobytes(),
+        b"4321.125",
+    ):
         assert not any(secret in content for content in filled.values())
 
     ours, pytensors = list(tmp_path.glob("*/code_*")), list(tmp_path.glob("ops/numba/*.nb?"))
