@@ -68,11 +68,8 @@ def test_the_cache_through_its_life(tmp_path):
     filled = contents(tmp_path)
     assert printed(start(usual, 50, 2.0, 7)) == [answer(50, 2.0, 7), "loaded"]
     assert contents(tmp_path) == filled
-    for secret in (
-        np.float64(77123).tobytes(),
-        np.float64(np.log(4321.125)).tobytes(),
-        b"4321.125",
-    ):
+    numbers = (77123, 77193, 4321.125, 4323.125, np.log(4321.125))  # cells, totals and an offset
+    for secret in (*(np.float64(x).tobytes() for x in numbers), b"4321.125", b"4323.125"):
         assert not any(secret in content for content in filled.values())
 
     ours, pytensors = list(tmp_path.glob("*/code_*")), list(tmp_path.glob("ops/numba/*.nb?"))
